@@ -1,0 +1,1 @@
+"""One small file a role, and the backends that can play them."""

@@ -1,0 +1,1 @@
+"""The LangGraph graphs: their state, their routes and their nodes."""

@@ -1,0 +1,1 @@
+"""The control shell: everything around the agents."""

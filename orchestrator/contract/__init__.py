@@ -1,0 +1,1 @@
+"""What a goal, a plan and a result are. Nothing here starts a process."""

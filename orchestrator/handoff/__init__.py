@@ -1,0 +1,1 @@
+"""What a stranger needs to go on, rendered from the ledger."""

@@ -1,0 +1,1 @@
+"""Outside evidence: checks, the exam as it stood, and the runners' own reports."""

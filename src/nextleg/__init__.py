@@ -1,0 +1,1 @@
+"""Drive agents through a goal too big for one sitting."""
