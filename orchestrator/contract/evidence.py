@@ -1,0 +1,94 @@
+"""What the gates are asked, and what they find. Work is named by the id of its git tree."""
+
+from typing import Literal
+
+from .checks import Check
+from .model import Model
+
+ProblemKind = Literal[
+    "check",  # a check fails
+    "regression",  # an earlier checkpoint's check breaks
+    "exam",  # only the exam as it stood fails, or a check changed the exam
+    "tests",  # a test is missing, newly skipped, or none ran
+    "runner",  # the planted failure was not reported
+    "unproved",  # nothing changed, or the work's own tests pass without it
+    "protected",
+    "secret",
+    "diff-size",
+    "conflict",
+    "unlisted",
+    "evaluator",
+    "person",
+]
+
+
+class Change(Model):
+    path: str
+    status: Literal["added", "changed", "deleted"]
+    lines: int
+    """Added plus removed; 0 for a binary file."""
+
+
+class Problem(Model):
+    """A reason not to accept the work, worded for whoever must repair it."""
+
+    kind: ProblemKind
+    text: str
+    paths: list[str] = []
+
+
+class CheckResult(Model):
+    """One check on one tree. For a hidden check it holds the outcome and nothing else."""
+
+    check: str
+    """`Check.id`."""
+    label: str
+    tree: str
+    outcome: Literal["passed", "failed", "known-gap"]
+    exam: Literal["current", "old", "planted"] = "current"
+    hidden: bool = False
+    reason: str = ""
+    """Why it failed, in one line."""
+    figure: float | None = None
+    distance: float | None = None
+    """How far the figure is from its bound; smaller is better."""
+    tests: int | None = None
+    """How many tests the runner reported. None without a report."""
+    failing: list[str] = []
+    seconds: float = 0
+    output: str = ""
+    """The head and tail of what it printed."""
+    log: str = ""
+    """Path of the whole output."""
+    images: list[str] = []
+
+
+class Claim(Model):
+    """That `tree` meets `checks` and keeps `earlier` passing."""
+
+    base: str
+    """The tree that the run started from."""
+    before: str
+    """The accepted tree that this work builds on."""
+    tree: str
+    checks: list[Check]
+    earlier: list[Check] = []
+    unlocked: list[str] = []
+    """Patterns of exam files that the user allows to change."""
+    final: bool = False
+    """The last gate: plant a failure, and judge the whole change from `base`."""
+
+
+class Judgement(Model):
+    """What the checks say of a claim. It holds when there is no problem."""
+
+    problems: list[Problem] = []
+    results: list[CheckResult] = []
+    was_red: bool = False
+    """A check that now passes failed without this work, so progress is proved."""
+    gaps: list[str] = []
+    """Known gaps with their figures, excused tests and flaky passes."""
+    caveats: list[str] = []
+    """Where the proof is weaker than it could be."""
+    rewritten_exam: list[str] = []
+    """Unlocked exam files that changed. The evaluator grades whether any was weakened."""

@@ -1,0 +1,104 @@
+"""The contract of a run: outcome, constraints with budgets, and verification."""
+
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from .budget import Budget
+from .checks import Check
+from .fields import Count, Many, Text
+from .model import Strict
+
+
+class Constraints(Strict):
+    may_change: Many[Text] = []
+    """Gitignore-style patterns that bound every checkpoint's files."""
+    protected: Many[Text] = []
+    """Files that never change."""
+    may_change_checks: Many[Text] = []
+    """Existing tests that may be rewritten or moved."""
+    rules: Many[Text] = []
+    """Prose. The evaluator grades each."""
+    max_diff_lines: Count | None = None
+    """Lines added plus lines removed, for one checkpoint."""
+
+
+class Checkpoint(Strict):
+    id: Text
+    goal: Text
+    """What is true once this checkpoint has passed."""
+    files: Many[Text] = []
+    """Gitignore-style patterns of what it may change or add. Default: `may_change`, else anything unprotected."""
+    after: Many[Text] | None = None
+    """Ids that must pass first. Default: the checkpoint before it."""
+    verify: Many[Check] = Field(min_length=1)
+
+
+def dependencies(checkpoints: Iterable[Checkpoint]) -> dict[str, list[str]]:
+    """What each checkpoint waits for, with the default filled in."""
+    needs: dict[str, list[str]] = {}
+    previous: list[str] = []
+    for checkpoint in checkpoints:
+        needs[checkpoint.id] = previous if checkpoint.after is None else checkpoint.after
+        previous = [checkpoint.id]
+    return needs
+
+
+class OrderError(ValueError):
+    """The checkpoints cannot be put in order. `index` is the one at fault."""
+
+    def __init__(self, index: int, text: str) -> None:
+        super().__init__(text)
+        self.index = index
+
+
+def orderable(checkpoints: list[Checkpoint]) -> list[Checkpoint]:
+    ids = [checkpoint.id for checkpoint in checkpoints]
+    needs = dependencies(checkpoints)
+    for index, name in enumerate(ids):
+        if name in ids[:index]:
+            raise OrderError(index, f"two checkpoints have the id {name!r}; rename one")
+        if unknown := [other for other in needs[name] if other not in needs]:
+            raise OrderError(index, f"{name!r} comes after {unknown[0]!r}, which is no checkpoint; use one of {ids}")
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        text = f"the checkpoints form a cycle ({' -> '.join(cycle)}); take one of them out of `after`"
+        raise OrderError(ids.index(cycle[0]), text) from None
+    return checkpoints
+
+
+Checkpoints = Annotated[Many[Checkpoint], AfterValidator(orderable)]
+
+
+class Goal(Strict):
+    outcome: Text
+    """What can be observed once the goal is reached."""
+    why: Text | None = None
+    non_goals: Many[Text] = []
+    read_first: Many[Text] = []
+    setup: Many[Text] = []
+    """Commands that make a fresh checkout runnable. They run again when manifests change."""
+    carry: Many[Text] = []
+    """Ignored files that each checkout needs. They are never committed."""
+    env: Many[Text] = []
+    """Secret-looking variables that commands may see."""
+    network: bool = False
+    """Whether checks and the built-in agent's commands may reach the network."""
+    constraints: Constraints = Field(default_factory=Constraints)
+    budget: Budget = Field(default_factory=Budget)
+    verify: Many[Check] = Field(min_length=1)
+    """What must hold on the final commit."""
+    checkpoints: Checkpoints = []
+    """Without them, the planner writes them."""
+
+    @property
+    def all_checks(self) -> list[Check]:
+        return [*self.verify, *(check for checkpoint in self.checkpoints for check in checkpoint.verify)]
+
+    @property
+    def hidden_checks(self) -> list[Check]:
+        return [check for check in self.all_checks if check.hidden]

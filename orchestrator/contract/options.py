@@ -1,0 +1,64 @@
+"""How a run is carried out, as opposed to what it is for."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from .budget import Budget
+from .fields import Count
+from .model import Strict
+
+Seat = Literal["planner", "generator", "evaluator", "reviewer"]
+SEATS: tuple[Seat, ...] = ("planner", "generator", "evaluator", "reviewer")
+NOBODY = "none"
+
+
+class StatusBar(Strict):
+    """What the built-in agent is told about its own situation. Each part can be switched off for experiments."""
+
+    errors: bool = True
+    todo: bool = True
+    tool_counts: bool = True
+    timestamps: bool = True
+    directory: bool = True
+
+
+class Price(Strict):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(default=None, ge=0)
+
+
+class Options(Strict):
+    """Flags laid over settings. A run stores them, so that `resume` goes on the same way."""
+
+    agents: dict[Seat, str] = {}
+    budget: Budget = Field(default_factory=Budget)
+    """Limits from flags, which win over the goal's."""
+    default_budget: Budget = Field(default_factory=Budget)
+    """Limits from settings, which yield to the goal's."""
+    jobs: Count = 1
+    patience: Count = 3
+    """Rounds in a row without progress before the run is blocked."""
+    approve_plan: bool = False
+    on_drift: Literal["ask", "record"] = "ask"
+    notify: str | None = None
+    sandbox: Literal["auto", "on", "off"] = "auto"
+    record: str | None = None
+    """A file that gets every reply and file change, for `replay:`."""
+    prompts: dict[str, str] = {}
+    """Template text by role, in place of the built-in one."""
+    prices: dict[str, Price] = {}
+    status_bar: StatusBar = Field(default_factory=StatusBar)
+    agent_env: list[str] = []
+    """Secret-looking variables that `cmd:` and `acp:` agents may see: their own keys."""
+    mcp: bool = False
+    """Whether the built-in agent may use the servers in `.mcp.json`."""
+
+    def plays(self, seat: Seat) -> bool:
+        return self.agents.get(seat, NOBODY) != NOBODY
+
+    def budget_for(self, goal_budget: Budget) -> Budget:
+        return self.budget.over(goal_budget).over(self.default_budget)

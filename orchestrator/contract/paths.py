@@ -1,0 +1,37 @@
+"""Gitignore-style patterns over the paths of a repository."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from pathspec import GitIgnoreSpec
+
+
+def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
+    """The paths that the patterns cover. A path always covers itself, even one like `app/[id].tsx`."""
+    lines = [pattern.removeprefix(".") if pattern.startswith("./") else pattern for pattern in patterns]
+    spec = GitIgnoreSpec.from_lines(line for line in lines if _compiles(line))
+    return [path for path in paths if path in lines or spec.match_file(path)]
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except ValueError:
+        return False
+    return True
+
+
+def outline(paths: Iterable[str], limit: int = 120) -> str:
+    """A bounded listing: every file of a small repository, or folders with their counts."""
+    listed = sorted(paths)
+    for depth in (None, 2, 1):
+        groups = Counter(_top(path, depth) for path in listed)
+        if len(groups) <= limit:
+            break
+    lines = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in groups.items()]
+    return "\n".join(lines[:limit] + ["..."] * (len(lines) > limit)) or "(empty)"
+
+
+def _top(path: str, depth: int | None) -> str:
+    parts = path.split("/")
+    return path if depth is None or len(parts) <= depth else "/".join(parts[:depth]) + "/"

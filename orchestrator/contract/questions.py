@@ -1,0 +1,44 @@
+"""What a run asks a person."""
+
+from typing import Literal
+
+from .errors import InputError
+from .model import Model
+
+QuestionKind = Literal["contract", "holes", "plan", "drift", "unlock", "generator", "human", "action"]
+
+OPTIONS: dict[QuestionKind, list[str]] = {
+    "contract": ["answer"],
+    "holes": ["accept", "replan", "rereview"],
+    "plan": ["approve", "reject"],
+    "drift": ["accept", "reject", "replan", "rereview"],
+    "unlock": ["accept", "reject"],
+    "generator": ["answer"],
+    "human": ["approve", "reject"],
+    "action": ["approve", "reject"],
+}
+_SYNONYMS = {"accept": "approve", "approve": "accept"}
+
+
+class Question(Model):
+    id: str
+    """Names what is asked about, so that the same thing is asked once."""
+    kind: QuestionKind
+    text: str
+    options: list[str]
+    recommendation: str
+    checkpoint: str = ""
+    paths: list[str] = []
+
+
+def understand(question: Question, choice: str, text: str) -> tuple[str, str]:
+    """The option that a person means, and their own words."""
+    if question.options == ["answer"]:
+        words = text if choice == "answer" else f"{choice} {text}"
+        if not words.strip():
+            raise InputError('This question needs words. Put them after the choice: answer "..."')
+        return "answer", words.strip()
+    for option in (choice.lower(), _SYNONYMS.get(choice.lower())):
+        if option in question.options:
+            return option, text
+    raise InputError(f"{choice!r} does not answer this question. Choose one of: {', '.join(question.options)}.")

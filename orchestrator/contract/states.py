@@ -1,0 +1,26 @@
+"""The states of a run, and the exit codes that scripts rely on."""
+
+from typing import Literal
+
+State = Literal[
+    "running", "waiting", "paused", "interrupted", "done", "blocked", "needs-input", "budget-exhausted", "cancelled"
+]
+
+FINAL: tuple[State, ...] = ("done", "cancelled")
+LIVE: tuple[State, ...] = ("running", "waiting")
+
+EXIT_PROBLEMS = 1
+EXIT_BAD_INPUT = 2
+EXIT_BUG = 70
+EXIT_CTRL_C = 130
+EXIT_CODES: dict[State, int] = {
+    "done": 0,
+    "running": 0,
+    "waiting": 0,
+    "blocked": 3,
+    "needs-input": 4,
+    "budget-exhausted": 5,
+    "cancelled": 6,
+    "paused": 7,
+    "interrupted": EXIT_BUG,
+}
