@@ -1,0 +1,16 @@
+"""Where nextleg keeps its state: never inside a repository."""
+
+import os
+from pathlib import Path
+
+
+def state_home() -> Path:
+    if chosen := os.environ.get("NEXTLEG_HOME"):
+        return Path(chosen).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_state_path("nextleg").resolve()
+
+
+def run_folder(home: Path, run: str) -> Path:
+    return home / "runs" / run

@@ -1,0 +1,136 @@
+"""Starting commands: confined, without secrets, in bounded time and space, and leaving nothing behind."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Literal
+
+import psutil
+
+from ..contract.secrets import looks_secret
+from .jobs import Job
+from .sandbox import Access, Sandbox
+
+OUTPUT_LIMIT = 64 * 2**20
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str | Sequence[str]
+    """A string is run by `sh`."""
+    cwd: Path
+    log: Path
+    """Gets the output. A file and not a pipe, which a child left behind could hold open."""
+    timeout: float = 600
+    env: Mapping[str, str] = field(default_factory=dict)
+    stdin: Path | None = None
+    error_log: Path | None = None
+    """Gets stderr, which otherwise goes to `log`."""
+    access: Access = field(default_factory=Access)
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    seconds: float
+    cut_off: Literal["timeout", "flood"] | None = None
+
+
+@dataclass(frozen=True)
+class Shell:
+    registry: Path
+    """Where running commands are noted, so that they can be ended after a crash."""
+    sandbox: Sandbox | None = None
+    watch: Callable[[], None] = lambda: None
+    """Called while a command runs. It raises `Halt` to end the command with its step."""
+    access: Access = field(default_factory=Access)
+    """What the goal grants to every command."""
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def run(self, command: Command, on_poll: Callable[[], None] = lambda: None) -> Finished:
+        """Run to the end. Raises `OSError` if the program cannot be started."""
+        started = time.monotonic()
+        logs = [path for path in (command.log, command.error_log) if path]
+        with self.start(command) as process:
+            while True:
+                code = _wait(process, _POLL_SECONDS)
+                seconds = time.monotonic() - started
+                if sum(path.stat().st_size for path in logs if path.exists()) > OUTPUT_LIMIT:
+                    return Finished(-1, seconds, "flood")
+                on_poll()
+                if code is not None:
+                    return Finished(code, seconds)
+                if seconds > command.timeout:
+                    return Finished(-1, seconds, "timeout")
+                self.watch()
+
+    @contextmanager
+    def start(self, command: Command, *, pipes: bool = False) -> Iterator[psutil.Popen]:
+        """A running command, ended with all its descendants on leaving the block.
+
+        With `pipes`, its stdin and stdout are pipes and only stderr goes to the log.
+        """
+        access = self._granted(command.access)
+        argv = ["/bin/sh", "-c", command.line] if isinstance(command.line, str) else list(command.line)
+        if self.sandbox:
+            argv = self.sandbox.wrap(argv, command.cwd, access)
+        command.log.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            log = stack.enter_context(command.log.open("wb"))
+            errors = stack.enter_context(command.error_log.open("wb")) if command.error_log else log
+            stdin: IO[bytes] = stack.enter_context((command.stdin or Path(os.devnull)).open("rb"))
+            job = stack.enter_context(Job(self.registry))
+            process = psutil.Popen(
+                argv,
+                cwd=command.cwd,
+                env={**_environment(access), "PWD": str(command.cwd), **self.env, **command.env, **job.environment},
+                stdin=subprocess.PIPE if pipes else stdin,
+                stdout=subprocess.PIPE if pipes else log,
+                stderr=errors,
+                start_new_session=True,
+            )
+            job.lead(process)
+            yield process
+
+    def _granted(self, extra: Access) -> Access:
+        return Access(
+            network=self.access.network or extra.network,
+            readable=[*self.access.readable, *extra.readable],
+            writable=[*self.access.writable, *extra.writable],
+            secrets=[*self.access.secrets, *extra.secrets],
+        )
+
+
+def _wait(process: psutil.Popen, seconds: float) -> int | None:
+    try:
+        return process.wait(seconds)
+    except psutil.TimeoutExpired:
+        return None
+
+
+def _environment(access: Access) -> dict[str, str]:
+    # The git variables would point an agent's git at the user's repository.
+    dropped = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in access.secrets or not (name in dropped or looks_secret(name, value))
+    }
+
+
+def read_log(path: Path, limit: int) -> str:
+    """The head and tail of a log of any size, as text."""
+    size = path.stat().st_size
+    with path.open("rb") as log:
+        if size <= limit:
+            content = log.read()
+        else:
+            head = log.read(limit // 3)
+            log.seek(limit // 3 - limit, os.SEEK_END)
+            content = head + f"\n[... {size - limit:,} bytes left out ...]\n".encode() + log.read()
+    return content.decode(errors="replace").replace("\0", "\ufffd")

@@ -1,0 +1,162 @@
+"""A run's private git objects: every attempt lives here, and only accepted commits travel back.
+
+Work is a tree without the handoff folder. The folder is added when work is committed to the run's branch.
+"""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ..contract.evidence import Change
+from .git import git, git_bytes
+
+HANDOFF = ".nextleg"
+_NEVER_COMMITTED = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
+# An agent's .gitattributes may not choose a program to run, or hide a file's lines from the diff.
+_ATTRIBUTES = "* !filter !diff !merge\n"
+_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_NOBODY = {"NAME": "nextleg", "EMAIL": "nextleg@localhost"}
+
+
+class Store:
+    def __init__(self, path: Path, repository: Path, ignored: Iterable[str] = ()) -> None:
+        """Open the store at `path`, making it if need be. It borrows the objects of `repository`."""
+        self.path = path
+        self.repository = repository
+        self._changes: dict[tuple[str, str], list[Change]] = {}
+        if not (path / "ready").exists():
+            self._create()
+        self.ignore(ignored)
+
+    def _create(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        (self.path / "info").mkdir(parents=True)
+        facts = git(self.repository, "rev-parse", "--git-common-dir", "--show-object-format")
+        common, object_format = facts.rsplit("\n", 1)
+        source = (self.repository / common).resolve()
+        git(self.path, "init", "-q", "--bare", "--template=", f"--object-format={object_format}")
+        (self.path / "objects/info/alternates").write_text(f"{source / 'objects'}\n")
+        (self.path / "info/attributes").write_text(_ATTRIBUTES)
+        if (source / "shallow").exists():
+            shutil.copy(source / "shallow", self.path)
+        personal = git(self.repository, "config", "--path", "core.excludesFile", ok=(0, 1))
+        lists = [path for path in (source / "info/exclude", Path(personal)) if path.is_file()]
+        (self.path / "info/user-exclude").write_bytes(b"\n".join(path.read_bytes() for path in lists))
+        (self.path / "ready").touch()
+
+    def ignore(self, patterns: Iterable[str]) -> None:
+        """Keep new files that match out of every snapshot."""
+        ours = "\n".join(["", *_NEVER_COMMITTED, *patterns, ""]).encode()
+        (self.path / "info/exclude").write_bytes((self.path / "info/user-exclude").read_bytes() + ours)
+
+    def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return git(self.path, *args, stdin=stdin, env={**self.environment, **(env or {})})
+
+    def git_bytes(self, *args: str, stdin: bytes = b"") -> bytes:
+        return git_bytes(self.path, *args, stdin=stdin, env=self.environment)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {"GIT_DIR": str(self.path), **_NO_USER_CONFIG}
+
+    def work_of(self, commit: str | None) -> str:
+        """A commit's tree without the handoff folder. No commit gives the empty tree."""
+        return self._mktree(self._top_level(commit) if commit else [])
+
+    def with_handoff(self, tree: str, files: Mapping[str, str]) -> str:
+        entries = [f"100644 blob {self.save(text.encode())}\t{name}" for name, text in files.items()]
+        return self._mktree([*self._top_level(tree), f"040000 tree {self._mktree(entries)}\t{HANDOFF}"])
+
+    def _top_level(self, treeish: str) -> list[str]:
+        entries = self.git("ls-tree", "-z", treeish).split("\0")
+        return [entry for entry in entries if entry and not entry.endswith(f"\t{HANDOFF}")]
+
+    def _mktree(self, entries: list[str]) -> str:
+        return self.git("mktree", "-z", stdin=os.fsencode("".join(f"{entry}\0" for entry in entries)))
+
+    def save(self, content: bytes) -> str:
+        return self.git("hash-object", "-w", "--stdin", stdin=content)
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        header, _, rest = self.git_bytes("cat-file", "--batch", stdin=os.fsencode(f"{tree}:{path}\n")).partition(b"\n")
+        return rest[:-1] if header.split()[-2] == b"blob" else None
+
+    def entries(self, tree: str) -> dict[str, tuple[str, str]]:
+        """The mode and object id of every file, by path."""
+        rows = (row.split("\t", 1) for row in self.git("ls-tree", "-rz", tree).split("\0") if row)
+        return {path: (facts.split()[0], facts.split()[2]) for facts, path in rows}
+
+    def edit(self, tree: str, entries: Mapping[str, tuple[str, str] | None]) -> str:
+        """`tree` with these files set to a mode and object id, or removed."""
+        if not entries:
+            return tree
+        index = self.path / f"index-{os.urandom(8).hex()}"
+        env = {"GIT_INDEX_FILE": str(index)}
+        removals_first = sorted(entries.items(), key=lambda item: item[1] is not None)
+        rows = "".join(f"{' '.join(entry or ('0', '0' * len(tree)))}\t{path}\0" for path, entry in removals_first)
+        try:
+            self.git("read-tree", tree, env=env)
+            self.git("update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=env)
+            return self.git("write-tree", env=env)
+        finally:
+            index.unlink(missing_ok=True)
+
+    def overlay(self, tree: str, source: str, paths: Iterable[str]) -> str:
+        """`tree` with `paths` as they are in `source`. Those that `source` lacks are removed."""
+        wanted = set(paths)
+        fields = self.git("diff-tree", "-rz", "--no-renames", tree, source).split("\0") if wanted else []
+        entries: dict[str, tuple[str, str] | None] = {}
+        for facts, path in zip(fields[::2], fields[1::2], strict=False):
+            _, mode, _, blob, status = facts.split()
+            if path in wanted:
+                entries[path] = None if status == "D" else (mode, blob)
+        return self.edit(tree, entries)
+
+    def changes(self, before: str, after: str) -> list[Change]:
+        # Several gates ask about the same pair in one round.
+        if (known := self._changes.get((before, after))) is None:
+            if len(self._changes) > 16:
+                self._changes.clear()
+            listing = self.git("diff-tree", "-rz", "--no-renames", "--raw", "--numstat", before, after)
+            known = self._changes[before, after] = _parse_changes(listing)
+        return known
+
+    def diff(self, before: str, after: str) -> str:
+        return self.git_bytes("-c", "core.quotePath=false", "diff-tree", "-p", "-M", before, after).decode(
+            errors="replace"
+        )
+
+    def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
+        links = [word for parent in parents if parent for word in ("-p", parent)]
+        return self.git("commit-tree", tree, *links, stdin=message.replace("\0", "").encode(), env=self._identity)
+
+    @cached_property
+    def _identity(self) -> dict[str, str]:
+        """The user's name and address where git knows them."""
+        identity = {}
+        for key, fallback in _NOBODY.items():
+            configured = git(self.repository, "config", f"user.{key.lower()}", ok=(0, 1))
+            for variable in (f"GIT_AUTHOR_{key}", f"GIT_COMMITTER_{key}"):
+                identity[variable] = os.environ.get(variable) or configured or fallback
+        return identity
+
+    def send(self, commit: str, known: str | None) -> None:
+        """Copy `commit` to the user's repository, which already has `known`."""
+        revisions = f"{commit}\n^{known}\n" if known else f"{commit}\n"
+        pack = self.git_bytes("pack-objects", "-q", "--revs", "--local", "--stdout", stdin=revisions.encode())
+        git(self.repository, "unpack-objects", "-q", stdin=pack)
+
+
+def _parse_changes(listing: str) -> list[Change]:
+    fields = iter(listing.split("\0")[:-1])
+    statuses, changes = {}, []
+    for field in fields:
+        if field.startswith(":"):
+            statuses[next(fields)] = {"A": "added", "D": "deleted"}.get(field[-1], "changed")
+        else:
+            added, removed, path = field.split("\t", 2)
+            lines = 0 if added == "-" else int(added) + int(removed)
+            changes.append(Change(path=path, status=statuses[path], lines=lines))
+    return changes
