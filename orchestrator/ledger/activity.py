@@ -1,0 +1,121 @@
+"""Records that everything which calls agents keeps, be it a goal, a review or an experiment."""
+
+from typing import Any, Literal
+
+from ..contract.budget import Usage
+from ..contract.options import Options
+from ..contract.questions import Question
+from ..contract.states import State
+from .ledger import Record
+
+
+class Started(Record, kind="started"):
+    verbatim = True
+    what: Literal["goal", "review", "loop", "eval"] = "goal"
+    folder: str
+    """The repository, or where the work was asked for."""
+    title: str
+    base: str | None = None
+    """The commit that the run starts from. None in an empty repository."""
+    base_tree: str = ""
+    branch: str = ""
+    goal_file: str | None = None
+
+    def key(self) -> str:
+        return "once"
+
+
+class Configured(Record, kind="configured"):
+    verbatim = True
+    options: Options
+
+
+class Standing(Record, kind="standing"):
+    """The run's state from here on."""
+
+    state: State
+    reason: str = ""
+    pid: int = 0
+    """The driver, while the run is live."""
+    pid_started: float = 0
+    until: float | None = None
+    """When a wait ends."""
+
+
+class StopRequest(Record, kind="stop-request"):
+    """Left by `pause` or `cancel` for the driver to find."""
+
+    state: Literal["paused", "cancelled"]
+
+
+class Spent(Record, kind="spent"):
+    """Totals so far. Each replaces the one before."""
+
+    calls: int = 0
+    tokens: int = 0
+    usd: float | None = None
+    seconds: float = 0
+
+
+class Call(Record, kind="call"):
+    """A finished call to an agent. It is never made again."""
+
+    name: str
+    role: str
+    subject: str = ""
+    """The checkpoint or case that it was about."""
+    turn: int = 0
+    """How many calls this role had finished on this subject."""
+    agent: str
+    reply: dict[str, Any]
+    usage: Usage
+    seconds: float
+    prompt_bytes: int
+    transcript: str
+    """The folder with its prompt and output."""
+    before: str | None = None
+    tree: str | None = None
+    """What a generator found, and what it left."""
+
+    def key(self) -> str:
+        return self.name
+
+    def topic(self) -> str:
+        return f"{self.role}/{self.subject}"
+
+
+class FailedCall(Record, kind="failed-call"):
+    name: str
+    role: str
+    error: str
+    usage: Usage
+    seconds: float
+
+
+class Activity(Record, kind="activity"):
+    """What is going on right now, for people who watch."""
+
+    role: str
+    checkpoint: str = ""
+    round: int | None = None
+    detail: str = ""
+
+
+class Notice(Record, kind="notice"):
+    text: str
+
+
+class Asked(Record, kind="asked"):
+    question: Question
+
+    def key(self) -> str:
+        return self.question.id
+
+
+class Answered(Record, kind="answered"):
+    question: str
+    choice: str
+    text: str = ""
+
+    def key(self) -> str:
+        return self.question

@@ -1,0 +1,115 @@
+"""One run's records, typed. The only memory that a run has."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import Field
+
+from ..contract.model import Model
+from ..contract.secrets import Secrets
+from .sqlite import SqliteTables
+from .tables import Row, Tables
+
+_KINDS: dict[str, type["Record"]] = {}
+
+
+class Record(Model):
+    """Stored under the name that its class declares, so classes can be renamed: `class Round(Record, kind="round")`."""
+
+    stored_as: ClassVar[str]
+    verbatim: ClassVar[bool] = False
+    """Holds commands or paths that must work again, so masked secrets are put back on reading."""
+
+    seq: int = Field(default=0, exclude=True)
+    at: float = Field(default=0, exclude=True)
+
+    def __init_subclass__(cls, kind: str) -> None:
+        super().__init_subclass__()
+        cls.stored_as = kind
+        _KINDS[kind] = cls
+
+    def key(self) -> str | None:
+        """A record with a key is stored once, however often its step is repeated."""
+        return None
+
+    def topic(self) -> str:
+        return getattr(self, "checkpoint", "")
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Ledger:
+    def __init__(self, tables: Tables, run: str, secrets: Secrets | None = None) -> None:
+        self.tables = tables
+        self.run = run
+        self.secrets = secrets or Secrets()
+        self.listeners: list[Callable[[Record], None]] = []
+
+    def add(self, *records: Record) -> bool:
+        """Store all the records together, or none and return False if one is there already."""
+        rows = [self._to_row(record) for record in records]
+        added = self.tables.append(rows)
+        for listener in self.listeners if added else ():
+            for row, record in zip(rows, records, strict=True):
+                listener(self._from_row(type(record), row))
+        return added
+
+    def get(self, kind: type[R], key: str) -> R | None:
+        rows = self.tables.select({"run": self.run, "kind": kind.stored_as, "key": key})
+        return self._from_row(kind, rows[0]) if rows else None
+
+    def all(
+        self,
+        kind: type[R],
+        topic: str | None = None,
+        *,
+        after: int = 0,
+        first: int | None = None,
+        last: int | None = None,
+    ) -> list[R]:
+        """Oldest first. `first` or `last` keeps only that many."""
+        where = {"run": self.run, "kind": kind.stored_as} | ({} if topic is None else {"topic": topic})
+        rows = self.tables.select(where, after=after, newest_first=last is not None, limit=last or first)
+        return [self._from_row(kind, row) for row in (rows if last is None else reversed(rows))]
+
+    def last(self, kind: type[R], topic: str | None = None) -> R | None:
+        return next(iter(self.all(kind, topic, last=1)), None)
+
+    def latest(self, kind: type[R], topic: str | None = None) -> R:
+        """As `last`, for a record that must be there."""
+        if (record := self.last(kind, topic)) is None:
+            raise LookupError(f"run {self.run} has no {kind.stored_as} record")
+        return record
+
+    def since(self, seq: int) -> list[Record]:
+        """Records of every kind that came after `seq`."""
+        rows = self.tables.select({"run": self.run}, after=seq)
+        return [self._from_row(_KINDS[row.kind], row) for row in rows if row.kind in _KINDS]
+
+    def _to_row(self, record: Record) -> Row:
+        data = _each_text(record.model_dump(exclude_defaults=True), self.secrets.mask)
+        return Row(self.run, record.stored_as, record.key(), record.topic(), time.time(), json.dumps(data))
+
+    def _from_row(self, kind: type[R], row: Row) -> R:
+        data = json.loads(row.data)
+        if kind.verbatim:
+            data = _each_text(data, self.secrets.unmask)
+        return kind.model_validate({**data, "seq": row.seq, "at": row.at})
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return value
+
+
+def open_tables(home: Path) -> Tables:
+    return SqliteTables(home / "ledger.db")

@@ -1,0 +1,124 @@
+"""Counts what a run spends, and says when it must halt: a budget, a pause or a cancel."""
+
+import os
+import threading
+import time
+from dataclasses import dataclass
+
+import psutil
+
+from ..contract.budget import Limits, Usage, add_prices
+from ..contract.errors import Halt
+from ..contract.states import State
+from .activity import Spent, Standing, StopRequest
+from .ledger import Ledger, Record
+
+PAUSE_GRACE_SECONDS = 5
+"""A call that is about to finish gets this long, so that a pause does not waste it."""
+_LOOK_SECONDS = 0.2
+_SAVE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Left:
+    seconds: float
+    tokens: int
+    usd: float
+
+
+class Meter:
+    def __init__(self, ledger: Ledger, limits: Limits) -> None:
+        self.ledger = ledger
+        self.limits = limits
+        self._lock = threading.RLock()
+        self._spent = ledger.last(Spent) or Spent()
+        self._counted_to = self._looked = time.monotonic()
+        self._waiters = 0
+        self._halt: tuple[State, str] | None = None
+        self._request: StopRequest | None = None
+        # An old pause is over now that the run is driven again. An old cancel still holds.
+        self._heard_to = max((r.seq for r in ledger.all(StopRequest, last=1) if r.state == "paused"), default=0)
+
+    def announce(self, state: State, reason: str = "", until: float | None = None) -> None:
+        """Record a live state, with this process as the driver."""
+        started = psutil.Process().create_time()
+        self.ledger.add(Standing(state=state, reason=reason, pid=os.getpid(), pid_started=started, until=until))
+
+    def spend(self, usage: Usage | None = None, *records: Record, calls: int = 0) -> None:
+        """Add to the totals, and store them together with `records`."""
+        used = usage or Usage()
+        with self._lock:
+            now = time.monotonic()
+            self._spent = Spent(
+                calls=self._spent.calls + calls,
+                tokens=self._spent.tokens + used.tokens,
+                usd=add_prices(self._spent.usd, used.usd),
+                seconds=round(self._seconds(now), 3),
+            )
+            self._counted_to = now
+            self.ledger.add(*records, self._spent)
+
+    def _seconds(self, now: float) -> float:
+        return self._spent.seconds + (0 if self._waiters else now - self._counted_to)
+
+    def left(self) -> Left:
+        with self._lock:
+            return Left(
+                seconds=self.limits.minutes * 60 - self._seconds(time.monotonic()),
+                tokens=self.limits.tokens - self._spent.tokens,
+                usd=self.limits.usd - (self._spent.usd or 0),
+            )
+
+    def halt(self, state: State, reason: str) -> None:
+        """Make every thread of the run halt at its next look. Safe in a signal handler."""
+        self._halt = self._halt or (state, reason)
+
+    def watch(self) -> None:
+        """Raise `Halt` if the step in progress must end. Cheap: call it often."""
+        self._look(PAUSE_GRACE_SECONDS)
+
+    def between_steps(self) -> None:
+        self._looked = 0
+        self._look(grace=0)
+
+    def before_call(self) -> None:
+        """Raise `Halt` unless there is budget for another request to a model."""
+        self._look(grace=0)
+        left = self.left()
+        if left.tokens <= 0:
+            raise Halt("budget-exhausted", f"the budget of {self.limits.tokens:,} tokens is used up")
+        if left.usd <= 0:
+            raise Halt("budget-exhausted", f"the budget of {self.limits.usd:g} usd is used up")
+
+    def _look(self, grace: float) -> None:
+        now = time.monotonic()
+        if now - self._looked > _LOOK_SECONDS:
+            self._looked = now
+            requests = self.ledger.all(StopRequest, after=self._heard_to)
+            self._request = min(requests, key=lambda request: request.state != "cancelled", default=None)
+        if (request := self._request) and (request.state == "cancelled" or time.time() >= request.at + grace):
+            raise Halt(request.state, f"{request.state} on request")
+        if self._halt:
+            raise Halt(*self._halt)
+        if self.left().seconds <= 0:
+            raise Halt("budget-exhausted", f"the budget of {self.limits.minutes:g} minutes is used up")
+        if now - self._counted_to > _SAVE_SECONDS and not self._waiters:
+            self.spend()
+
+    def wait(self, reason: str, seconds: float) -> None:
+        """Be `waiting`: make no call, count no time, and stay open to a pause or a cancel."""
+        until = time.time() + seconds
+        with self._lock:
+            self.spend()
+            self._waiters += 1
+            self.announce("waiting", reason, until)
+        try:
+            while time.time() < until:
+                self._look(grace=0)
+                time.sleep(max(0, min(_LOOK_SECONDS, until - time.time())))
+        finally:
+            with self._lock:
+                self.spend()
+                self._waiters -= 1
+                if not self._waiters:
+                    self.announce("running")
