@@ -1,0 +1,1 @@
+"""Models and agent programs, behind one protocol."""

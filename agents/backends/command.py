@@ -1,0 +1,52 @@
+"""`cmd:COMMAND`: any program that reads a prompt on stdin and prints a reply."""
+
+import os
+import shutil
+from pathlib import Path
+
+from ...orchestrator.contract.errors import Halt, InputError
+from ...orchestrator.contract.options import Options
+from ...orchestrator.workspace.sandbox import Access
+from ...orchestrator.workspace.shell import Command, read_log
+from .protocol import CallFailed, Host, Reply, Request
+from .registry import split_command
+from .replies import reply_in, usage_in
+
+_REPLY_BYTES = 6 * 2**20
+
+
+class CommandAgent:
+    def __init__(self, argument: str, options: Options) -> None:
+        self._words = split_command(argument)
+        if not self._words or not shutil.which(self._words[0]):
+            raise InputError(f"cmd:{argument} names no program that can be run. Install it, or give its path.")
+        self._secrets = options.agent_env
+
+    def answer(self, request: Request, host: Host) -> Reply:
+        own_files = [Path(word) for word in self._words if word.startswith("/") and os.access(word, os.R_OK)]
+        command = Command(
+            self._words,
+            cwd=request.cwd,
+            log=request.folder / "stdout.txt",
+            error_log=request.folder / "stderr.txt",
+            stdin=request.folder / "prompt.md",
+            timeout=float("inf"),  # The run's time budget ends it.
+            env={
+                "NEXTLEG_ROLE": request.role,
+                "NEXTLEG_SCHEMA": str(request.folder / "schema.json"),
+                "NEXTLEG_BRIEF": str(request.folder / "brief.json"),
+            },
+            access=Access(network=True, readable=[request.folder, *request.images, *own_files], secrets=self._secrets),
+        )
+        try:
+            finished = host.shell.run(command)
+        except (FileNotFoundError, PermissionError) as error:
+            raise Halt("blocked", f"the {request.role}'s command cannot be started: {error}") from None
+        reply = reply_in(read_log(command.log, _REPLY_BYTES))
+        host.spend(usage_in(reply))
+        if finished.cut_off:
+            raise CallFailed("it flooded its output")
+        if finished.code:
+            said = read_log(request.folder / "stderr.txt", 900).strip() or read_log(command.log, 900).strip()
+            raise CallFailed(f"it exited with {finished.code}" + (f": {said}" if said else ""))
+        return reply

@@ -1,0 +1,74 @@
+"""`mailbox:DIR`: each request is a file, and a person or an assistant outside writes the reply next to it."""
+
+import json
+import time
+from pathlib import Path
+
+from ...orchestrator.contract.errors import InputError
+from ...orchestrator.contract.options import Options
+from ...orchestrator.contract.text import digest
+from .protocol import Host, Reply, Request
+from .replies import last_json_object, usage_in
+
+_POLL_SECONDS = 0.1
+_SETTLE_SECONDS = 3
+"""A reply that is not yet whole JSON may be half written. It counts once it has stopped changing."""
+
+_WHERE = {
+    "none": "The documents are above, and also in `{cwd}`. Read nothing else.",
+    "inspect": "Your working directory is `{cwd}`, a disposable copy. Run what you like there, and nowhere else.",
+    "edit": "Your working directory is `{cwd}`. Make your changes there, and nowhere else.",
+}
+_FOOTER = """
+
+## How to answer this request
+
+{where}{images}
+When you have finished, write your reply to `{reply}` as one JSON object that fits this schema:
+
+```json
+{schema}
+```
+"""
+
+
+class MailboxAgent:
+    def __init__(self, argument: str, options: Options) -> None:
+        if not argument or Path(argument).is_file():
+            raise InputError("mailbox: needs a folder for its requests and replies, as in mailbox:../mail")
+        self._folder = Path(argument)
+
+    def answer(self, request: Request, host: Host) -> Reply:
+        # The call's folder is the same after a restart, so a reply that came in the meantime is found.
+        name = f"{request.role}-{digest(request.folder)[:8]}"
+        request_file, reply_file = self._folder / f"{name}.request.md", self._folder / f"{name}.reply.json"
+        footer = _FOOTER.format(
+            where=_WHERE[request.tools].format(cwd=request.cwd),
+            images="".join(f"\nLook at the image `{image}`." for image in request.images),
+            reply=reply_file,
+            schema=json.dumps(request.schema),
+        )
+        self._folder.mkdir(parents=True, exist_ok=True)
+        draft = self._folder / f".{name}"
+        draft.write_text(request.prompt + footer, encoding="utf-8")
+        draft.replace(request_file)
+        host.progress(f"waits for a reply to {request_file}")
+        while (reply := _read_reply(reply_file)) is None:
+            host.meter.watch()
+            time.sleep(_POLL_SECONDS)
+        # Moved away, so that the folder shows what is open and a second try gets a new reply.
+        (self._folder / "answered").mkdir(exist_ok=True)
+        for path in (reply_file, request_file):
+            path.replace(self._folder / "answered" / path.name)
+        host.spend(usage_in(reply))
+        return reply
+
+
+def _read_reply(path: Path) -> Reply | None:
+    if not path.exists():
+        return None
+    content = path.read_bytes()
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    if (found := last_json_object(text)) is not None:
+        return found
+    return text if text.strip() and time.time() - path.stat().st_mtime > _SETTLE_SECONDS else None

@@ -1,0 +1,40 @@
+"""`replay:FILE`: gives the replies and makes the file changes of a recording. No model is involved."""
+
+from pathlib import Path
+
+from ...orchestrator.contract.errors import Halt
+from ...orchestrator.contract.options import Options
+from ...orchestrator.workspace.checkout import remove
+from ..recording import RecordedFile, read_recording
+from .protocol import Host, Reply, Request
+
+
+class ReplayAgent:
+    def __init__(self, argument: str, options: Options) -> None:
+        self._path = Path(argument)
+        self._calls = read_recording(self._path)
+
+    def answer(self, request: Request, host: Host) -> Reply:
+        calls = [call for call in self._calls if (call.role, call.subject) == (request.role, request.subject)]
+        if request.turn >= len(calls):
+            about = f" on {request.subject}" if request.subject else ""
+            raise Halt("blocked", f"{self._path} has no reply {request.turn + 1} of the {request.role}{about}")
+        call = calls[request.turn]
+        for name, file in sorted(call.files.items(), key=lambda item: item[1] is not None):
+            _put(request.cwd, name, file)
+        return call.reply
+
+
+def _put(checkout: Path, name: str, file: RecordedFile | None) -> None:
+    path = checkout / name
+    if path.name == ".." or not path.parent.resolve().is_relative_to(checkout.resolve()):
+        raise Halt("blocked", f"the recording writes {name}, which is outside the checkout")
+    remove(path)
+    if file is None:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if file.mode == "120000":
+        path.symlink_to(file.content().decode())
+    else:
+        path.write_bytes(file.content())
+        path.chmod(0o755 if file.mode == "100755" else 0o644)

@@ -1,0 +1,167 @@
+"""The one way in which an agent is called: once for each name, within the budget, with its reply validated."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..orchestrator.contract.budget import Usage
+from ..orchestrator.contract.errors import Halt
+from ..orchestrator.contract.model import Model
+from ..orchestrator.contract.options import Options, Seat
+from ..orchestrator.contract.text import clip, one_line
+from ..orchestrator.ledger.activity import Activity, Call, FailedCall
+from ..orchestrator.ledger.meter import Meter
+from ..orchestrator.workspace.checkout import Checkout
+from ..orchestrator.workspace.shell import Shell
+from ..prompts import render_prompt
+from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request
+from .backends.replies import describe, reply_in
+from .role import G, R, Role
+
+TRIES = 3
+
+
+class AgentKeepsFailing(Halt):
+    def __init__(self, role: str, error: str) -> None:
+        super().__init__("blocked", f"the {role} failed {TRIES} times in a row; last, {one_line(error, 600)}")
+
+
+@dataclass(frozen=True)
+class Work:
+    """The checkout whose content is part of the reply, and the tree that it held before the call."""
+
+    checkout: Checkout
+    before: str
+
+
+@dataclass(frozen=True)
+class Caller:
+    agents: Mapping[Seat, Agent]
+    options: Options
+    meter: Meter
+    shell: Shell
+    folder: Path
+    """Gets a folder for each call."""
+
+    def using(self, shell: Shell) -> "Caller":
+        return replace(self, shell=shell)
+
+    def finished(self, role: Role[G, R], name: str) -> R | None:
+        call = self.meter.ledger.get(Call, name)
+        return role.reply.model_validate(call.reply) if call else None
+
+    def ask(
+        self,
+        role: Role[G, R],
+        given: G,
+        *,
+        name: str,
+        cwd: Path,
+        subject: str = "",
+        images: Sequence[Path] = (),
+        work: Work | None = None,
+    ) -> R:
+        """The reply to the call of this name, from the ledger if it has been made."""
+        complaint, tries = "", 0
+        while (reply := self.finished(role, name)) is None:
+            if tries == TRIES:
+                raise AgentKeepsFailing(role.name, complaint)
+            self.meter.before_call()
+            request = self._request(role, given, name, cwd, subject, images, complaint)
+            try:
+                self._call(role.seat, request, name, work)
+            except RateLimited as limit:
+                self.meter.wait(str(limit), limit.seconds)
+            except CallFailed as failure:
+                complaint, tries = str(failure), tries + 1
+        return reply
+
+    def _request(
+        self, role: Role[G, R], given: G, name: str, cwd: Path, subject: str, images: Sequence[Path], complaint: str
+    ) -> Request:
+        ledger = self.meter.ledger
+        prompt = render_prompt(role.name, dict(given), self.options.prompts.get(role.name))
+        if complaint:
+            prompt += f"\n## An earlier try of this call failed\n\n{clip(complaint, 1500)}\n"
+        previous = ledger.last(Call, f"{role.name}/{subject}")
+        request = Request(
+            role=role.name,
+            prompt=ledger.secrets.mask(prompt).encode(errors="replace").decode(),
+            schema=_schema(role.reply),
+            parse=partial(_parse, role, given),
+            tools=role.tools,
+            cwd=cwd,
+            folder=self.folder / name,
+            brief=given.brief(),
+            subject=subject,
+            turn=previous.turn + 1 if previous else 0,
+            images=images,
+        )
+        request.folder.mkdir(parents=True, exist_ok=True)
+        (request.folder / "prompt.md").write_text(request.prompt, encoding="utf-8")
+        (request.folder / "schema.json").write_text(json.dumps(request.schema))
+        (request.folder / "brief.json").write_text(ledger.secrets.mask(json.dumps(request.brief)))
+        return request
+
+    def _call(self, seat: Seat, request: Request, name: str, work: Work | None) -> None:
+        usage, started = Usage(), time.monotonic()
+        activity = Activity(role=request.role, checkpoint=request.subject, round=request.brief.get("round"))
+
+        def spend(more: Usage) -> None:
+            nonlocal usage
+            if more != Usage():
+                usage += more
+                self.meter.spend(more)
+
+        def progress(detail: str) -> None:
+            self.meter.ledger.add(activity.but(detail=one_line(detail, 300)))
+
+        self.meter.spend(None, activity, calls=1)
+        try:
+            reply = request.parse(self.agents[seat].answer(request, Host(self.shell, self.meter, spend, progress)))
+        except CallFailed as failure:
+            seconds = round(time.monotonic() - started, 3)
+            error = clip(str(failure), 2000)
+            self.meter.spend(None, FailedCall(name=name, role=request.role, error=error, usage=usage, seconds=seconds))
+            raise
+        call = Call(
+            name=name,
+            role=request.role,
+            subject=request.subject,
+            turn=request.turn,
+            agent=self.options.agents[seat].partition(" ")[0],
+            reply=reply.model_dump(exclude_defaults=True),
+            usage=usage,
+            seconds=round(time.monotonic() - started, 3),
+            prompt_bytes=len(request.prompt.encode()),
+            transcript=str(request.folder),
+            before=work.before if work else None,
+            tree=work.checkout.snapshot() if work else None,
+        )
+        self.meter.spend(None, call)
+
+
+@cache
+def _schema(reply: type[Model]) -> dict[str, Any]:
+    return reply.model_json_schema()
+
+
+def _parse(role: Role[G, R], given: G, raw: Reply) -> R:
+    found = reply_in(raw) if isinstance(raw, str) else raw
+    if isinstance(found, str):
+        if not role.text_field:
+            raise CallFailed(f"its reply holds no JSON object: {one_line(found) or 'it is empty'}")
+        found = {role.text_field: clip(found.strip(), 2000)}
+    try:
+        reply = role.reply.model_validate({k: v for k, v in found.items() if k != "usage" and v is not None})
+    except ValidationError as error:
+        raise CallFailed(f"its reply does not fit the schema: {describe(error)}") from None
+    if fault := given.fault_in(reply):
+        raise CallFailed(fault)
+    return reply

@@ -1,0 +1,79 @@
+"""The file that `--record` writes and `replay:` reads: a line with the format's version, then a line for each call."""
+
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.model import Model
+from ..orchestrator.ledger.activity import Call
+from ..orchestrator.workspace.store import Store
+from .backends.replies import describe
+
+VERSION = 1
+
+
+class RecordedFile(Model):
+    text: str = ""
+    base64: str | None = None
+    mode: Literal["100644", "100755", "120000"] = "100644"
+
+    def content(self) -> bytes:
+        return self.text.encode() if self.base64 is None else b64decode(self.base64)
+
+
+class RecordedCall(Model):
+    role: str
+    subject: str = ""
+    reply: dict[str, Any]
+    files: dict[str, RecordedFile | None] = {}
+    """What the call changed. None stands for a deleted file."""
+
+
+def recorded(call: Call, store: Store | None = None) -> RecordedCall:
+    files: dict[str, RecordedFile | None] = {}
+    if store and call.before and call.tree:
+        entries = store.entries(call.tree)
+        for change in store.changes(call.before, call.tree):
+            content = store.read(call.tree, change.path)
+            files[change.path] = None if content is None else _as_file(content, entries[change.path][0])
+    return RecordedCall(role=call.role, subject=call.subject, reply=call.reply, files=files)
+
+
+def _as_file(content: bytes, mode: str) -> RecordedFile:
+    try:
+        return RecordedFile(text=content.decode(), mode=mode)
+    except UnicodeDecodeError:
+        return RecordedFile(base64=b64encode(content).decode(), mode=mode)
+
+
+def write_recording(path: Path, calls: Iterable[RecordedCall]) -> None:
+    lines = [{"recording": VERSION}, *(call.model_dump(exclude_defaults=True) for call in calls)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    draft.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    draft.replace(path)
+
+
+def read_recording(path: Path) -> list[RecordedCall]:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the recording {path}: {error.strerror}. Make one with --record.") from None
+    calls = []
+    for number, line in enumerate(content.decode(json.detect_encoding(content), "replace").split("\n"), 1):
+        try:
+            value = json.loads(line) if line.strip() else None
+            if isinstance(value, dict) and "recording" in value:
+                if value["recording"] != VERSION:
+                    raise InputError(f"{path} was recorded by a newer nextleg. Upgrade nextleg to replay it.")
+            elif value is not None:
+                calls.append(RecordedCall.model_validate(value))
+        except ValueError as error:
+            fault = describe(error) if isinstance(error, ValidationError) else error
+            raise InputError(f"{path}:{number}: not a recorded call ({fault}). Mend it, or record again.") from None
+    return calls

@@ -1,0 +1,112 @@
+"""What any graph needs while it is being driven: the lock, the ledger, a meter, a shell and the agents."""
+
+import os
+import secrets
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..agents.backends.protocol import Agent
+from ..agents.backends.registry import load_agent
+from ..agents.caller import Caller
+from ..orchestrator.contract.budget import Limits
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.options import Options, Seat
+from ..orchestrator.contract.secrets import Secrets
+from ..orchestrator.ledger.activity import Started
+from ..orchestrator.ledger.ledger import Ledger, open_tables
+from ..orchestrator.ledger.meter import Meter
+from ..orchestrator.workspace.home import run_folder, state_home
+from ..orchestrator.workspace.jobs import end_leftovers
+from ..orchestrator.workspace.sandbox import Access, Sandbox, use_sandbox
+from ..orchestrator.workspace.shell import Shell
+
+CTRL_C = "paused by Ctrl-C"
+_SIGNALS = {signal.SIGINT: CTRL_C, signal.SIGTERM: "paused by SIGTERM", signal.SIGHUP: "paused: its terminal closed"}
+# No vowels, so that an id spells no word and is never read as a command or a number.
+_ID_LETTERS = "bcdfghjkmnpqrstvwxz"
+
+
+class AlreadyDriven(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The agents of a run, checked before anything starts."""
+
+    options: Options
+    agents: dict[Seat, Agent]
+    sandboxed: bool
+
+
+def cast(options: Options) -> Cast:
+    specs = {seat: spec for seat, spec in options.agents.items() if options.plays(seat)}
+    loaded = {spec: load_agent(spec, options) for spec in dict.fromkeys(specs.values())}
+    has_model = any(not spec.startswith("replay:") for spec in loaded)
+    agents = {seat: loaded[spec] for seat, spec in specs.items()}
+    return Cast(options, agents, use_sandbox(options.sandbox, has_model=has_model))
+
+
+@contextmanager
+def open_ledger(run: str | None = None, home: Path | None = None) -> Iterator[Ledger]:
+    """The ledger of a run, or of a new one."""
+    with closing(open_tables(home or state_home())) as tables:
+        while run is None:
+            name = secrets.choice(_ID_LETTERS) + "".join(secrets.choice(_ID_LETTERS + "23456789") for _ in range(5))
+            run = None if Ledger(tables, name).last(Started) else name
+        yield Ledger(tables, run, Secrets.of(os.environ))
+
+
+@contextmanager
+def sole_driver(folder: Path) -> Iterator[None]:
+    """Hold a run's lock, having ended whatever a dead driver left running."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "driver.lock")
+    try:
+        lock.acquire(timeout=0.5)
+    except Timeout:
+        run = folder.name
+        raise AlreadyDriven(f"Another process drives {run}. Watch it with `nextleg log {run} --follow`.") from None
+    try:
+        end_leftovers(folder / "jobs")
+        yield
+    finally:
+        lock.release()
+
+
+def make_caller(
+    ledger: Ledger,
+    players: Cast,
+    limits: Limits,
+    *,
+    home: Path,
+    hidden: Sequence[Path] = (),
+    readable: Sequence[Path] = (),
+    access: Access | None = None,
+) -> Caller:
+    """`hidden` and `readable` shape the sandbox. The state directory is always hidden."""
+    folder = run_folder(home, ledger.run)
+    meter = Meter(ledger, limits)
+    sandbox = Sandbox(hidden=[home, *hidden], readable=readable) if players.sandboxed else None
+    shell = Shell(folder / "jobs", sandbox, meter.watch, access or Access())
+    return Caller(players.agents, players.options, meter, shell, folder / "calls")
+
+
+@contextmanager
+def pausing_on_signals(meter: Meter) -> Iterator[None]:
+    """Turn Ctrl-C, SIGTERM and a closed terminal into an orderly pause."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # Under nohup, SIGHUP is ignored and must stay so.
+    caught = [n for n in _SIGNALS if in_main_thread and (n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN)]
+    previous = {n: signal.signal(n, lambda n, _: meter.halt("paused", _SIGNALS[signal.Signals(n)])) for n in caught}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,91 @@
+"""The table of commands, and how each kind of failure leaves the process."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Group
+
+from ..contract.errors import InputError
+from ..contract.states import EXIT_BAD_INPUT, EXIT_BUG, EXIT_CTRL_C
+from .output import fail
+
+# name: (module and function, summary). A module is imported only when its command runs.
+COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
+    "Start": {
+        "demo": ("demo:demo", "Watch a whole run on a sample repository, with scripted agents."),
+        "init": ("goals:init", "Draft a goal file from a sentence and the repository."),
+        "import": ("importing:import_plan", "Print a goal made from another tool's plan."),
+        "check": ("goals:check", "Validate a goal file. Calls no model and runs nothing."),
+        "run": ("running:run", "Run a goal until it is proved, or stops with a named reason."),
+        "doctor": ("doctor:doctor", "Say what is set up, what is missing and how to get it."),
+    },
+    "Watch": {
+        "status": ("status:status", "Show where a run stands, and why to believe it."),
+        "list": ("status:list_runs", "List runs."),
+        "log": ("log:log", "Show one entry a round."),
+        "diff": ("results:diff", "Show a run's work."),
+        "report": ("page:report", "Write a run as one HTML file, or as Markdown for a pull request."),
+        "serve": ("page:serve", "Serve a local page that shows and steers runs."),
+        "insights": ("insights:insights", "Sum up failure paths, friction, cost and rules learned."),
+        "graph": ("graph:graph", "Draw the graph that runs."),
+    },
+    "Steer": {
+        "answer": ("steering:answer", "Answer the open question."),
+        "pause": ("steering:pause", "Pause a run."),
+        "resume": ("running:resume", "Go on with a run that stopped."),
+        "cancel": ("steering:cancel", "End a run for good."),
+        "amend": ("steering:amend", "Change the contract, and reopen what that touches."),
+        "rewind": ("steering:rewind", "Go back to an accepted checkpoint."),
+        "adopt": ("running:adopt", "Continue a run from its branch alone."),
+        "apply": ("results:apply", "Merge a run's result into your branch."),
+        "gc": ("results:gc", "Remove the checkouts of finished runs."),
+    },
+    "More": {
+        "verify": ("verify:verify", "Judge anyone's commits by the same gates, with no model."),
+        "review": ("review:review", "Have three isolated readers test a document."),
+        "loop": ("loop:app", "Run a standing loop."),
+        "eval": ("lab:app", "Score and tune evaluators, and compare roles."),
+        "worker": ("worker:worker", "Take runs from a Temporal queue."),
+    },
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="nextleg",
+        help="Drive agents through a goal too big for one sitting, until outside evidence proves it done.",
+        version=_version,
+        result_action="return_value",
+    )
+    for title, commands in COMMANDS.items():
+        group = Group.create_ordered(title)
+        for position, (name, (target, summary)) in enumerate(commands.items()):
+            app.command(f"{__package__}.{target}", name=name, help=summary, group=group, sort_key=position)
+    return app
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("nextleg")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Each command returns its exit code."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    as_json = "--json" in words
+    try:
+        return int(build_app()(words, exit_on_error=False, print_error=False) or 0)
+    except CycloptsError as error:
+        return fail(f"{error} See `nextleg {' '.join(error.command_chain or ())} --help`.", EXIT_BAD_INPUT, as_json)
+    except InputError as error:
+        return fail(str(error), EXIT_BAD_INPUT, as_json)
+    except KeyboardInterrupt:
+        return EXIT_CTRL_C
+    except BrokenPipeError:
+        return 0
+    except Exception as error:
+        import traceback
+
+        traceback.print_exc()
+        return fail(f"This is a bug in nextleg ({error!r}). A run that it stopped can be resumed.", EXIT_BUG, as_json)

@@ -1,0 +1,52 @@
+"""Flags that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+RunId = Annotated[str | None, Parameter(help="A run's id, or a unique prefix. Default: this repository's newest run.")]
+
+
+@Parameter(name="*", negative="")
+@dataclass(frozen=True)
+class AgentFlags:
+    agent: str | None = None
+    """The agent for every role: anthropic:MODEL, openai:MODEL, claude, codex, acp:, cmd:, mailbox: or replay:."""
+    planner: str | None = None
+    """The agent for the planner, the initializer and the reviser."""
+    generator: str | None = None
+    """The agent for the generator."""
+    evaluator: str | None = None
+    """The agent for the evaluator, or none."""
+    reviewer: str | None = None
+    """The agent for the three reviewers, or none."""
+    minutes: str | None = None
+    """Total time. Waiting is not counted."""
+    usd: str | None = None
+    """Total money."""
+    tokens: str | None = None
+    """Total tokens."""
+    sandbox: Literal["auto", "on", "off"] | None = None
+    """Whether commands are confined."""
+    record: Path | None = None
+    """Write every reply and file change to this file, for replay:."""
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@Parameter(name="*", negative="")
+@dataclass(frozen=True)
+class RunFlags(AgentFlags):
+    rounds: int | None = None
+    """Total rounds."""
+    jobs: int | None = None
+    """How many independent checkpoints run side by side."""
+    approve_plan: bool | None = None
+    """Ask before work starts."""
+    on_drift: Literal["ask", "record"] | None = None
+    """With record, unlisted files within may_change are written into the plan and the run goes on."""
+    notify: str | None = None
+    """A command to run at every stop, with the status on stdin."""

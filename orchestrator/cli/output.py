@@ -1,0 +1,35 @@
+"""Printing: the result on stdout, everything else on stderr, and no terminal escape from anyone's text."""
+
+import json
+import re
+import sys
+from contextlib import suppress
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+Json = Annotated[bool, Parameter(name="--json", negative="", help="Print one JSON value on stdout.")]
+
+_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    return _CONTROLS.sub("", text)
+
+
+def show(value: Any, text: str, as_json: bool) -> None:
+    """Print a command's result in the form that was asked for."""
+    print(json.dumps(value, indent=1) if as_json else plain(text), flush=True)
+
+
+def note(text: str) -> None:
+    # A closed terminal must not end the run.
+    with suppress(OSError):
+        print(plain(text), file=sys.stderr, flush=True)
+
+
+def fail(message: str, code: int, as_json: bool) -> int:
+    note(f"nextleg: {message}")
+    if as_json:
+        show({"error": message}, "", as_json)
+    return code

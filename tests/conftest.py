@@ -1,0 +1,41 @@
+import ipaddress
+import os
+import socket
+
+import pytest
+from hypothesis import settings
+
+from nextleg.orchestrator.contract.secrets import looks_secret
+from support.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+PROVIDER_PREFIXES = ("ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_", "LANGSMITH_", "LANGCHAIN_", "OTEL_", "NEXTLEG_")
+# The discard port: a test that forgets its mock is refused on this machine, and reaches no provider.
+NOWHERE = "http://127.0.0.1:9"
+
+
+@pytest.fixture(autouse=True)
+def no_real_provider(monkeypatch, tmp_path):
+    for name, value in list(os.environ.items()):
+        if name.startswith(PROVIDER_PREFIXES) or name.lower().endswith("_proxy") or looks_secret(name, value):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", NOWHERE)
+    monkeypatch.setenv("OPENAI_BASE_URL", NOWHERE)
+    monkeypatch.setenv("NEXTLEG_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    connect = socket.socket.connect
+
+    def connect_on_loopback(self, address):
+        if isinstance(address, tuple) and address[0] != "localhost":
+            assert ipaddress.ip_address(address[0]).is_loopback, f"a test tried to reach {address}"
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", connect_on_loopback)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
