@@ -1,0 +1,114 @@
+"""From flags, settings and what this machine has, to the options of a run."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..agents.backends.registry import anchored
+from ..orchestrator.contract.budget import Budget
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.options import NOBODY, SEATS, Options, Seat
+from ..orchestrator.workspace.settings import Named, Settings, read_settings
+
+# Models whose prices are known, so that a money limit holds.
+DEFAULT_BY_KEY = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY": "openai:gpt-6.2-sol"}
+DEFAULT_PROGRAMS = ("claude", "codex")
+WAYS_TO_GET_AN_AGENT = """\
+  - Set ANTHROPIC_API_KEY or OPENAI_API_KEY.
+  - Install Claude Code (npm install -g @anthropic-ai/claude-code) or Codex (npm install -g @openai/codex), and log in.
+  - For a local model, set OPENAI_BASE_URL and pass --agent openai:MODEL.
+  - Pass --agent acp:COMMAND or cmd:COMMAND for another program, or mailbox:DIR to answer by hand.
+  - Put agent = "SPEC" in nextleg.toml.
+`nextleg demo` needs none of these."""
+
+_OPTIONAL_SEATS = ("evaluator", "reviewer")
+_AGENT_FLAGS = ("agent", *SEATS)
+
+
+def choose_options(
+    flags: Mapping[str, Any],
+    folder: Path,
+    *,
+    needs: Sequence[Seat],
+    wants: Sequence[Seat] = (),
+    stored: Options | None = None,
+) -> tuple[Options, list[str]]:
+    """The options, and notices that tell the user what was chosen for them and why.
+
+    Flags lie over `stored`, or without it over the settings. A seat in `needs` must get an agent.
+    """
+    folder = folder.absolute()
+    given = {name: value for name, value in flags.items() if value is not None}
+    settings = read_settings(folder) if stored is None else Settings(stored)
+    options = _lay_over(settings.options, given, folder)
+    named = {**settings.agents, **_named_by_flags(given, options, folder)}
+    seats = [seat for seat in SEATS if seat in (*needs, *wants, *settings.options.agents)]
+    kept = settings.options.agents
+    choices = {seat: _choose(seat, named, kept, needed=seat in needs) for seat in seats}
+    agents = {seat: choice for seat, choice in choices.items() if choice}
+    specs = {
+        seat: anchored(choice.spec, choice.folder) if choice.folder else choice.spec for seat, choice in agents.items()
+    }
+    return options.but(agents=specs), [*settings.notices, *_notices(agents)]
+
+
+def found_agent() -> Named | None:
+    """The agent that this machine offers when none is named."""
+    for variable, spec in DEFAULT_BY_KEY.items():
+        if os.environ.get(variable, "").strip():
+            return Named(spec, f"{variable} is set")
+    return next((Named(name, f"{name} is on PATH") for name in DEFAULT_PROGRAMS if shutil.which(name)), None)
+
+
+def _lay_over(base: Options, given: Mapping[str, Any], folder: Path) -> Options:
+    known = [*_AGENT_FLAGS, *Budget.model_fields, *Options.model_fields]
+    if unknown := next((name for name in given if name not in known), None):
+        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(unknown, known, n=1))
+        raise InputError(f"Unknown option {unknown!r}.{hint} The options are: {', '.join(known)}.")
+    changes = {name: value for name, value in given.items() if name in Options.model_fields}
+    if "record" in changes:
+        changes["record"] = os.path.abspath(folder / Path(changes["record"]).expanduser())  # noqa: PTH100
+    try:
+        limits = Budget.model_validate({name: given[name] for name in Budget.model_fields if name in given})
+        options = Options.model_validate({**dict(base), **changes})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name, *inner = map(str, fault["loc"])
+        flag = ".".join([name, *inner]) if inner else "--" + name.replace("_", "-")
+        why = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        raise InputError(f"{flag} cannot be {fault['input']!r}: {why}.") from None
+    return options.but(budget=limits.over(options.budget).over(base.budget))
+
+
+def _named_by_flags(given: Mapping[str, Any], options: Options, folder: Path) -> dict[Seat, Named]:
+    for flag in _AGENT_FLAGS:
+        if flag in given and not (isinstance(given[flag], str) and given[flag].strip()):
+            raise InputError(f"--{flag} cannot be {given[flag]!r}. Name an agent, such as anthropic:MODEL or claude.")
+    table = options.agents if "agents" in given else {}
+    specs = {seat: given.get(seat) or table.get(seat) or given.get("agent") for seat in SEATS}
+    return {seat: Named(spec.strip(), folder=folder) for seat, spec in specs.items() if spec}
+
+
+def _choose(seat: Seat, named: Mapping[Seat, Named], kept: Mapping[Seat, str], *, needed: bool) -> Named | None:
+    choice = named.get(seat) or (Named(kept[seat]) if seat in kept else found_agent())
+    generator = named.get("generator") or (Named(kept["generator"]) if "generator" in kept else None)
+    if choice is None and generator:
+        choice = Named(generator.spec, "it is the generator's, and no other was found", generator.folder)
+    if choice is None and needed:
+        raise InputError(f"No agent was named or found for the {seat}. Do one of these:\n{WAYS_TO_GET_AN_AGENT}")
+    if choice and choice.spec == NOBODY and seat not in _OPTIONAL_SEATS:
+        raise InputError(f"The {seat} cannot be none: only the evaluator and the reviewers can be switched off.")
+    return choice
+
+
+def _notices(agents: Mapping[Seat, Named]) -> list[str]:
+    seats_of: dict[Named, list[Seat]] = {}
+    for seat, choice in agents.items():
+        if choice.why:
+            seats_of.setdefault(choice, []).append(seat)
+    return [f"Using {choice.spec} as {', '.join(seats)}: {choice.why}." for choice, seats in seats_of.items()]
