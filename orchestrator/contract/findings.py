@@ -29,6 +29,8 @@ class Finding(Remark):
     reviewer: str
     also: list[str] = []
     """The other readers who made the same point."""
+    also_said: list[str] = []
+    """Their words, where they differ from `text`."""
     document: str | None = None
     line: int | None = None
     """None when the quote is not in the documents."""
