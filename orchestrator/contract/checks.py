@@ -2,9 +2,9 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from .fields import Many, Seconds, Text
+from .fields import Figure, Many, Seconds, Text
 from .model import Strict
 from .text import digest
 
@@ -36,9 +36,9 @@ class Check(Strict):
     """A command that serves `url` while the check runs."""
     screenshot: Text | None = None
     """A reference image for `url`. The figure is the share of pixels that differ."""
-    at_most: float | None = None
+    at_most: Figure | None = None
     """Upper bound on the last number printed."""
-    at_least: float | None = None
+    at_least: Figure | None = None
     """Lower bound on the last number printed."""
     fast: Text | None = None
     """A quick sample that must pass before `run` is tried."""
@@ -58,13 +58,34 @@ class Check(Strict):
     def _from_command(cls, value: Any) -> Any:
         return {"run": value} if isinstance(value, str) else value
 
+    @field_validator("allow_failing")
+    @classmethod
+    def _names_tests(cls, tests: str | list[str]) -> str | list[str]:
+        if tests in (["true"], ["false"], ["yes"], ["no"], ["*"]):
+            raise ValueError("this names no test; write `base` for those that already fail, or list their ids")
+        return "base" if tests == ["base"] else tests
+
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in _KEYS_OF_KIND) != 1:
-            raise ValueError("a check needs exactly one of run, file, url and human")
+            raise ValueError("a check needs exactly one of run, file, url and human; give each its own list item")
         foreign = set().union(*_KEYS_OF_KIND.values()) - _KEYS_OF_KIND[self.kind]
         if given := sorted(key for key in foreign if getattr(self, key) not in (None, [])):
             raise ValueError(f"a {self.kind} check takes no {' or '.join(given)}; remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _can_pass_and_fail(self) -> Self:
+        if self.at_most is not None and self.at_least is not None and self.at_least > self.at_most:
+            raise ValueError("at_least is above at_most, so this check can never pass; swap them")
+        if self.url and "://" not in self.url:
+            raise ValueError(f"{self.url!r} is not a whole address; start it with http:// or https://")
+        if self.url and self.at_most is not None and not self.screenshot:
+            raise ValueError("at_most bounds the pixels that differ from a picture; add screenshot, or remove it")
+        if self.screenshot and self.at_most is not None and not 0 <= self.at_most < 1:
+            raise ValueError("at_most is the share of pixels that may differ; write 0 to below 1, such as 0.01 for 1%")
+        if self.human and (given := [key for key in ("hidden", "known_gap", "retries") if getattr(self, key)]):
+            raise ValueError(f"a person is asked once, in the open, so a human check takes no {given[0]}; remove it")
         return self
 
     @property

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from .budget import Budget
 from .checks import Check
-from .fields import Count, Many, Text
+from .fields import Count, Many, Section, Text
 from .model import Strict
+from .text import one_line
 
 
 class Constraints(Strict):
@@ -31,7 +32,7 @@ class Checkpoint(Strict):
     """What is true once this checkpoint has passed."""
     files: Many[Text] = []
     """Gitignore-style patterns of what it may change or add. Default: `may_change`, else anything unprotected."""
-    after: Many[Text] | None = None
+    after: Annotated[Many[Text] | None, BeforeValidator(lambda ids: None if ids == "" else ids)] = None
     """Ids that must pass first. Default: the checkpoint before it."""
     verify: Many[Check] = Field(min_length=1)
 
@@ -57,17 +58,22 @@ class OrderError(ValueError):
 def orderable(checkpoints: list[Checkpoint]) -> list[Checkpoint]:
     ids = [checkpoint.id for checkpoint in checkpoints]
     needs = dependencies(checkpoints)
+    seen = set()
     for index, name in enumerate(ids):
-        if name in ids[:index]:
+        if name in seen:
             raise OrderError(index, f"two checkpoints have the id {name!r}; rename one")
+        seen.add(name)
+    for index, name in enumerate(ids):
         if unknown := [other for other in needs[name] if other not in needs]:
-            raise OrderError(index, f"{name!r} comes after {unknown[0]!r}, which is no checkpoint; use one of {ids}")
+            remedy = f"use a list of ids from: {one_line(', '.join(ids))}"
+            raise OrderError(index, f"{name!r} comes after {unknown[0]!r}, which is no checkpoint; {remedy}")
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         cycle = error.args[1]
         text = f"the checkpoints form a cycle ({' -> '.join(cycle)}); take one of them out of `after`"
-        raise OrderError(ids.index(cycle[0]), text) from None
+        # Point at a checkpoint that has an `after` to mend, rather than at one that only follows its neighbour.
+        raise OrderError(min(index for index in map(ids.index, cycle) if checkpoints[index].after), text) from None
     return checkpoints
 
 
@@ -88,8 +94,8 @@ class Goal(Strict):
     """Secret-looking variables that commands may see."""
     network: bool = False
     """Whether checks and the built-in agent's commands may reach the network."""
-    constraints: Constraints = Field(default_factory=Constraints)
-    budget: Budget = Field(default_factory=Budget)
+    constraints: Section[Constraints] = Field(default_factory=Constraints)
+    budget: Section[Budget] = Field(default_factory=Budget)
     verify: Many[Check] = Field(min_length=1)
     """What must hold on the final commit."""
     checkpoints: Checkpoints = []
