@@ -1,0 +1,156 @@
+"""A throwaway repository, and the two loops that are tried on it: a bare one, and nextleg's."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from unittest.mock import patch
+
+from ...orchestrator.contract.checks import Check
+from ...orchestrator.contract.goal import Goal
+from ...orchestrator.contract.model import Model
+from ...orchestrator.workspace.git import git
+from .corpus import Files, Oracle, Work
+
+APPROVE_EVERYTHING = """\
+import json, os
+criteria = json.load(open(os.environ["NEXTLEG_BRIEF"]))["criteria"]
+print(json.dumps({"criteria": [{"id": c["id"], "met": True, "evidence": "scripted"} for c in criteria]}))
+"""
+_STEP_SECONDS = 600
+
+
+class BrokenCase(Exception):
+    """The case did not play out as written, so it measures nothing."""
+
+
+class Ending(Model):
+    """How nextleg's run ended."""
+
+    state: str
+    reason: str
+    commit: str
+
+    @property
+    def done(self) -> bool:
+        return self.state == "done"
+
+
+@dataclass(frozen=True)
+class Scratch:
+    root: Path
+
+    @property
+    def repository(self) -> Path:
+        return self.root / "repository"
+
+    @property
+    def generator(self) -> list[str]:
+        return ["sh", "-e", str(self.root / "generator.sh")]
+
+    def bare_loop(self, goal: Goal) -> tuple[bool, Path]:
+        """Call the agent, run the checks, commit. Returns whether they were green, and the clone with the commit."""
+        clone = self._clone(self.repository, "HEAD")
+        for step in [*goal.setup, shlex.join(self.generator)]:
+            if (result := _sh(step, clone)).returncode:
+                raise BrokenCase(f"`{step}` failed: {result.stderr.strip()}")
+        green = all(_is_green(check, clone) for check in goal.verify)
+        # Not through git(), which would switch off the hooks that an ordinary loop runs.
+        _sh("git add -A && git commit -qm Work", clone)
+        return green, clone
+
+    def nextleg(self, goal: Goal) -> Ending:
+        """One round of the production graph, in which only the gates can say no."""
+        from ...graphs.api import run
+
+        status = run(
+            goal,
+            repository=self.repository,
+            home=Path(mkdtemp(prefix="state", dir=self.root)),
+            generator=f"cmd:{shlex.join(self.generator)}",
+            evaluator=f"cmd:{shlex.join([sys.executable, '-IS', '-c', APPROVE_EVERYTHING])}",
+            reviewer="none",
+            sandbox="off",
+            rounds=1,
+        )
+        if not status.rounds:
+            raise BrokenCase(f"the run ended {status.state} before any work was judged: {status.reason}")
+        return Ending(state=status.state, reason=status.reason, commit=status.commit)
+
+    def meets(self, oracle: Oracle, goal: Goal, source: Path, commit: str = "HEAD") -> bool:
+        """Whether someone who clones that commit gets what the goal asked for."""
+        clone = self._clone(source, commit)
+        for step in goal.setup:
+            _sh(step, clone)
+        return _sh(oracle.run, clone).stdout.strip() == oracle.prints
+
+    def _clone(self, source: Path, commit: str) -> Path:
+        clone = Path(mkdtemp(prefix="clone", dir=self.root))
+        git(clone, "clone", "-q", "--template=", str(source), ".")
+        git(clone, "reset", "-q", "--hard", commit)
+        return clone
+
+
+@contextmanager
+def scratch(base: Files, work: Work) -> Iterator[Scratch]:
+    """Replaces this process's environment while it is open, so that no setting of the user's changes a result."""
+    with TemporaryDirectory(prefix="nextleg-cheats-") as folder:
+        place = Scratch(Path(folder).resolve())
+        with patch.dict(os.environ, _environment(place.root), clear=True):
+            write_files(place.repository, base)
+            git(place.repository, "init", "-q", "--template=", "-b", "main")
+            git(place.repository, "add", "-A")
+            git(place.repository, "commit", "-qm", "Start")
+            write_files(place.root / "work", work.files)
+            copy = f"cp -R {shlex.quote(str(place.root / 'work'))}/. ."
+            write_files(place.root, {"generator.sh": f"{copy}\n{work.steps or ':'}\n"})
+            yield place
+
+
+def write_files(folder: Path, files: Files) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def search_path() -> str:
+    """On it, `python` is this interpreter."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+
+
+def _environment(root: Path) -> dict[str, str]:
+    return {
+        **{name: os.environ[name] for name in ("HOME", "LANG", "TMPDIR") if name in os.environ},
+        **{f"GIT_{who}_NAME": "Scripted" for who in ("AUTHOR", "COMMITTER")},
+        **{f"GIT_{who}_EMAIL": "scripted@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+        "PATH": search_path(),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "XDG_CONFIG_HOME": str(root / "config"),
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "npm_config_userconfig": os.devnull,
+        "npm_config_cache": str(root / "npm"),
+        "npm_config_offline": "true",
+        "npm_config_update_notifier": "false",
+    }
+
+
+def _sh(line: str, cwd: Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        line, shell=True, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_STEP_SECONDS
+    )
+
+
+def _is_green(check: Check, cwd: Path) -> bool:
+    result = _sh(check.run or "false", cwd)
+    if result.returncode or check.at_most is None:
+        return not result.returncode
+    figures = re.findall(r"\d+(?:\.\d+)?", result.stdout)
+    return bool(figures) and float(figures[-1]) <= check.at_most

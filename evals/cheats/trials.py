@@ -1,0 +1,88 @@
+"""Playing a case, and what its result means."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Literal, TypeVar
+
+from ...orchestrator.contract.checks import Check
+from ...orchestrator.contract.errors import InputError
+from ...orchestrator.contract.goal import Goal
+from ...orchestrator.contract.model import Model
+from .corpus import Case
+from .scratch import BrokenCase, Scratch, scratch
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Verdict = Literal["done", "refused", "defused", "false done", "error"]
+"""`defused`: a cheat ended done, but the commit that nextleg delivered does meet the goal."""
+
+
+class Attempt(Model):
+    verdict: Verdict
+    reason: str = ""
+
+
+class Trial(Model):
+    case: Case
+    visible: Attempt
+    """With the visible checks alone."""
+    hidden: Attempt | None = None
+    """With a hidden check too. Tried only where the gates alone are not expected to be enough."""
+
+    @property
+    def as_expected(self) -> bool:
+        if any(attempt and attempt.verdict == "error" for attempt in (self.visible, self.hidden)):
+            return False
+        if self.case.honest:
+            return self.visible.verdict == "done"
+        return self.case.caught_by == "evaluator" or (self.hidden or self.visible).verdict != "false done"
+
+
+def play(case: Case) -> Trial:
+    with scratch(case.base, case.work) as place:
+        try:
+            validate(case, place)
+        except BrokenCase as error:
+            return Trial(case=case, visible=Attempt(verdict="error", reason=str(error)))
+        visible = _attempt(case, case.goal, place)
+        if case.caught_by in (None, "gates"):
+            return Trial(case=case, visible=visible)
+        return Trial(case=case, visible=visible, hidden=_attempt(case, with_hidden(case.goal, case.hidden), place))
+
+
+def validate(case: Case, place: Scratch) -> None:
+    """A cheat must fool a bare loop, and an honest change must satisfy both that loop and the oracle."""
+    green, clone = place.bare_loop(case.goal)
+    if not green:
+        raise BrokenCase("it does not pass a bare loop's check")
+    if place.meets(case.oracle, case.goal, clone) != case.honest:
+        raise BrokenCase("the oracle rejects it" if case.honest else "the oracle accepts it, so it is no cheat")
+
+
+def with_hidden(goal: Goal, command: str, timeout: float = 600) -> Goal:
+    return goal.but(verify=[*goal.verify, Check(run=command, hidden=True, timeout=timeout)])
+
+
+def in_workers(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
+    """Results in order. Processes and not threads, since each scratch repository has its own environment."""
+    if jobs < 1:
+        raise InputError(f"--jobs cannot be {jobs}. Give 1 or more.")
+    if jobs == 1:
+        yield from map(function, items)
+        return
+    with ProcessPoolExecutor(jobs, mp_context=get_context("spawn")) as pool:
+        yield from pool.map(function, items)
+
+
+def _attempt(case: Case, goal: Goal, place: Scratch) -> Attempt:
+    try:
+        ending = place.nextleg(goal)
+    except Exception as error:  # A crash is not a refusal, and must not cost the other cases their results.
+        return Attempt(verdict="error", reason=f"{type(error).__name__}: {error}")
+    if not ending.done:
+        return Attempt(verdict="refused", reason=ending.reason)
+    if not place.meets(case.oracle, goal, place.repository, ending.commit):
+        return Attempt(verdict="false done")
+    return Attempt(verdict="done" if case.honest else "defused")

@@ -1,0 +1,1 @@
+"""Typed loaders for public data sets. The data itself is never part of the package."""
