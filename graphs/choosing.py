@@ -13,7 +13,9 @@ from ..agents.backends.registry import anchored
 from ..orchestrator.contract.budget import Budget
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.options import NOBODY, SEATS, Options, Seat
+from ..orchestrator.workspace.home import expand_home
 from ..orchestrator.workspace.settings import Named, Settings, read_settings
+from ..orchestrator.workspace.settings_file import ROLES
 
 # Models whose prices are known, so that a money limit holds.
 DEFAULT_BY_KEY = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY": "openai:gpt-6.2-sol"}
@@ -46,6 +48,8 @@ def choose_options(
     given = {name: value for name, value in flags.items() if value is not None}
     settings = read_settings(folder) if stored is None else Settings(stored)
     options = _lay_over(settings.options, given, folder)
+    if stored is None or "prompts" in given:
+        _check_prompts(options.prompts, {} if "prompts" in given else settings.prompt_files)
     named = {**settings.agents, **_named_by_flags(given, options, folder)}
     seats = [seat for seat in SEATS if seat in (*needs, *wants, *settings.options.agents)]
     kept = settings.options.agents
@@ -72,7 +76,9 @@ def _lay_over(base: Options, given: Mapping[str, Any], folder: Path) -> Options:
         raise InputError(f"Unknown option {unknown!r}.{hint} The options are: {', '.join(known)}.")
     changes = {name: value for name, value in given.items() if name in Options.model_fields}
     if "record" in changes:
-        changes["record"] = os.path.abspath(folder / Path(changes["record"]).expanduser())  # noqa: PTH100
+        changes["record"] = os.path.normpath(folder / expand_home(changes["record"]))
+        if Path(changes["record"]).is_dir():
+            raise InputError(f"--record names the folder {changes['record']}. Name a file, such as run.jsonl.")
     try:
         limits = Budget.model_validate({name: given[name] for name in Budget.model_fields if name in given})
         options = Options.model_validate({**dict(base), **changes})
@@ -83,6 +89,20 @@ def _lay_over(base: Options, given: Mapping[str, Any], folder: Path) -> Options:
         why = fault["msg"].removeprefix("Value error, ").rstrip(".")
         raise InputError(f"{flag} cannot be {fault['input']!r}: {why}.") from None
     return options.but(budget=limits.over(options.budget).over(base.budget))
+
+
+def _check_prompts(prompts: Mapping[str, str], files: Mapping[str, Path]) -> None:
+    for role, text in prompts.items():
+        from ..prompts import syntax_fault
+
+        source = files.get(role, f"prompts.{role}")
+        if role not in ROLES:
+            raise InputError(f"{source} is for no role. The roles are: {', '.join(ROLES)}.")
+        if not text.strip():
+            raise InputError(f"{source} is empty. Write the {role}'s prompt there, or remove the setting.")
+        if fault := syntax_fault(text):
+            remedy = "Mend it, or put {% raw %} and {% endraw %} around braces that are plain text."
+            raise InputError(f"{source}:{fault[0]}: not a Jinja template: {fault[1].rstrip('.')}. {remedy}")
 
 
 def _named_by_flags(given: Mapping[str, Any], options: Options, folder: Path) -> dict[Seat, Named]:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import FileSystemLoader, StrictUndefined, Template, TemplateError
+from jinja2 import FileSystemLoader, StrictUndefined, Template, TemplateError, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
 from ..orchestrator.contract.errors import Halt
@@ -23,6 +23,15 @@ def render_prompt(role: str, variables: Mapping[str, Any], override: str | None 
             raise
         known = ", ".join(variables)
         raise Halt("blocked", f"your {role} prompt cannot be rendered: {error}. Its variables are: {known}") from None
+
+
+def syntax_fault(text: str) -> tuple[int, str] | None:
+    """The line and the cause of the first mistake in a user's template."""
+    try:
+        _template("", text)
+    except TemplateSyntaxError as error:
+        return error.lineno, str(error.message)
+    return None
 
 
 @cache

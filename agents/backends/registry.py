@@ -1,5 +1,6 @@
 """From a spec such as `anthropic:MODEL` to an agent. A backend is imported only when it is used."""
 
+import os
 import re
 import shlex
 from importlib import import_module
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from ...orchestrator.contract.errors import InputError
 from ...orchestrator.contract.options import Options
+from ...orchestrator.workspace.home import expand_home
 from .protocol import Agent
 
 ENTRY_POINT_GROUP = "nextleg.backends"
@@ -42,12 +44,12 @@ def anchored(spec: str, folder: Path) -> str:
     """The spec with its paths made absolute: agents run elsewhere, and a run may be resumed from elsewhere."""
     scheme, _, argument = spec.partition(":")
     if scheme in ("mailbox", "replay") and argument:
-        return f"{scheme}:{folder / Path(argument).expanduser()}"
+        return f"{scheme}:{folder / expand_home(argument)}"
     if scheme in ("cmd", "acp") and (words := split_command(argument)):
         index = 1 if len(words) > 1 and _INTERPRETER.fullmatch(Path(words[0]).name) else 0
         for position in {0, index}:
-            if (position or "/" in words[0]) and (folder / words[position]).is_file():
-                words[position] = str(folder / words[position])
+            if (position or "/" in words[0]) and os.path.isfile(path := folder / expand_home(words[position])):  # noqa: PTH113
+                words[position] = str(path)
         return f"{scheme}:{shlex.join(words)}"
     return spec
 

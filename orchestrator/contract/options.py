@@ -54,6 +54,8 @@ class Options(Strict):
     status_bar: StatusBar = Field(default_factory=StatusBar)
     agent_env: list[str] = []
     """Secret-looking variables that `cmd:` and `acp:` agents may see: their own keys."""
+    agent_paths: list[str] = []
+    """Files and folders that `cmd:` and `acp:` agents may read and write: their own logins."""
     mcp: bool = False
     """Whether the built-in agent may use the servers in `.mcp.json`."""
 
