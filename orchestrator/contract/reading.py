@@ -53,6 +53,16 @@ def decode(content: bytes, name: str) -> str:
     # Old Windows tools end a file with Ctrl-Z, and some pad it with zeros.
     if text is None or _CONTROL.search(text := text.rstrip("\x00\x1a")):
         raise InputError(f"{name} is not a text file, or its encoding is unknown. Save it as plain text in UTF-8.")
+    return _tidy(text)
+
+
+def encoding_of(content: bytes, text: str) -> str:
+    """The encoding in which `decode` read this content as this text, for writing it back."""
+    readings = ((encoding, _decoded(content, encoding) or "") for encoding in ("utf-8", *_WIDE, *_CODE_PAGES))
+    return next((encoding for encoding, reading in readings if _tidy(reading.rstrip("\x00\x1a")) == text), "utf-8")
+
+
+def _tidy(text: str) -> str:
     return re.sub("^\ufeff+", "", re.sub("\r{1,2}\n|\r", "\n", text), flags=re.M)
 
 
