@@ -1,0 +1,125 @@
+"""`review()`: the handoff test for any documents, as a run that survives a kill."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from ..agents.recording import recorded, write_recording
+from ..orchestrator.contract.budget import Budget
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.options import Options, Seat
+from ..orchestrator.contract.states import FINAL
+from ..orchestrator.handoff.review_files import Document, open_documents
+from ..orchestrator.handoff.review_output import as_markdown
+from ..orchestrator.handoff.review_result import Review, review_of
+from ..orchestrator.ledger.activity import Call, Configured, Notice, Standing, Started
+from ..orchestrator.ledger.ledger import Ledger, Record
+from ..orchestrator.ledger.reviews import Draft, ReviewAsked, Revised, newest_review
+from ..orchestrator.workspace.home import run_folder, state_home
+from .choosing import choose_options
+from .review_graph import review_graph
+from .review_steps import Desk
+from .session import Cast, cast, make_caller, open_ledger, pausing_on_signals, sole_driver
+
+__all__ = ["Review", "review", "review_graph"]
+
+ROUNDS = 3
+# In a review these get no tools, so there is nothing for a sandbox to confine.
+_START_NO_PROCESS = ("anthropic:", "openai:", "mailbox:", "replay:")
+
+AnyPath = str | os.PathLike[str]
+
+
+def review(
+    paths: AnyPath | Iterable[AnyPath],
+    *,
+    fix: bool = False,
+    rounds: int = ROUNDS,
+    on_record: Callable[[Record], None] | None = None,
+    **flags: Any,
+) -> Review:
+    """Have three isolated readers test the documents. With `fix`, revise them in place for up to `rounds` readings.
+
+    `flags` are those of the command, such as `agent="claude"` or `usd=2`. `on_record` hears each new record, on any
+    thread. An unfinished review of the same documents goes on. Raises `InputError` before anything starts.
+    """
+    if not isinstance(rounds, int) or rounds < 1:
+        raise InputError(f"--rounds cannot be {rounds!r}. Give a whole number, 1 or more.")
+    documents = open_documents(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths), writable=fix)
+    players, notices = _choose_players(flags, fix)
+    asked = ReviewAsked(
+        paths={name: str(document.path) for name, document in documents.items()}, fix=fix, rounds=rounds
+    )
+    home = state_home()
+    with open_ledger(home=home) as fresh:
+        ledger = _unfinished(fresh, asked, documents, home) or fresh
+        ledger.listeners += [on_record] if on_record else []
+        folder = run_folder(home, ledger.run)
+        with sole_driver(folder):
+            if ledger is fresh:
+                _start(ledger, asked, documents, folder)
+            else:
+                ledger.add(asked, Notice(text=f"Going on with review {ledger.run}. No finished call is made again."))
+            ledger.add(Configured(options=players.options), *(Notice(text=notice) for notice in notices))
+            caller = make_caller(ledger, players, players.options.budget_for(Budget()).limits(), home=home)
+            return _drive(Desk(caller, documents, folder), asked)
+
+
+def _choose_players(flags: dict[str, Any], fix: bool) -> tuple[Cast, list[str]]:
+    seats: list[Seat] = ["reviewer", "planner"] if fix else ["reviewer"]
+    options, notices = choose_options(flags, Path.cwd(), needs=seats)
+    if not options.plays("reviewer"):
+        raise InputError("A review needs readers, and the reviewer is none. Name an agent with --reviewer.")
+    options = options.but(agents={seat: options.agents[seat] for seat in seats})
+    if options.sandbox == "auto" and all(spec.startswith(_START_NO_PROCESS) for spec in options.agents.values()):
+        options = options.but(sandbox="off")
+    return cast(options), notices
+
+
+def _unfinished(fresh: Ledger, asked: ReviewAsked, documents: dict[str, Document], home: Path) -> Ledger | None:
+    """The review to go on with: the last one, if it did not end and nobody has edited the documents since."""
+    if (run := newest_review(fresh.tables, asked)) is None:
+        return None
+    ledger = Ledger(fresh.tables, run, fresh.secrets)
+    if (standing := ledger.last(Standing)) and standing.state in FINAL:
+        return None
+    with sole_driver(run_folder(home, run)):
+        draft = ledger.latest(Draft)
+        revised = ledger.get(Revised, str(draft.round))
+        # A kill may have come between the writing of two files.
+        expected = [*draft.documents.items(), *(revised.documents.items() if revised else ())]
+        if all((name, ledger.secrets.mask(document.text)) in expected for name, document in documents.items()):
+            return ledger
+        ledger.add(Standing(state="cancelled", reason="its documents were edited, so a new review took its place"))
+    return None
+
+
+def _start(ledger: Ledger, asked: ReviewAsked, documents: dict[str, Document], folder: Path) -> None:
+    for name, document in documents.items():
+        original = folder / "original" / name
+        original.parent.mkdir(parents=True, exist_ok=True)
+        original.write_bytes(document.content)
+    ledger.add(
+        Started(what="review", folder=str(Path.cwd()), title=f"Review of {', '.join(documents)}"),
+        asked,
+        Draft(round=1, documents={name: document.text for name, document in documents.items()}),
+    )
+
+
+def _drive(desk: Desk, asked: ReviewAsked) -> Review:
+    with pausing_on_signals(desk.caller.meter):
+        desk.caller.meter.announce("running")
+        review_graph().invoke({"fix": asked.fix, "rounds": asked.rounds}, context=desk)
+    result = review_of(desk.ledger, desk.folder)
+    desk.keep("review.md", as_markdown(result, Path.cwd()) + "\n")
+    _record(desk.ledger, desk.caller.options)
+    return result
+
+
+def _record(ledger: Ledger, options: Options) -> None:
+    if options.record:
+        try:
+            write_recording(Path(options.record), map(recorded, ledger.all(Call)))
+        except OSError as error:  # The review has been paid for, so its result is still shown.
+            ledger.add(Notice(text=f"Cannot write the recording {options.record}: {error.strerror}."))

@@ -1,0 +1,131 @@
+"""What the review's nodes do. Each can be done again after a kill, and repeats no finished call."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ..agents.caller import Caller
+from ..agents.readers import READERS, RESTATE, Reader
+from ..agents.reviser import REVISER, Critique
+from ..orchestrator.contract.errors import Halt
+from ..orchestrator.contract.model import Model
+from ..orchestrator.contract.secrets import Secrets
+from ..orchestrator.contract.states import State
+from ..orchestrator.handoff.findings import collate
+from ..orchestrator.handoff.review_declines import findings_meant, still_open
+from ..orchestrator.handoff.review_files import Document, tidied
+from ..orchestrator.handoff.review_result import declined_so_far, holes, open_findings
+from ..orchestrator.ledger.activity import Notice, Standing
+from ..orchestrator.ledger.ledger import Ledger
+from ..orchestrator.ledger.reviews import Declined, Draft, Reading, Revised
+from .reading import read, room
+
+Fate = Literal["written", "empty", "overtaken"]
+"""Of a revision. It is overtaken when someone has edited a document since the readers got it."""
+
+
+@dataclass(frozen=True)
+class Desk:
+    caller: Caller
+    documents: dict[str, Document]
+    """The user's files, as they were when this process last read or wrote them."""
+    folder: Path
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.caller.meter.ledger
+
+    def holes(self, round: int) -> int:
+        return holes(open_findings(self.ledger, round))
+
+    def keep(self, name: str, content: str | Model) -> None:
+        """Leave a file for the user in the review's folder."""
+        text = content if isinstance(content, str) else json.dumps(content.model_dump(), indent=1, ensure_ascii=False)
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text, encoding="utf-8", errors="replace")
+
+
+def lay_out_draft(desk: Desk) -> int:
+    """The round that is due."""
+    draft = desk.ledger.latest(Draft)
+    for name, text in draft.documents.items():
+        desk.keep(f"round-{draft.round}/documents/{name}", text)
+    return draft.round
+
+
+def have_read(desk: Desk, reader: Reader, round: int) -> None:
+    report = read(desk.caller, reader, desk.ledger.latest(Draft).documents, _call_name(round, reader.name))
+    desk.keep(f"round-{round}/{reader.name}.json", report)
+
+
+def collate_reports(desk: Desk, round: int) -> None:
+    documents = desk.ledger.latest(Draft).documents
+    finished = {reader.name: desk.caller.finished(reader, _call_name(round, reader.name)) for reader in READERS}
+    reports = {name: report for name, report in finished.items() if report}
+    findings = still_open(collate(reports, documents), declined_so_far(desk.ledger), documents)
+    restatement = reports[RESTATE.name].restatement if RESTATE.name in reports else ""
+    desk.ledger.add(Reading(round=round, reports=reports, findings=findings, restatement=restatement))
+
+
+def revise(desk: Desk, round: int) -> Fate:
+    draft = desk.ledger.latest(Draft)
+    if _edited(desk):
+        return "overtaken"
+    revised = desk.ledger.get(Revised, str(round)) or _ask_reviser(desk, draft)
+    desk.keep(f"round-{round}/reviser.json", revised)
+    if not revised.documents:
+        return "empty"
+    for name, text in revised.documents.items():
+        desk.keep(f"round-{round}/revised/{name}", text)
+    if _edited(desk) or not all(_write(desk, name, text) for name, text in revised.documents.items()):
+        desk.ledger.add(Notice(text=f"The revision is kept in {desk.folder / f'round-{round}' / 'revised'}."))
+        return "overtaken"
+    desk.ledger.add(Draft(round=round + 1, documents=draft.documents | revised.documents))
+    return "written"
+
+
+def conclude(desk: Desk, state: State, reason: str) -> None:
+    desk.caller.meter.spend(None, Standing(state=state, reason=reason))
+
+
+def _ask_reviser(desk: Desk, draft: Draft) -> Revised:
+    findings, earlier = open_findings(desk.ledger, draft.round), declined_so_far(desk.ledger)
+    encodings = {name: document.encoding for name, document in desk.documents.items()}
+    critique = Critique(documents=draft.documents, encodings=encodings, findings=findings, declined=earlier)
+    with room(desk.caller, draft.documents) as cwd:
+        reply = desk.caller.ask(REVISER, critique, name=_call_name(draft.round, REVISER.name), cwd=cwd)
+    declined = [
+        Declined(**finding.model_dump(), why=refusal.why)
+        for refusal in reply.declined
+        for finding in findings_meant(refusal.number, refusal.text, findings, earlier, draft.documents)
+    ]
+    texts = {name: tidied(text, like=draft.documents[name]) for name, text in reply.documents.items()}
+    revised = Revised(
+        round=draft.round,
+        documents={name: text for name, text in texts.items() if text != draft.documents[name]},
+        declined=list({(point.quote, point.text): point for point in declined}.values()),
+        questions=reply.questions,
+    )
+    desk.ledger.add(revised)
+    return revised
+
+
+def _edited(desk: Desk) -> bool:
+    return not all(document.is_untouched() for document in desk.documents.values())
+
+
+def _write(desk: Desk, name: str, masked: str) -> bool:
+    document = desk.documents[name]
+    # Only a secret that the document held goes back in: a model could name any other.
+    held = {variable: value for variable, value in desk.ledger.secrets.values.items() if value in document.text}
+    try:
+        written = document.replace(Secrets(held).unmask(masked))
+    except OSError as error:
+        raise Halt("blocked", f"cannot write {document.path}: {error.strerror}") from None
+    desk.documents[name] = written or document
+    return written is not None
+
+
+def _call_name(round: int, role: str) -> str:
+    return f"round-{round}-{role}"

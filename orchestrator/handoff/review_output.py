@@ -1,0 +1,109 @@
+"""A review for a terminal, for a Markdown page and for GitHub's annotations. In each, a model's words stay text."""
+
+import re
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+from ..contract.findings import Finding
+from ..contract.text import fenced, plural
+from .review_result import Review
+
+_MARKDOWN_MARK = re.compile(r"[\\`*_\[\]<>|~&$@]|^[-+#=]|(?<=\d)[.)](?= )|:(?=//)")
+_LEVELS = {"blocking": "error", "major": "error", "wording": "notice"}
+
+
+def as_text(review: Review, here: Path, width: int = 100) -> str:
+    def wrapped(text: str, indent: str = "  ", first: str | None = None) -> str:
+        wrapper = textwrap.TextWrapper(width, first or indent, indent, break_long_words=False, break_on_hyphens=False)
+        return wrapper.fill(_flat(text))
+
+    def entry(finding: Finding, *more: str) -> str:
+        quote = [wrapped(finding.quote, "  > ")] if finding.quote.strip() else []
+        said = [finding.text, *(f"Also: {text}" for text in finding.also_said), *more]
+        head = f"{_where(finding, review, here)}: {finding.severity} ({_readers(finding)})"
+        return "\n".join([head, *quote, *map(wrapped, said)])
+
+    sections = {
+        "What a reader understood": "\n".join(map(wrapped, review.restatement.strip().splitlines())),
+        "Open findings": "\n\n".join(map(entry, review.findings)),
+        "Declined by the reviser": "\n\n".join(entry(point, f"Why not: {point.why}") for point in review.declined),
+        "For you to decide": "\n".join(wrapped(question, "    ", "  - ") for question in review.questions),
+        "Changes": review.diff.removesuffix("\n"),
+    }
+    parts = [f"{title}\n{'-' * len(title)}\n{body}" for title, body in sections.items() if body]
+    return "\n\n".join([*parts, f"{verdict(review)}\nThe original and every round's reports: {review.folder}"])
+
+
+def as_markdown(review: Review, here: Path) -> str:
+    def entry(finding: Finding, *more: str) -> str:
+        quote = [f"> {_escaped(finding.quote)}"] if finding.quote.strip() else []
+        said = [finding.text, *(f"Also: {text}" for text in finding.also_said), *more]
+        head = f"- **{finding.severity}**, {_escaped(_where(finding, review, here))} ({_readers(finding)})"
+        return "\n\n  ".join([head, *quote, *map(_escaped, said)])
+
+    sections = {
+        "What a reader understood": "\n".join(map(_escaped, review.restatement.strip().splitlines())),
+        "Open findings": "\n\n".join(map(entry, review.findings)),
+        "Declined by the reviser": "\n\n".join(entry(point, f"Why not: {point.why}") for point in review.declined),
+        "For you to decide": "\n".join(f"- {_escaped(question)}" for question in review.questions),
+        "Changes": review.diff and fenced(review.diff, "diff"),
+    }
+    parts = [f"## {title}\n\n{body}" for title, body in sections.items() if body]
+    return "\n\n".join([f"# Review of {_escaped(', '.join(review.documents))}", _escaped(verdict(review)), *parts])
+
+
+def as_annotations(review: Review, root: Path) -> str:
+    """GitHub's workflow commands, with paths from `root`. What fails the review is an error."""
+    lines = []
+    for finding in review.findings:
+        properties = {"title": f"{finding.severity} ({_readers(finding)})"}
+        said = [finding.text, *(f"Also: {text}" for text in finding.also_said)]
+        if finding.document:
+            properties |= {"file": _path(review, finding.document, root), "line": str(finding.line)}
+        elif finding.quote.strip():
+            said.append(f"Its quote is not in the documents: {finding.quote}")
+        lines.append(_command(_LEVELS[finding.severity], properties, "\n".join(said)))
+    last = _command("notice" if review.passed else "error", {"title": "nextleg review"}, verdict(review))
+    return "\n".join([*lines, last])
+
+
+def verdict(review: Review) -> str:
+    if review.state != "done":
+        return f"Not finished ({review.state}): {review.reason.rstrip('.')}. Run the same command again to go on."
+    counts = Counter(finding.severity for finding in review.findings)
+    tally = [f"{count} {severity}" for severity, count in counts.items()]
+    tally += [f"{len(review.declined)} declined"] if review.declined else []
+    outcome = f"{'Passed' if review.passed else 'Not passed'} after {plural(review.rounds, 'round')}"
+    return f"{outcome}: {review.reason}" + (f" ({', '.join(tally)})." if tally else ".")
+
+
+def _where(finding: Finding, review: Review, here: Path) -> str:
+    if finding.document:
+        return f"{_path(review, finding.document, here)}:{finding.line}"
+    return "quote not found" if finding.quote.strip() else "no quote"
+
+
+def _path(review: Review, name: str, here: Path) -> str:
+    path = Path(review.documents[name])
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def _readers(finding: Finding) -> str:
+    return ", ".join([finding.reviewer, *finding.also])
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN_MARK.sub(r"\\\g<0>", _flat(text))
+
+
+def _command(level: str, properties: dict[str, str], message: str) -> str:
+    def percent(text: str, marks: str) -> str:
+        return text.translate({ord(mark): f"%{ord(mark):02X}" for mark in marks})
+
+    listed = ",".join(name + "=" + percent(value, "%\r\n:,") for name, value in properties.items())
+    return f"::{level} {listed}::" + percent(message, "%\r\n")

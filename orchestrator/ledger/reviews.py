@@ -1,0 +1,71 @@
+"""The records of `nextleg review`. Documents go by their names, and secrets in their text are masked."""
+
+from ..contract.findings import Finding, Report
+from ..contract.text import digest
+from .ledger import Record
+from .tables import Tables
+
+
+class Declined(Finding):
+    """A finding that the reviser did not take. It is not open."""
+
+    why: str
+
+
+class ReviewAsked(Record, kind="review-asked"):
+    verbatim = True
+    paths: dict[str, str]
+    """Absolute, by name."""
+    fix: bool
+    rounds: int
+
+    def topic(self) -> str:
+        """The same for two commands of which the second may go on with the first."""
+        return digest(sorted(self.paths.items()), self.fix)
+
+
+class Draft(Record, kind="review-draft"):
+    """What a round's readers are given."""
+
+    round: int
+    documents: dict[str, str]
+
+    def key(self) -> str:
+        return str(self.round)
+
+
+class Reading(Record, kind="review-reading"):
+    """What they made of it. If a reader did not finish, a fuller record may follow for the same round."""
+
+    round: int
+    reports: dict[str, Report]
+    """By reader."""
+    findings: list[Finding]
+    """Ranked, and without those that an earlier round declined."""
+    restatement: str
+
+    def key(self) -> str:
+        return f"{self.round}/{len(self.reports)}"
+
+    def topic(self) -> str:
+        return str(self.round)
+
+
+class Revised(Record, kind="review-revised"):
+    """The reviser's answer to a round. It is recorded before any file is written."""
+
+    round: int
+    documents: dict[str, str]
+    """Only those that change. They have reached the user's files once the next round has its draft."""
+    declined: list[Declined]
+    questions: list[str]
+    """The decisions that it leaves to the author."""
+
+    def key(self) -> str:
+        return str(self.round)
+
+
+def newest_review(tables: Tables, asked: ReviewAsked) -> str | None:
+    """The id of the last review that was asked for in the same way."""
+    rows = tables.select({"kind": asked.stored_as, "topic": asked.topic()}, newest_first=True, limit=1)
+    return rows[0].run if rows else None
