@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint pins
+.PHONY: install demo test lint pins cheats
 
 install: $(INSTALLED)
 
@@ -18,6 +18,10 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto -q
+
+# Needs node and npm. See docs/cheats.md.
+cheats: $(INSTALLED)
+	@$(BIN)/python -m nextleg.evals.cheats --jobs $$(getconf _NPROCESSORS_ONLN)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
