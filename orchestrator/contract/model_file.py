@@ -7,10 +7,11 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from .errors import InputError
+from .json_tree import NotJson, looks_like_json, parse_json
 from .mistakes import mistakes
 from .reading import decode, read_bytes, within
 from .text import one_line
-from .yaml_tree import LineError, Node, parse_json, parse_yaml
+from .yaml_tree import LineError, Node, parse_yaml
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -49,8 +50,13 @@ def located(name: str, text: str, line: int, cause: str) -> str:
 
 
 def _parse(text: str, suffix: str, body: str | None) -> Node:
-    if re.match(r'\s*(\{\s*("|/[/*])|/[/*])', text):
-        return parse_json(text)
+    if looks_like_json(text):
+        try:
+            return parse_json(text)
+        except NotJson:
+            # Under any other name, braces may be YAML's.
+            if suffix in (".json", ".jsonc"):
+                raise
     is_markdown = suffix in (".md", ".markdown")
     parts = _FRONT_MATTER.match(text) if suffix not in (".yaml", ".yml") else None
     if is_markdown and not parts:

@@ -1,4 +1,4 @@
-"""YAML and JSON as plain values that remember their lines.
+"""YAML as plain values that remember their lines.
 
 Every scalar stays the text that was written, and the model's field decides what it is. So the id `1.10` keeps
 its zero, and `verify: true` names the command.
@@ -6,7 +6,7 @@ its zero, and `verify: true` names the command.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -22,7 +22,10 @@ MAX_EXPANDED = 4_000_000
 
 QUOTE_IT = "put the whole value in quotes"
 COMMA_IN_BRACES = "inside { } a comma ends the value, so " + QUOTE_IT
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(?<![\w:/])//[^\n]*|(?<![\w*/])/\*.*?(?:\*/|\Z)', re.S)
+TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
+TOO_LARGE = (
+    f"the file passes the limit of {MAX_VALUES:,} values or {MAX_EXPANDED:,} characters, aliases included; cut it"
+)
 
 
 class LineError(Exception):
@@ -44,16 +47,26 @@ class Node:
             return {key: node.value() for key, node in self.keys.items()}
         return self.text if self.items is None else [node.value() for node in self.items]
 
-
-def without_comments(json_text: str) -> str:
-    """JSON with the comments that editors allow taken out, and every line where it was."""
-    return _STRING_OR_COMMENT.sub(lambda m: m[0] if m[0][0] == '"' else "\n" * m[0].count("\n"), json_text)
+    def children(self) -> list["Node"]:
+        return self.items or list((self.keys or {}).values())
 
 
-def parse_json(text: str) -> Node:
-    # JSON allows these raw in a string. YAML refuses them, or takes them for line ends.
-    escaped = re.sub("[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda m: f"\\u{ord(m[0]):04x}", without_comments(text))
-    return parse_yaml(escaped.replace("\t", " "))
+def add_key(keys: dict[str, Node], line: int, name: str, node: Node) -> None:
+    if name in keys:
+        twice = f"{one_line(name, 60)!r} is given twice, first on line {keys[name].line}; keep one, or join them"
+        raise LineError(line, COMMA_IN_BRACES if name.isdigit() and node == Node(node.line) else twice)
+    keys[name] = replace(node, line=line)
+
+
+def checked_text(line: int, text: str) -> str:
+    """A quoted value, refused if its escapes stand for no text."""
+    if "\0" in text:
+        raise LineError(line, "no command or path can hold a zero character; double the backslash")
+    try:
+        # An emoji may be written as two escapes.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise LineError(line, "a \\u escape here is half of a character; write the character itself") from None
 
 
 def parse_yaml(text: str) -> Node:
@@ -121,7 +134,7 @@ class _Builder:
                 raise LineError(line, f"the leading * of *{event.anchor} starts a YAML alias; {QUOTE_IT}")
             node, values, characters, levels = self.anchors[event.anchor]
             self.spend(line, values, characters, depth + levels)
-            return Node(line, node.text, node.items, node.keys)
+            return replace(node, line=line)
         if event.tag is not None and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|seq|map)", event.tag):
             raise LineError(line, f"a leading ! starts a YAML tag, and would be lost; {QUOTE_IT}")
         values, characters, outer = self.values, self.characters, self.deepest
@@ -152,10 +165,9 @@ class _Builder:
         self.characters += characters
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise LineError(line, f"this is nested deeper than the limit of {MAX_DEPTH} levels; flatten it")
+            raise LineError(line, TOO_DEEP)
         if self.values > MAX_VALUES or self.characters > MAX_EXPANDED:
-            limit = f"{MAX_VALUES:,} values or {MAX_EXPANDED:,} characters"
-            raise LineError(line, f"with its aliases written out, the file is over the limit of {limit}; shorten it")
+            raise LineError(line, TOO_LARGE)
 
     def mapping(self, depth: int) -> dict[str, Node]:
         keys: dict[str, Node] = {}
@@ -164,9 +176,6 @@ class _Builder:
             key, node = self.node(event, depth), self.node(next(self.stream), depth)
             if not key.text:
                 raise LineError(key.line, f"this reads as a key, but is not a name; {QUOTE_IT}")
-            if key.text in keys:
-                twice = f"{key.text!r} is given twice, first on line {keys[key.text].line}; keep one, or join them"
-                raise LineError(key.line, COMMA_IN_BRACES if key.text.isdigit() and node.text is None else twice)
             # An empty value before a # may be a text that needed quotes, so it does not pass for "not given".
             if node == Node(node.line) and re.compile(r" *: +#").match(self.source, event.end_mark.index):
                 node = Node(key.line, "")
@@ -175,20 +184,13 @@ class _Builder:
                 for source in sources:
                     merged = {**(source.keys or {}), **merged}
             else:
-                keys[key.text] = Node(key.line, node.text, node.items, node.keys)
+                add_key(keys, key.line, key.text, node)
         return merged | keys
 
     def scalar(self, event: Any) -> str | None:
         line, text = event.end_mark.line + 1, str(event.value)
         if event.style:
-            try:
-                # JSON writes an emoji as two escapes.
-                text = text.encode("utf-16", "surrogatepass").decode("utf-16")
-            except UnicodeDecodeError:
-                raise LineError(line, "a \\u escape here is half of a character; write the character itself") from None
-            if "\0" in text:
-                raise LineError(line, "no command or path can hold a zero character; use single quotes")
-            return text
+            return checked_text(line, text)
         comment = re.compile(r"[ \t]+#(\w*)").match(self.source, event.end_mark.index)
         if text and comment and comment[1] and (" " in text or (comment[1].isdigit() and not text[:1].isdigit())):
             cause = f"#{comment[1]} starts a comment, so the rest of the line would be lost"

@@ -1,11 +1,13 @@
 """Reading a goal file where it lies, with what git knows about it."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 
 from ..contract.errors import InputError
 from ..contract.goal import Goal
 from ..contract.goal_file import load_goal
-from .git import GitError, git
+from .git import GitError, find_repository, git
 
 
 def read_goal(path: Path) -> Goal:
@@ -16,6 +18,22 @@ def read_goal(path: Path) -> Goal:
             "Move the file out of the repository and commit its removal, or take `hidden` off the check."
         )
     return goal
+
+
+def repository_around(folder: Path) -> Path | None:
+    try:
+        return find_repository(folder)
+    except InputError:
+        return None
+
+
+def finder(folder: Path, goal: Goal) -> Callable[[str], bool]:
+    """Says whether a run from `folder` would find a path: in HEAD, or carried. Outside a repository, on the disk."""
+    repository = repository_around(folder)
+    if repository is None:
+        return lambda path: os.path.lexists(folder / path)
+    listing = git(repository, "ls-tree", "-rtz", "--name-only", "HEAD", ok=(0, 128))
+    return {*listing.split("\0"), *goal.carry}.__contains__
 
 
 def _is_tracked(path: Path) -> bool:

@@ -1,0 +1,138 @@
+"""The steps of a Markdown plan: its phases, milestones or groups of tasks."""
+
+import re
+from collections.abc import Iterator
+
+from ..contract.text import one_line
+from .commands import in_block, in_prose, is_check
+from .markdown import Block, Section, labelled, points, unticked
+from .ordering import Step, loosely
+
+ACCEPTANCE = (
+    "acceptance|validation|verification|success criteria|definition of done|done when|exit criteria|验收标准|验收"
+)
+_STEP_ACCEPTANCE = rf"{ACCEPTANCE}|independent test|checkpoint|verify|proof|AC"
+# Sections that talk about the work, and may repeat its headings and boxes.
+_COMMENTARY = (
+    "progress|dependenc(y|ies)|parallel|execution (order|flow)|implementation strategy|format|path conventions|notes|"
+    "summary|surprises|decision log|outcomes|artifacts|revision|open questions|task generation|legend|"
+    f"non.?goals|out of scope|{ACCEPTANCE}"
+)
+_WORK = "plan of work|milestones|implementation|concrete steps|steps|tasks|plan"
+_STAGE = re.compile(
+    r"\W*(?:(phase|milestone|task|step|stage|part|iteration|user story|阶段|任务)"
+    r"\s*#?(\d+(?:\.\d+)*[a-z]?|[A-Z]|[IVX]+)\b"
+    r"|((?:M|T|US)-?\d+(?:\.\d+)*)\b)",
+    re.I,
+)
+_NUMBER = re.compile(r"\W*(\d+(?:\.\d+)*[a-z]?)(?![\d-])[.):、]?")
+_TASK_NAME = re.compile(r"\W*([A-Z]{1,4}-?\d+[a-z]?|\d+(?:\.\d+)+)\b")
+_TIMESTAMP = re.compile(r"^\(\d{4}-\d\d-\d\d[^)]*\)\s*")
+_DONE = re.compile(r"✅|\[x\]|[(\[](done|completed?)[)\]]", re.I)
+_DEPENDS = re.compile(r"(?:depends on|blocked by)\W*([^\n]*)", re.I)
+_REFERENCE = re.compile(r"\b(?:T-?\d+|(?:phase|milestone|task|step) \d+(?:\.\d+)*|\d+\.\d+)\b", re.I)
+
+
+def work_sections(document: Section) -> list[Section]:
+    """The sections that each become a checkpoint. Empty for a plan that is one flat list."""
+    found = list(_work_in(document))
+    has_stages = any(_is_stage(section) for section in found)
+    return found if has_stages or len(found) > 1 else []
+
+
+def _is_stage(section: Section) -> bool:
+    return bool(_STAGE.match(section.title) or (_NUMBER.match(section.title) and section.tasks))
+
+
+def _work_in(parent: Section) -> Iterator[Section]:
+    for section in parent.children:
+        is_title = section.level == 1 and len(parent.children) == 1 and bool(section.children)
+        is_log = section.is_named("progress")
+        if _is_stage(section) and not (is_title or is_log):
+            yield section
+        elif is_title or not section.is_named(_COMMENTARY):
+            inner = list(_work_in(section))
+            own = [block for block in section.own if block.is_task]
+            if own and not is_title and not any(map(_is_stage, inner)):
+                yield section
+            else:
+                yield from inner
+        elif not is_log:
+            # A plan may put its tasks straight below its validation commands.
+            yield from (each for each in section.children if _STAGE.match(each.title) and each.tasks)
+
+
+def section_step(section: Section, position: int) -> Step:
+    stage, number = _STAGE.match(section.title), _NUMBER.match(section.title)
+    words = "-".join(re.findall(r"[^\W_]+", section.title.lower())[:4])
+    name = (stage[3] or f"{stage[1]}-{stage[2]}".lower().replace(" ", "-")) if stage else number[1] if number else words
+    commands, criteria = proof(labelled(section, _STEP_ACCEPTANCE), from_prose=False)
+    tasks = section.tasks
+    return Step(
+        id=name or f"step-{position}",
+        line=section.line,
+        title=unticked(section.title) or f"Step {position}",
+        text=unticked(section.source),
+        tasks=[unticked(task.text) for task in tasks],
+        criteria=criteria,
+        commands=commands,
+        ticked=all(task.ticked for task in tasks) if tasks else bool(_DONE.search(section.title)),
+    )
+
+
+def flat_steps(document: Section) -> list[Step]:
+    """One step for each box, or for each numbered point of the plan of work, or one for the whole of it."""
+    aside = {id(task) for section in document.named(ACCEPTANCE) for task in section.tasks}
+    entries = [task for task in document.tasks if id(task) not in aside]
+    work = [each for each in document.walk() if each.level > 1 and each.is_named(_WORK) and each.source]
+    if not entries and work:
+        entries = [block for block in work[0].blocks if block.kind == "item"]
+        if not entries:
+            return [section_step(work[0], 1)]
+    depth = min((entry.depth for entry in entries), default=0)
+    outermost = [entry for entry in entries if entry.depth == depth and unticked(entry.text)]
+    return [_item_step(entry, position) for position, entry in enumerate(outermost, 1)]
+
+
+def _item_step(item: Block, position: int) -> Step:
+    title = unticked(item.text)
+    name = _TASK_NAME.match(title)
+    details = unticked("\n".join(item.source.split("\n")[item.text.count("\n") + 1 :]))
+    return Step(
+        id=name[1] if name else f"step-{position}",
+        line=item.line,
+        title=_TIMESTAMP.sub("", title) or title,
+        text=details,
+        tasks=[line.lstrip("-*+ ") for line in details.split("\n") if line.strip()],
+        ticked=item.ticked,
+    )
+
+
+def proof(passages: list[list[Block]], *, from_prose: bool) -> tuple[list[str], list[str]]:
+    """The commands in these passages, and their criteria. A point that is only a command is no criterion."""
+    commands, criteria = [], []
+    for blocks in passages:
+        commands += [
+            line for block in blocks if block.kind == "code" for line in in_block(block.text) if is_check(line)
+        ]
+        for point in points(blocks):
+            is_command = re.fullmatch(r"(run:? )?`[^`]+`( passes| succeeds)?\.?", point, re.I) and in_prose(point)
+            expects_failure = re.search(r"\b(fail|error|non-?zero|not|never)", re.sub("`[^`]*`", "", point), re.I)
+            commands += in_prose(point) if is_command or (from_prose and not expects_failure) else []
+            criteria += [] if is_command else [point]
+    return commands, criteria
+
+
+def forward_references(steps: list[Step]) -> list[str]:
+    """Steps run in the plan's order, which honours every dependency but one on a later step."""
+    home: dict[str, int] = {}
+    for index, step in enumerate(steps):
+        for name in (step.id, *(found[1] for task in step.tasks if (found := _TASK_NAME.match(task)))):
+            home.setdefault(loosely(name), index)
+    return [
+        f"{step.id} depends on {name}, which comes later, in {steps[home[loosely(name)]].id}. Check the order."
+        for index, step in enumerate(steps)
+        for clause in _DEPENDS.findall(f"{step.title}\n{step.text}")
+        for name in _REFERENCE.findall(re.sub(r"\(.*?\)", "", one_line(clause)))
+        if home.get(loosely(name), index) > index
+    ]

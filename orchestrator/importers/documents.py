@@ -1,0 +1,129 @@
+"""Markdown plans: spec-kit's tasks.md, an OpenSpec change, and Codex-style plans."""
+
+import re
+from collections.abc import Mapping
+
+from ..contract.yaml_tree import LineError
+from .checklists import ACCEPTANCE, flat_steps, forward_references, proof, section_step, work_sections
+from .commands import in_block, in_prose, is_check
+from .markdown import Block, Section, labelled, parse, points, unticked
+from .ordering import Step
+from .plan import Plan, bullets, paragraphs
+
+SPEC_KIT, OPENSPEC, EXECPLAN, CHECKLIST = "spec-kit task list", "OpenSpec change", "Codex-style plan", "Markdown plan"
+_PURPOSE = "purpose|big picture|overview|goals?(?!\\W+non)|objectives?|what changes"
+_NON_GOALS = "non.?goals?|out of scope|非目标"
+_GATES = "(validation|verification|test) commands?|quality gates?"
+
+
+def read_document(text: str, beside: Mapping[str, str]) -> Plan:
+    """`beside` holds the documents that belong to the plan, such as proposal.md, by their relative paths."""
+    document = parse(text)
+    others = {name: parse(content) for name, content in beside.items()}
+    form = _format(document, others)
+    sections = work_sections(document)
+    notes = []
+    if form == SPEC_KIT and (idle := [each for each in sections if not each.tasks and not each.children]) != sections:
+        idle = [each for each in idle if re.match(r"\W*phase", each.title, re.I)]
+        notes += [f"{each.title!r} on line {each.line} has no tasks, and is left out." for each in idle]
+        sections = [each for each in sections if each not in idle]
+    steps = [section_step(each, position) for position, each in enumerate(sections, 1)] or flat_steps(document)
+    if not steps:
+        raise LineError(1, "this holds no tasks; a plan has `- [ ]` items, or headings such as `## Milestone 1`")
+    frame = _without(document, sections)
+    about = [frame, *others.values()]
+    commands, criteria = _acceptance(frame, form)
+    if sections:
+        criteria += _loose_tasks(frame, criteria, form)
+    for other in others.values():
+        criteria += _requirements(other) + [text for each in other.named("success criteria") for text in each.points()]
+    return Plan(
+        format=form,
+        outcome=_outcome(others.get("proposal.md", frame), steps, with_intro=form != SPEC_KIT),
+        why=paragraphs(*(each.source for part in about for each in part.named("why|motivation"))),
+        steps=steps,
+        non_goals=_points(about, _NON_GOALS),
+        rules=[text for each in frame.named("constraints|rules") for text in each.points()],
+        criteria=criteria,
+        commands=commands,
+        gates=[command for each in frame.named(_GATES) for command in _declared(each.blocks)],
+        mentioned=in_prose(text),
+        notes=[*notes, *forward_references(steps), *_open_questions(about)],
+    )
+
+
+def _format(document: Section, others: Mapping[str, Section]) -> str:
+    tasks = [unticked(task.text) for task in document.tasks]
+    if "proposal.md" in others:
+        return OPENSPEC
+    if any(re.match(r"\W*T-?\d{2,}", task) for task in tasks):
+        return SPEC_KIT
+    if document.named("plan of work|purpose|milestone|validation commands|concrete steps"):
+        return EXECPLAN
+    return OPENSPEC if any(re.match(r"\d+\.\d", task) for task in tasks) else CHECKLIST
+
+
+def _without(section: Section, steps: list[Section]) -> Section:
+    """What frames the steps: the document with them cut out."""
+    gone = {id(step) for step in steps}
+    children = [_without(child, steps) for child in section.children if id(child) not in gone]
+    return Section(section.title, section.level, section.line, section.source, section.own, children)
+
+
+def _points(documents: list[Section], pattern: str) -> list[str]:
+    found = [text for document in documents for blocks in labelled(document, pattern) for text in points(blocks)]
+    return list(dict.fromkeys(found))
+
+
+def _outcome(document: Section, steps: list[Step], *, with_intro: bool) -> str:
+    top = next((each for each in document.children if each.level == 1), document)
+    title = re.sub(r"^(tasks|plan|exec ?plan|change|proposal)\s*([:：]\s*|$)", "", top.title, flags=re.I)
+    purpose = [unticked(each.source) for each in top.named(_PURPOSE)]
+    intro = [block.source for block in top.own if block.kind == "text" and with_intro]
+    told = paragraphs(*(purpose or intro))
+    return paragraphs(title, told or bullets("All of this is delivered:", (step.title for step in steps)))
+
+
+def _acceptance(frame: Section, form: str) -> tuple[list[str], list[str]]:
+    # Spec-kit's own checklist is about the task list, not about the work.
+    skipped = f"{_GATES}|validation checklist" if form == SPEC_KIT else _GATES
+    passages = [each.blocks for each in frame.named(ACCEPTANCE) if not each.is_named(skipped)]
+    commands, criteria = proof(passages, from_prose=True)
+    code = [block for each in frame.named("concrete steps") for block in each.blocks if block.kind == "code"]
+    return commands or [line for block in code for line in in_block(block.text) if is_check(line)], criteria
+
+
+def _declared(blocks: list[Block]) -> list[str]:
+    """Under a heading that promises commands, all code is one."""
+    commands = []
+    for block in blocks:
+        if block.kind == "code":
+            commands += in_block(block.text)
+        elif alone := re.match(r"(?:[^`:]{1,30}: )?`([^`]*[^`\s][^`]*)`\s*($|[-–—(#])", unticked(block.text)):
+            commands.append(alone[1])
+        else:
+            commands += [block.text] if block.kind == "item" and is_check(block.text) else in_prose(block.text)
+    return commands
+
+
+def _loose_tasks(frame: Section, criteria: list[str], form: str) -> list[str]:
+    """Open boxes outside every step, such as those of a progress log. They must not get lost."""
+    aside = "open questions|non.?goals|out of scope|format|legend" + "|validation checklist" * (form == SPEC_KIT)
+    skipped = {id(task) for each in frame.named(aside) for task in each.tasks}
+    boxes = [task for task in frame.tasks if id(task) not in skipped and unticked(task.text) != task.text]
+    texts = [unticked(task.text) for task in boxes if not task.ticked]
+    return [text for text in texts if text and not any(text in criterion for criterion in criteria)]
+
+
+def _requirements(spec: Section) -> list[str]:
+    """OpenSpec's requirements, each with its scenarios."""
+    removed = {id(each) for section in spec.named("removed") for each in section.walk()}
+    return [
+        paragraphs(f"{'Removed: ' * (id(each) in removed)}{each.title}", re.sub(r"^#+ ", "", each.source, flags=re.M))
+        for each in spec.named(r"requirement(?=:)")
+    ]
+
+
+def _open_questions(documents: list[Section]) -> list[str]:
+    asked = [text for text in _points(documents, "open questions") if not re.match(r"\W*(none|n/a|无)\b", text, re.I)]
+    return [bullets("The plan has open questions. Settle them before you run it:", asked)] if asked else []

@@ -1,0 +1,70 @@
+"""Finding a plan's files, and reading them by their content rather than by their names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..contract.errors import InputError
+from ..contract.json_tree import looks_like_json, parse_json
+from ..contract.model_file import located
+from ..contract.reading import read_text
+from ..contract.yaml_tree import LineError, parse_yaml
+from .documents import read_document
+from .plan import Imported, Plan, as_goal
+from .stories import read_stories
+
+_PLAN_NAMES = ("tasks.md", "prd.json*", "feature[-_]list.json", "features.json", "*plan*.md", "proposal.md", "*.md")
+_COMPANIONS = ("proposal.md", "design.md", "spec.md", "plan.md", "specs/**/spec.md")
+_NO_PLANS = ("readme", "license", "licence", "changelog", "contributing", "agents", "claude")
+
+
+def import_plan(
+    path: Path, *, repository: Path | None = None, verify: Sequence[str] = (), skip_ticked: bool = False
+) -> Imported:
+    """The goal that a plan, or the folder of one, stands for. Its files inside `repository` are read first."""
+    if any(not command.strip() for command in verify):
+        raise InputError("--verify is empty. Give it a command, such as --verify 'make test'.")
+    main = _main_file(path)
+    text = read_text(main)
+    beside = _companions(main)
+    try:
+        plan = _read(main, text, beside)
+        inside = [each.resolve() for each in (*beside, main) if repository and repository in each.resolve().parents]
+        plan.read_first = [each.relative_to(repository or "").as_posix() for each in inside]
+        return as_goal(plan, verify, skip_ticked)
+    except LineError as error:
+        raise InputError(located(str(main), text, error.line, str(error))) from None
+
+
+def _read(main: Path, text: str, beside: list[Path]) -> Plan:
+    if not text.strip():
+        raise LineError(1, "this file is empty; name the file that holds the plan")
+    if ".json" in main.name.lower() or looks_like_json(text):
+        return read_stories(parse_json(text))
+    if main.suffix.lower() in (".yaml", ".yml"):
+        return read_stories(parse_yaml(text))
+    names = {each.relative_to(main.parent).as_posix(): each for each in beside}
+    # Spec-kit's plan.md is for agents to read. Its gates and phases are not those of the work.
+    return read_document(text, {name: read_text(each) for name, each in names.items() if name != "plan.md"})
+
+
+def _main_file(path: Path) -> Path:
+    if not path.is_dir():
+        tasks = path.with_name("tasks.md")
+        return tasks if path.name in _COMPANIONS and path.is_file() and tasks.is_file() else path
+    for pattern in _PLAN_NAMES:
+        found = sorted(each for each in path.glob(pattern) if each.is_file() and each.stem.lower() not in _NO_PLANS)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            break
+    found = found or sorted(each.parent for depth in (1, 2, 3) for each in path.glob("*/" * depth + "tasks.md"))
+    if found:
+        raise InputError(f"{path} is not one plan. Name one of: {', '.join(map(str, found[:10]))}.")
+    raise InputError(f"{path} holds no plan. Name a prd.json, a feature_list.json, a tasks.md or a Markdown plan.")
+
+
+def _companions(main: Path) -> list[Path]:
+    if main.name.lower() != "tasks.md":
+        return []
+    patterns = _COMPANIONS if main.with_name("proposal.md").is_file() else ("spec.md", "plan.md")
+    return [each for pattern in patterns for each in sorted(main.parent.glob(pattern)) if each.is_file()]

@@ -1,0 +1,122 @@
+"""What every format is read into, and how that becomes a goal."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..contract.checks import Check, distinct
+from ..contract.goal import Checkpoint, Constraints, Goal
+from ..contract.text import one_line, plural
+from .ordering import Step, in_order
+
+
+@dataclass
+class Plan:
+    format: str
+    outcome: str
+    steps: list[Step]
+    why: str = ""
+    non_goals: list[str] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
+    criteria: list[str] = field(default_factory=list)
+    """What must hold at the end."""
+    commands: list[str] = field(default_factory=list)
+    """What must pass at the end."""
+    gates: list[str] = field(default_factory=list)
+    """Commands that must pass after every step."""
+    mentioned: list[str] = field(default_factory=list)
+    """Commands that the prose names. They are only suggested."""
+    read_first: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Imported:
+    format: str
+    goal: Goal
+    notes: list[str]
+    """What the user must know or still supply."""
+
+
+def bullets(title: str, items: Iterable[str]) -> str:
+    lines = ["- " + item.replace("\n", "\n  ") for item in dict.fromkeys(items)]
+    return "\n".join([title, *lines]) if lines else ""
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(dict.fromkeys(text.strip() for text in texts if text.strip()))
+
+
+def as_goal(plan: Plan, verify: Sequence[str] = (), skip_ticked: bool = False) -> Imported:
+    """Where no command is known, a person is asked, so nothing passes on a placeholder. `verify` replaces them."""
+    steps, notes = in_order(plan.steps)
+    skipped = [step for step in steps if step.ticked and skip_ticked]
+    steps = _without(steps, {step.id for step in skipped})
+    criteria = [*plan.criteria, *(f"{step.id}: {text}" for step in skipped for text in step.criteria or [step.title])]
+    final = [*verify, *plan.gates, *plan.commands, *(command for step in skipped for command in step.commands)]
+    checks = [Check(run=command) for command in final or [c for step in steps for c in step.commands]]
+    if not verify and (criteria or not checks):
+        checks.append(Check(human=bullets("Does the result meet all of this?", criteria or [plan.outcome])))
+    goal = Goal(
+        outcome=paragraphs(plan.outcome, bullets("Acceptance criteria:", criteria)),
+        why=plan.why or None,
+        non_goals=plan.non_goals,
+        read_first=plan.read_first,
+        constraints=Constraints(rules=plan.rules),
+        verify=distinct(checks),
+        checkpoints=[_checkpoint(step, plan.gates, verify) for step in steps],
+    )
+    return Imported(plan.format, goal, [*plan.notes, *notes, *_ticks(plan, skip_ticked), *_to_supply(plan, goal)])
+
+
+def _without(steps: list[Step], gone: set[str]) -> list[Step]:
+    """Whoever waited for a step that is left out waits for what that step waited for."""
+    if not gone:
+        return steps
+    kept: list[Step] = []
+    stands_for: dict[str, list[str]] = {}
+    previous: list[str] = []
+    for step in steps:
+        after = previous if step.after is None else [other for name in step.after for other in stands_for[name]]
+        after = list(dict.fromkeys(after))
+        previous = stands_for[step.id] = after if step.id in gone else [step.id]
+        if step.id not in gone:
+            kept.append(replace(step, after=None if after == [last.id for last in kept[-1:]] else after))
+    return kept
+
+
+def _checkpoint(step: Step, gates: Sequence[str], verify: Sequence[str]) -> Checkpoint:
+    checks = [Check(run=command) for command in (*step.commands, *verify, *gates)]
+    if not verify and (step.criteria or not step.commands):
+        question = f"Is {step.id} done? {step.title}"
+        checks.append(Check(human=bullets(question, step.criteria or step.tasks) or question))
+    return Checkpoint(id=step.id, goal=paragraphs(step.title, step.text), after=step.after, verify=distinct(checks))
+
+
+def _ticks(plan: Plan, skipped: bool) -> list[str]:
+    ticked = [step.id for step in plan.steps if step.ticked]
+    fate = "they join the final criteria" if skipped else "they stay checkpoints (--skip-ticked leaves them to the end)"
+    return [f"Marked as done: {one_line(', '.join(ticked), 120)}. A tick is a claim, so {fate}."] if ticked else []
+
+
+def _to_supply(plan: Plan, goal: Goal) -> list[str]:
+    notes = []
+    used = {check.run for check in goal.all_checks}
+    own = [*plan.gates, *plan.commands, *(command for step in plan.steps for command in step.commands)]
+    if own:
+        notes.append(f"Read the plan's own commands before you run the goal: {_listed(own)}.")
+    asking = [step.id for step in goal.checkpoints if any(check.human for check in step.verify)]
+    places = [f"{plural(len(asking), 'checkpoint')} ({', '.join(asking)})"] * bool(asking)
+    places += ["the final `verify`"] * any(check.human for check in goal.verify)
+    if places:
+        notes.append(
+            f"You must still supply checks for {' and '.join(places)}. Until then a person is asked there. Replace "
+            "each `human:` with a command that fails until the work is done, or import with --verify COMMAND."
+        )
+        if others := [command for command in plan.mentioned if command not in used]:
+            notes.append(f"The plan mentions commands that may serve: {_listed(others)}.")
+    return notes
+
+
+def _listed(commands: list[str], most: int = 6) -> str:
+    names = [f"`{one_line(command, 100)}`" for command in dict.fromkeys(commands)]
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
