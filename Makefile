@@ -33,3 +33,16 @@ lint: $(INSTALLED)
 pins:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
 		--no-header --no-annotate pyproject.toml --output-file requirements.txt
+
+PROGRAMS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+
+.tools/programs: Makefile
+	npm install --prefix .tools --no-save --no-package-lock --no-audit --no-fund $(PROGRAMS)
+	touch $@
+
+# Needs Linux, npm and bubblewrap. The programs get no network, none of your variables and an empty home.
+.PHONY: test-programs
+test-programs: $(INSTALLED) .tools/programs
+	mkdir -p .tools/home
+	bwrap --bind / / --dev /dev --unshare-net env -i HOME="$(CURDIR)/.tools/home" CI=1 \
+		PATH="$(CURDIR)/.tools/node_modules/.bin:$(PATH)" $(BIN)/pytest -q -m programs tests/programs
