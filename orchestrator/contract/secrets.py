@@ -1,19 +1,27 @@
 """Which variables are secrets, and keeping their values out of text."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 _SECRET_NAME = re.compile(
-    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|AUTH|PAT|DSN)S?($|_)", re.I
+    r"(^|_)(KEY|PASS|CREDENTIAL|CRED|AUTH|AUTHORIZATION|PAT|DSN|COOKIE|WEBHOOK|JWT)S?($|_)"
+    r"|(API|ACCESS|PRIVATE)KEY|(TOKEN|SECRET)S?($|_)|PASS(WORD|WD|PHRASE)|_PWD$",
+    re.I,
 )
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_KNOWN_SHAPE = re.compile(r"\b(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{20}|-----BEGIN [A-Z ]*PRIVATE KEY")
+# Such a variable says where a secret is, or how to use one. Its value turns up in ordinary text.
+_ABOUT_A_SECRET = re.compile(r"_(FILE|PATH|DIR|SOCK|TYPE|METHOD|PROVIDER|BACKEND)$|^GIT_CONFIG_KEY_", re.I)
+_PLACEHOLDERS = {"password", "postgres", "changeme", "disabled", "required", "localhost", "development"}
 # Shorter values, such as "1" or "true", would match ordinary text.
 _SHORTEST_MASKED = 8
 
 
 def looks_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _URL_WITH_PASSWORD.search(value))
+    return bool(_SECRET_NAME.search(name) or _URL_PASSWORD.search(value) or _KNOWN_SHAPE.match(value))
 
 
 @dataclass(frozen=True)
@@ -23,8 +31,13 @@ class Secrets:
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Secrets":
-        found = [(n, v) for n, v in environment.items() if len(v) >= _SHORTEST_MASKED and looks_secret(n, v)]
-        return cls(dict(sorted(found, key=lambda item: -len(item[1]))))
+        names: dict[str, str] = {}
+        for name, value in environment.items():
+            if looks_secret(name, value) and not _ABOUT_A_SECRET.search(name):
+                for suffix, form in _forms(value.strip()):
+                    if len(form) >= _SHORTEST_MASKED and form.lower() not in _PLACEHOLDERS:
+                        names.setdefault(form, name + suffix)
+        return cls({names[form]: form for form in sorted(names, key=len, reverse=True)})
 
     def mask(self, text: str) -> str:
         for name, value in self.values.items():
@@ -35,3 +48,12 @@ class Secrets:
         for name, value in self.values.items():
             text = text.replace(f"[secret:{name}]", value)
         return text
+
+
+def _forms(value: str) -> Iterator[tuple[str, str]]:
+    """The ways in which programs print a value, each with a suffix for its name."""
+    yield "", value
+    yield ".json", json.dumps(value)[1:-1]
+    yield ".url", quote(value, safe="", errors="surrogateescape")
+    if found := _URL_PASSWORD.search(value):
+        yield ".password", found[1]

@@ -4,42 +4,103 @@ Its content is tracked with a private index outside the folder, so nothing that 
 The `.git` inside is only a convenience for whoever works there, and nextleg never runs git on it.
 """
 
+import hashlib
+import os
+import re
 import shutil
-from collections.abc import Mapping
+import stat
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from .git import git
+from .git import git, try_git
 from .store import HANDOFF, Store
+from .submodules import GITLINK, filled, missing_submodules, pins
 
 CONFLICT_MARK = "<<<<<<< accepted work"
+_MOST_CLEANINGS = 20
+_BROKEN_INDEX = re.compile(rb"index file (corrupt|smaller)")
 
 
 class Checkout:
     def __init__(self, store: Store, path: Path) -> None:
         self.store = store
         self.path = path
+        self.submodule_edits: list[str] = []
+        """The files inside submodules that the last snapshot found changed, and left out."""
         self._index = path.with_name(f"{path.name}.index")
-
-    def _git(self, *args: str, env: Mapping[str, str] | None = None, ok: tuple[int, ...] = (0,)) -> str:
-        private = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(self._index)}
-        return git(self.path, *args, env={**self.store.environment, **private, **(env or {})}, ok=ok)
+        self._note = path.with_name(f"{path.name}.tree")
 
     def exists(self) -> bool:
-        return self.path.is_dir() and self._index.exists()
+        return self._is_folder() and self._index.exists()
 
     def reset(self, tree: str) -> None:
         """Make the folder hold `tree`. Ignored files, such as installed dependencies, stay."""
-        if not self.exists():
-            self._index.unlink(missing_ok=True)
-            self.path.mkdir(parents=True, exist_ok=True)
-        self._git("read-tree", "--reset", "-u", tree)
-        self._git("clean", "-ffdq")
+        if not self._is_folder():
+            remove(self.path)
+            remove(self._index)
+            self.path.mkdir(parents=True)
+        self._hold(tree)
+        content = filled(self.store, tree)
+        # Cleaning can uncover more: what a stray .gitignore hid, or a folder that a link stood in for.
+        for _ in range(_MOST_CLEANINGS):
+            self._git("read-tree", "--reset", "-u", content)
+            if not self._git("clean", "-ffd", *self._left_alone()):
+                break
+        for path in missing_submodules(self.store, tree):
+            with suppress(OSError):
+                (self.path / path).mkdir(parents=True)
 
     def snapshot(self) -> str:
-        """The folder's real content as a tree, without ignored files or the handoff folder."""
+        """The folder's real content as a tree, without ignored files, edits to submodules or the handoff folder."""
+        held = self._held()
+        if not self._is_folder():
+            return held  # With the folder gone, the work in it is lost. That is not a wish to delete every file.
+        if not self._index.exists():
+            self._git("read-tree", filled(self.store, held))
         remove(self.path / HANDOFF)
-        self._git("add", "-A")
-        return self._git("write-tree")
+        changed, gone = self._changed_files()
+        self._update_index(gone, "--force-remove")
+        changed |= self._new_files()
+        self._update_index(changed, "--add", "--remove", "--replace")
+        content = self._git("write-tree")
+        tree = self.store.edit(content, {path: (GITLINK, commit) for path, commit in pins(self.store, held).items()})
+        self.submodule_edits = []
+        if tree != content:
+            self.submodule_edits = [change.path for change in self.store.changes(filled(self.store, tree), content)]
+        self._hold(tree)
+        return tree
+
+    def _changed_files(self) -> tuple[set[str], set[str]]:
+        """Of the files in the index: those that may have changed, and those that are no longer files."""
+        changed, gone = set(), set()
+        fields = self._git("diff-files", "-z").split("\0")
+        for facts, name in zip(fields[::2], fields[1::2], strict=False):
+            old_mode, new_mode, blob, _, status = facts.removeprefix(":").split()
+            path = self.path / name
+            if status == "D" or not (path.is_symlink() or path.is_file()):
+                gone.add(name)
+            elif status != "M" or old_mode != new_mode or not _holds_blob(path, blob):
+                changed.add(name)
+        return changed, gone
+
+    def _new_files(self) -> set[str]:
+        names = set(self._git("ls-files", "-oz", "--exclude-standard", *self._left_alone()).split("\0")[:-1])
+        # Git lists a repository that an agent made as one folder. Without its `.git`, its files count like any others.
+        repositories = [self.path / name / ".git" for name in names if name.endswith("/")]
+        for dot_git in repositories:
+            remove(dot_git)
+        return self._new_files() if repositories else names
+
+    def _left_alone(self) -> list[str]:
+        """As flags, which no .gitignore overrules. `setup` may have fetched a submodule that the user's clone lacks."""
+        unfilled = [f"/{path}/" for path in missing_submodules(self.store, self._held())]
+        return [f"--exclude={pattern}" for pattern in (*self.store.ignored, *unfilled)]
+
+    def _update_index(self, names: Collection[str], *flags: str) -> None:
+        if names:
+            listing = os.fsencode("".join(f"{name}\0" for name in sorted(names)))
+            self._git("update-index", *flags, "-z", "--stdin", stdin=listing)
 
     def show_history(self, head: str) -> None:
         """Give the folder a new `.git` of its own, at the commit `head`."""
@@ -49,33 +110,109 @@ class Checkout:
             (dot_git / folder).mkdir(parents=True)
         (dot_git / "HEAD").write_text("ref: refs/heads/work\n")
         (dot_git / "refs/heads/work").write_text(f"{head}\n")
-        (dot_git / "objects/info/alternates").write_text(f"{self.store.path / 'objects'}\n")
+        (dot_git / "objects/info/alternates").write_bytes(os.fsencode(f"{self.store.path / 'objects'}\n"))
         config = (self.store.path / "config").read_text().replace("bare = true", "bare = false")
         (dot_git / "config").write_text(config + "[user]\n\tname = nextleg\n\temail = nextleg@localhost\n")
+        shutil.copy(self.store.path / "info/tags", dot_git / "packed-refs")
+        if (self.store.path / "shallow").exists():
+            shutil.copy(self.store.path / "shallow", dot_git)
+        excluded = (self.store.path / "info/exclude").read_bytes() + os.fsencode("\n".join(self.store.ignored))
+        (dot_git / "info/exclude").write_bytes(excluded + b"\n")
         shutil.copy2(self._index, dot_git / "index")
-        for name in ("info/exclude", "shallow"):
-            if (self.store.path / name).exists():
-                shutil.copy(self.store.path / name, dot_git / name)
+        if pins(self.store, held := self._held()):
+            self._git("read-tree", "--reset", held, env={"GIT_INDEX_FILE": str(dot_git / "index")})
 
     def write_handoff(self, files: Mapping[str, str]) -> None:
         remove(self.path / HANDOFF)
         (self.path / HANDOFF).mkdir()
         for name, text in files.items():
-            (self.path / HANDOFF / name).write_text(text, encoding="utf-8")
+            (self.path / HANDOFF / name).write_text(text, encoding="utf-8", errors="replace")
 
     def merge(self, ancestor: str, accepted: str, work: str) -> tuple[str, list[str]]:
         """Merge two trees. Returns the result, with conflict marks in it, and the paths that conflict."""
         self.reset(accepted)
+        ancestor, accepted, work = (filled(self.store, tree) for tree in (ancestor, accepted, work))
         labels = {f"GITHEAD_{accepted}": CONFLICT_MARK.lstrip("< "), f"GITHEAD_{work}": "this checkpoint"}
         # Unlike `merge-tree --write-tree`, this takes plain trees and works with any git in use.
         self._git("merge-recursive", ancestor, "--", accepted, work, env=labels, ok=(0, 1))
         unmerged = {row.split("\t", 1)[1] for row in self._git("ls-files", "-uz").split("\0") if row}
         return self.snapshot(), sorted(unmerged)
 
+    def delete(self) -> None:
+        for path in (self.path, self._index, self._note):
+            remove(path)
+
+    def _is_folder(self) -> bool:
+        # Through a link, `reset` would clean out whatever folder it leads to.
+        return self.path.is_dir() and not self.path.is_symlink()
+
+    def _hold(self, tree: str) -> None:
+        draft = self._note.with_name(f"{self._note.name}.new")
+        draft.write_text(tree)
+        draft.replace(self._note)
+
+    def _held(self) -> str:
+        """The tree of the last reset or snapshot."""
+        return self._note.read_text() if self._note.exists() else self.store.work_of(None)
+
+    def _git(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, ok: tuple[int, ...] = (0,)
+    ) -> str:
+        """Where git trips over what a crash or an agent left behind, clear that up and try once more."""
+        private = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(self._index)}
+        env = {**self.store.environment, **private, **(env or {})}
+        _grant(self.path, stat.S_IRWXU)
+        first = try_git(self.path, *args, stdin=stdin, env=env)
+        # Of a folder that it may not enter or change, git only warns.
+        if first.returncode in ok and b"Permission denied" not in first.stderr:
+            return os.fsdecode(first.stdout).removesuffix("\n")
+        _unlock(self.path)
+        remove(self._index.with_name(f"{self._index.name}.lock"))
+        if _BROKEN_INDEX.search(first.stderr):
+            remove(self._index)
+            git(self.path, "read-tree", filled(self.store, self._held()), env=env)
+        return git(self.path, *args, stdin=stdin, env=env, ok=ok)
+
+
+def _holds_blob(path: Path, blob: str) -> bool:
+    """Byte for byte. Git itself reports a change in an untouched file whose line ends go against `.gitattributes`."""
+    if path.is_symlink() or not os.access(path, os.R_OK):
+        return False
+    start = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % path.stat().st_size)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: start).hexdigest() == blob
+
 
 def remove(path: Path) -> None:
     """Remove whatever is at `path`, without following a link that an agent left there."""
+    try:
+        _remove(path)
+    except PermissionError:
+        _grant(path.parent, stat.S_IRWXU)
+        _unlock(path)
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def _unlock(top: Path) -> None:
+    """Give the owner back the right to read every file and to change every folder."""
+    if top.is_symlink():
+        return
+    _grant(top, stat.S_IRWXU)
+    for folder, folders, files in os.walk(top):
+        for names, rights in ((folders, stat.S_IRWXU), (files, stat.S_IRUSR)):
+            for name in names:
+                _grant(Path(folder, name), rights)
+
+
+def _grant(path: Path, rights: int) -> None:
+    with suppress(OSError):
+        mode = path.lstat().st_mode
+        if not stat.S_ISLNK(mode) and mode & rights != rights:
+            path.chmod(mode | rights)

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from ..contract.errors import InputError
 
-_KEPT = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_SSH", "GIT_EXEC_PATH")
+_KEPT = (
+    *("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_SSH", "GIT_EXEC_PATH"),
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"),
+)
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
 
 
@@ -15,11 +18,11 @@ class GitError(Exception):
     pass
 
 
-def git_bytes(
-    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, ok: tuple[int, ...] = (0,)
-) -> bytes:
+def try_git(
+    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
-    done = subprocess.run(
+    return subprocess.run(
         ["git", *_NO_HOOKS, *args],
         cwd=cwd,
         input=stdin,
@@ -27,6 +30,12 @@ def git_bytes(
         env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
         start_new_session=True,  # Ctrl-C is for nextleg to handle; git finishes its write.
     )
+
+
+def git_bytes(
+    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, ok: tuple[int, ...] = (0,)
+) -> bytes:
+    done = try_git(cwd, *args, stdin=stdin, env=env)
     if done.returncode not in ok:
         raise GitError(f"git {args[0]} failed: {(done.stderr or done.stdout).decode(errors='replace').strip()}")
     return done.stdout

@@ -1,9 +1,11 @@
 """Starting commands: confined, without secrets, in bounded time and space, and leaving nothing behind."""
 
 import os
+import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +14,15 @@ from typing import IO, Literal
 import psutil
 
 from ..contract.secrets import looks_secret
+from ..contract.text import digest
 from .jobs import Job
 from .sandbox import Access, Sandbox
+from .scratch import Scratch
 
 OUTPUT_LIMIT = 64 * 2**20
 _POLL_SECONDS = 0.05
+# Set by a git command that nextleg runs under, these would point an agent's git at the user's repository.
+_OUTER_GIT = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|CONFIG_(COUNT|KEY|VALUE|PARAM).*)")
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Finished:
 @dataclass(frozen=True)
 class Shell:
     registry: Path
-    """Where running commands are noted, so that they can be ended after a crash."""
+    """Where running commands are noted, so that they can be ended after a crash. `scratch` is made beside it."""
     sandbox: Sandbox | None = None
     watch: Callable[[], None] = lambda: None
     """Called while a command runs. It raises `Halt` to end the command with its step."""
@@ -75,27 +81,40 @@ class Shell:
 
         With `pipes`, its stdin and stdout are pipes and only stderr goes to the log.
         """
-        access = self._granted(command.access)
-        argv = ["/bin/sh", "-c", command.line] if isinstance(command.line, str) else list(command.line)
-        if self.sandbox:
-            argv = self.sandbox.wrap(argv, command.cwd, access)
+        argv, env = self._prepare(command)
         command.log.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             log = stack.enter_context(command.log.open("wb"))
             errors = stack.enter_context(command.error_log.open("wb")) if command.error_log else log
             stdin: IO[bytes] = stack.enter_context((command.stdin or Path(os.devnull)).open("rb"))
+            # A sandbox dies with the thread that started it, and the caller's thread may end before this block does.
+            parent = stack.enter_context(ThreadPoolExecutor(1))
             job = stack.enter_context(Job(self.registry))
-            process = psutil.Popen(
+            process = parent.submit(
+                psutil.Popen,
                 argv,
                 cwd=command.cwd,
-                env={**_environment(access), "PWD": str(command.cwd), **self.env, **command.env, **job.environment},
+                env={**env, **job.environment},
                 stdin=subprocess.PIPE if pipes else stdin,
                 stdout=subprocess.PIPE if pipes else log,
                 stderr=errors,
                 start_new_session=True,
-            )
+            ).result()
             job.lead(process)
             yield process
+
+    def _prepare(self, command: Command) -> tuple[list[str], dict[str, str]]:
+        access = self._granted(command.access)
+        argv = ["/bin/sh", "-c", command.line] if isinstance(command.line, str) else list(command.line)
+        inherited, own = _environment(access), {"PWD": str(command.cwd), **self.env, **command.env}
+        # An agent may have deleted the folder, which must not look like a missing program.
+        command.cwd.mkdir(parents=True, exist_ok=True)
+        if not self.sandbox:
+            return argv, inherited | own
+        scratch = Scratch(self.registry.resolve().with_name("scratch") / digest(command.cwd))
+        scratch.make()
+        env = inherited | self.sandbox.environment(scratch) | own
+        return self.sandbox.wrap(argv, command.cwd, access, scratch, env), env
 
     def _granted(self, extra: Access) -> Access:
         return Access(
@@ -114,12 +133,10 @@ def _wait(process: psutil.Popen, seconds: float) -> int | None:
 
 
 def _environment(access: Access) -> dict[str, str]:
-    # The git variables would point an agent's git at the user's repository.
-    dropped = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     return {
         name: value
         for name, value in os.environ.items()
-        if name in access.secrets or not (name in dropped or looks_secret(name, value))
+        if name in access.secrets or not (_OUTER_GIT.fullmatch(name) or looks_secret(name, value))
     }
 
 

@@ -10,13 +10,14 @@ from functools import cached_property
 from pathlib import Path
 
 from ..contract.evidence import Change
-from .git import git, git_bytes
+from .git import git, git_bytes, try_git
 
 HANDOFF = ".nextleg"
-_NEVER_COMMITTED = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
-# An agent's .gitattributes may not choose a program to run, or hide a file's lines from the diff.
-_ATTRIBUTES = "* !filter !diff !merge\n"
-_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
+# An agent's .gitattributes may not choose a program to run, hide a file's lines from the diff, or make git give up.
+_ATTRIBUTES = "* !filter !diff !merge !working-tree-encoding\n"
+_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
+_CONFIG = f"[core]\n\texcludesFile = {os.devnull}\n\tattributesFile = {os.devnull}\n\tsafecrlf = false\n"
 _NOBODY = {"NAME": "nextleg", "EMAIL": "nextleg@localhost"}
 
 
@@ -33,23 +34,52 @@ class Store:
     def _create(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
         (self.path / "info").mkdir(parents=True)
-        facts = git(self.repository, "rev-parse", "--git-common-dir", "--show-object-format")
-        common, object_format = facts.rsplit("\n", 1)
-        source = (self.repository / common).resolve()
-        git(self.path, "init", "-q", "--bare", "--template=", f"--object-format={object_format}")
-        (self.path / "objects/info/alternates").write_text(f"{source / 'objects'}\n")
+        object_format = git(self.repository, "rev-parse", "--show-object-format")
+        git(self.path, "init", "-q", "--bare", "--template=", f"--object-format={object_format}", env=_NO_USER_CONFIG)
+        with (self.path / "config").open("a") as config:
+            config.write(_CONFIG)
+        self.borrow(self.source / "objects")
         (self.path / "info/attributes").write_text(_ATTRIBUTES)
-        if (source / "shallow").exists():
-            shutil.copy(source / "shallow", self.path)
-        personal = git(self.repository, "config", "--path", "core.excludesFile", ok=(0, 1))
-        lists = [path for path in (source / "info/exclude", Path(personal)) if path.is_file()]
-        (self.path / "info/user-exclude").write_bytes(b"\n".join(path.read_bytes() for path in lists))
+        if (self.source / "shallow").exists():
+            shutil.copy(self.source / "shallow", self.path)
+        # Builds take their version from `git describe`.
+        tags = git_bytes(self.repository, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (self.path / "info/tags").write_bytes(tags)
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
+        personal = git(self.repository, "config", "--path", "core.excludesFile", ok=(0, 1)) or usual
+        lists = [
+            path for path in (self.repository / personal, self.source / "info/exclude") if os.access(path, os.R_OK)
+        ]
+        rules = [path.read_bytes() for path in lists if path.is_file()]
+        (self.path / "info/exclude").write_bytes(b"\n".join([*rules, *map(str.encode, _IGNORED_BY_DEFAULT), b""]))
         (self.path / "ready").touch()
 
+    @cached_property
+    def source(self) -> Path:
+        """The user's `.git`, also from a linked worktree."""
+        return (self.repository / git(self.repository, "rev-parse", "--git-common-dir")).resolve()
+
+    @property
+    def readable(self) -> list[Path]:
+        """What a sandbox must show for git to work in a checkout."""
+        return [self.path / "objects", self.source / "objects"]
+
+    @property
+    def private(self) -> list[Path]:
+        """What a sandbox should hide of the user's clone: CI jobs and remote addresses put tokens into its settings."""
+        modules = self.source / "modules"
+        return [self.source / "config", *([modules] if modules.exists() else []), *self.repository.glob(".env*")]
+
+    def borrow(self, objects: Path) -> None:
+        _add_lines(self.path / "objects/info/alternates", [str(objects)])
+
     def ignore(self, patterns: Iterable[str]) -> None:
-        """Keep new files that match out of every snapshot."""
-        ours = "\n".join(["", *_NEVER_COMMITTED, *patterns, ""]).encode()
-        (self.path / "info/exclude").write_bytes((self.path / "info/user-exclude").read_bytes() + ours)
+        """Keep new files that match out of every snapshot from now on, whatever a `.gitignore` says."""
+        _add_lines(self.path / "info/never", patterns)
+
+    @property
+    def ignored(self) -> list[str]:
+        return _lines(self.path / "info/never")
 
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return git(self.path, *args, stdin=stdin, env={**self.environment, **(env or {})})
@@ -80,8 +110,8 @@ class Store:
         return self.git("hash-object", "-w", "--stdin", stdin=content)
 
     def read(self, tree: str, path: str) -> bytes | None:
-        header, _, rest = self.git_bytes("cat-file", "--batch", stdin=os.fsencode(f"{tree}:{path}\n")).partition(b"\n")
-        return rest[:-1] if header.split()[-2] == b"blob" else None
+        found = try_git(self.path, "cat-file", "blob", f"{tree}:{path}", env=self.environment)
+        return None if found.returncode else found.stdout
 
     def entries(self, tree: str) -> dict[str, tuple[str, str]]:
         """The mode and object id of every file, by path."""
@@ -106,7 +136,7 @@ class Store:
     def overlay(self, tree: str, source: str, paths: Iterable[str]) -> str:
         """`tree` with `paths` as they are in `source`. Those that `source` lacks are removed."""
         wanted = set(paths)
-        fields = self.git("diff-tree", "-rz", "--no-renames", tree, source).split("\0") if wanted else []
+        fields = self.git("diff-tree", "-r", "-z", "--no-renames", tree, source).split("\0") if wanted else []
         entries: dict[str, tuple[str, str] | None] = {}
         for facts, path in zip(fields[::2], fields[1::2], strict=False):
             _, mode, _, blob, status = facts.split()
@@ -119,7 +149,7 @@ class Store:
         if (known := self._changes.get((before, after))) is None:
             if len(self._changes) > 16:
                 self._changes.clear()
-            listing = self.git("diff-tree", "-rz", "--no-renames", "--raw", "--numstat", before, after)
+            listing = self.git("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", before, after)
             known = self._changes[before, after] = _parse_changes(listing)
         return known
 
@@ -145,8 +175,19 @@ class Store:
     def send(self, commit: str, known: str | None) -> None:
         """Copy `commit` to the user's repository, which already has `known`."""
         revisions = f"{commit}\n^{known}\n" if known else f"{commit}\n"
-        pack = self.git_bytes("pack-objects", "-q", "--revs", "--local", "--stdout", stdin=revisions.encode())
+        pack = self.git_bytes("pack-objects", "-q", "--revs", "--stdout", stdin=revisions.encode())
         git(self.repository, "unpack-objects", "-q", stdin=pack)
+
+
+def _lines(path: Path) -> list[str]:
+    return os.fsdecode(path.read_bytes()).split("\n")[:-1] if path.exists() else []
+
+
+def _add_lines(path: Path, lines: Iterable[str]) -> None:
+    known = _lines(path)
+    if new := [line for line in lines if line not in known]:
+        with path.open("ab") as file:
+            file.write(os.fsencode("".join(f"{line}\n" for line in new)))
 
 
 def _parse_changes(listing: str) -> list[Change]:
