@@ -1,15 +1,15 @@
 """`cmd:COMMAND`: any program that reads a prompt on stdin and prints a reply."""
 
-import os
 import shutil
 from pathlib import Path
 
-from ...orchestrator.contract.errors import Halt, InputError
+from ...orchestrator.contract.errors import InputError
 from ...orchestrator.contract.options import Options
 from ...orchestrator.workspace.sandbox import Access
 from ...orchestrator.workspace.shell import Command, read_log
+from .program import running
 from .protocol import CallFailed, Host, Reply, Request
-from .registry import split_command
+from .registry import files_named_in, split_command
 from .replies import reply_in, usage_in
 
 _REPLY_BYTES = 6 * 2**20
@@ -20,10 +20,15 @@ class CommandAgent:
         self._words = split_command(argument)
         if not self._words or not shutil.which(self._words[0]):
             raise InputError(f"cmd:{argument} names no program that can be run. Install it, or give its path.")
-        self._secrets = options.agent_env
+        self._options = options
 
     def answer(self, request: Request, host: Host) -> Reply:
-        own_files = [Path(word) for word in self._words if word.startswith("/") and os.access(word, os.R_OK)]
+        access = Access(
+            network=True,
+            readable=[request.folder, *request.images, *files_named_in(self._words)],
+            writable=[Path(name) for name in self._options.agent_paths],
+            secrets=self._options.agent_env,
+        )
         command = Command(
             self._words,
             cwd=request.cwd,
@@ -36,13 +41,11 @@ class CommandAgent:
                 "NEXTLEG_SCHEMA": str(request.folder / "schema.json"),
                 "NEXTLEG_BRIEF": str(request.folder / "brief.json"),
             },
-            access=Access(network=True, readable=[request.folder, *request.images, *own_files], secrets=self._secrets),
+            access=access,
         )
-        try:
+        with running(host, command):
             finished = host.shell.run(command)
-        except (FileNotFoundError, PermissionError) as error:
-            raise Halt("blocked", f"the {request.role}'s command cannot be started: {error}") from None
-        reply = reply_in(read_log(command.log, _REPLY_BYTES))
+            reply = reply_in(read_log(command.log, _REPLY_BYTES))
         host.spend(usage_in(reply))
         if finished.cut_off:
             raise CallFailed("it flooded its output")

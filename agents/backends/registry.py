@@ -54,6 +54,11 @@ def anchored(spec: str, folder: Path) -> str:
     return spec
 
 
+def files_named_in(words: list[str]) -> list[Path]:
+    """What a command needs to read of itself, such as its script, wherever that lies."""
+    return [Path(word) for word in words if word.startswith("/") and os.access(word, os.R_OK)]
+
+
 def split_command(line: str) -> list[str]:
     try:
         return shlex.split(line)

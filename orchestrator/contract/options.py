@@ -53,9 +53,9 @@ class Options(Strict):
     prices: dict[str, Price] = {}
     status_bar: StatusBar = Field(default_factory=StatusBar)
     agent_env: list[str] = []
-    """Secret-looking variables that `cmd:` and `acp:` agents may see: their own keys."""
+    """Secret-looking variables that agent programs may see: their own keys."""
     agent_paths: list[str] = []
-    """Files and folders that `cmd:` and `acp:` agents may read and write: their own logins."""
+    """Files and folders that agent programs may read and write: their own logins."""
     mcp: bool = False
     """Whether the built-in agent may use the servers in `.mcp.json`."""
 

@@ -1,0 +1,54 @@
+"""`acp:COMMAND`: any agent that speaks the Agent Client Protocol on its standard streams."""
+
+import json
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...orchestrator.contract.errors import InputError, missing_extra
+from ...orchestrator.contract.options import Options
+from ...orchestrator.workspace.shell import Command
+from .program import find_program, running
+from .program_home import Home, json_keys, private_home
+from .protocol import Host, Reply, Request
+from .registry import files_named_in, split_command
+
+_GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS")
+_GEMINI_LOGINS = (".gemini/oauth_creds.json", ".gemini/google_accounts.json")
+
+
+class AcpAgent:
+    def __init__(self, argument: str, options: Options) -> None:
+        self._words = split_command(argument)
+        if not self._words:
+            raise InputError('acp: needs the command that starts the agent, as in "acp:gemini --acp"')
+        self._program = find_program(self._words[0], "Install it, or give its path.")
+        if not find_spec("acp"):
+            raise missing_extra("acp", "An acp: agent")
+        self._options = options
+        self._is_gemini = any(Path(word).name == "gemini" or "@google/gemini-cli" in word for word in self._words[:3])
+
+    def answer(self, request: Request, host: Host) -> Reply:
+        from .acp_session import converse
+
+        logins = {name: _gemini_home() / name for name in _GEMINI_LOGINS if self._is_gemini}
+        with private_home(request, logins) as home:
+            env, keys = (_furnish_gemini(home, request), _GEMINI_KEYS) if self._is_gemini else ({}, ())
+            access = home.access(request, self._options, self._program, keys, files_named_in(self._words))
+            command = Command(self._words, request.cwd, request.folder / "stderr.txt", env=env, access=access)
+            with running(host, command):
+                return converse(self._program.name, command, request, host, home.return_renewed_logins)
+
+
+def _gemini_home() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+
+
+def _furnish_gemini(home: Home, request: Request) -> dict[str, str]:
+    """The protocol cannot switch off an agent's tools, hooks or memory. Gemini CLI's own settings can."""
+    users = json_keys(_gemini_home() / ".gemini/settings.json", ("model", "security", "privacy"))
+    security = {"auth": users.get("security", {}).get("auth", {}), "folderTrust": {"enabled": True}}
+    tools = {"core": []} if request.tools == "none" else {"exclude": ["save_memory", "ask_user"]}
+    settings = {**users, "security": security, "tools": tools, "general": {"enableAutoUpdate": False}}
+    home.write(".gemini/settings.json", json.dumps(settings))
+    return {"GEMINI_CLI_HOME": str(home.folder), "GEMINI_CLI_TRUST_WORKSPACE": "false"}

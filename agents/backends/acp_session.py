@@ -1,0 +1,163 @@
+"""One call to an ACP agent: a session, a prompt, and the answers to what the agent asks on the way."""
+
+import asyncio
+import json
+import mimetypes
+from base64 import b64encode
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+import psutil
+from acp import schema
+from acp.client.connection import ClientSideConnection
+from acp.connection import StreamEvent
+from pydantic import ValidationError
+
+from ...orchestrator.contract.budget import Usage
+from ...orchestrator.contract.errors import Halt
+from ...orchestrator.workspace.shell import OUTPUT_LIMIT, Command, read_log
+from .program import Tally, Watchdog, correction, with_schema
+from .program_faults import fault_of
+from .protocol import CallFailed, Host, Request
+from .replies import describe
+
+_POLL_SECONDS = 0.05
+_CANCEL_SECONDS = 1
+_LOG_IN = "Log in with the agent's own command, and lend it its key by agent_env or its folder by agent_paths"
+
+
+def converse(name: str, command: Command, request: Request, host: Host, on_poll: Callable[[], None]) -> str:
+    session = _Session(name, request, host, on_poll)
+    # In a thread of its own, because the caller's may already run an event loop, as a notebook's does.
+    with ThreadPoolExecutor(1) as thread, host.shell.start(command, pipes=True) as process:
+        try:
+            return thread.submit(asyncio.run, session.run(process, command.log)).result()
+        except acp.RequestError as error:
+            detail = f" {json.dumps(error.data)}" if error.data else ""
+            login = " (authentication required)" if error.code == -32000 and "uthenticat" not in str(error) else ""
+            status = f" ({error.code})" if error.code > 0 else ""
+            raise fault_of(name, f"{error}{status}{login}{detail}", _LOG_IN) from None
+        except ConnectionError:
+            raise CallFailed(f"{name} ended before it replied: {read_log(command.log, 900).strip()}") from None
+        except ValidationError as error:
+            raise CallFailed(f"{name} does not follow the protocol: {describe(error)}") from None
+
+
+class _Session:
+    """The client's side. It offers no files and no terminal, so the agent works with its own, in the sandbox."""
+
+    def __init__(self, name: str, request: Request, host: Host, on_poll: Callable[[], None]) -> None:
+        self._name, self._request, self._host, self._on_poll = name, request, host, on_poll
+        self._tally, self._watchdog = Tally(host), Watchdog(host)
+        self._id, self._said = "", ""
+        self._transcript = request.folder / "session.jsonl"
+        self._wants_tool = self._used_tool = False
+
+    async def run(self, process: psutil.Popen, errors: Path) -> str:
+        self._transcript.write_text("")
+        loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+        reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), process.stdout)
+        writing, flow = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, process.stdin)
+        writer = asyncio.StreamWriter(writing, flow, None, loop)
+        agent = ClientSideConnection(cast(acp.Client, self), writer, reader, observers=[self._note])
+        work = asyncio.create_task(self._work(agent))
+        with closing(reading), closing(writing):
+            try:
+                while not (await asyncio.wait([work], timeout=_POLL_SECONDS))[0]:
+                    self._watch(errors)
+                return work.result()
+            finally:
+                await self._leave(agent, work)
+
+    def _watch(self, errors: Path) -> None:
+        self._on_poll()
+        self._host.meter.watch()
+        self._watchdog.check_silence()
+        if self._wants_tool:
+            self._watchdog.check_budget()
+        if errors.stat().st_size + self._transcript.stat().st_size > OUTPUT_LIMIT:
+            raise CallFailed("it flooded its output")
+
+    async def _leave(self, agent: ClientSideConnection, work: asyncio.Task[str]) -> None:
+        with suppress(OSError, TimeoutError):
+            if self._id and not work.done():
+                # Asked first, an agent can still say what it has used.
+                await asyncio.wait_for(agent.cancel(self._id), _CANCEL_SECONDS)
+                await asyncio.wait([work], timeout=_CANCEL_SECONDS)
+        work.cancel()
+        await asyncio.gather(work, asyncio.wait_for(agent.close(), _CANCEL_SECONDS), return_exceptions=True)
+
+    async def _work(self, agent: ClientSideConnection) -> str:
+        hello = await agent.initialize(acp.PROTOCOL_VERSION)
+        if hello.protocol_version != acp.PROTOCOL_VERSION:
+            raise Halt("blocked", f"{self._name} speaks ACP {hello.protocol_version}, not {acp.PROTOCOL_VERSION}")
+        self._id = (await agent.new_session(str(self._request.cwd), mcp_servers=[])).session_id
+        can = hello.agent_capabilities and hello.agent_capabilities.prompt_capabilities
+        images = [_image(path, inline=bool(can and can.image)) for path in self._request.images]
+        await self._turn(agent, [acp.text_block(with_schema(self._request)), *images])
+        if again := correction(self._request, self._said):
+            await self._turn(agent, [acp.text_block(again)])
+        return self._said
+
+    async def _turn(self, agent: ClientSideConnection, prompt: list[Any]) -> None:
+        self._said = ""
+        ended = await agent.prompt(session_id=self._id, prompt=prompt)
+        if ended.usage:
+            # The protocol asks for the session's totals, but some agents give the turn's.
+            usage, before = _usage(ended.usage), self._tally.total
+            self._tally.reach(usage if usage.output_tokens > before.output_tokens else usage + before)
+        if ended.stop_reason != "end_turn":
+            raise CallFailed(f"{self._name} stopped early: {ended.stop_reason}")
+        if self._used_tool and self._request.tools == "none":
+            raise CallFailed("it used a tool, and must judge the documents alone")
+
+    def _note(self, event: StreamEvent) -> None:
+        self._watchdog.hear()
+        with self._transcript.open("a") as transcript:
+            print(self._host.meter.ledger.secrets.mask(json.dumps(event.message)), file=transcript)
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self._said += text
+                self._wants_tool = False
+            case schema.ToolCallStart():
+                self._host.progress(update.title)
+                self._said, self._wants_tool = "", True  # Only what comes after the last tool is the reply.
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
+                self._tally.reach(Usage(usd=amount))
+        if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress) and update.status == "completed":
+            self._used_tool |= update.kind != "think"
+
+    async def request_permission(
+        self, session_id: str, tool_call: Any, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        # Never "always", which the agent would store for the user's own sessions.
+        wanted = "reject_once" if self._request.tools == "none" else "allow_once"
+        if option := next((option for option in options if option.kind == wanted), None):
+            outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+            return schema.RequestPermissionResponse(outcome=outcome)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+
+def _image(path: Path, *, inline: bool) -> Any:
+    if not inline:
+        return acp.text_block(f"Look at the image `{path}`.")
+    return acp.image_block(b64encode(path.read_bytes()).decode(), mimetypes.guess_type(path)[0] or "image/png")
+
+
+def _usage(used: schema.Usage) -> Usage:
+    """Agents differ on whether cached and thought tokens are inside the other counts. Their total settles it."""
+    thought = used.thought_tokens or 0
+    apart = used.input_tokens + used.output_tokens + thought <= used.total_tokens
+    output = used.output_tokens + (thought if apart else 0)
+    return Usage(
+        input_tokens=max(used.input_tokens, used.total_tokens - output),
+        output_tokens=output,
+        cached_tokens=used.cached_read_tokens or 0,
+        reasoning_tokens=thought,
+    )

@@ -1,0 +1,163 @@
+"""`claude[:MODEL]`: Claude Code, with the user's login and none of anyone's hooks, plug-ins or memory."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from ...orchestrator.contract.budget import Usage
+from ...orchestrator.contract.options import Options
+from ...orchestrator.workspace.shell import Command, read_log
+from .program import Event, Tally, Watchdog, at_list_price, correction, find_program, follow
+from .program_faults import UNKNOWN_RESET_SECONDS, fault_of
+from .program_home import Home, json_keys, private_home
+from .protocol import CallFailed, Host, RateLimited, Reply, Request
+
+INSTALL = "Run `npm install -g @anthropic-ai/claude-code`, then `claude` to log in."
+KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+
+_LOG_IN = "Run `claude` to log in, or set ANTHROPIC_API_KEY"
+_FLAGS = ["--print", "--verbose", "--output-format", "stream-json", "--permission-mode", "dontAsk"]
+_FLAGS += ["--safe-mode", "--setting-sources", "user", "--strict-mcp-config", "--disable-slash-commands"]
+_TOOLS = {"none": "", "inspect": "Bash,Read,Glob,Grep,Write", "edit": "Bash,Read,Glob,Grep,Write,Edit"}
+_REPLY_TOOL = "StructuredOutput"
+# The keys of its settings and its state that say which model answers, and who pays.
+_SETTINGS = ("model", "effortLevel", "env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
+_ACCOUNT = ("oauthAccount", "primaryApiKey")
+
+
+def users_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+class ClaudeAgent:
+    def __init__(self, argument: str, options: Options) -> None:
+        self._program = find_program("claude", INSTALL)
+        self._model = argument
+        self._options = options
+
+    def answer(self, request: Request, host: Host) -> Reply:
+        prompt = request.prompt + "".join(f"\nLook at the image `{image}`.\n" for image in request.images)
+        with private_home(request, {".credentials.json": users_folder() / ".credentials.json"}) as home:
+            env, session = _furnish(home, request), _Session(host, self._options)
+            reply = self._turn(request, host, home, env, session, prompt)
+            if again := correction(request, reply):
+                return self._turn(request, host, home, env, session, again)
+            return reply
+
+    def _turn(
+        self, request: Request, host: Host, home: Home, env: dict[str, str], session: "_Session", prompt: str
+    ) -> Reply:
+        turn, tools = session.begin_turn(), _TOOLS[request.tools]
+        words = [str(self._program), *_FLAGS, "--tools", tools, "--json-schema", json.dumps(request.schema)]
+        words += ["--max-budget-usd", f"{max(host.meter.left().usd, 0.0001):.4f}"]
+        words += ["--allowedTools", tools] if tools else []
+        words += [f"--model={self._model}"] if self._model else []
+        words += ["--continue"] if turn > 1 else []
+        stdin, errors = request.folder / f"turn-{turn}.md", request.folder / f"turn-{turn}.stderr.txt"
+        stdin.write_text(prompt, encoding="utf-8")
+        keys = [*KEYS, *(name for name in os.environ if name.startswith("CLAUDE_CODE_"))]
+        access = home.access(request, self._options, self._program, keys)
+        log = request.folder / f"turn-{turn}.jsonl"
+        command = Command(words, request.cwd, log, float("inf"), env, stdin, errors, access)
+        code = follow(host, command, session.take, home.return_renewed_logins)
+        if session.result is None:
+            raise CallFailed(f"claude exited with {code} and no result: {read_log(errors, 900).strip()}")
+        return session.reply(session.result)
+
+
+def _furnish(home: Home, request: Request) -> dict[str, str]:
+    """Fill the private folder, and return the variables that point Claude Code at it."""
+    chosen = os.environ.get("CLAUDE_CONFIG_DIR", "")
+    home.write("settings.json", json.dumps(json_keys(users_folder() / "settings.json", _SETTINGS)))
+    home.write(".claude.json", json.dumps(json_keys(Path(chosen or Path.home()) / ".claude.json", _ACCOUNT)))
+    env = {"CLAUDE_CONFIG_DIR": str(home.folder), "CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
+    env["CLAUDE_ENV_FILE"] = str(home.write("before-commands.sh", f"unset {' '.join(KEYS)}\n"))
+    if request.tools == "none":
+        env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # Or "@path" in a document would bring that file in.
+    if sys.platform == "darwin":
+        env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = chosen  # The login is in the keychain, under the real folder's name.
+    return env
+
+
+class _Session:
+    """Reads the events of one call."""
+
+    def __init__(self, host: Host, options: Options) -> None:
+        self._host, self._options = host, options
+        self._tally, self._watchdog = Tally(host), Watchdog(host)
+        self._messages: dict[str, Usage] = {}
+        self._turns = self._refused_logins = 0
+        self._resets_at: float | None = None
+        self.result: Event | None = None
+
+    def begin_turn(self) -> int:
+        self.result, self._turns = None, self._turns + 1
+        return self._turns
+
+    def take(self, event: Event) -> None:
+        match event:
+            case {"type": "assistant", "message": dict(message)}:
+                self._message(message)
+            case {"type": "system", "subtype": "api_retry"}:
+                self._retry(event)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
+                self._resets_at = moment
+            case {"type": "result"}:
+                self.result = event
+                totals = map(_model_total, event.get("modelUsage", {}).values())
+                self._tally.reach(sum(totals, Usage(usd=event.get("total_cost_usd"))))
+
+    def _message(self, message: dict[str, Any]) -> None:
+        # A message comes once for each of its blocks, and before its output is counted. The result makes that up.
+        used = message.get("usage") or {}
+        cached = used.get("cache_read_input_tokens") or 0
+        fresh = (used.get("input_tokens") or 0) + (used.get("cache_creation_input_tokens") or 0)
+        usage = Usage(input_tokens=fresh + cached, cached_tokens=cached, output_tokens=used.get("output_tokens") or 0)
+        self._messages[message.get("id", "")] = at_list_price(
+            usage, "anthropic", message.get("model", ""), self._options
+        )
+        self._tally.reach(sum(self._messages.values(), Usage()))
+        self._refused_logins = 0
+        for block in message.get("content", []):
+            if block.get("type") == "tool_use" and block["name"] != _REPLY_TOOL:
+                about = (block["input"].get(key) for key in ("command", "file_path", "pattern"))
+                self._host.progress(f"{block['name']} {next(filter(None, about), '')}")
+                self._watchdog.check_budget()
+
+    def _retry(self, event: Event) -> None:
+        """It would try a bad key for minutes, and sleep through a limit as if it were working."""
+        seconds = event.get("retry_delay_ms", 0) / 1000
+        if event.get("error") == "authentication_failed":
+            self._refused_logins += 1
+            if self._refused_logins > 1:  # The first may be a token that it is about to renew.
+                raise fault_of("claude", "its authentication was refused", _LOG_IN)
+        if event.get("error_status") == 429 and seconds > 20:
+            raise RateLimited("claude: rate limit", seconds)
+        self._host.progress(f"tries again in {seconds:.0f} s, after {event.get('error', 'a fault')}")
+
+    def reply(self, result: Event) -> Reply:
+        text = result.get("result") or "; ".join(map(str, result.get("errors", [])))
+        if not result.get("is_error") and result.get("subtype") == "success":
+            if result.get("stop_reason") == "refusal":
+                raise CallFailed(f"its model refused: {text}")
+            structured = result.get("structured_output")
+            return structured if isinstance(structured, dict) else text
+        if result.get("subtype") == "error_max_budget_usd":
+            self._watchdog.check_budget()
+        if self._resets_at and result.get("api_error_status") == 429:
+            ahead = self._resets_at - time.time()
+            raise RateLimited(f"claude: {text}", ahead if ahead > 0 else UNKNOWN_RESET_SECONDS)
+        raise fault_of("claude", text or str(result.get("subtype")), _LOG_IN)
+
+
+def _model_total(used: dict[str, Any]) -> Usage:
+    cached = used.get("cacheReadInputTokens", 0)
+    return Usage(
+        input_tokens=used.get("inputTokens", 0) + used.get("cacheCreationInputTokens", 0) + cached,
+        cached_tokens=cached,
+        output_tokens=used.get("outputTokens", 0),
+        reasoning_tokens=used.get("thinkingTokens", 0),
+    )

@@ -1,0 +1,162 @@
+"""`codex[:MODEL]`: Codex, with the user's login and provider and none of anyone's hooks, plug-ins or memory."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from ...orchestrator.contract.budget import Usage
+from ...orchestrator.contract.errors import InputError
+from ...orchestrator.contract.options import Options
+from ...orchestrator.contract.reading import read_text
+from ...orchestrator.workspace.shell import Command, read_log
+from .program import Event, JsonLines, Tally, Watchdog, at_list_price, correction, find_program, follow, with_schema
+from .program_faults import fault_of
+from .program_home import Home, private_home
+from .protocol import CallFailed, Host, Reply, Request
+
+INSTALL = "Run `npm install -g @openai/codex`, then `codex login`."
+
+_LOG_IN = "Run `codex login`, or set CODEX_API_KEY"
+# The keys of its settings that say which model answers, and who pays.
+_SETTINGS = {"model", "model_provider", "model_providers", "model_reasoning_effort", "model_context_window"}
+_SETTINGS |= {"openai_base_url", "chatgpt_base_url", "service_tier", "forced_login_method", "analytics"}
+_OFF_FOR_ALL = ["hooks", "plugins", "apps", "memories", "goals", "multi_agent", "tool_suggest", "image_generation"]
+_OFF_FOR_ALL += ["browser_use", "computer_use", "unbounded_connection_retries"]
+_OFF_FOR_READERS = ["shell_tool", "unified_exec", "view_image", "sleep_tool"]
+_TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
+
+
+def users_folder() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+class CodexAgent:
+    def __init__(self, argument: str, options: Options) -> None:
+        self._program = find_program("codex", INSTALL)
+        self._options = options
+        self._settings = _users_settings() | ({"model": argument} if argument else {})
+        provider = self._settings.get("model_providers", {}).get(self._settings.get("model_provider"), {})
+        own = [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
+        self._keys = ["CODEX_API_KEY", *filter(None, own)]
+
+    def answer(self, request: Request, host: Host) -> Reply:
+        with private_home(request, {"auth.json": users_folder() / "auth.json"}) as home:
+            settings = self._settings | self._rules(request)
+            home.write("config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items()))
+            session = _Session(request, host, home, self._options)
+            # Not --output-schema: its strict mode takes no optional key and no free mapping, and replies have both.
+            images = [f"--image={image}" for image in request.images]
+            reply = self._turn(request, host, home, session, images, with_schema(request))
+            if again := correction(request, reply):
+                return self._turn(request, host, home, session, ["resume", "--last", "-"], again)
+            return reply
+
+    def _rules(self, request: Request) -> dict[str, Any]:
+        reads_only = request.tools == "none"
+        return {
+            "approval_policy": "never",
+            # Its own sandbox would be a second one inside nextleg's, and would forbid a local server.
+            "sandbox_mode": "read-only" if reads_only else "danger-full-access",
+            "features": dict.fromkeys([*_OFF_FOR_ALL, *(_OFF_FOR_READERS if reads_only else [])], False),
+            "projects": {str(request.cwd.resolve()): {"trust_level": "untrusted"}},
+            "project_doc_max_bytes": 0,
+            "skills": {"include_instructions": False},
+            "agents": {"enabled": False},
+            "tools": {"experimental_request_user_input": {"enabled": False}},
+            "web_search": "disabled",
+            "shell_environment_policy": {"exclude": self._keys},
+            "check_for_update_on_startup": False,
+        }
+
+    def _turn(
+        self, request: Request, host: Host, home: Home, session: "_Session", arguments: list[str], prompt: str
+    ) -> str:
+        turn = session.begin_turn()
+        words = [str(self._program), "exec", "--json", "--skip-git-repo-check", *arguments]
+        stdin, errors = request.folder / f"turn-{turn}.md", request.folder / f"turn-{turn}.stderr.txt"
+        stdin.write_text(prompt, encoding="utf-8")
+        access = home.access(request, self._options, self._program, self._keys)
+        log, env = request.folder / f"turn-{turn}.jsonl", {"CODEX_HOME": str(home.folder)}
+        command = Command(words, request.cwd, log, float("inf"), env, stdin, errors, access)
+        code = follow(host, command, session.take, session.poll)
+        if not session.completed:
+            raise CallFailed(f"codex exited with {code} and no result: {read_log(errors, 900).strip()}")
+        return session.said
+
+
+class _Session:
+    """Reads the events of one call."""
+
+    def __init__(self, request: Request, host: Host, home: Home, options: Options) -> None:
+        self._request, self._host, self._home, self._options = request, host, home, options
+        self._tally, self._watchdog = Tally(host), Watchdog(host)
+        self._rollout: JsonLines | None = None
+        self._turns, self._steps = 0, Usage()
+        self.said, self.completed = "", False
+
+    def begin_turn(self) -> int:
+        self.said, self.completed, self._turns = "", False, self._turns + 1
+        return self._turns
+
+    def poll(self) -> None:
+        """Its output has the usage only at the end. Its session file has it after every step."""
+        self._home.return_renewed_logins()
+        if self._rollout is None and (path := next(self._home.folder.glob("sessions/**/*.jsonl"), None)):
+            self._rollout = JsonLines(path)
+        for event in self._rollout.new() if self._rollout else ():
+            match event:
+                case {"type": "token_usage_record", "payload": {"usage": dict(used), "model": str(model)}}:
+                    self._steps += at_list_price(_usage(used), "openai", model, self._options)
+                    self._tally.reach(self._steps)
+
+    def take(self, event: Event) -> None:
+        match event:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self.said = text
+            case {"type": "item.started" | "item.completed", "item": {"type": kind} as item} if kind in _TOOL_ITEMS:
+                self._tool(item, started=event["type"] == "item.started")
+            case {"type": "error", "message": str(message)}:
+                self._host.progress(message)
+            case {"type": "turn.completed", "usage": dict(used)}:
+                self.poll()
+                self._tally.reach(_usage(used))
+                self.completed = True
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                self.poll()
+                raise fault_of("codex", message, _LOG_IN)
+
+    def _tool(self, item: Event, *, started: bool) -> None:
+        if self._request.tools == "none":
+            raise CallFailed("it used a tool, and must judge the documents alone")
+        if started:
+            paths = " ".join(change.get("path", "") for change in item.get("changes", []))
+            self._host.progress(item.get("command") or f"{item['type'].replace('_', ' ')} {paths}")
+            self._watchdog.check_budget()
+
+
+def _usage(used: dict[str, Any]) -> Usage:
+    return Usage(
+        input_tokens=used.get("input_tokens", 0),
+        cached_tokens=used.get("cached_input_tokens", 0),
+        output_tokens=used.get("output_tokens", 0),
+        reasoning_tokens=used.get("reasoning_output_tokens", 0),
+    )
+
+
+def _users_settings() -> dict[str, Any]:
+    path = users_folder() / "config.toml"
+    try:
+        settings = tomllib.loads(read_text(path)) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"Codex's settings in {path} are not TOML: {error}. Mend them.") from None
+    return {key: value for key, value in settings.items() if key in _SETTINGS}
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,62 @@
+"""Agent programs report faults in prose. This tells a wait from a dead end from a try that failed."""
+
+import re
+from datetime import datetime, timedelta
+
+from ...orchestrator.contract.errors import Halt
+from ...orchestrator.contract.text import one_line
+from .protocol import CallFailed, RateLimited
+
+UNKNOWN_RESET_SECONDS = 120
+
+_LIMIT = re.compile(r"(hit|reached) your [\w -]*limit|(usage|rate)[ _-]?limit|\b429\b|RESOURCE_EXHAUSTED", re.I)
+_NO_MONEY = re.compile(
+    r"credit balance|out of credits|insufficient_quota|^quota exceeded|spend(ing)? (limit|cap)", re.I
+)
+_NO_LOGIN = re.compile(
+    r"\b40[13]\b|not (logged|signed) in|(log|sign) ?in again|/login|authenticat|unauthorized"
+    r"|api[ _-]key.{0,20}(invalid|not valid|missing)|(invalid|incorrect).{0,5}api[ _-]key|missing environment variable",
+    re.I,
+)
+_NO_MODEL = re.compile(r"\b404\b|no such model|model.{0,80}(not (be )?found|not exist|not supported)", re.I)
+_DELAY = re.compile(r"(?:again|retry|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+[ ,]*)+)", re.I)
+_UNIT_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_CLOCK = re.compile(r"again at (?:([A-Z][a-z]{2}) (\d+)\w*, (\d{4}) )?(\d+:\d\d [AP]M)")
+
+
+def fault_of(program: str, message: str, how_to_log_in: str) -> BaseException:
+    """What to raise for a program's own error message."""
+    said = one_line(message, 500).rstrip(".")
+    if _NO_MONEY.search(message):
+        return Halt("blocked", f"{program} has no credit ({said}). Add some, or choose another agent")
+    if _LIMIT.search(message):
+        return RateLimited(f"{program}: {said}", seconds_to_reset(message, datetime.now()))
+    if _NO_LOGIN.search(message):
+        return Halt("blocked", f"{program} is not logged in ({said}). {how_to_log_in}")
+    if _NO_MODEL.search(message):
+        return Halt("blocked", f"{program} cannot use its model ({said}). Name another")
+    return CallFailed(f"{program} failed: {said}")
+
+
+def seconds_to_reset(message: str, now: datetime) -> float:
+    try:
+        return max(1, _until_clock(message, now) or _delay(message) or UNKNOWN_RESET_SECONDS)
+    except ValueError:
+        return UNKNOWN_RESET_SECONDS
+
+
+def _until_clock(message: str, now: datetime) -> float | None:
+    """Codex gives a local time, with a date unless it is today."""
+    if not (found := _CLOCK.search(message)):
+        return None
+    month, day, year, clock = found.groups()
+    date = datetime.strptime(f"{month} {day} {year}", "%b %d %Y") if month else now
+    # Its seconds are cut off, so the limit may last to the end of that minute.
+    reset = datetime.combine(date, datetime.strptime(clock, "%I:%M %p").time()) + timedelta(minutes=1)
+    return reset.timestamp() - now.timestamp() if reset > now else None
+
+
+def _delay(message: str) -> float:
+    found = _DELAY.search(message)
+    parts = re.findall(r"([\d.]+) ?(ms|mil|[smhd])", found[1].lower()) if found else []
+    return sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in parts)
