@@ -27,6 +27,8 @@ class ReviewState(TypedDict, total=False):
     halts: Annotated[list[tuple[State, str]], add]
 
 
+Step = Callable[[ReviewState, Desk], ReviewState]
+
 # After the readers, and again after the reviser, the first row that holds gives the next node and the reason.
 ROUTES: list[tuple[Callable[[ReviewState], object], str, str]] = [
     (lambda s: s.get("halts"), "conclude", "a step halted"),
@@ -67,7 +69,7 @@ def _conclude(state: ReviewState, desk: Desk) -> ReviewState:
     return {}
 
 
-def _node(step: Callable[[ReviewState, Desk], ReviewState]) -> Any:
+def _node(step: Step) -> Any:
     def node(state: ReviewState, runtime: Runtime[Desk]) -> ReviewState:
         try:
             return step(state, runtime.context)
@@ -81,14 +83,9 @@ def _node(step: Callable[[ReviewState, Desk], ReviewState]) -> Any:
 def review_graph() -> CompiledStateGraph[ReviewState, Desk, ReviewState, ReviewState]:
     """Invoke it with `fix` and `rounds`, and as its context a `Desk` whose ledger holds a draft."""
     graph = StateGraph(ReviewState, context_schema=Desk)
-    readers = {reader.name: partial(_read, reader) for reader in READERS}
-    for name, step in {
-        "draft": _draft,
-        **readers,
-        "collate": _collate,
-        "reviser": _revise,
-        "conclude": _conclude,
-    }.items():
+    readers: dict[str, Step] = {reader.name: partial(_read, reader) for reader in READERS}
+    nodes: dict[str, Step] = {"draft": _draft, "collate": _collate, "reviser": _revise, "conclude": _conclude}
+    for name, step in (nodes | readers).items():
         graph.add_node(name, _node(step))
     graph.add_edge(START, "draft")
     for name in readers:

@@ -2,18 +2,18 @@
 
 import re
 import unicodedata
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from ..contract.findings import Finding, Remark, Report, Severity
+from ..contract.findings import Finding, Remark, Report
 from .review_quotes import Place, letters, locate
 
-_GRAVEST_FIRST = get_args(Severity)
 # Scripts with no spaces between words are compared by pairs of characters.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+)")
 _FILLER = re.compile(
     "an?|and|any|are|as|at|be|but|by|can|do|does|for|from|has|have|how|i|if|in|is|it|its|no|not|of|on|or|s|should|so|"
-    "than|that|the|their|then|there|they|this|to|was|what|when|whether|which|will|with|would"
+    "than|that|the|their|then|there|they|this|to|was|what|when|whether|which|will|with|would|"
+    "documents?|says?|said|stated?|specif(y|ied|ies)|unclear|never|nowhere|happens?|torn|between"
 )
 _ENDING = re.compile(r"(?<=...)(ies|ied|ing|ed|es|e|s|y)$")
 
@@ -32,7 +32,7 @@ def collate(reports: dict[str, Report], documents: dict[str, str]) -> list[Findi
         for remark in report.findings
     ]
     groups: list[list[_Said]] = []
-    for one in sorted(said, key=lambda one: (_GRAVEST_FIRST.index(one.remark.severity), one.place is None)):
+    for one in sorted(said, key=lambda one: (-gravity(one.remark), one.place is None)):
         if group := next((group for group in groups if _belongs(one, group)), None):
             group.append(one)
         else:
@@ -41,9 +41,13 @@ def collate(reports: dict[str, Report], documents: dict[str, str]) -> list[Findi
 
     def rank(finding: Finding) -> tuple[int, ...]:
         place = order.get(finding.document or "", 0), finding.line or 0
-        return _GRAVEST_FIRST.index(finding.severity), finding.line is None, -len(finding.also), *place
+        return -gravity(finding), finding.line is None, -len(finding.also), *place
 
     return sorted(map(_merged, groups), key=rank)
+
+
+def gravity(remark: Remark) -> int:
+    return ("wording", "major", "blocking").index(remark.severity)
 
 
 def _belongs(one: _Said, group: list[_Said]) -> bool:

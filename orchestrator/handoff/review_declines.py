@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..contract.findings import Finding
 from ..ledger.reviews import Declined
-from .findings import same_point
+from .findings import gravity, same_point
 from .review_quotes import letters, locate
 
 
@@ -35,6 +35,9 @@ def still_open(findings: Sequence[Finding], declined: Sequence[Declined], docume
 def _repeats(finding: Finding, point: Declined, documents: dict[str, str]) -> bool:
     about = f"{finding.quote} {point.quote}"
     if not any(same_point(finding.text, said, about) for said in _wordings(point)):
+        return False
+    # Like words are weak evidence, and too weak to silence a reader who sees something graver.
+    if gravity(finding) > gravity(point) and letters(finding.text) not in map(letters, _wordings(point)):
         return False
     rewritten_since = point.line is not None and locate(point.quote, documents) is None
     return rewritten_since or _same_passage(finding, point, documents)

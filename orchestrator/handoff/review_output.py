@@ -11,6 +11,7 @@ from .review_result import Review
 
 _MARKDOWN_MARK = re.compile(r"[\\`*_\[\]<>|~&$@]|^[-+#=]|(?<=\d)[.)](?= )|:(?=//)")
 _LEVELS = {"blocking": "error", "major": "error", "wording": "notice"}
+_REMEDIES = {"budget-exhausted": "with a larger budget to go on", "cancelled": "to start afresh"}
 
 
 def as_text(review: Review, here: Path, width: int = 100) -> str:
@@ -70,7 +71,8 @@ def as_annotations(review: Review, root: Path) -> str:
 
 def verdict(review: Review) -> str:
     if review.state != "done":
-        return f"Not finished ({review.state}): {review.reason.rstrip('.')}. Run the same command again to go on."
+        remedy = _REMEDIES.get(review.state, "to go on")
+        return f"Not finished ({review.state}): {_flat(review.reason).rstrip('.')}. Run the command again {remedy}."
     counts = Counter(finding.severity for finding in review.findings)
     tally = [f"{count} {severity}" for severity, count in counts.items()]
     tally += [f"{len(review.declined)} declined"] if review.declined else []

@@ -144,3 +144,9 @@ def test_a_declined_point_hides_neither_another_point_nor_another_place():
     declined = [Declined(**OPEN[1].model_dump(), why="It is common.")]
     again, other = finding("The quota is shared", "An undefined term"), finding("quota", "Who may raise it?")
     assert still_open([again, other, OPEN[2]], declined, DOCUMENTS) == [other, OPEN[2]]
+
+
+def test_a_graver_finding_is_silenced_only_by_the_very_words_that_were_declined():
+    declined = [Declined(**OPEN[1].model_dump(), why="It is common.")]
+    same, alike = OPEN[1].but(severity="blocking"), finding("quota", "An undefined term").but(severity="blocking")
+    assert still_open([same, alike], declined, DOCUMENTS) == [alike]
