@@ -52,6 +52,8 @@ class Options(Strict):
     """Template text by role, in place of the built-in one."""
     prices: dict[str, Price] = {}
     status_bar: StatusBar = Field(default_factory=StatusBar)
+    context_tokens: Count | None = None
+    """How much the built-in agent's model can read at once, where that is not known or should be less."""
     agent_env: list[str] = []
     """Secret-looking variables that agent programs may see: their own keys."""
     agent_paths: list[str] = []
