@@ -3,10 +3,12 @@
 import re
 import textwrap
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 from ..contract.findings import Finding
 from ..contract.text import fenced, plural
+from ..ledger.reviews import Declined
 from .review_result import Review
 
 _MARKDOWN_MARK = re.compile(r"[\\`*_\[\]<>|~&$@]|^[-+#=]|(?<=\d)[.)](?= )|:(?=//)")
@@ -15,43 +17,42 @@ _REMEDIES = {"budget-exhausted": "with a larger budget to go on", "cancelled": "
 
 
 def as_text(review: Review, here: Path, width: int = 100) -> str:
-    def wrapped(text: str, indent: str = "  ", first: str | None = None) -> str:
-        wrapper = textwrap.TextWrapper(width, first or indent, indent, break_long_words=False, break_on_hyphens=False)
-        return wrapper.fill(_flat(text))
+    def wrapped(text: str, mark: str = "") -> str:
+        indents = f"  {mark}", "  " + mark.replace("-", " ")
+        return textwrap.TextWrapper(width, *indents, break_long_words=False, break_on_hyphens=False).fill(_flat(text))
 
-    def entry(finding: Finding, *more: str) -> str:
-        quote = [wrapped(finding.quote, "  > ")] if finding.quote.strip() else []
-        said = [finding.text, *(f"Also: {text}" for text in finding.also_said), *more]
+    def entry(finding: Finding) -> str:
+        quote = [wrapped(finding.quote, "> ")] if finding.quote.strip() else []
         head = f"{_where(finding, review, here)}: {finding.severity} ({_readers(finding)})"
-        return "\n".join([head, *quote, *map(wrapped, said)])
+        return "\n".join([head, *quote, *map(wrapped, _said(finding))])
 
-    sections = {
-        "What a reader understood": "\n".join(map(wrapped, review.restatement.strip().splitlines())),
-        "Open findings": "\n\n".join(map(entry, review.findings)),
-        "Declined by the reviser": "\n\n".join(entry(point, f"Why not: {point.why}") for point in review.declined),
-        "For you to decide": "\n".join(wrapped(question, "    ", "  - ") for question in review.questions),
-        "Changes": review.diff.removesuffix("\n"),
-    }
-    parts = [f"{title}\n{'-' * len(title)}\n{body}" for title, body in sections.items() if body]
+    sections = _sections(review, wrapped, entry, changes=review.diff.removesuffix("\n"))
+    parts = [f"{title}\n{'-' * len(title)}\n{body}" for title, body in sections]
     return "\n\n".join([*parts, f"{verdict(review)}\nThe original and every round's reports: {review.folder}"])
 
 
 def as_markdown(review: Review, here: Path) -> str:
-    def entry(finding: Finding, *more: str) -> str:
-        quote = [f"> {_escaped(finding.quote)}"] if finding.quote.strip() else []
-        said = [finding.text, *(f"Also: {text}" for text in finding.also_said), *more]
+    def entry(finding: Finding) -> str:
+        quote = [_escaped(finding.quote, "> ")] if finding.quote.strip() else []
         head = f"- **{finding.severity}**, {_escaped(_where(finding, review, here))} ({_readers(finding)})"
-        return "\n\n  ".join([head, *quote, *map(_escaped, said)])
+        return "\n\n  ".join([head, *quote, *map(_escaped, _said(finding))])
 
-    sections = {
-        "What a reader understood": "\n".join(map(_escaped, review.restatement.strip().splitlines())),
-        "Open findings": "\n\n".join(map(entry, review.findings)),
-        "Declined by the reviser": "\n\n".join(entry(point, f"Why not: {point.why}") for point in review.declined),
-        "For you to decide": "\n".join(f"- {_escaped(question)}" for question in review.questions),
-        "Changes": review.diff and fenced(review.diff, "diff"),
-    }
-    parts = [f"## {title}\n\n{body}" for title, body in sections.items() if body]
+    sections = _sections(review, _escaped, entry, changes=review.diff and fenced(review.diff, "diff"))
+    parts = [f"## {title}\n\n{body}" for title, body in sections]
     return "\n\n".join([f"# Review of {_escaped(', '.join(review.documents))}", _escaped(verdict(review)), *parts])
+
+
+def _sections(
+    review: Review, paragraph: Callable[[str, str], str], entry: Callable[[Finding], str], changes: str
+) -> list[tuple[str, str]]:
+    sections = {
+        "What a reader understood": "\n".join(paragraph(line, "") for line in review.restatement.strip().splitlines()),
+        "Open findings": "\n\n".join(map(entry, review.findings)),
+        "Declined by the reviser": "\n\n".join(map(entry, review.declined)),
+        "For you to decide": "\n".join(paragraph(question, "- ") for question in review.questions),
+        "Changes": changes,
+    }
+    return [(title, body) for title, body in sections.items() if body]
 
 
 def as_annotations(review: Review, root: Path) -> str:
@@ -59,7 +60,7 @@ def as_annotations(review: Review, root: Path) -> str:
     lines = []
     for finding in review.findings:
         properties = {"title": f"{finding.severity} ({_readers(finding)})"}
-        said = [finding.text, *(f"Also: {text}" for text in finding.also_said)]
+        said = _said(finding)
         if finding.document:
             properties |= {"file": _path(review, finding.document, root), "line": str(finding.line)}
         elif finding.quote.strip():
@@ -91,6 +92,11 @@ def _path(review: Review, name: str, here: Path) -> str:
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
+def _said(finding: Finding) -> list[str]:
+    why = [f"Why not: {finding.why}"] if isinstance(finding, Declined) else []
+    return [finding.text, *(f"Also: {text}" for text in finding.also_said), *why]
+
+
 def _readers(finding: Finding) -> str:
     return ", ".join([finding.reviewer, *finding.also])
 
@@ -99,8 +105,8 @@ def _flat(text: str) -> str:
     return " ".join(text.split())
 
 
-def _escaped(text: str) -> str:
-    return _MARKDOWN_MARK.sub(r"\\\g<0>", _flat(text))
+def _escaped(text: str, mark: str = "") -> str:
+    return mark + _MARKDOWN_MARK.sub(r"\\\g<0>", _flat(text))
 
 
 def _command(level: str, properties: dict[str, str], message: str) -> str:
