@@ -1,0 +1,27 @@
+"""`anthropic:MODEL`: the built-in agent on Anthropic's SDK."""
+
+from functools import partial
+
+from anthropic import AsyncAnthropic
+
+from ...orchestrator.contract.errors import InputError
+from ...orchestrator.contract.options import Options
+from ..builtin.agent import BuiltinAgent
+from ..builtin.prices import Tariff
+from ..builtin.provider import Provider, key_from, model_named, url_from
+from ..builtin.wires.messages import MessagesWire
+
+_HOSTED = "https://api.anthropic.com"
+
+
+class AnthropicAgent(BuiltinAgent):
+    def __init__(self, argument: str, options: Options) -> None:
+        model, url = model_named("anthropic", argument), url_from("ANTHROPIC_BASE_URL")
+        key = key_from("ANTHROPIC_API_KEY")
+        token = None if key else key_from("ANTHROPIC_AUTH_TOKEN")
+        if not (key or token):
+            raise InputError(f"anthropic:{model} needs a key. Set ANTHROPIC_API_KEY.")
+        # With retries, the SDK would sleep through any Retry-After, unseen and deaf to a cancel.
+        connect = partial(AsyncAnthropic, api_key=key, auth_token=token, base_url=url or _HOSTED, max_retries=0)
+        tariff = Tariff("anthropic", model, url, options)
+        super().__init__(Provider("anthropic", model, connect, [MessagesWire()], tariff), options)

@@ -1,0 +1,62 @@
+"""Putting a call together: the tools that its role may have, a line to the model, and the loop between them."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from langchain_core.tools import BaseTool
+
+from ...orchestrator.contract.options import Options
+from ...orchestrator.contract.text import digest
+from ...prompts import render_prompt
+from ..backends.protocol import Host, Reply, Request
+from ..tools.background import Background
+from ..tools.browser import Browser, can_browse
+from ..tools.files import Files
+from ..tools.mcp import mcp_tools, need_mcp
+from ..tools.terminal import Terminal
+from ..tools.todo import TodoList
+from ..tools.toolbox import Toolbox, described, tools_from
+from .loop import REPLY, Loop
+from .provider import Exchange, Provider
+from .status_bar import Bar
+from .wires.wire import Offer
+
+
+@dataclass
+class BuiltinAgent:
+    provider: Provider
+    options: Options
+
+    def __post_init__(self) -> None:
+        if self.options.mcp:
+            need_mcp()
+
+    def answer(self, request: Request, host: Host) -> Reply:
+        parts, mask, outputs = self.options.status_bar, host.meter.ledger.secrets.mask, request.folder / "outputs"
+        with ExitStack() as stack:
+            terminal = stack.enter_context(Terminal(host.shell, request.cwd, outputs, host.meter.watch))
+            background = stack.enter_context(Background(host.meter.watch))
+            todo, tools = TodoList(), []
+            if request.tools != "none":
+                tools = self._own_tools(request, terminal, Files(terminal, mask), todo)
+                tools += mcp_tools(host, request.folder, background, stack) if self.options.mcp else []
+            toolbox = Toolbox(tools, outputs, mask, detailed_errors=parts.errors)
+            reply = described(REPLY, "End your work with your reply. Call it alone.", request.schema)
+            offer = Offer(
+                tools=[*toolbox.described(), reply] if tools else [],
+                schema=None if tools else reply["parameters"],
+                cache_key=digest(request.folder),
+            )
+            variables = {"tools": request.tools, "todo": parts.todo, "schema": json.dumps(reply["parameters"])}
+            bar = Bar(parts, host.meter, self.provider.tariff.known, todo, toolbox, terminal)
+            exchange = Exchange(self.provider, offer, host, background)
+            return Loop(request, host, self.provider, exchange, toolbox, bar).run(render_prompt("builtin", variables))
+
+    def _own_tools(self, request: Request, terminal: Terminal, files: Files, todo: TodoList) -> list[BaseTool]:
+        tools = tools_from(terminal.shell, files.read, files.search)
+        if request.tools == "edit":
+            tools += tools_from(files.edit, files.write)
+        if request.role == "evaluator" and can_browse():
+            tools += tools_from(Browser(terminal).browser)
+        return tools + (tools_from(todo.todo) if self.options.status_bar.todo else [])

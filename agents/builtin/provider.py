@@ -1,0 +1,172 @@
+"""Getting one answer from a model: within the budget, open to a cancel, and through the faults that pass."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from ...orchestrator.contract.budget import Usage
+from ...orchestrator.contract.errors import Halt, InputError
+from ..backends.protocol import CallFailed, Host
+from ..tools.background import Background
+from .faults import Fault, fault_from, fault_in
+from .history import images_in, size_of
+from .prices import Tariff
+from .wires.wire import Answer, Json, Offer, Wire
+
+PAUSES = (0.5, 1, 2, 4, 8, 16, 32, 64)
+"""Seconds before each new try after a passing fault."""
+_FIRST_CONTACT_PAUSES = 3
+"""A server that has never answered is more likely misnamed than down, so it gets fewer."""
+_SCHEMA_PARAMETERS = ("output_config", "response_format", "text")
+_BLOCKS = {
+    "credit": "{spec} has no credit left ({text}). Add credit or raise the spend limit",
+    "key": "{spec} was refused ({text}). Check {vendor}_API_KEY",
+    "model": "{spec} names no model that the server knows ({text}). Check its name",
+    "endpoint": "{spec} was not found at the server ({text}). Check its name, and the path in {vendor}_BASE_URL",
+}
+
+
+@dataclass
+class Provider:
+    vendor: str
+    model: str
+    connect: Callable[[], Any]
+    """Makes the SDK's asynchronous client, with its own retries switched off."""
+    wires: Sequence[Wire]
+    """In the order in which they are tried."""
+    tariff: Tariff
+    proven: Wire | None = None
+    """The wire on which the server has answered."""
+
+    @property
+    def spec(self) -> str:
+        return f"{self.vendor}:{self.model}"
+
+
+class Exchange:
+    """The requests of one call."""
+
+    def __init__(self, provider: Provider, offer: Offer, host: Host, background: Background) -> None:
+        self._provider, self._offer, self._host, self._background = provider, offer, host, background
+        self._wires = [provider.proven] if provider.proven else list(provider.wires)
+        self._extras = self._wires[0].extras(offer)
+        self._client = background.own(provider.connect())
+
+    def ask(self, messages: list[BaseMessage]) -> Answer:
+        pauses = iter(PAUSES if self._provider.proven else PAUSES[:_FIRST_CONTACT_PAUSES])
+        spec, limited = self._provider.spec, 0
+        while isinstance(result := self._try(messages), Fault):
+            if result.kind == "overflow":
+                return Answer(stop="overflow", text=result.text)
+            if result.kind == "endpoint" and len(self._wires) > 1:
+                self._wires.pop(0)
+                self._extras = self._wires[0].extras(self._offer)
+            elif result.kind in _BLOCKS:
+                vendor = self._provider.vendor.upper()
+                raise Halt("blocked", _BLOCKS[result.kind].format(spec=spec, text=result.text, vendor=vendor))
+            elif result.kind == "rate":
+                limited += 1
+                self._host.meter.wait(f"{spec} is rate limited ({result.text})", result.seconds or min(2**limited, 300))
+            elif result.kind == "passing" and (pause := next(pauses, None)) is not None:
+                self._host.meter.wait(f"{spec} failed and will be tried again ({result.text})", result.seconds or pause)
+            elif not (self._drop_extra(result.text) or _drop_images(messages, result.text)):
+                raise CallFailed(f"{spec} gave no answer ({result.text})")
+        self._provider.proven, self._wires = self._wires[0], self._wires[:1]
+        return result
+
+    def _try(self, messages: Sequence[BaseMessage]) -> Answer | Fault:
+        self._host.meter.before_call()
+        wire, fault = self._wires[0], None
+        body = {"model": self._provider.model, **self._extras, **wire.body(messages, self._offer)}
+        body = json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace"))  # Lone surrogates.
+        events: list[Json] = []
+        try:
+            self._background.wait(partial(_collect, wire, self._client, body, events))
+        except Exception as error:
+            fault = fault_from(error)
+        finally:
+            # What was streamed before a fault or a cancel has been billed too.
+            answer = self._account(_read(wire, list(events)), messages)
+        if fault or answer.error:
+            return fault or fault_in(answer.error)
+        return answer if answer.stop else Fault("passing", "the response broke off")
+
+    def _account(self, answer: Answer, messages: Sequence[BaseMessage]) -> Answer:
+        if not answer.usage.tokens and (answer.text or answer.calls):
+            # A server that reports no usage must not switch the budget off.
+            said = AIMessage(answer.text + "".join(call.arguments for call in answer.calls))
+            asked = size_of(messages) + len(json.dumps(self._offer.tools)) // 4
+            answer.usage = Usage(input_tokens=asked, output_tokens=size_of([said]))
+        if answer.usage.tokens:
+            answer.usage = self._provider.tariff.priced(answer.usage, answer.cache_writes)
+            self._host.spend(answer.usage)
+        return answer
+
+    def _drop_extra(self, complaint: str) -> bool:
+        for name in self._extras:
+            if re.search(rf"\b{name}\b" + ("|schema|grammar" if name in _SCHEMA_PARAMETERS else ""), complaint, re.I):
+                del self._extras[name]
+                return True
+        return False
+
+
+async def _collect(wire: Wire, client: Any, body: Json, events: list[Json]) -> None:
+    async with await wire.send(client, body) as stream:
+        if "event-stream" not in stream.response.headers.get("content-type", ""):
+            with suppress(ValueError):
+                events.append(json.loads(await stream.response.aread()))
+                return
+        async for event in stream:
+            events.append(event.to_dict(warnings=False))
+
+
+def _read(wire: Wire, events: Sequence[Json]) -> Answer:
+    try:
+        if events and events[0].get("error") and "output" not in events[0]:
+            return Answer(error=events[0])
+        return wire.read(events)
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        return Answer(error=f"the response is not in the expected format: {error!r}")
+
+
+def _drop_images(messages: list[BaseMessage], complaint: str) -> bool:
+    """Take refused images out of the messages that the model has not yet answered, and tell it so."""
+    unanswered = max((n + 1 for n, message in enumerate(messages) if isinstance(message, AIMessage)), default=0)
+    refused = [n for n in range(unanswered, len(messages)) if images_in(messages[n])]
+    if not refused or not re.search("image|vision|multimodal", complaint, re.I):
+        return False
+    for n in refused:
+        text = f"{messages[n].text}\n[You are not shown the images: the server refused them. {complaint}]"
+        messages[n] = messages[n].model_copy(update={"content": text})
+    return True
+
+
+def model_named(vendor: str, argument: str) -> str:
+    if not argument.strip():
+        raise InputError(f"{vendor}: needs the name of a model, as in {vendor}:MODEL")
+    return argument.strip()
+
+
+def key_from(variable: str) -> str | None:
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{variable} holds characters that no key has. Set it again.")
+    return key or None
+
+
+def url_from(variable: str) -> str | None:
+    if not (url := os.environ.get(variable, "").strip()):
+        return None
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise InputError(f"{variable} is not the address of a server. Give it as http://HOST:PORT/PATH, or unset it.")

@@ -1,0 +1,77 @@
+"""What every wire format is given, and what it gives back."""
+
+import json
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from langchain_core.messages import BaseMessage
+
+from ....orchestrator.contract.budget import Usage
+
+Json = dict[str, Any]
+Stop = Literal["finished", "paused", "truncated", "refused", "overflow"]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The part of a request that stays the same through a call."""
+
+    tools: Sequence[Json]
+    """Each with its `name`, `description` and `parameters`."""
+    schema: Json | None
+    """What the text of the answer must fit, where there is no tool to take the reply."""
+    cache_key: str
+
+
+@dataclass(frozen=True)
+class AskedCall:
+    id: str
+    name: str
+    arguments: str
+
+    def parsed(self) -> Json | None:
+        try:
+            value = json.loads(self.arguments.strip() or "{}", strict=False)
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+
+@dataclass
+class Answer:
+    stop: Stop | None = None
+    """None when the stream broke off."""
+    text: str = ""
+    calls: list[AskedCall] = field(default_factory=list)
+    native: list[Json] = field(default_factory=list)
+    """As the provider sent it, thinking and reasoning included, to be sent back unchanged."""
+    usage: Usage = field(default_factory=Usage)
+    cache_writes: int = 0
+    error: Any = None
+    """A failure that the SDK did not raise."""
+
+
+class Wire(Protocol):
+    def body(self, messages: Sequence[BaseMessage], offer: Offer) -> Json: ...
+
+    def extras(self, offer: Offer) -> Json:
+        """Parameters that can be left out for a server that refuses them."""
+
+    def send(self, client: Any, body: Json) -> Awaitable[Any]:
+        """The SDK's stream of raw events. Its helpers would guess at half a tool call, or lose the usage."""
+
+    def read(self, events: Sequence[Json]) -> Answer:
+        """From the events so far, or from a whole response as the only event."""
+
+
+def native_of(message: BaseMessage) -> list[Json]:
+    native: list[Json] = message.additional_kwargs.get("native", [])
+    return native
+
+
+def count(usage: Any, *path: str) -> int:
+    """A token count, wherever a server leaves it out or sends null."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return max(int(usage), 0) if isinstance(usage, int | float) else 0

@@ -1,0 +1,175 @@
+"""The file tools: read, search, edit and write."""
+
+import codecs
+import difflib
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+from ...orchestrator.contract.text import plural
+from .confined import Place, locate
+from .outcome import IMAGE_BYTES, Outcome, ToolError, image_from, image_type
+from .terminal import Terminal
+from .toolbox import SHOWN_CHARACTERS
+
+_LARGEST_FILE = 80 * 2**20
+_LONGEST_LINE = 2000
+_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True)
+class Files:
+    terminal: Terminal
+    mask: Callable[[str], str]
+
+    def read(self, path: str, start: int = 1, lines: int = 500) -> Outcome:
+        """Show a text file with line numbers, or an image. Paths start from the shell's directory.
+
+        Args:
+            path: The file.
+            start: The first line to show.
+            lines: How many to show.
+        """
+        data = self._load(self._place(path))
+        if image_type(data):
+            if not (image := image_from(data)):
+                raise ToolError(f"{path} is over {IMAGE_BYTES:,} bytes", "Make a smaller copy, and read that.")
+            return Outcome(f"The image {path}", images=[image])
+        every = _lines(self.mask(_decoded(data, path)[0]).removeprefix("\ufeff"))
+        if start > max(len(every), 1):
+            raise ToolError(f"{path} has only {plural(len(every), 'line')}", "Give a smaller `start`.")
+        first = max(start, 1)
+        shown = _numbered(every[first - 1 : first - 1 + max(lines, 1)], first)
+        following = first + len(shown)
+        more = [f"[{len(every):,} lines in all. Go on with start={following}.]"] if following <= len(every) else []
+        return Outcome("\n".join(shown + more) or "(empty file)")
+
+    def search(self, pattern: str, path: str = ".", glob: str = "") -> Outcome:
+        """Find lines that match a regular expression. Leaves out ignored and binary files.
+
+        Args:
+            pattern: The regular expression.
+            path: A file or folder.
+            glob: Only files like this, such as *.py
+        """
+        place = self._place(path)
+        if not (target := place.root / place.relative).exists():
+            raise self._missing(place)
+        where = f":(glob){place.relative}/**/{glob}" if glob and target.is_dir() else f":(literal){place.relative}"
+        # Whoever names an ignored place means to search it.
+        ignored = self.terminal.run(shlex.join(["git", "check-ignore", "-q", f"./{place.relative}"]), 20, place.root)
+        ignoring = "--no-exclude-standard" if place.relative.parts and ignored.code == 0 else "--exclude-standard"
+        for dialect in ("--perl-regexp", "--extended-regexp"):  # Not every git is built with the first.
+            words = ["git", "grep", "--no-index", ignoring, "--no-color", "-nI", dialect, "-e", pattern, "--", where]
+            ran = self.terminal.run(shlex.join(words), 60, place.root)
+            if "USE_LIBPCRE" not in ran.output or ran.code == 0:
+                break
+        if ran.code not in (0, 1):
+            raise ToolError(ran.cut_off or ran.output.strip(), "Escape ( [ { with a backslash, or narrow the search.")
+        return Outcome("\n".join(_short(line, 300) for line in _lines(self.mask(ran.output))) or "No line matches.")
+
+    def edit(self, path: str, old: str, new: str, every: bool = False) -> Outcome:
+        """Replace exact text in a file.
+
+        Args:
+            path: The file.
+            old: Text that occurs once, without line numbers.
+            new: What takes its place.
+            every: Replace all occurrences.
+        """
+        place = self._place(path, write=True)
+        text, encoding = _decoded(self._load(place), path)
+        if not old or old == new:
+            raise ToolError("`old` is empty, or the same as `new`", "Quote the text to replace, or use `write`.")
+        if "\r\n" in text and (old not in text or text.count("\r\n") == text.count("\n")):
+            old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
+        starts = [text.count("\n", 0, found.start()) + 1 for found in islice(re.finditer(re.escape(old), text), 20)]
+        if not starts:
+            raise ToolError(f"`old` is not in {place.relative}", _nearest(_lines(self.mask(text)), _lines(old)))
+        if len(starts) > 1 and not every:
+            hint = f"It starts at lines {', '.join(map(str, starts))}. Quote more around one of them, or set `every`."
+            raise ToolError(f"`old` occurs {text.count(old)} times in {place.relative}", hint)
+        _save(place, text.replace(old, new).encode(encoding, "surrogateescape"))
+        return Outcome(f"Changed {place.relative} in {plural(text.count(old), 'place')}, from line {starts[0]}.")
+
+    def write(self, path: str, content: str) -> Outcome:
+        """Create a file and its folders, or replace it whole.
+
+        Args:
+            path: The file.
+            content: All of its text.
+        """
+        place = self._place(path, write=True)
+        _save(place, content.encode())
+        return Outcome(f"Wrote {place.relative}: {plural(len(_lines(content)), 'line')}.")
+
+    def _place(self, path: str, *, write: bool = False) -> Place:
+        roots = [self.terminal.root] if write else [self.terminal.root, self.terminal.outputs]
+        return locate(self.terminal.directory / path, roots)
+
+    def _load(self, place: Place) -> bytes:
+        try:
+            with place.open() as file:
+                data = file.read(_LARGEST_FILE + 1)
+        except (FileNotFoundError, NotADirectoryError):
+            raise self._missing(place) from None
+        if len(data) > _LARGEST_FILE:
+            raise ToolError(f"{place.relative} is too large", "Use `search`, or `head` and `sed` in the shell.")
+        return data
+
+    def _missing(self, place: Place) -> ToolError:
+        listed = self.terminal.run("git ls-files -zco --exclude-standard", 20, self.terminal.root)
+        known = listed.output.split("\0") if listed.code == 0 else []
+        alike = [name for name in known if name.rpartition("/")[2] == place.relative.name][:3]
+        alike = alike or difflib.get_close_matches(str(place.relative), known[:5000], cutoff=0.75)
+        hint = f"Paths start from {self.terminal.directory}."
+        hint += f" Did you mean {' or '.join(str(self.terminal.root / name) for name in alike)}?" if alike else ""
+        return ToolError(f"{place.relative} does not exist", hint)
+
+
+def _save(place: Place, data: bytes) -> None:
+    with place.open(write=True) as file:
+        file.write(data)
+
+
+def _decoded(data: bytes, path: str) -> tuple[str, str]:
+    """Text and its encoding, such that bytes which an edit does not touch are written back as they were."""
+    encoding = _MARKS.get(data[:2], "utf-8")
+    if encoding == "utf-8" and b"\0" in data[:8000]:
+        raise ToolError(f"{path} is not a text file", "Look at it from the shell, with `file` or `od`.")
+    return data.decode(encoding, "surrogateescape"), encoding
+
+
+def _lines(text: str) -> list[str]:
+    """As editors and compilers count them: `splitlines` also breaks at a form feed."""
+    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def _short(line: str, limit: int) -> str:
+    return line if len(line) <= limit else f"{line[:limit]}[... {len(line) - limit:,} more characters]"
+
+
+def _numbered(lines: list[str], first: int) -> list[str]:
+    """As many as can be shown whole."""
+    shown, room = [], SHOWN_CHARACTERS - 100
+    for number, line in enumerate(lines, first):
+        numbered = f"{number}\t{_short(line, _LONGEST_LINE)}"
+        if (room := room - len(numbered) - 1) < 0:
+            break
+        shown.append(numbered)
+    return shown
+
+
+def _nearest(lines: list[str], wanted: list[str]) -> str:
+    """Shows the passage that was probably meant."""
+    bare, sought = [line.strip() for line in lines[:20_000]], [line.strip() for line in wanted]
+    offset, anchor = max(enumerate(sought), key=lambda item: len(item[1]))
+    close = difflib.get_close_matches(anchor[:300], {line[:300] for line in bare}, n=1)
+    if not close:
+        return "Nothing there is like it. Read the file again."
+    starts = [max(n - offset, 0) for n, line in enumerate(bare) if line[:300] == close[0]]
+    start = max(starts, key=lambda n: sum(map(str.__eq__, bare[n : n + len(sought)], sought)))
+    lead = "Only the white space differs from" if bare[start : start + len(sought)] == sought else "The nearest text is"
+    return "\n".join([f"{lead}:", *_numbered(lines[start : start + min(len(sought), 40)], start + 1)])

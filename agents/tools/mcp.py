@@ -1,0 +1,209 @@
+"""Tools from the servers in `.mcp.json`, as the user committed it before the run. No agent's change to it counts."""
+
+import json
+import os
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import anyio
+import psutil
+from langchain_core.tools import BaseTool, StructuredTool
+from pydantic import ValidationError
+
+from ...orchestrator.contract.errors import Halt, missing_extra
+from ...orchestrator.contract.model import Model
+from ...orchestrator.contract.text import one_line
+from ...orchestrator.ledger.activity import Started
+from ...orchestrator.workspace.git import git
+from ...orchestrator.workspace.sandbox import Access
+from ...orchestrator.workspace.shell import Command, read_log
+from ..backends.protocol import Host
+from ..backends.replies import describe
+from .background import Background
+from .outcome import Image, Outcome, ToolError
+from .terminal import close_pipes
+
+_START_SECONDS = 120
+_CALL_SECONDS = 600
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+class Server(Model):
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    type: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+
+
+class _File(Model):
+    mcpServers: dict[str, Server] = {}
+
+
+def need_mcp() -> None:
+    if not find_spec("mcp"):
+        raise missing_extra("mcp", "Using the servers in .mcp.json")
+
+
+def mcp_tools(host: Host, folder: Path, background: Background, stack: ExitStack) -> list[BaseTool]:
+    started = host.meter.ledger.last(Started)
+    if not (started and started.base):
+        return []
+    repository, tools = Path(started.folder), []
+    for number, (name, server) in enumerate(_servers(repository, started.base).items(), 1):
+        log = folder / f"mcp-{number}.log"
+        try:
+            if server.url:
+                transport = _remote(server)
+            else:
+                process = stack.enter_context(host.shell.start(_command(server, repository, log), pipes=True))
+                transport = _piped(process)
+            client, offered = _connect(transport, background)
+        except Exception as error:
+            said = read_log(log, 400) if log.exists() else ""
+            why = one_line(f"{_innermost(error)!r} {said}", 500)
+            raise Halt("blocked", f"the MCP server {name} cannot be used: {why}. Mend it, or turn mcp off") from None
+        tools += [_as_tool(name, tool, partial(_call, client, tool.name, background)) for tool in offered]
+    return tools
+
+
+def _servers(repository: Path, base: str) -> dict[str, Server]:
+    text = git(repository, "cat-file", "blob", f"{base}:.mcp.json", ok=(0, 128)).removeprefix("\ufeff")
+    try:
+        return _File.model_validate(json.loads(_VARIABLE.sub(_expanded, text) or "{}")).mcpServers
+    except ValueError as error:
+        fault = describe(error) if isinstance(error, ValidationError) else error
+        raise Halt("blocked", f".mcp.json cannot be used: {fault}. Mend it, or turn mcp off") from None
+
+
+def _expanded(found: re.Match[str]) -> str:
+    name, default = found.groups()
+    if value := os.environ.get(name):
+        return json.dumps(value)[1:-1]
+    if default is None:
+        raise ValueError(f"it needs the variable {name}, which is not set")
+    return default
+
+
+def _command(server: Server, repository: Path, log: Path) -> Command:
+    """A server has the network and its own keys, so it starts in an empty folder, away from what an agent can write."""
+    words, files = [server.command, *server.args], []
+    for position, word in enumerate(words):
+        if (position or "/" in word) and os.path.isfile(repository / word):  # noqa: PTH113 (any text may be here)
+            words[position] = str(repository / word)
+            files.append(repository / word)
+    log.with_suffix("").mkdir(exist_ok=True)
+    return Command(words, cwd=log.with_suffix(""), log=log, env=server.env, access=Access(network=True, readable=files))
+
+
+@asynccontextmanager
+async def _piped(process: psutil.Popen) -> AsyncIterator[Any]:
+    """The library's own transport would start the server itself, outside the sandbox."""
+    from mcp.shared.message import SessionMessage
+    from mcp.types import jsonrpc_message_adapter
+
+    to_client, incoming = anyio.create_memory_object_stream[Any]()
+    outgoing, from_client = anyio.create_memory_object_stream[Any]()
+
+    async def receive() -> bytes:
+        await anyio.wait_readable(process.stdout)
+        return os.read(process.stdout.fileno(), 2**20)
+
+    async def listen() -> None:
+        async with to_client:
+            line = b""
+            while more := await receive():
+                *whole, line = (line + more).split(b"\n")
+                for message in whole:
+                    with suppress(ValidationError, anyio.BrokenResourceError):
+                        await to_client.send(SessionMessage(jsonrpc_message_adapter.validate_json(message)))
+
+    async def speak() -> None:
+        os.set_blocking(process.stdin.fileno(), False)
+        async with from_client:
+            async for sent in from_client:
+                data = sent.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+                with suppress(BrokenPipeError):  # The listener reports that the server is gone.
+                    while data:
+                        await anyio.wait_writable(process.stdin)
+                        data = data[os.write(process.stdin.fileno(), data) :]
+
+    try:
+        async with anyio.create_task_group() as group, incoming, outgoing:
+            group.start_soon(listen)
+            group.start_soon(speak)
+            yield incoming, outgoing
+            group.cancel_scope.cancel()
+    finally:
+        close_pipes(process)
+
+
+@asynccontextmanager
+async def _remote(server: Server) -> AsyncIterator[Any]:
+    from httpx2 import AsyncClient
+    from mcp.client.sse import sse_client
+    from mcp.client.streamable_http import streamable_http_client
+
+    if server.type == "sse":
+        async with sse_client(server.url, server.headers) as streams:
+            yield streams
+    else:
+        async with (
+            AsyncClient(headers=server.headers, timeout=_CALL_SECONDS) as http,
+            streamable_http_client(server.url, http_client=http) as streams,
+        ):
+            yield streams
+
+
+def _connect(transport: AbstractAsyncContextManager[Any], background: Background) -> tuple[Any, list[Any]]:
+    from mcp import Client
+
+    client, offered = Client(transport, read_timeout_seconds=_CALL_SECONDS), []
+    ready: list[bool] = []
+
+    async def hold_open() -> None:
+        async with client:
+            page = await client.list_tools()
+            offered.extend(page.tools)
+            while page.next_cursor:
+                page = await client.list_tools(cursor=page.next_cursor)
+                offered.extend(page.tools)
+            ready.append(True)
+            await anyio.sleep_forever()
+
+    async def until_ready() -> None:
+        with anyio.fail_after(_START_SECONDS):
+            while not ready:
+                if held.done():
+                    held.result()
+                await anyio.sleep(0.02)
+
+    held = background.start(hold_open)
+    background.wait(until_ready)
+    return client, offered
+
+
+def _as_tool(server: str, tool: Any, call: Callable[..., Outcome]) -> BaseTool:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server}__{tool.name}")[-64:]
+    return StructuredTool(
+        name=name, description=tool.description or tool.name, args_schema=tool.input_schema, func=call
+    )
+
+
+def _call(client: Any, name: str, background: Background, /, **arguments: Any) -> Outcome:
+    result = background.wait(partial(client.call_tool, name, arguments))
+    texts = [getattr(getattr(part, "resource", part), "text", None) for part in result.content]
+    text = "\n".join(filter(None, texts)) or json.dumps(result.structured_content or "Done.")
+    if result.is_error:
+        raise ToolError(text, "The server refused it. Compare your arguments with the tool's description.")
+    return Outcome(text, images=[Image(part.mime_type, part.data) for part in result.content if part.type == "image"])
+
+
+def _innermost(error: BaseException) -> BaseException:
+    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,0 +1,103 @@
+"""Running a model's tool call: arguments validated, output masked and bounded, errors explained."""
+
+import json
+import traceback
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from pydantic import ValidationError
+
+from ...orchestrator.contract.text import clip
+from ..backends.replies import describe
+from .outcome import Outcome, ToolError
+
+SHOWN_CHARACTERS = 16_000
+
+
+def tools_from(*methods: Callable[..., Outcome]) -> list[BaseTool]:
+    """A method's name, signature and docstring are all that the model is told about it."""
+    return [StructuredTool.from_function(method, parse_docstring=True) for method in methods]
+
+
+def described(name: str, description: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """A tool's description from a JSON Schema, with references resolved, since many servers cannot follow them."""
+    parameters = convert_to_openai_function({"properties": {}, **schema, "title": name})["parameters"]
+    return {"name": name, "description": description, "parameters": parameters}
+
+
+class Toolbox:
+    def __init__(
+        self, tools: Sequence[BaseTool], outputs: Path, mask: Callable[[str], str], *, detailed_errors: bool
+    ) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._outputs, self._mask, self._detailed_errors = outputs, mask, detailed_errors
+        self.counts: Counter[str] = Counter()
+
+    def described(self) -> list[dict[str, Any]]:
+        return [
+            described(name, " ".join(tool.description.split()), _schema(tool)) for name, tool in self._tools.items()
+        ]
+
+    def run(self, name: str, arguments: dict[str, Any] | str) -> Outcome:
+        """`arguments` is text when the model sent something other than a JSON object."""
+        try:
+            outcome = self._invoke(name, arguments)
+        except Exception as error:
+            outcome = self._explained(error, name, arguments)
+        text = outcome.text + (f"\nhint: {outcome.hint}" if outcome.hint and self._detailed_errors else "")
+        return replace(outcome, text=self._bounded(self._mask(text)), error=self._mask(outcome.error))
+
+    def _invoke(self, name: str, arguments: dict[str, Any] | str) -> Outcome:
+        if (tool := self._tools.get(name)) is None:
+            raise ToolError(f"there is no tool named {name!r}", f"The tools are: {', '.join(self._tools) or 'none'}.")
+        self.counts[name] += 1
+        if isinstance(arguments, str):
+            raise ToolError("the arguments are not a JSON object", _usage(tool))
+        if isinstance(tool, StructuredTool) and tool.func and isinstance(tool.args_schema, dict):
+            # Another program's tool, which validates for itself and may use any names.
+            return cast(Outcome, tool.func(**arguments))
+        if unknown := arguments.keys() - tool.args.keys():
+            raise ToolError(f"{name} has no argument {', '.join(sorted(unknown))}", _usage(tool))
+        return cast(Outcome, tool.run({key: value for key, value in arguments.items() if value is not None}))
+
+    def _explained(self, error: Exception, name: str, arguments: dict[str, Any] | str) -> Outcome:
+        if isinstance(error, ValidationError):
+            description, hint = describe(error), _usage(self._tools[name])
+        else:
+            description, hint = str(error), getattr(error, "hint", "Look at it from the shell, or go another way.")
+        if not self._detailed_errors:
+            return Outcome(f"error: {description}", failed=True, error=description)
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if "langchain_core" not in f.filename]
+        lines = [
+            f"error: {type(error).__name__}: {description}",
+            f"arguments: {arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)}",
+            "stack: " + " > ".join(f"{Path(frame.filename).name}:{frame.lineno} {frame.name}" for frame in frames[-5:]),
+        ]
+        return Outcome("\n".join(lines), failed=True, error=description, hint=hint)
+
+    def _bounded(self, text: str) -> str:
+        text = text.replace("\0", "\ufffd").encode(errors="replace").decode()
+        if len(text) <= SHOWN_CHARACTERS:
+            return text
+        self._outputs.mkdir(parents=True, exist_ok=True)
+        path = self._outputs / f"{len(list(self._outputs.iterdir())) + 1}.txt"
+        path.write_text(text, encoding="utf-8")
+        lines = text.count("\n") + 1
+        return f"{clip(text, SHOWN_CHARACTERS // 2)}\n[All {lines:,} lines are in {path}. Read or search it there.]"
+
+
+def _schema(tool: BaseTool) -> dict[str, Any]:
+    return tool.args_schema if isinstance(tool.args_schema, dict) else tool.get_input_jsonschema()
+
+
+def _usage(tool: BaseTool) -> str:
+    schema = _schema(tool)
+    names = [
+        name if name in schema.get("required", ()) else f"{name} (optional)" for name in schema.get("properties", ())
+    ]
+    return f"Call {tool.name} with one JSON object that has: {', '.join(names)}."
