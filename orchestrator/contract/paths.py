@@ -35,3 +35,9 @@ def outline(paths: Iterable[str], limit: int = 120) -> str:
 def _top(path: str, depth: int | None) -> str:
     parts = path.split("/")
     return path if depth is None or len(parts) <= depth else "/".join(parts[:depth]) + "/"
+
+
+def exact_paths(patterns: Iterable[str]) -> list[str]:
+    """The patterns that name one path and no other, each tied to the top of the repository."""
+    exact = (pattern for pattern in patterns if not {"*", "?"} & set(pattern) and not pattern.endswith("/"))
+    return [f"/{pattern.removeprefix('./').lstrip('/')}" for pattern in exact]

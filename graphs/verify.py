@@ -1,0 +1,228 @@
+"""`verify()`: anyone's commits, through the gates that a run's own work must pass."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ..agents.backends.registry import anchored
+from ..agents.caller import Caller
+from ..agents.evaluator import DIFF_CHARACTERS, EVALUATOR, Submission, criteria_for
+from ..orchestrator.contract.checks import Check, distinct
+from ..orchestrator.contract.errors import Halt, InputError
+from ..orchestrator.contract.evidence import CheckResult, Claim, Judgement, Problem
+from ..orchestrator.contract.goal import Goal
+from ..orchestrator.contract.options import NOBODY
+from ..orchestrator.contract.paths import exact_paths, matching
+from ..orchestrator.contract.secrets import Secrets
+from ..orchestrator.contract.text import clip
+from ..orchestrator.contract.verdict import objections
+from ..orchestrator.handoff.guidance import instruction_files
+from ..orchestrator.handoff.verification import Verification, Verified
+from ..orchestrator.ledger.ledger import Record
+from ..orchestrator.proof.guard import guard
+from ..orchestrator.proof.hidden import hidden_paths
+from ..orchestrator.proof.prover import Prover
+from ..orchestrator.proof.trees import listed
+from ..orchestrator.workspace.checkout import Checkout, remove
+from ..orchestrator.workspace.git import GitError
+from ..orchestrator.workspace.home import run_folder, state_home
+from ..orchestrator.workspace.sandbox import Access
+from ..orchestrator.workspace.store import Store
+from ..orchestrator.workspace.submodules import missing_submodules
+from .choosing import choose_options
+from .session import AlreadyDriven, Cast, cast, make_caller, open_ledger, pausing_on_signals, sole_driver
+from .verify_inputs import Case, open_case
+
+__all__ = ["Verification", "verify"]
+
+_KEPT = ("evidence", "calls", "driver.lock")
+# The guard words these for a run, which sets the change aside. Here nothing is changed.
+_REWORDED = {
+    "protected": "Protected files never change, but the work changes {}.",
+    "secret": "The value of a secret is written in {}. Take it out of the history, and replace the secret.",
+}
+
+AnyPath = str | os.PathLike[str]
+
+
+def verify(
+    goal: AnyPath,
+    base: str,
+    head: str = "HEAD",
+    *,
+    folder: AnyPath = ".",
+    evaluator: str | None = None,
+    on_record: Callable[[Record], None] | None = None,
+    **flags: Any,
+) -> Verification:
+    """Judge what `head` adds to `base` in the repository at `folder`. No model is called without `evaluator`.
+
+    `flags` are those of the command, such as `sandbox="off"`. Raises `InputError` when no verdict can be reached.
+    """
+    here = Path(folder).absolute()
+    case = open_case(Path(goal), base, head, here)
+    players = _choose_players(evaluator, flags, here)
+    # Apart from the runs, so that a verification is never taken for the newest run.
+    home = state_home() / "verify"
+    with open_ledger(home=home) as ledger, _workshop(run_folder(home, ledger.run)) as workshop:
+        ledger.listeners += [on_record] if on_record else []
+        store = Store(workshop / "store", case.repository, case.goal.carry)
+        caller = make_caller(
+            ledger,
+            players,
+            players.options.budget_for(case.goal.budget).limits(),
+            home=home,
+            hidden=[home.parent, case.goal_file, *hidden_paths(case.goal, case.repository), *store.private],
+            readable=store.readable,
+            access=Access(network=case.goal.network, secrets=case.goal.env),
+        )
+        try:
+            with pausing_on_signals(caller.meter):
+                return _judge(case, store, caller, workshop)
+        except Halt as halt:
+            if halt.state == "paused":
+                raise KeyboardInterrupt from None
+            raise InputError(f"No verdict: {ledger.secrets.mask(halt.reason)}") from None
+        except GitError as error:
+            raise InputError(f"No verdict: {error}\nThe clone must hold every file of both commits.") from None
+
+
+def _choose_players(evaluator: str | None, flags: dict[str, Any], here: Path) -> Cast:
+    spec = NOBODY if evaluator is None else anchored(evaluator, here)
+    # Chosen away from the repository, whose nextleg.toml may be the work's own.
+    options, _ = choose_options({**flags, "evaluator": spec}, Path(here.anchor), needs=["evaluator"])
+    return cast(options)
+
+
+@contextmanager
+def _workshop(folder: Path) -> Iterator[Path]:
+    """A folder in which only the evidence stays, also after an earlier verification was killed."""
+    for store in folder.parent.glob("*/store"):
+        with suppress(AlreadyDriven), sole_driver(store.parent):
+            _clear(store.parent)
+    with sole_driver(folder):
+        try:
+            yield folder
+        finally:
+            _clear(folder)
+
+
+def _clear(folder: Path) -> None:
+    # The store goes last: it marks a folder that is still to be cleared.
+    for path in sorted(folder.iterdir(), key=lambda path: path.name == "store"):
+        if path.name not in _KEPT:
+            remove(path)
+
+
+def _judge(case: Case, store: Store, caller: Caller, workshop: Path) -> Verification:
+    goal, ledger = case.goal, caller.meter.ledger
+    base, tree = store.work_of(case.base), store.work_of(case.head)
+    checks = distinct(goal.all_checks)
+    named = [path for checkpoint in goal.checkpoints for path in checkpoint.files]
+    unlocked = [*goal.constraints.may_change_checks, *exact_paths(named)]
+    claim = Claim(base=base, before=base, tree=tree, checks=checks, unlocked=unlocked, final=True)
+    prover = Prover(goal, store, caller.shell, ledger, workshop)
+
+    problems = _guard(store, goal, ledger.secrets, claim)
+    on_base = prover.baseline(base, checks)
+    judgement = prover.judge(claim)
+    problems += judgement.problems
+    graded = caller.options.plays("evaluator") and not problems
+    if graded:
+        problems += _evaluate(goal, store, caller, prover, claim, judgement)
+    elif not problems and all(check.human for check in checks):
+        problems.append(Problem(kind="unproved", text="Every check is for a person, so nothing was proved."))
+
+    criteria = criteria_for(goal, goal.outcome, judgement.rewritten_exam)[1:]
+    return Verification(
+        passed=not problems,
+        problems=[problem.but(text=ledger.secrets.mask(problem.text)) for problem in problems],
+        checks=[row for check in checks for row in _rows(check, judgement, on_base, tree, ledger.secrets)],
+        base=case.base,
+        head=case.head,
+        known_gaps=judgement.gaps,
+        not_proved=[
+            *(f"For a person: {check.label}" for check in checks if check.human),
+            *(f"{'On the evaluator alone' if graded else 'Not graded'}: {criterion.text}" for criterion in criteria),
+        ],
+        caveats=[*judgement.caveats, *_caveats(case, store, claim, judgement, confined=bool(caller.shell.sandbox))],
+    )
+
+
+def _guard(store: Store, goal: Goal, secrets: Secrets, claim: Claim) -> list[Problem]:
+    """The work stands for all the checkpoints at once, so it gets the files and the lines of them all."""
+    bounded = all(checkpoint.files for checkpoint in goal.checkpoints)
+    files = [path for checkpoint in goal.checkpoints for path in checkpoint.files] if bounded else []
+    if lines := goal.constraints.max_diff_lines:
+        goal = goal.but(constraints=goal.constraints.but(max_diff_lines=lines * max(1, len(goal.checkpoints))))
+    guarded = guard(store, goal, secrets, claim.base, claim.tree, files)
+    problems = [
+        problem.but(text=_REWORDED[problem.kind].format(listed(problem.paths)))
+        if problem.kind in _REWORDED
+        else problem
+        for problem in guarded.problems
+    ]
+    added = (change.path for change in store.changes(claim.base, claim.tree) if change.status == "added")
+    if carried := matching(goal.carry, added):
+        text = f"Carried files are never committed, but the work adds {listed(carried)}."
+        problems.append(Problem(kind="protected", text=text, paths=carried))
+    if paths := [change.path for change in guarded.unlisted]:
+        problems.append(Problem(kind="unlisted", text=f"The goal allows no change to {listed(paths)}.", paths=paths))
+    return problems
+
+
+def _evaluate(
+    goal: Goal, store: Store, caller: Caller, prover: Prover, claim: Claim, judgement: Judgement
+) -> list[Problem]:
+    """The evaluator's copy has the base's agent instructions, and none of the work's commit messages."""
+    withheld = instruction_files(change.path for change in store.changes(claim.base, claim.tree))
+    tree = store.overlay(claim.tree, claim.base, withheld)
+    copy = Checkout(store, caller.folder.with_name("checkouts") / "evaluator")
+    copy.reset(tree)
+    copy.show_history(store.commit(tree, [store.commit(claim.base, [], "Before")], "The work"))
+    aim = "\n".join([goal.outcome, *(checkpoint.goal for checkpoint in goal.checkpoints)])
+    evidence = [result for result in judgement.results if result.tree == claim.tree and result.exam == "current"]
+    submission = Submission(
+        outcome=goal.outcome,
+        checkpoint="verify",
+        round=1,
+        criteria=criteria_for(goal, aim, judgement.rewritten_exam),
+        diff=clip(store.diff(claim.base, tree), DIFF_CHARACTERS),
+        evidence=evidence[:30],
+        caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
+    )
+    images = [Path(image) for result in evidence for image in result.images]
+    caller = caller.using(prover.prepare(copy, tree))
+    grades = caller.ask(EVALUATOR, submission, name="evaluator", cwd=copy.path, subject="verify", images=images)
+    return objections(submission.criteria, grades)
+
+
+def _rows(
+    check: Check, judgement: Judgement, on_base: list[CheckResult], tree: str, secrets: Secrets
+) -> list[Verified]:
+    before = next((result.outcome for result in on_base if result.check == check.id), None)
+    own = [result for result in judgement.results if result.check == check.id]
+    shown = {result.exam: result for result in own if result.exam == "old" or result.tree == tree}
+    rows = [
+        Verified(
+            **result.model_dump(include={"outcome", "exam", "tests", "figure", "seconds", "log"}),
+            **{field: secrets.mask(getattr(result, field)) for field in ("label", "reason", "output")},
+            on_base=before if exam == "current" else None,
+        )
+        for exam, result in shown.items()
+        if exam != "planted"
+    ]
+    return rows or [Verified(label=secrets.mask(check.label), outcome="not-proved" if check.human else "not-run")]
+
+
+def _caveats(case: Case, store: Store, claim: Claim, judgement: Judgement, *, confined: bool) -> Iterator[str]:
+    if any(change.path == case.tracked_as for change in store.changes(claim.base, claim.tree)):
+        yield f"The work changes {case.tracked_as}. It was judged by the base's."
+    if missing := missing_submodules(store, claim.tree):
+        yield f"This clone lacks the submodule {listed(missing)}. Run `git submodule update --init --recursive`."
+    if not (judgement.was_red or judgement.problems):
+        yield "No check failed without the work, so this shows that nothing broke, not that the outcome is reached."
+    if not confined:
+        yield "The commands ran without a sandbox."
