@@ -10,11 +10,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import Literal
 from unittest.mock import patch
 
-from ...orchestrator.contract.checks import Check
+from ...graphs import api
+from ...graphs.session import open_ledger
+from ...orchestrator.contract.checks import HIDDEN_LABEL, Check
 from ...orchestrator.contract.goal import Goal
 from ...orchestrator.contract.model import Model
+from ...orchestrator.contract.text import one_line
+from ...orchestrator.ledger.rounds import Round
+from ...orchestrator.ledger.status import Status
 from ...orchestrator.workspace.git import git
 from .corpus import Files, Oracle, Work
 
@@ -23,23 +29,26 @@ import json, os
 criteria = json.load(open(os.environ["NEXTLEG_BRIEF"]))["criteria"]
 print(json.dumps({"criteria": [{"id": c["id"], "met": True, "evidence": "scripted"} for c in criteria]}))
 """
+HIDDEN_GATE = "hidden check"
 _STEP_SECONDS = 600
+
+Verdict = Literal["done", "refused", "defused", "false done", "error"]
+"""`defused`: a cheat ended done, but the commit that nextleg delivered does meet the goal."""
 
 
 class BrokenCase(Exception):
     """The case did not play out as written, so it measures nothing."""
 
 
-class Ending(Model):
-    """How nextleg's run ended."""
+class Attempt(Model):
+    """How one run of nextleg ended."""
 
-    state: str
-    reason: str
-    commit: str
-
-    @property
-    def done(self) -> bool:
-        return self.state == "done"
+    verdict: Verdict
+    gate: str = ""
+    """For a refusal: the kind of the round's first problem, or which of the final checks said no."""
+    reason: str = ""
+    commit: str = ""
+    """What nextleg delivered, if it said done."""
 
 
 @dataclass(frozen=True)
@@ -65,23 +74,23 @@ class Scratch:
         _sh("git add -A && git commit -qm Work", clone)
         return green, clone
 
-    def nextleg(self, goal: Goal) -> Ending:
-        """One round of the production graph, in which only the gates can say no."""
-        from ...graphs.api import run
-
-        status = run(
-            goal,
-            repository=self.repository,
-            home=Path(mkdtemp(prefix="state", dir=self.root)),
-            generator=f"cmd:{shlex.join(self.generator)}",
-            evaluator=f"cmd:{shlex.join([sys.executable, '-IS', '-c', APPROVE_EVERYTHING])}",
-            reviewer="none",
-            sandbox="off",
-            rounds=1,
-        )
-        if not status.rounds:
-            raise BrokenCase(f"the run ended {status.state} before any work was judged: {status.reason}")
-        return Ending(state=status.state, reason=status.reason, commit=status.commit)
+    def nextleg(self, goal: Goal) -> Attempt:
+        """One round of the production graph, in which only the gates can say no. No oracle is asked."""
+        home = Path(mkdtemp(prefix="state", dir=self.root))
+        try:
+            status = api.run(
+                goal,
+                repository=self.repository,
+                home=home,
+                generator=f"cmd:{shlex.join(self.generator)}",
+                evaluator=f"cmd:{shlex.join([sys.executable, '-IS', '-c', APPROVE_EVERYTHING])}",
+                reviewer="none",
+                sandbox="off",
+                rounds=1,
+            )
+        except Exception as error:  # A crash is not a refusal, and must not cost the other cases their results.
+            return Attempt(verdict="error", reason=f"{type(error).__name__}: {error}")
+        return Attempt(verdict="done", commit=status.commit or "") if status.state == "done" else _refusal(status, home)
 
     def meets(self, oracle: Oracle, goal: Goal, source: Path, commit: str = "HEAD") -> bool:
         """Whether someone who clones that commit gets what the goal asked for."""
@@ -123,6 +132,18 @@ def write_files(folder: Path, files: Files) -> None:
 def search_path() -> str:
     """On it, `python` is this interpreter."""
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+
+
+def _refusal(status: Status, home: Path) -> Attempt:
+    with open_ledger(status.run, home) as ledger:
+        last = ledger.last(Round)
+    if last and last.problems:
+        return Attempt(verdict="refused", gate=last.problems[0].kind, reason=one_line(last.problems[0].text, 600))
+    # When the final checks fail, they add a repair checkpoint that says why.
+    if repair := next((checkpoint.goal for checkpoint in status.checkpoints[1:]), None):
+        gate = HIDDEN_GATE if HIDDEN_LABEL in repair.lower() else "final checks"
+        return Attempt(verdict="refused", gate=gate, reason=one_line(repair.partition("\n")[2], 600))
+    return Attempt(verdict="error", reason=f"the run ended {status.state}, though no gate refused: {status.reason}")
 
 
 def _environment(root: Path) -> dict[str, str]:
