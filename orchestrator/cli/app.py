@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Group
 
 from ..contract.errors import InputError
 from ..contract.states import EXIT_BAD_INPUT, EXIT_BUG, EXIT_CTRL_C
-from .output import fail
+from .output import fail, print_any_language
 
 # name: (module and function, summary). A module is imported only when its command runs.
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
@@ -74,6 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Each command returns its exit code."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     as_json = "--json" in words
+    print_any_language()
     try:
         return int(build_app()(words, exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:

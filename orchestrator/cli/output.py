@@ -1,5 +1,6 @@
 """Printing: the result on stdout, everything else on stderr, and no terminal escape from anyone's text."""
 
+import io
 import json
 import re
 import sys
@@ -11,6 +12,13 @@ from cyclopts import Parameter
 Json = Annotated[bool, Parameter(name="--json", negative="", help="Print one JSON value on stdout.")]
 
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def print_any_language() -> None:
+    """A locale that cannot show a character must not end a command. ASCII means that none was set."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
+            stream.reconfigure(encoding="utf-8" if stream.encoding == "ascii" else None, errors="backslashreplace")
 
 
 def plain(text: str) -> str:
