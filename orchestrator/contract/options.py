@@ -64,5 +64,9 @@ class Options(Strict):
     def plays(self, seat: Seat) -> bool:
         return self.agents.get(seat, NOBODY) != NOBODY
 
+    @property
+    def switched_off(self) -> list[Seat]:
+        return [seat for seat, spec in self.agents.items() if spec == NOBODY]
+
     def budget_for(self, goal_budget: Budget) -> Budget:
         return self.budget.over(goal_budget).over(self.default_budget)

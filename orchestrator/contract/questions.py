@@ -5,10 +5,11 @@ from typing import Literal
 from .errors import InputError
 from .model import Model
 
-QuestionKind = Literal["contract", "holes", "plan", "drift", "unlock", "generator", "human", "action"]
+QuestionKind = Literal["contract", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action"]
 
 OPTIONS: dict[QuestionKind, list[str]] = {
     "contract": ["answer"],
+    "hidden": ["accept"],
     "holes": ["accept", "replan", "rereview"],
     "plan": ["approve", "reject"],
     "drift": ["accept", "reject", "replan", "rereview"],

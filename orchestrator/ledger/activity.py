@@ -19,7 +19,6 @@ class Started(Record, kind="started"):
     """The commit that the run starts from. None in an empty repository."""
     base_tree: str = ""
     branch: str = ""
-    goal_file: str | None = None
 
     def key(self) -> str:
         return "once"

@@ -1,0 +1,152 @@
+"""Where a run stands, worked out from its ledger. Make a new board to see new records."""
+
+from functools import cached_property
+
+from ..contract.checks import Check, distinct
+from ..contract.goal import Checkpoint, Goal, dependencies
+from ..contract.questions import Question
+from ..contract.text import one_line
+from .activity import Answered, Asked, Started
+from .ledger import Ledger
+from .plans import Contract, Plan, PlanRequest
+from .rounds import Attempt, Milestone, Opened, Probe, Round
+
+# How the ids of the checkpoints that nextleg adds by itself begin.
+FINAL_REPAIR = "final-repair"
+AMENDMENT = "after-amendment"
+
+
+class Board:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+
+    @cached_property
+    def started(self) -> Started:
+        return self.ledger.latest(Started)
+
+    @cached_property
+    def contract(self) -> Contract | None:
+        """None while a sentence is still being turned into one."""
+        return self.ledger.last(Contract)
+
+    @property
+    def goal(self) -> Goal:
+        return (self.contract or self.ledger.latest(Contract)).goal
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        return self.ledger.last(Plan)
+
+    @property
+    def plan_request(self) -> PlanRequest | None:
+        requests = self.ledger.all(PlanRequest, after=self.plan.seq if self.plan else 0)
+        if not requests:
+            return None
+        # Checkpoints that ran side by side may each have asked.
+        reason = "\n\n".join(request.reason for request in requests)
+        return requests[-1].but(reason=reason, review=any(request.review for request in requests))
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        return self.plan.checkpoints if self.plan else []
+
+    def checkpoint(self, name: str) -> Checkpoint:
+        return next(checkpoint for checkpoint in self.checkpoints if checkpoint.id == name)
+
+    @cached_property
+    def needs(self) -> dict[str, list[str]]:
+        return dependencies(self.checkpoints)
+
+    @cached_property
+    def milestones(self) -> list[Milestone]:
+        return self.ledger.all(Milestone)
+
+    @property
+    def tree(self) -> str:
+        """The accepted work."""
+        return self.milestones[-1].tree if self.milestones else self.started.base_tree
+
+    def passed_by(self, seq: float) -> dict[str, Milestone]:
+        latest = {milestone.checkpoint: milestone for milestone in self.milestones if milestone.seq <= seq}
+        return {c.id: latest[c.id] for c in self.checkpoints if c.id in latest and latest[c.id].passed}
+
+    @cached_property
+    def passed(self) -> dict[str, Milestone]:
+        return self.passed_by(float("inf"))
+
+    @property
+    def to_do(self) -> list[Checkpoint]:
+        return [checkpoint for checkpoint in self.checkpoints if checkpoint.id not in self.passed]
+
+    def reopening(self, checkpoint: str) -> Milestone | None:
+        milestone = self.ledger.last(Milestone, checkpoint)
+        return milestone if milestone and not milestone.passed else None
+
+    @property
+    def rounds(self) -> int:
+        return opened.round if (opened := self.ledger.last(Opened)) else 0
+
+    def open_round(self, checkpoint: str) -> int | None:
+        opened = self.ledger.last(Opened, checkpoint)
+        return opened.round if opened and not self.ledger.get(Round, str(opened.round)) else None
+
+    def attempt(self, checkpoint: str) -> Attempt | None:
+        """Work on this checkpoint that has not been accepted."""
+        return next(iter(self.ledger.all(Attempt, checkpoint, after=self.fresh_start(checkpoint), last=1)), None)
+
+    def recent_rounds(self, checkpoint: str, count: int) -> list[Round]:
+        return self.ledger.all(Round, checkpoint, after=self.fresh_start(checkpoint), last=count)
+
+    def fresh_start(self, checkpoint: str) -> int:
+        return max((m.seq for m in self.milestones if m.checkpoint == checkpoint), default=0)
+
+    def probes(self, checkpoint: str) -> list[Probe]:
+        latest = {probe.command: probe for probe in self.ledger.all(Probe, checkpoint)}
+        return [probe for probe in latest.values() if not probe.retired]
+
+    def checks_of(self, *checkpoints: str) -> list[Check]:
+        planned = [check for c in self.checkpoints if c.id in checkpoints for check in c.verify]
+        return distinct(planned + [Check(run=probe.command) for name in checkpoints for probe in self.probes(name)])
+
+    @cached_property
+    def exchanges(self) -> list[tuple[Question, Answered | None]]:
+        """Every question with its answer, oldest first, leaving out those that were withdrawn."""
+        answers = {answer.question: answer for answer in self.ledger.all(Answered)}
+        asked = [record.question for record in self.ledger.all(Asked)]
+        current = [q for q in asked if q.id in answers or not q.id.startswith("v") or q.id.startswith(self.epoch)]
+        return [(question, answers.get(question.id)) for question in current]
+
+    @property
+    def epoch(self) -> str:
+        """Starts the id of each question about this version of the contract."""
+        return f"v{self.contract.version if self.contract else 1}/"
+
+    @property
+    def open_questions(self) -> list[Question]:
+        return [question for question, answer in self.exchanges if answer is None]
+
+    @property
+    def decisions(self) -> list[str]:
+        return [
+            f"{one_line(question.text, 500)} Answer: {_said(answer)}" for question, answer in self.exchanges if answer
+        ]
+
+    @property
+    def decisions_by_the_user(self) -> list[str]:
+        """Without the questions, which may hold a generator's words."""
+        return [answer.text for _, answer in self.exchanges if answer and answer.text]
+
+    def unlocked(self, *checkpoints: str) -> list[str]:
+        """Exam files that may change. Only the user's own words count, never a planner's."""
+        named = [path for c in self.goal.checkpoints if c.id in checkpoints for path in c.files if _is_exact(path)]
+        asked = [q for q, answer in self.exchanges if q.kind == "unlock" and answer and answer.choice == "accept"]
+        paths = [*named, *(path for question in asked for path in question.paths)]
+        return [*self.goal.constraints.may_change_checks, *paths]
+
+
+def _is_exact(pattern: str) -> bool:
+    return not ({"*", "?"} & set(pattern) or pattern.endswith("/") or pattern.startswith("!"))
+
+
+def _said(answer: Answered) -> str:
+    return answer.text if answer.choice == "answer" else f"{answer.choice}. {answer.text}".strip()

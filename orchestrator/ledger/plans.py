@@ -1,0 +1,112 @@
+"""Records of what a run is for: its contract, its plan, and every change to either."""
+
+from typing import Literal
+
+from ..contract.evidence import CheckResult
+from ..contract.findings import Finding
+from ..contract.goal import Checkpoint, Goal
+from .ledger import Record
+
+Trigger = Literal["unlisted-change", "unlisted-file", "plan-cannot-work", "wrong-assumption", "failed-check"]
+RemedyKind = Literal["clarified", "reverted", "rewritten", "reviewed-again", "repaired"]
+
+
+class Contract(Record, kind="contract"):
+    verbatim = True
+    goal: Goal
+    file: str | None = None
+    """Where it was read from. No agent may see that file."""
+    version: int = 1
+    """Raised when the user amends or rewinds, which withdraws the open questions."""
+    why: str = ""
+
+
+class Plan(Record, kind="plan"):
+    verbatim = True
+    version: int
+    author: Literal["user", "planner"]
+    design: str = ""
+    checkpoints: list[Checkpoint]
+    why: str = ""
+    """What changed since the version before."""
+    gates: list[Literal["review", "approval"]] = []
+    """What this version must pass before work goes on. A clarification in place passes none."""
+    revisions: int = 0
+    """How often it has been sent back in a row with no person involved."""
+
+    def key(self) -> str:
+        return str(self.version)
+
+    def clarified(self, why: str, **changes: object) -> "Plan":
+        return self.but(version=self.version + 1, why=why, gates=[], **changes)
+
+
+class PlanRequest(Record, kind="plan-request"):
+    """The planner must revise the plan. The request is open until a later plan is recorded."""
+
+    reason: str
+    findings: list[Finding] = []
+    restatement: str = ""
+    review: bool = False
+    revisions: int = 0
+    may_reopen: bool = False
+    """Whether checkpoints that have passed may be rewritten."""
+
+
+class PlanReview(Record, kind="plan-review"):
+    version: int
+    documents: dict[str, str]
+    restatement: str
+    findings: list[Finding]
+
+    def key(self) -> str:
+        return str(self.version)
+
+    @property
+    def blocking(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "blocking"]
+
+
+class Baseline(Record, kind="baseline"):
+    """How checks stood before any work on them."""
+
+    name: str
+    results: list[CheckResult]
+
+    def key(self) -> str:
+        return self.name
+
+
+class Drift(Record, kind="drift"):
+    """The work and the plan disagree."""
+
+    name: str
+    checkpoint: str
+    round: int
+    trigger: Trigger
+    text: str
+    recommendation: str = ""
+    paths: list[str] = []
+
+    def key(self) -> str:
+        return self.name
+
+
+class Remedy(Record, kind="remedy"):
+    drift: str
+    round: int
+    how: RemedyKind
+
+    def key(self) -> str:
+        return self.drift
+
+    def topic(self) -> str:
+        return str(self.round)
+
+
+class Adoption(Record, kind="adoption"):
+    """What an adopted branch claims. None of it counts until it has been checked again."""
+
+    tree: str
+    passed: list[str]
+    hidden_checks: int

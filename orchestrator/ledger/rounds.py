@@ -1,0 +1,140 @@
+"""Records of the work: rounds, what they taught, and what was accepted."""
+
+from typing import Literal
+
+from ..contract.evidence import CheckResult, Judgement, Problem
+from ..contract.text import digest
+from ..contract.verdict import Grades
+from .ledger import Record
+
+Outcome = Literal["passed", "failed", "rejected", "asked", "gave-up", "replanned", "abandoned"]
+
+
+class Opened(Record, kind="opened"):
+    """A round has begun, and counts against the budget."""
+
+    round: int
+    checkpoint: str
+
+    def key(self) -> str:
+        return str(self.round)
+
+
+class Attempt(Record, kind="attempt"):
+    """A checkpoint's work as it now stands."""
+
+    checkpoint: str
+    round: int
+    milestone: int
+    """The `seq` of the last milestone that the work builds on."""
+    before: str
+    tree: str
+    stage: Literal["opened", "working", "cut-off", "handed-in"] = "handed-in"
+    desk: int = 0
+    """Which checkout the generator works in."""
+
+
+class Round(Record, kind="round"):
+    """One generator call and the judging of its work. Never merged with another."""
+
+    number: int
+    checkpoint: str
+    outcome: Outcome
+    before: str = ""
+    tree: str = ""
+    changed: list[str] = []
+    summary: str = ""
+    """The generator's own account, like `abandoned`, `rules` and `next_step`. It proves nothing."""
+    abandoned: list[str] = []
+    rules: list[str] = []
+    next_step: str = ""
+    judgement: Judgement
+    grades: Grades | None = None
+    stalls: int = 0
+    """Rounds in a row without progress, this one included."""
+    best: dict[str, float] = {}
+    """The nearest that each failing check has come to passing."""
+
+    def key(self) -> str:
+        return str(self.number)
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self.judgement.problems
+
+    @property
+    def failures(self) -> list[CheckResult]:
+        return [
+            r for r in self.judgement.results if r.outcome == "failed" and r.exam != "planted" and r.tree != self.before
+        ]
+
+
+class Seen(Record, kind="seen"):
+    """A tree or a way of failing that a checkpoint has had before."""
+
+    mark: str
+
+    def key(self) -> str:
+        return self.mark
+
+
+class Lesson(Record, kind="lesson"):
+    sort: Literal["abandoned", "rule"]
+    text: str
+    round: int
+
+    def key(self) -> str:
+        return digest(self.sort, self.text.casefold())
+
+    def topic(self) -> str:
+        return self.sort
+
+
+class Probe(Record, kind="probe"):
+    """An evaluator's command that failed in the clean room, and is a check until it is retired."""
+
+    verbatim = True
+    checkpoint: str
+    command: str
+    text: str
+    retired: bool = False
+
+    def key(self) -> str:
+        return digest(self.checkpoint, self.command, self.retired)
+
+
+class Milestone(Record, kind="milestone"):
+    """A checkpoint passed or was reopened. `tree` is the accepted work from here on."""
+
+    checkpoint: str
+    passed: bool
+    tree: str
+    round: int | None = None
+    since: str | None = None
+    """Set when a reopened checkpoint keeps its work: the tree before that work."""
+    why: str = ""
+
+
+class Proved(Record, kind="proved"):
+    """The final checks hold on this tree. Nothing else leads to `done`."""
+
+    tree: str
+    judgement: Judgement
+
+    def key(self) -> str:
+        return self.tree
+
+
+class Commit(Record, kind="commit"):
+    name: str | None = None
+    commit: str
+    branch: str
+    work: str
+    """Its tree without the handoff files."""
+    tree: str = ""
+
+    def key(self) -> str | None:
+        return self.name
+
+    def topic(self) -> str:
+        return self.work

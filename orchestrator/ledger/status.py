@@ -1,0 +1,110 @@
+"""The status that `run`, `resume` and `status` print."""
+
+from typing import Literal
+
+from ..contract.budget import Budget, Limits
+from ..contract.model import Model
+from ..contract.questions import Question
+from ..contract.states import LIVE, State
+from ..contract.text import one_line
+from .activity import Activity, Configured, Spent, Standing
+from .board import Board
+from .ledger import Ledger
+from .liveness import is_alive
+from .receipt import Receipt
+from .rounds import Commit
+
+
+class CheckpointStatus(Model):
+    id: str
+    state: Literal["pending", "active", "passed"]
+    goal: str
+
+
+class Status(Model):
+    run: str
+    title: str
+    state: State
+    reason: str
+    branch: str
+    commit: str | None
+    rounds: int
+    spent: Spent
+    budget: Limits
+    checkpoints: list[CheckpointStatus]
+    question: Question | None
+    activity: Activity | None
+    """What is going on, while the run is live."""
+    until: float | None
+    """When a wait ends, in seconds since 1970."""
+    receipt: Receipt | None
+    """As of the last stop."""
+    next: str | None
+    """The command that goes on."""
+
+
+def current_standing(ledger: Ledger) -> Standing:
+    standing = ledger.last(Standing) or Standing(state="interrupted", reason="it never got going")
+    if standing.state in LIVE and standing.pid and not is_alive(standing.pid, standing.pid_started):
+        return standing.but(state="interrupted", reason="its process is gone", until=None)
+    return standing
+
+
+def limits_of(board: Board) -> Limits:
+    budget = board.goal.budget if board.contract else Budget()
+    configured = board.ledger.last(Configured)
+    return (configured.options.budget_for(budget) if configured else budget).limits()
+
+
+def status_of(ledger: Ledger) -> Status:
+    board, standing, commit = Board(ledger), current_standing(ledger), ledger.last(Commit)
+    live, asking = standing.state in LIVE, standing.state == "needs-input"
+    question = next(iter(board.open_questions), None) if asking else None
+    reason = standing.reason
+    if asking:
+        reason = one_line(question.text, 300) if question else "its question is settled, and it can be resumed"
+    status = Status(
+        run=ledger.run,
+        title=board.started.title,
+        state=standing.state,
+        reason=reason,
+        branch=commit.branch if commit else board.started.branch,
+        commit=commit.commit if commit else board.started.base,
+        rounds=board.rounds,
+        spent=ledger.last(Spent) or Spent(),
+        budget=limits_of(board),
+        checkpoints=[CheckpointStatus(id=c.id, state=_state_of(board, c.id), goal=c.goal) for c in board.checkpoints],
+        question=question,
+        activity=ledger.last(Activity) if live else None,
+        until=standing.until,
+        receipt=None if live else ledger.last(Receipt),
+        next=None,
+    )
+    return status.but(next=next_command(status) if board.started.what == "goal" else None)
+
+
+def _state_of(board: Board, checkpoint: str) -> Literal["pending", "active", "passed"]:
+    if checkpoint in board.passed:
+        return "passed"
+    return "active" if board.attempt(checkpoint) else "pending"
+
+
+def next_command(status: Status) -> str | None:
+    run = status.run
+    if status.state == "done":
+        return f"nextleg apply {run}"
+    if status.state == "cancelled":
+        return None
+    if status.state in LIVE:
+        return f"nextleg log {run} --follow"
+    if status.question:
+        choice = '"YOUR ANSWER"' if status.question.options == ["answer"] else status.question.options[0]
+        return f"nextleg answer {run} {choice} && nextleg resume {run}"
+    return f"nextleg resume {run}{_larger_budget(status)}"
+
+
+def _larger_budget(status: Status) -> str:
+    spent = status.spent
+    used = {"rounds": status.rounds, "minutes": spent.seconds / 60, "usd": spent.usd or 0, "tokens": spent.tokens}
+    over = [name for name, limit in status.budget if used[name] >= limit and status.state == "budget-exhausted"]
+    return "".join(f" --{name} {int(2 * used[name]) or 1}" for name in over)
