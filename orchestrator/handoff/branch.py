@@ -1,0 +1,89 @@
+"""The run's branch in the user's repository. It only ever holds accepted work, with the handoff files beside it."""
+
+from ..contract.states import State
+from ..contract.text import one_line
+from ..ledger.activity import Notice, Standing
+from ..ledger.board import Board
+from ..ledger.ledger import Ledger
+from ..ledger.receipt import make_receipt
+from ..ledger.rounds import Commit, Milestone, Round
+from ..workspace.git import git
+from ..workspace.store import Store
+from .files import branch_files
+
+PLAN_ITEM_TRAILER = "Nextleg-Plan-Item"
+
+
+def commit_plan(ledger: Ledger, store: Store) -> None:
+    board = Board(ledger)
+    if plan := board.plan:
+        subject = f"plan: version {plan.version}, by the {plan.author}"
+        _commit(board, store, f"plan/{plan.version}", "plan", subject, body=plan.why)
+
+
+def commit_milestone(ledger: Ledger, store: Store) -> None:
+    """Bring the branch up to the last milestone. Safe to repeat, and how a crash in between is made good."""
+    board = Board(ledger)
+    if not board.milestones:
+        return publish(ledger, store)
+    milestone = board.milestones[-1]
+    return _commit(
+        board, store, f"milestone/{milestone.seq}", milestone.checkpoint or "plan", *_describe(board, milestone)
+    )
+
+
+def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None:
+    """The branch comes first, so that a run is never seen to have stopped before its handoff is there."""
+    board = Board(ledger)
+    item = board.to_do[0].id if board.to_do else "plan"
+    _commit(board, store, None, item, f"handoff: {state}", body=reason, state=state)
+    ledger.add(make_receipt(board), Standing(state=state, reason=reason))
+
+
+def _describe(board: Board, milestone: Milestone) -> tuple[str, str]:
+    round_ = board.ledger.get(Round, str(milestone.round))
+    if round_ is None:
+        return f"{milestone.checkpoint or 'plan'}: {milestone.why}", ""
+    checks = "".join(f"\n- {one_line(check.label)}" for check in board.checks_of(milestone.checkpoint))
+    subject = f"{milestone.checkpoint}: {board.checkpoint(milestone.checkpoint).goal}"
+    return subject, f"{round_.summary}\n\nAccepted in round {round_.number}, on these checks:{checks}".strip()
+
+
+def _commit(
+    board: Board, store: Store, name: str | None, item: str, subject: str, body: str, state: State = "running"
+) -> None:
+    ledger = board.ledger
+    if name is None or not ledger.get(Commit, name):
+        parent = ledger.last(Commit)
+        tree = store.with_handoff(board.tree, branch_files(board, state, body if name is None else ""))
+        if name or not parent or parent.tree != tree:
+            trailers = f"Nextleg-Run: {ledger.run}\n{PLAN_ITEM_TRAILER}: {one_line(item)}"
+            message = "\n\n".join(filter(None, [one_line(subject, 72), body, trailers]))
+            commit = store.commit(tree, [parent.commit if parent else board.started.base], ledger.secrets.mask(message))
+            branch = parent.branch if parent else board.started.branch
+            ledger.add(Commit(name=name, commit=commit, branch=branch, work=board.tree, tree=tree))
+    publish(ledger, store)
+
+
+def publish(ledger: Ledger, store: Store) -> None:
+    """Point the branch at the run's last commit, unless that would disturb the user."""
+    if (last := ledger.last(Commit)) is None:
+        return
+    ref = f"refs/heads/{last.branch}"
+    listing = git(store.repository, "for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
+    tip, _, checked_out = listing.partition(" ")
+    if tip == last.commit:
+        return
+    if tip and (checked_out or not _is_ours(ledger, tip)):
+        fresh = f"{Board(ledger).started.branch}-{last.commit[:7]}"
+        notice = (
+            f"{last.branch} is checked out or has commits of yours, so it is left alone. The run goes on in {fresh}."
+        )
+        ledger.add(last.but(name=None, branch=fresh), Notice(text=notice))
+        ref, tip = f"refs/heads/{fresh}", ""
+    store.send(last.commit, tip or Board(ledger).started.base)
+    git(store.repository, "update-ref", ref, last.commit, tip)
+
+
+def _is_ours(ledger: Ledger, commit: str) -> bool:
+    return any(record.commit == commit for count in (2, None) for record in ledger.all(Commit, last=count))

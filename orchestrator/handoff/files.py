@@ -1,0 +1,79 @@
+"""The handoff files. They are rendered from the ledger, so an agent's edit to them counts for nothing."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..contract.states import State
+from ..contract.text import fenced
+from ..ledger.activity import Spent
+from ..ledger.board import Board
+from ..ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
+from ..ledger.receipt import make_receipt
+from ..ledger.rounds import Lesson, Round
+from ..ledger.status import limits_of
+from .manifest import write_manifest
+from .markdown import block, code, inline
+
+CHAIN = ("proposal.md", "design.md", "tasks.md")
+_RECENT = 10
+_RECENT_LESSONS = 200
+
+
+@cache
+def _templates() -> Environment:
+    loader = FileSystemLoader(Path(__file__).with_name("templates"))
+    templates = Environment(
+        loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
+    )
+    templates.filters |= {"block": block, "code": code, "inline": inline, "fenced": fenced}
+    return templates
+
+
+def _render(board: Board, name: str, **variables: Any) -> str:
+    text = _templates().get_template(name).render(board=board, run=board.ledger.run, **variables)
+    return board.ledger.secrets.mask(text).encode(errors="replace").decode().strip() + "\n"
+
+
+def chain(board: Board) -> dict[str, str]:
+    """Proposal, design and tasks, each of which can be reviewed by itself."""
+    names = [
+        name for name in CHAIN if name == "proposal.md" or (board.plan and (board.plan.design or name == "tasks.md"))
+    ]
+    return {name: _render(board, name, goal=board.goal, plan=board.plan) for name in names}
+
+
+def checkout_files(board: Board) -> dict[str, str]:
+    """The three files as a generator finds them. Only recent history, so that a round's cost does not grow."""
+    return _three_files(board, "running", "", board.ledger.all(Round, last=_RECENT), recent=True)
+
+
+def branch_files(board: Board, state: State, reason: str) -> dict[str, str]:
+    if not board.contract:
+        return {"documentation.md": _render(board, "no-contract.md", state=state, reason=reason)}
+    rounds = board.ledger.all(Round)
+    manifest = board.ledger.secrets.mask(write_manifest(board, rounds))
+    return {**chain(board), **_three_files(board, state, reason, rounds, recent=False), "run.json": manifest}
+
+
+def _three_files(board: Board, state: State, reason: str, rounds: list[Round], *, recent: bool) -> dict[str, str]:
+    ledger, last = board.ledger, _RECENT if recent else None
+    drifts = [(drift, ledger.get(Remedy, drift.name)) for drift in ledger.all(Drift, last=last)]
+    variables = {
+        "goal": board.goal,
+        "plan": board.plan,
+        "plans": ledger.all(Plan, last=last),
+        "review": ledger.last(PlanReview),
+        "state": state,
+        "reason": reason,
+        "rounds": rounds,
+        "drifts": drifts,
+        "lessons": ledger.all(Lesson, last=_RECENT_LESSONS if recent else None),
+        "receipt": make_receipt(board),
+        "baseline": next(iter(ledger.all(Baseline, first=1)), None),
+        "spent": ledger.last(Spent) or Spent(),
+        "limits": limits_of(board),
+    }
+    return {name: _render(board, name, **variables) for name in ("plan.md", "implement.md", "documentation.md")}

@@ -1,0 +1,14 @@
+"""The bounded part of a run's memory that goes into a prompt."""
+
+from typing import Literal
+
+from ..ledger.ledger import Ledger
+from ..ledger.rounds import Lesson
+
+# The oldest are kept as well as the newest: the first dead ends are the ones that a fresh mind tries first.
+_OLDEST, _NEWEST = 8, 12
+
+
+def lessons(ledger: Ledger, sort: Literal["abandoned", "rule"]) -> list[str]:
+    kept = ledger.all(Lesson, sort, first=_OLDEST) + ledger.all(Lesson, sort, last=_NEWEST)
+    return list(dict.fromkeys(lesson.text for lesson in kept))
