@@ -1,0 +1,61 @@
+"""Rebuilding a run's records from its branch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.handoff.manifest import Manifest, read_manifest
+from ..orchestrator.ledger.activity import Asked, Started
+from ..orchestrator.ledger.ledger import Ledger, Record
+from ..orchestrator.ledger.plans import Adoption, Contract
+from ..orchestrator.ledger.rounds import Commit, Opened
+from ..orchestrator.workspace.git import git, git_bytes, resolve
+from ..orchestrator.workspace.home import run_folder
+from ..orchestrator.workspace.store import HANDOFF, Store
+
+
+@dataclass(frozen=True)
+class Found:
+    tip: str
+    manifest: Manifest
+
+
+def find_branch(repository: Path, branch: str) -> Found:
+    remotes = git(repository, "remote").split()
+    tip = next(filter(None, (resolve(repository, ref) for ref in [branch, *(f"{r}/{branch}" for r in remotes)])), None)
+    if tip is None:
+        raise InputError(f"There is no branch {branch} here. Fetch it first: git fetch REMOTE")
+    path = f"{HANDOFF}/run.json"
+    if not git(repository, "ls-tree", tip, path):
+        raise InputError(f"{branch} has no {path}, so it is not a run's branch. To judge it, use `nextleg verify`.")
+    manifest = read_manifest(git_bytes(repository, "cat-file", "blob", f"{tip}:{path}"), f"{branch}:{path}")
+    if manifest.base and not resolve(repository, manifest.base):
+        raise InputError(f"This clone lacks {manifest.base[:12]}, where the run began. Run: git fetch --unshallow")
+    return Found(tip, manifest)
+
+
+def record_adoption(ledger: Ledger, found: Found, repository: Path, home: Path, chosen: list[Record]) -> None:
+    manifest, branch = found.manifest, f"nextleg/{ledger.run}"
+    store = Store(run_folder(home, ledger.run) / "store", repository)
+    base_tree, work = store.work_of(manifest.base), store.work_of(found.tip)
+    plan = manifest.plan
+    ledger.add(
+        Started(folder=str(repository), title=manifest.title, base=manifest.base, base_tree=base_tree, branch=branch),
+        *chosen,
+        Contract(goal=manifest.goal),
+        # A plan that has been worked on has passed its gates.
+        *([plan.but(gates=[]) if manifest.rounds else plan] if plan else []),
+        manifest.spent,
+        *(
+            Opened(round=round_.number, checkpoint=round_.checkpoint)
+            for round_ in sorted(manifest.rounds, key=lambda r: r.number)
+        ),
+        *manifest.rounds,
+        *manifest.lessons,
+        *manifest.probes,
+        # Renamed, so that an old answer is remembered but never taken for the answer to a new question.
+        *(Asked(question=question.but(id=f"adopted/{question.id}")) for question in manifest.questions),
+        *(answer.but(question=f"adopted/{answer.question}") for answer in manifest.answers),
+        Commit(commit=found.tip, branch=branch, work=work),
+        Adoption(tree=work, passed=manifest.passed, hidden_checks=manifest.hidden_checks),
+    )

@@ -1,0 +1,130 @@
+"""Changing a stopped run from outside: a new contract, or a step back."""
+
+from pathlib import Path
+
+from ..orchestrator.contract.checks import distinct
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.evidence import Judgement
+from ..orchestrator.contract.goal import Checkpoint, Goal
+from ..orchestrator.contract.model import Model
+from ..orchestrator.handoff.branch import commit_milestone, record_stop
+from ..orchestrator.ledger.board import AMENDMENT, FINAL_REPAIR, Board
+from ..orchestrator.ledger.ledger import Record
+from ..orchestrator.ledger.plans import Contract, Plan, PlanRequest
+from ..orchestrator.ledger.rounds import Milestone, Round
+from ..orchestrator.ledger.status import Status, status_of
+from ..orchestrator.workspace.goal_files import read_goal
+from ..orchestrator.workspace.home import state_home
+from .revision import gates_for, reopened_by, revision_records, unused_id
+from .starting import refuse_unverifiable
+from .steering import stopped_run
+from .stores import open_store
+
+_PLANNED_FROM = {"outcome", "non_goals", "constraints.may_change", "constraints.protected"}
+
+
+class Amendment(Model):
+    run: str
+    changed: list[str]
+    """The keys of the goal that differ."""
+    reopened: list[str] = []
+    added: list[str] = []
+    removed: list[str] = []
+    kept: list[str] = []
+    """Passed checkpoints that stay passed."""
+    replan: bool = False
+
+
+def amend(
+    run: str | None, goal: Goal | Path | str, *, repository: Path | str = ".", home: Path | None = None
+) -> Amendment:
+    """Change the contract. Only the checkpoints that the change touches are reopened, and their work stays."""
+    new, file = (goal, None) if isinstance(goal, Goal) else (read_goal(Path(goal)), str(Path(goal).resolve()))
+    with stopped_run(run, repository, home) as ledger:
+        board, store = Board(ledger), open_store(ledger, home or state_home())
+        refuse_unverifiable(new, store.repository, file or "The goal")
+        changed = _changed_keys(board.goal, new) if board.contract else ["outcome"]
+        if not changed:
+            return Amendment(run=ledger.run, changed=[], kept=list(board.passed))
+        commit_milestone(ledger, store)
+        why = f"The user amended {', '.join(changed)}."
+        version = board.contract.version + 1 if board.contract else 2
+        records = _plan_records(board, new, changed, why) if board.plan else []
+        ledger.add(Contract(goal=new, version=version, why=why, file=file), *records)
+        record_stop(ledger, store, "paused", why)
+        after = Board(ledger)
+        return Amendment(
+            run=ledger.run,
+            changed=changed,
+            reopened=reopened_by(board, after.checkpoints),
+            added=[name for name in after.needs if name not in board.needs],
+            removed=[name for name in board.needs if name not in after.needs],
+            kept=list(after.passed),
+            replan=bool(after.plan_request),
+        )
+
+
+def _changed_keys(old: Goal, new: Goal) -> list[str]:
+    keys = [key for key, value in new if key != "constraints" and value != getattr(old, key)]
+    return keys + [f"constraints.{key}" for key, value in new.constraints if value != getattr(old.constraints, key)]
+
+
+def _plan_records(board: Board, new: Goal, changed: list[str], why: str) -> list[Record]:
+    plan = board.ledger.latest(Plan)
+    if not new.checkpoints and _PLANNED_FROM.intersection(changed):
+        reason = f"{why} Rewrite the checkpoints that this touches, passed ones included, and only those."
+        revised = plan.clarified(why, checkpoints=_with_final_checks(plan.checkpoints, new))
+        return [revised, PlanRequest(reason=reason, review=len(gates_for(plan.checkpoints)) > 1, may_reopen=True)]
+    checkpoints = _with_final_checks(plan.checkpoints, new)
+    revised = plan.clarified(why, checkpoints=checkpoints)
+    if new.checkpoints and "checkpoints" in changed:
+        # A checkpoint that the user left as it was keeps what drift has added to it.
+        untouched = {c.id for c in new.checkpoints if c in board.goal.checkpoints and c.id in board.needs}
+        checkpoints = [board.checkpoint(c.id).but(after=c.after) if c.id in untouched else c for c in new.checkpoints]
+        revised = revised.but(author="user", checkpoints=checkpoints, gates=gates_for(checkpoints))
+    if not board.rounds:
+        revised = revised.but(gates=gates_for(checkpoints))
+    kept = [name for name in board.passed if name not in reopened_by(board, checkpoints)]
+    if not (kept and _asks_more(board.goal, new)):
+        return revision_records(board, revised)
+    # One more look at all the work so far costs less than reopening every checkpoint.
+    aim = "The work so far keeps every rule and non-goal of the amended contract."
+    again = Checkpoint(id=unused_id(board, AMENDMENT), goal=aim, after=[c.id for c in checkpoints], verify=new.verify)
+    whole = Milestone(checkpoint=again.id, passed=False, tree=board.tree, since=board.started.base_tree, why="amend")
+    return [*revision_records(board, revised.but(checkpoints=[*checkpoints, again])), whole]
+
+
+def _asks_more(old: Goal, new: Goal) -> bool:
+    return not {*new.constraints.rules, *new.non_goals} <= {*old.constraints.rules, *old.non_goals}
+
+
+def _with_final_checks(checkpoints: list[Checkpoint], new: Goal) -> list[Checkpoint]:
+    """Checkpoints that nextleg added to meet the final checks follow those checks."""
+    final = distinct([*new.verify, *new.hidden_checks])
+    return [c.but(verify=final) if c.id.startswith((FINAL_REPAIR, AMENDMENT)) else c for c in checkpoints]
+
+
+def rewind(run: str | None, checkpoint: str, *, repository: Path | str = ".", home: Path | None = None) -> Status:
+    """Go back to the work as it was when `checkpoint` was accepted. The later commits stay in the branch's history."""
+    with stopped_run(run, repository, home) as ledger:
+        board, store = Board(ledger), open_store(ledger, home or state_home())
+        if checkpoint not in board.passed:
+            passed = ", ".join(board.passed) or "none yet"
+            raise InputError(f"{checkpoint!r} is not a checkpoint that has passed. Those that have: {passed}.")
+        commit_milestone(ledger, store)
+        target, why = board.passed[checkpoint], f"rewind to {checkpoint}"
+        undone = [name for name in board.needs if name not in board.passed or board.passed[name].seq > target.seq]
+        contract = ledger.latest(Contract)
+        ledger.add(
+            contract.but(version=contract.version + 1, why=why),
+            *_abandoned_rounds(board),
+            *(Milestone(checkpoint=name, passed=False, tree=target.tree, why=why) for name in undone),
+        )
+        commit_milestone(ledger, store)
+        record_stop(ledger, store, "paused", f"rewound to {checkpoint}")
+        return status_of(ledger)
+
+
+def _abandoned_rounds(board: Board) -> list[Round]:
+    open_rounds = [(name, number) for name in board.needs if (number := board.open_round(name))]
+    return [Round(number=n, checkpoint=name, outcome="abandoned", judgement=Judgement()) for name, n in open_rounds]

@@ -1,0 +1,113 @@
+"""Starting and continuing runs. `flags` are the command line's options, by the same names."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.goal import Goal
+from ..orchestrator.contract.states import FINAL
+from ..orchestrator.ledger.activity import Configured, Standing, Started
+from ..orchestrator.ledger.board import Board
+from ..orchestrator.ledger.ledger import Ledger, Record
+from ..orchestrator.ledger.status import Status, current_standing, status_of
+from ..orchestrator.workspace.git import find_repository
+from ..orchestrator.workspace.home import run_folder, state_home
+from .adopting import find_branch, record_adoption
+from .notify import notify
+from .session import Cast, open_ledger, sole_driver
+from .starting import choose_cast, record_start, refuse_branch_clash, understand_goal
+from .steering import open_run
+
+Listener = Callable[[Ledger, Record], None]
+"""Told of each record as it is written, from whichever thread writes it."""
+
+
+def run(
+    goal: Goal | Path | str,
+    *,
+    verify: Sequence[str] | str = (),
+    repository: Path | str = ".",
+    home: Path | None = None,
+    on_record: Listener | None = None,
+    drive: bool = True,
+    **flags: Any,
+) -> Status:
+    """Take a goal, a goal file or a sentence to a stop. With `drive=False`, only record it, for `resume`."""
+    folder, home = Path(repository).resolve(), home or state_home()
+    root = find_repository(folder)
+    refuse_branch_clash(root)
+    ask = understand_goal(goal, [verify] if isinstance(verify, str) else verify, root)
+    players, chosen = choose_cast(flags, folder, ask.goal)
+    with open_ledger(home=home) as ledger:
+        with sole_driver(run_folder(home, ledger.run)):
+            _listen(ledger, on_record)
+            record_start(ledger, ask, root, home, chosen)
+            if not drive:
+                ledger.add(Standing(state="paused", reason="it has not been driven yet"))
+                return status_of(ledger)
+            stopped = _drive(ledger, players, home)
+        notify(ledger, stopped)
+        return stopped
+
+
+def resume(
+    run: str | None = None,
+    *,
+    repository: Path | str = ".",
+    home: Path | None = None,
+    on_record: Listener | None = None,
+    **flags: Any,
+) -> Status:
+    """Go on with the run's own agents and options, unless given others."""
+    folder, home = Path(repository).resolve(), home or state_home()
+    with open_run(run, folder, home, what="goal") as ledger:
+        with sole_driver(run_folder(home, ledger.run)):
+            if current_standing(ledger).state in FINAL:
+                return status_of(ledger)
+            board = Board(ledger)
+            goal = board.goal if board.contract else None
+            players, chosen = choose_cast(flags, folder, goal, ledger.latest(Configured).options)
+            _listen(ledger, on_record)
+            ledger.add(*chosen)
+            stopped = _drive(ledger, players, home)
+        notify(ledger, stopped)
+        return stopped
+
+
+def adopt(
+    branch: str,
+    *,
+    repository: Path | str = ".",
+    home: Path | None = None,
+    on_record: Listener | None = None,
+    **flags: Any,
+) -> Status:
+    """Continue a run from its branch alone. What the branch claims is checked again."""
+    folder, home = Path(repository).resolve(), home or state_home()
+    root = find_repository(folder)
+    found = find_branch(root, branch)
+    players, chosen = choose_cast(flags, folder, found.manifest.goal)
+    with open_ledger(found.manifest.run, home) as own:
+        known = own.last(Started)
+        if known and Path(known.folder) == root and current_standing(own).state not in FINAL:
+            raise InputError(f"Run {own.run} is already known here. Go on with: nextleg resume {own.run}")
+    with open_ledger(None if known else found.manifest.run, home) as ledger:
+        with sole_driver(run_folder(home, ledger.run)):
+            _listen(ledger, on_record)
+            record_adoption(ledger, found, root, home, chosen)
+            stopped = _drive(ledger, players, home)
+        notify(ledger, stopped)
+        return stopped
+
+
+def _listen(ledger: Ledger, listener: Listener | None) -> None:
+    if listener:
+        ledger.listeners.append(lambda record: listener(ledger, record))
+
+
+def _drive(ledger: Ledger, players: Cast, home: Path) -> Status:
+    from .driver import drive  # Imports LangGraph, which a refusal should not have to wait for.
+
+    drive(ledger, players, home)
+    return status_of(ledger)

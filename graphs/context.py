@@ -1,0 +1,110 @@
+"""What the nodes of the goal graph work with. None of it is stored: it is made anew each time a run is driven."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ..agents.caller import Caller
+from ..orchestrator.contract.errors import Halt
+from ..orchestrator.contract.evidence import Claim, Judgement
+from ..orchestrator.contract.goal import Goal
+from ..orchestrator.contract.options import Seat
+from ..orchestrator.contract.questions import OPTIONS, Question, QuestionKind
+from ..orchestrator.contract.text import one_line
+from ..orchestrator.handoff.guidance import load_guidance
+from ..orchestrator.ledger.activity import Answered, Asked
+from ..orchestrator.ledger.board import Board
+from ..orchestrator.ledger.ledger import Ledger
+from ..orchestrator.ledger.plans import Contract
+from ..orchestrator.ledger.status import limits_of
+from ..orchestrator.proof.hidden import hidden_paths
+from ..orchestrator.proof.prover import Prover
+from ..orchestrator.workspace.checkout import Checkout
+from ..orchestrator.workspace.home import run_folder
+from ..orchestrator.workspace.sandbox import Access
+from .desks import Desks
+from .session import Cast, make_caller
+from .stores import open_store
+
+
+@dataclass
+class Run:
+    ledger: Ledger
+    players: Cast
+    home: Path
+
+    def __post_init__(self) -> None:
+        ledger, players, home, board = self.ledger, self.players, self.home, self.board()
+        goal = board.goal if board.contract else None
+        self.options = players.options
+        self.folder = run_folder(home, ledger.run)
+        self.store = open_store(ledger, home)
+        self.caller = make_caller(
+            ledger,
+            players,
+            limits_of(board),
+            home=home,
+            hidden=self._off_limits(goal),
+            readable=self.store.readable,
+            access=Access(network=goal.network, secrets=goal.env) if goal else None,
+        )
+        self.meter = self.caller.meter
+        self.desks = Desks(self.options.jobs, self.meter.watch)
+        self.bookkeeping = threading.RLock()
+        """Held to number a round or to change the plan."""
+        self.merging = threading.Lock()
+        """Held from merging a checkpoint until it is committed."""
+        self.judged: dict[str, tuple[Claim, Judgement]] = {}
+        """The last judgement of each checkpoint at work, since several nodes need it."""
+        self._checkouts: dict[str, Checkout] = {}
+
+    def _off_limits(self, goal: Goal | None) -> list[Path]:
+        goal_files = [Path(contract.file) for contract in self.ledger.all(Contract) if contract.file]
+        return [*goal_files, *self.store.private, *(hidden_paths(goal, self.store.repository) if goal else [])]
+
+    def board(self) -> Board:
+        return Board(self.ledger)
+
+    @cached_property
+    def prover(self) -> Prover:
+        return Prover(self.board().goal, self.store, self.caller.shell, self.ledger, self.folder)
+
+    @cached_property
+    def guidance(self) -> dict[str, str]:
+        return load_guidance(self.store, self.board().started.base_tree)
+
+    def checkout(self, name: str) -> Checkout:
+        if name not in self._checkouts:
+            self._checkouts[name] = Checkout(self.store, self.folder / "checkouts" / name)
+        return self._checkouts[name]
+
+    def caller_in(self, checkout: Checkout, tree: str, seat: Seat) -> Caller:
+        """A caller whose commands work in this checkout of `tree`."""
+        if seat not in self.caller.agents:
+            raise Halt("blocked", f"this run has no {seat}; resume it with --{seat} SPEC")
+        return self.caller.using(self.prover.prepare(checkout, tree)) if self.board().contract else self.caller
+
+    def ask_person(
+        self,
+        kind: QuestionKind,
+        name: str,
+        text: str,
+        recommendation: str,
+        checkpoint: str = "",
+        paths: list[str] | None = None,
+    ) -> Answered:
+        """The person's answer. Until there is one this halts, and the node runs again once the run is resumed."""
+        question = Question(
+            id=f"{self.board().epoch}{kind}/{name}",
+            kind=kind,
+            text=text,
+            options=OPTIONS[kind],
+            recommendation=recommendation,
+            checkpoint=checkpoint,
+            paths=paths or [],
+        )
+        if answer := self.ledger.get(Answered, question.id):
+            return answer
+        self.ledger.add(Asked(question=question))
+        raise Halt("needs-input", one_line(text, 300))

@@ -1,0 +1,54 @@
+"""Driving a run from wherever it stands to its next stop."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from langchain_core.runnables import RunnableConfig
+
+from ..agents.recording import recorded, write_recording
+from ..orchestrator.contract.states import LIVE
+from ..orchestrator.handoff.branch import commit_milestone
+from ..orchestrator.ledger.activity import Answered, Call, Configured, Standing
+from ..orchestrator.ledger.ledger import Ledger
+from ..orchestrator.ledger.plans import Contract
+from .context import Run
+from .goal import goal_graph
+from .nodes.generating import keep_cut_off_work
+from .nodes.scheduling import LARGEST_WAVE
+from .positions import open_positions
+from .session import Cast, pausing_on_signals
+from .state import STATE_VERSION
+
+
+def drive(ledger: Ledger, players: Cast, home: Path) -> None:
+    """The caller holds the run's lock."""
+    run = Run(ledger, players, home)
+    same_position = _died_and_nothing_changed(ledger)
+    with pausing_on_signals(run.meter), open_positions(run.folder) as positions:
+        run.meter.announce("running")
+        try:
+            commit_milestone(ledger, run.store)
+            keep_cut_off_work(run)
+            graph, thread = goal_graph(positions), f"{ledger.run}/{STATE_VERSION}"
+            config: RunnableConfig = {
+                "configurable": {"thread_id": thread},
+                "recursion_limit": 10**9,  # The budgets end a run.
+                "max_concurrency": LARGEST_WAVE + 4,
+            }
+            if not (same_position := same_position and bool(graph.get_state(config).next)):
+                positions.delete_thread(thread)
+            graph.invoke(None if same_position else {}, config, context=run, durability="sync")
+        except Exception as error:
+            with suppress(Exception):  # A full disk may be the cause.
+                ledger.add(Standing(state="interrupted", reason=f"{type(error).__name__}: {error}"))
+            raise
+    if run.options.record:
+        write_recording(Path(run.options.record), (recorded(call, run.store) for call in ledger.all(Call)))
+
+
+def _died_and_nothing_changed(ledger: Ledger) -> bool:
+    """After a named stop or a change from outside, the graph starts at the top and finds its place in the ledger."""
+    standing = ledger.last(Standing)
+    if standing is None or standing.state not in LIVE:
+        return False
+    return not any(ledger.all(kind, after=standing.seq, first=1) for kind in (Answered, Configured, Contract))

@@ -1,0 +1,134 @@
+"""The goal graph: the nodes of `nodes/`, joined by the tables of `routes.py`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Send
+
+from ..agents.readers import READERS
+from ..orchestrator.contract.errors import Halt
+from ..orchestrator.handoff.branch import record_stop
+from . import routes
+from .context import Run
+from .nodes import accepting, checking, evaluating, generating, guarding, initializer, planning, rounds, scheduling
+from .state import CheckpointState, GoalState, Stop, Stops
+
+GOAL_NODES: dict[str, Callable[[Run], str]] = {
+    "initializer": initializer.initializer,
+    "planner": planning.planner,
+    "holes": planning.holes,
+    "approval": planning.approval,
+    "next": scheduling.next_step,
+    "final-checks": checking.final_checks,
+}
+CHECKPOINT_NODES: dict[str, Callable[[Run, str], str]] = {
+    "queue": scheduling.queue,
+    "generator": generating.generator,
+    "guard": guarding.guard,
+    "drift": guarding.drift,
+    "dispute": evaluating.dispute,
+    "checks": checking.checks,
+    "evaluator": evaluating.evaluator,
+    "commit": accepting.commit,
+    "repair": rounds.repair,
+}
+
+
+def goal_graph(checkpointer: BaseCheckpointSaver[Any] | None = None) -> CompiledStateGraph[GoalState, Run]:
+    """Invoke it with `{}` and a `Run` as its context. It starts wherever the ledger says that the run stands."""
+    graph = StateGraph(GoalState, context_schema=Run)
+    for name, node in GOAL_NODES.items():
+        graph.add_node(name, partial(_goal_step, node))
+        graph.add_conditional_edges(name, partial(_after_goal_node, name), _targets(routes.GOAL[name], "stop"))
+    for role in READERS:
+        graph.add_node(role.name, partial(_reader_step, partial(planning.reader, role)))
+    graph.add_node("checkpoint", checkpoint_graph())
+    graph.add_node("done", _done)
+    graph.add_node("stop", _stop)
+    graph.add_edge(START, "initializer")
+    graph.add_edge(list(routes.READERS), "holes")
+    graph.add_edge("checkpoint", "next")
+    graph.add_edge("done", END)
+    graph.add_edge("stop", END)
+    return graph.compile(checkpointer, name="nextleg")
+
+
+def checkpoint_graph() -> CompiledStateGraph[CheckpointState, Run, CheckpointState, Stops]:
+    """The rounds of one checkpoint. Several can run side by side, and each reports only why it stopped."""
+    graph = StateGraph(CheckpointState, context_schema=Run, output_schema=Stops)
+    for name, node in CHECKPOINT_NODES.items():
+        graph.add_node(name, partial(_checkpoint_step, node))
+        targets = _targets(routes.CHECKPOINT[name], "leave")
+        graph.add_conditional_edges(name, partial(routes.after_checkpoint_node, name), targets)
+    graph.add_node("leave", _leave)
+    graph.add_edge(START, "queue")
+    graph.add_edge("leave", END)
+    return graph.compile(name="checkpoint")
+
+
+def _targets(table: dict[str, tuple[str, ...]], on_halt: str) -> list[str]:
+    return list(dict.fromkeys([*(target for targets in table.values() for target in targets), on_halt]))
+
+
+def _after_goal_node(name: str, state: GoalState) -> list[str] | list[Send]:
+    targets = routes.after_goal_node(name, state)
+    if targets == ("checkpoint",):
+        return [Send("checkpoint", {"checkpoint": checkpoint}) for checkpoint in state["wave"]]
+    return list(targets)
+
+
+def _attempt(run: Run, step: Callable[[], str | None]) -> tuple[str, list[Stop]]:
+    """The situation that a step finds, or the stop that it runs into."""
+    try:
+        run.meter.between_steps()
+        return step() or "", []
+    except Halt as halt:
+        return routes.HALTED, [Stop(state=halt.state, reason=halt.reason)]
+    except BaseException:
+        run.meter.halt("interrupted", "another step failed")
+        raise
+
+
+def _goal_step(node: Callable[[Run], str], state: GoalState, runtime: Runtime[Run]) -> GoalState:
+    if state.get("stops"):
+        return {}
+    situation, stops = _attempt(runtime.context, partial(node, runtime.context))
+    wave = scheduling.next_wave(runtime.context) if situation == "work to do" else []
+    return {"situation": situation, "stops": stops, "wave": wave}
+
+
+def _reader_step(node: Callable[[Run], None], state: GoalState, runtime: Runtime[Run]) -> Stops:
+    return {"stops": _attempt(runtime.context, partial(node, runtime.context))[1]}
+
+
+def _checkpoint_step(node: Callable[[Run, str], str], state: CheckpointState, runtime: Runtime[Run]) -> CheckpointState:
+    run = runtime.context
+    situation, stops = _attempt(run, partial(node, run, state["checkpoint"]))
+    # A question sets only this checkpoint aside. The run stops for it once nothing else can be done.
+    stops = [stop for stop in stops if stop["state"] != "needs-input"]
+    run.desks.closed |= bool(stops)
+    return {"situation": situation, "stops": stops}
+
+
+def _leave(state: CheckpointState, runtime: Runtime[Run]) -> Stops:
+    runtime.context.desks.leave(state["checkpoint"])
+    runtime.context.judged.pop(state["checkpoint"], None)
+    return {}
+
+
+def _done(state: GoalState, runtime: Runtime[Run]) -> Stops:
+    runtime.context.meter.spend()
+    accepting.done(runtime.context)
+    return {}
+
+
+def _stop(state: GoalState, runtime: Runtime[Run]) -> Stops:
+    run = runtime.context
+    run.meter.spend()
+    record_stop(run.ledger, run.store, **routes.weightiest(state["stops"]))
+    return {}

@@ -1,0 +1,106 @@
+"""The evaluator's verdict, and the probes that outlive it."""
+
+from pathlib import Path
+
+from ...agents.evaluator import DIFF_CHARACTERS, EVALUATOR, Submission, criteria_for
+from ...orchestrator.contract.evidence import Judgement
+from ...orchestrator.contract.text import clip, digest, one_line
+from ...orchestrator.contract.verdict import Criterion, Grades, objections
+from ...orchestrator.handoff.guidance import instruction_files
+from ...orchestrator.ledger.activity import Notice
+from ...orchestrator.ledger.rounds import Attempt, Probe
+from ..context import Run
+from .checking import judge, refusals
+from .copies import disposable_copy, with_base_instructions
+from .rounds import close_round, gate, handover_of
+
+_MOST_PROBES = 5
+
+
+@gate
+def evaluator(run: Run, attempt: Attempt) -> str:
+    judgement = judge(run, attempt)
+    grades, problems = None, []
+    if run.options.plays("evaluator"):
+        criteria = criteria_of(run, attempt, judgement)
+        grades = grade(run, attempt, judgement, criteria)
+        problems = objections(criteria, grades)
+        _keep_probes(run, attempt, grades)
+    problems = problems or refusals(run, run.board().checks_of(attempt.checkpoint), attempt.tree, attempt.checkpoint)
+    if problems:
+        close_round(run, attempt, "rejected", judgement.but(problems=problems), grades=grades)
+        return "failed"
+    return "passed"
+
+
+def criteria_of(run: Run, attempt: Attempt, judgement: Judgement) -> list[Criterion]:
+    board = run.board()
+    return criteria_for(board.goal, board.checkpoint(attempt.checkpoint).goal, judgement.rewritten_exam)
+
+
+def grade(run: Run, attempt: Attempt, judgement: Judgement, criteria: list[Criterion]) -> Grades:
+    name = f"evaluator-{attempt.round}-{digest(attempt.tree, criteria)[:8]}"
+    if grades := run.caller.finished(EVALUATOR, name):
+        return grades
+    board = run.board()
+    reopening = board.reopening(attempt.checkpoint)
+    since = (reopening and reopening.since) or attempt.before
+    before, tree = with_base_instructions(run, since), with_base_instructions(run, attempt.tree)
+    copy = disposable_copy(run, tree, before=before, desk=run.desks.take(attempt.checkpoint))
+    # Changed instructions are shown, as part of the diff, only where writing them is the task.
+    withheld = instruction_files(change.path for change in run.store.changes(since, attempt.tree))
+    task = f"{board.goal.outcome} {criteria[0].text} {board.checkpoint(attempt.checkpoint).files}"
+    withheld = [path for path in withheld if Path(path).name not in task]
+    evidence = [result for result in judgement.results if result.tree == attempt.tree and result.exam == "current"]
+    submission = Submission(
+        outcome=board.goal.outcome,
+        checkpoint=attempt.checkpoint,
+        round=attempt.round,
+        later=[one_line(c.goal, 300) for c in board.to_do if c.id != attempt.checkpoint][:10],
+        design=board.plan.design if board.plan else "",
+        decisions=board.decisions_by_the_user[-10:],
+        criteria=criteria,
+        diff=clip(run.store.diff(since, run.store.overlay(attempt.tree, since, withheld)), DIFF_CHARACTERS),
+        evidence=evidence[:30],
+        caveats=[
+            *judgement.caveats,
+            *judgement.gaps,
+            *(f"{path} changed too; you are not shown how." for path in withheld),
+        ],
+    )
+    images = [Path(image) for result in evidence for image in result.images]
+    caller = run.caller_in(copy, tree, "evaluator")
+    return caller.ask(EVALUATOR, submission, name=name, cwd=copy.path, subject=attempt.checkpoint, images=images)
+
+
+def _keep_probes(run: Run, attempt: Attempt, grades: Grades) -> None:
+    """An opinion becomes evidence: a probe that really fails is a check from now on."""
+    faults = [(fault.probe, fault.text) for fault in grades.findings if fault.probe and fault.severity == "blocking"]
+    for command, text in faults[:_MOST_PROBES]:
+        result = run.prover.probe(command.strip(), attempt.tree) if command.strip() else None
+        if result and result.outcome == "failed":
+            run.ledger.add(Probe(checkpoint=attempt.checkpoint, command=command.strip(), text=one_line(text, 500)))
+
+
+@gate
+def dispute(run: Run, attempt: Attempt) -> str:
+    """A fresh evaluator keeps or retires each disputed probe. It is not told the generator's reasons."""
+    disputed = [text.strip() for text in handover_of(run, attempt).disputed if text.strip()]
+    probes = [
+        p for p in run.board().probes(attempt.checkpoint) if any(t in p.command or p.command in t for t in disputed)
+    ]
+    if not (probes and run.options.plays("evaluator")):
+        return "settled"
+    aim = run.board().checkpoint(attempt.checkpoint).goal
+    fair = "Judge this probe, not the work. It is fair: correct work would pass it, and it asks only for what"
+    criteria = [
+        Criterion(
+            id=f"probe-{number}", text=f"{fair} this checkpoint promises.\nCheckpoint: {aim}\nProbe: {probe.command}"
+        )
+        for number, probe in enumerate(probes, 1)
+    ]
+    unfair = {grade.id for grade in grade(run, attempt, Judgement(), criteria).criteria if not grade.met}
+    for criterion, probe in zip(criteria, probes, strict=True):
+        if criterion.id in unfair:
+            run.ledger.add(probe.but(retired=True), Notice(text=f"A disputed probe was retired: {probe.command}"))
+    return "settled"

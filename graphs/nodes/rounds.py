@@ -1,0 +1,92 @@
+"""Closing a round with its one record, and deciding whether to try again."""
+
+from collections.abc import Callable
+from functools import wraps
+
+from ...agents.generator import GENERATOR, Handover
+from ...orchestrator.contract.errors import Halt
+from ...orchestrator.contract.evidence import Judgement
+from ...orchestrator.contract.text import clip, digest, one_line, plural
+from ...orchestrator.contract.verdict import Grades
+from ...orchestrator.ledger.ledger import Record
+from ...orchestrator.ledger.plans import Drift
+from ...orchestrator.ledger.rounds import Attempt, Lesson, Outcome, Round, Seen
+from ..context import Run
+from ..progress import is_stuck, measure
+
+_MOST_LESSONS = 10
+
+
+def generator_call(round_: int) -> str:
+    return f"generator-{round_}"
+
+
+def handover_of(run: Run, attempt: Attempt) -> Handover:
+    return run.caller.finished(GENERATOR, generator_call(attempt.round)) or Handover()
+
+
+def gate(judge: Callable[[Run, Attempt], str]) -> Callable[[Run, str], str]:
+    """Make a node of a function that judges work. A round that was closed just before a crash stays closed."""
+
+    @wraps(judge)
+    def node(run: Run, checkpoint: str) -> str:
+        attempt = run.ledger.latest(Attempt, checkpoint)
+        if closed := run.ledger.get(Round, str(attempt.round)):
+            return "accepted" if closed.outcome == "passed" else "failed"
+        return judge(run, attempt)
+
+    return node
+
+
+def close_round(
+    run: Run, attempt: Attempt, outcome: Outcome, judgement: Judgement, *also: Record, grades: Grades | None = None
+) -> None:
+    """`attempt` is what the next round starts from. `also` is stored with the round, or not at all."""
+    board, handover = run.board(), handover_of(run, attempt)
+    round_ = Round(
+        number=attempt.round,
+        checkpoint=attempt.checkpoint,
+        outcome=outcome,
+        before=attempt.before,
+        tree=attempt.tree,
+        changed=[change.path for change in run.store.changes(attempt.before, attempt.tree)[:50]],
+        summary=clip(handover.summary, 1500),
+        abandoned=[one_line(text, 400) for text in handover.abandoned[:_MOST_LESSONS] if text.strip()],
+        rules=[one_line(text, 400) for text in handover.rules[:_MOST_LESSONS] if text.strip()],
+        next_step=one_line(handover.next_step, 400),
+        judgement=judgement,
+        grades=grades,
+    )
+    records = [attempt, *also]
+    if outcome in ("failed", "rejected"):
+        scope = (attempt.checkpoint, board.fresh_start(attempt.checkpoint), board.epoch)
+        previous = next(iter(board.recent_rounds(attempt.checkpoint, 1)), None)
+        progress = measure(round_, previous, lambda mark: bool(run.ledger.get(Seen, digest(scope, mark))))
+        round_ = round_.but(stalls=progress.stalls, best=progress.best)
+        marks = [Seen(mark=digest(scope, mark)) for mark in progress.marks]
+        records += [mark for mark in marks if not run.ledger.get(Seen, mark.mark)]
+        records += _failed_check(round_)
+    for text in round_.abandoned:
+        run.ledger.add(Lesson(sort="abandoned", text=text, round=round_.number))
+    for text in round_.rules:
+        run.ledger.add(Lesson(sort="rule", text=text, round=round_.number))
+    run.ledger.add(round_, *records)
+
+
+def _failed_check(round_: Round) -> list[Drift]:
+    failed = [problem for problem in round_.problems if problem.kind in ("check", "regression", "tests")]
+    name, where = f"{round_.number}/check", {"checkpoint": round_.checkpoint, "round": round_.number}
+    return [Drift(name=name, trigger="failed-check", text=one_line(problem.text), **where) for problem in failed[:1]]
+
+
+def repair(run: Run, checkpoint: str) -> str:
+    last = run.ledger.latest(Round, checkpoint)
+    if last.outcome == "replanned":
+        run.desks.closed = True
+        return "sent back"
+    if last.outcome == "gave-up":
+        raise Halt("blocked", f"the generator gave up on {checkpoint}: {one_line(last.problems[0].text, 600)}")
+    if is_stuck(last, run.options.patience):
+        rounds, evidence = plural(last.stalls, "round"), one_line(last.problems[0].text, 600)
+        raise Halt("blocked", f"{checkpoint} made no progress in {rounds} in a row: {evidence}")
+    return "try again"

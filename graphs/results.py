@@ -1,0 +1,65 @@
+"""What to do with a run's work: see it, take it, and clear away its checkouts."""
+
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.states import FINAL, LIVE
+from ..orchestrator.handoff.apply import apply_run
+from ..orchestrator.ledger.board import Board
+from ..orchestrator.ledger.ledger import Ledger, open_tables
+from ..orchestrator.ledger.rounds import Attempt, Round
+from ..orchestrator.ledger.runs import all_runs
+from ..orchestrator.ledger.status import current_standing
+from ..orchestrator.workspace.checkout import remove
+from ..orchestrator.workspace.home import run_folder, state_home
+from .session import AlreadyDriven, sole_driver
+from .steering import open_run
+from .stores import open_store
+
+
+def apply(
+    run: str | None = None,
+    *,
+    handoff: bool = False,
+    partial: bool = False,
+    repository: Path | str = ".",
+    home: Path | None = None,
+) -> str | None:
+    """Merge the result into the user's branch. Returns the new HEAD, or None if the work was there already."""
+    with open_run(run, repository, home, what="goal") as ledger:
+        state = current_standing(ledger).state
+        if state in LIVE or (state != "done" and not partial):
+            remedy = (
+                "Wait for it, or pause it." if state in LIVE else "To take its accepted checkpoints, add --partial."
+            )
+            raise InputError(f"Run {ledger.run} is {state}, so its goal is not proved. {remedy}")
+        return apply_run(ledger, open_store(ledger, home or state_home()), with_handoff=handoff)
+
+
+def trees_of(ledger: Ledger, *, round_: int | None = None, attempt: bool = False) -> tuple[str, str]:
+    """What to compare: by default all accepted work, else one round's work, or the work that awaits an answer."""
+    board = Board(ledger)
+    if round_ is not None:
+        if not ((closed := ledger.get(Round, str(round_))) and closed.tree):
+            raise InputError(f"Run {ledger.run} holds no work of a round {round_}. See `nextleg log {ledger.run}`.")
+        return closed.before, closed.tree
+    if attempt:
+        asked_about = next((question.checkpoint for question in board.open_questions), None)
+        if not (latest := ledger.last(Attempt, asked_about or None)):
+            raise InputError(f"Run {ledger.run} has made no attempt yet.")
+        return latest.before, latest.tree
+    return board.started.base_tree, board.tree
+
+
+def collect_garbage(home: Path | None = None) -> list[str]:
+    """Remove the checkouts of runs that are done or cancelled. Returns their ids. Records and commits stay."""
+    home, cleared = home or state_home(), []
+    with closing(open_tables(home)) as tables:
+        for ledger, _ in all_runs(tables):
+            folder = run_folder(home, ledger.run)
+            if (folder / "checkouts").exists() and current_standing(ledger).state in FINAL:
+                with suppress(AlreadyDriven), sole_driver(folder):
+                    remove(folder / "checkouts")
+                    cleared.append(ledger.run)
+    return cleared

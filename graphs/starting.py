@@ -1,0 +1,102 @@
+"""Turning a goal or a sentence into a recorded run. Everything that can be refused is refused here."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..orchestrator.contract.budget import Budget
+from ..orchestrator.contract.checks import Check, distinct
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.five_questions import gaps
+from ..orchestrator.contract.goal import Checkpoint, Goal
+from ..orchestrator.contract.options import Options
+from ..orchestrator.ledger.activity import Configured, Notice, Started
+from ..orchestrator.ledger.ledger import Ledger, Record
+from ..orchestrator.ledger.plans import Contract
+from ..orchestrator.workspace.git import has_uncommitted_work, resolve
+from ..orchestrator.workspace.goal_files import read_goal
+from ..orchestrator.workspace.home import run_folder
+from ..orchestrator.workspace.store import Store
+from .choosing import choose_options
+from .session import Cast, cast
+
+_SUFFIXES = (".yaml", ".yml", ".json", ".md")
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What the user asks for. With no goal, the initializer drafts one from the title."""
+
+    title: str
+    goal: Goal | None
+    file: str | None = None
+
+
+def understand_goal(given: Goal | Path | str, verify: Sequence[str], repository: Path) -> Ask:
+    if not all(command.strip() for command in verify):
+        raise InputError("--verify needs a command, such as --verify 'make test'.")
+    checks = [Check(run=command) for command in verify]
+    file = None if isinstance(given, Goal) or not _names_a_file(given) else Path(given)
+    if isinstance(given, Goal) or file:
+        goal = given if isinstance(given, Goal) else read_goal(Path(given))
+        goal = goal.but(verify=distinct([*goal.verify, *checks]))
+    elif not (sentence := str(given).strip()):
+        raise InputError("The goal is empty. Give a goal file, or say in a sentence what you want.")
+    elif checks:
+        goal = Goal(outcome=sentence, verify=checks, checkpoints=[Checkpoint(id="goal", goal=sentence, verify=checks)])
+    else:
+        return Ask(sentence, None)
+    refuse_unverifiable(goal, repository, str(file or "The goal"))
+    return Ask(goal.outcome, goal, str(file.resolve()) if file else None)
+
+
+def _names_a_file(given: Path | str) -> bool:
+    """A mistyped file name must not be handed to a model as a sentence."""
+    if isinstance(given, Path) or os.path.lexists(given):
+        return True
+    one_word = len(given.split()) == 1
+    return (one_word and "/" in given) or ((one_word or given.startswith(("/", "./"))) and given.endswith(_SUFFIXES))
+
+
+def refuse_unverifiable(goal: Goal, repository: Path, name: str) -> None:
+    found = gaps(goal, lambda path: os.path.lexists(repository / path))
+    if errors := [gap.text for gap in found if gap.severity == "error"]:
+        raise InputError(f"{name} cannot be verified. " + "\n".join(errors))
+
+
+def choose_cast(
+    flags: Mapping[str, Any], folder: Path, goal: Goal | None, stored: Options | None = None
+) -> tuple[Cast, list[Record]]:
+    """The agents, and the records that say how they were chosen."""
+    options, notices = choose_options(
+        flags, folder, needs=["generator", "evaluator"], wants=["planner", "reviewer"], stored=stored
+    )
+    # A backend must know of a money limit wherever the user set it, to refuse a model with no known price.
+    players = cast(options.but(budget=options.budget_for(goal.budget if goal else Budget())))
+    records: list[Record] = [] if options == stored else [Configured(options=options)]
+    return players, records + [Notice(text=notice) for notice in notices]
+
+
+def record_start(ledger: Ledger, ask: Ask, repository: Path, home: Path, chosen: list[Record]) -> None:
+    base = resolve(repository, "HEAD")
+    store = Store(run_folder(home, ledger.run) / "store", repository)
+    started = Started(
+        folder=str(repository),
+        title=ask.title,
+        base=base,
+        base_tree=store.work_of(base),
+        branch=f"nextleg/{ledger.run}",
+    )
+    records = [started, *chosen, *([Contract(goal=ask.goal, file=ask.file)] if ask.goal else [])]
+    if has_uncommitted_work(repository):
+        records.append(Notice(text="Your uncommitted work is left alone: the run starts from HEAD without it."))
+    ledger.add(*records)
+
+
+def refuse_branch_clash(repository: Path) -> None:
+    if resolve(repository, "refs/heads/nextleg"):
+        raise InputError(
+            "Runs go on branches named nextleg/ID, which git refuses beside your branch nextleg. Rename it."
+        )

@@ -1,0 +1,32 @@
+"""What the checkpointer stores: ids and counters as plain JSON. Everything else is in the ledger."""
+
+import operator
+from typing import Annotated, TypedDict
+
+from ..orchestrator.contract.states import State
+
+STATE_VERSION = 1
+"""Raise it when nodes or keys change. A position of another version is dropped, and found again from the ledger."""
+
+
+class Stop(TypedDict):
+    state: State
+    reason: str
+
+
+class Stops(TypedDict, total=False):
+    """All that nodes which run side by side may write."""
+
+    stops: Annotated[list[Stop], operator.add]
+
+
+class GoalState(Stops, total=False):
+    situation: str
+    """What the last node found. The routes turn it into the next node."""
+    wave: list[str]
+    """The checkpoints that are being worked on."""
+
+
+class CheckpointState(Stops, total=False):
+    situation: str
+    checkpoint: str

@@ -1,0 +1,106 @@
+"""Looking at a run and steering it from outside, whether or not a process drives it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.questions import understand
+from ..orchestrator.contract.states import FINAL, LIVE
+from ..orchestrator.ledger.activity import Answered, Standing, Started, StopRequest
+from ..orchestrator.ledger.board import Board
+from ..orchestrator.ledger.ledger import Ledger, open_tables
+from ..orchestrator.ledger.runs import find_run
+from ..orchestrator.ledger.status import Status, current_standing, status_of
+from ..orchestrator.workspace.home import run_folder, state_home
+
+_CANCEL_SECONDS = 10
+
+
+@contextmanager
+def open_run(
+    run: str | None, folder: Path | str = ".", home: Path | None = None, *, what: str | None = None
+) -> Iterator[Ledger]:
+    """The ledger of the run with this id or prefix; with none, of the newest run of the repository at `folder`."""
+    with closing(open_tables(home or state_home())) as tables:
+        ledger = find_run(tables, run, Path(folder))
+        if what and (actual := ledger.latest(Started).what) != what:
+            raise InputError(f"{ledger.run} is no {what} run. To go on with it, repeat its `nextleg {actual}` command.")
+        yield ledger
+
+
+@contextmanager
+def stopped_run(run: str | None, folder: Path | str, home: Path | None) -> Iterator[Ledger]:
+    """A goal run that can still change, held so that nothing drives it meanwhile."""
+    from .session import sole_driver
+
+    with open_run(run, folder, home, what="goal") as ledger:
+        if (state := current_standing(ledger).state) in LIVE:
+            raise InputError(f"Run {ledger.run} is {state}. Stop it first: nextleg pause {ledger.run}")
+        with sole_driver(run_folder(home or state_home(), ledger.run)):
+            _refuse_final(ledger)
+            yield ledger
+
+
+def _refuse_final(ledger: Ledger) -> None:
+    if (state := current_standing(ledger).state) in FINAL:
+        raise InputError(f"Run {ledger.run} is {state}, and that is final. Start a new run to do more.")
+
+
+def status(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Status:
+    with open_run(run, repository, home) as ledger:
+        return status_of(ledger)
+
+
+def answer(
+    run: str | None, choice: str, text: str = "", *, repository: Path | str = ".", home: Path | None = None
+) -> Status:
+    """Record the answer to the oldest open question. `resume` goes on."""
+    with open_run(run, repository, home) as ledger:
+        _refuse_final(ledger)
+        if not (questions := Board(ledger).open_questions):
+            raise InputError(f"Run {ledger.run} has no open question. See `nextleg status {ledger.run}`.")
+        choice, text = understand(questions[0], choice, text)
+        if not ledger.add(Answered(question=questions[0].id, choice=choice, text=text)):
+            raise InputError(f"That question has just been answered. See `nextleg status {ledger.run}`.")
+        return status_of(ledger)
+
+
+def pause(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Status:
+    """Ask the driver to stop. A run that nothing drives stays as it is."""
+    with open_run(run, repository, home) as ledger:
+        if current_standing(ledger).state in LIVE:
+            ledger.add(StopRequest(state="paused"))
+        return status_of(ledger)
+
+
+def cancel(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Status:
+    """End the run for good. What was accepted stays on its branch."""
+    from .session import AlreadyDriven, sole_driver
+
+    home = home or state_home()
+    with open_run(run, repository, home) as ledger:
+        if current_standing(ledger).state not in FINAL:
+            ledger.add(StopRequest(state="cancelled"))
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        while current_standing(ledger).state not in FINAL and time.monotonic() < deadline:
+            with suppress(AlreadyDriven), sole_driver(run_folder(home, ledger.run)):
+                if current_standing(ledger).state not in FINAL:
+                    _cancel_undriven(ledger, home)
+        return status_of(ledger)
+
+
+def _cancel_undriven(ledger: Ledger, home: Path) -> None:
+    from ..orchestrator.handoff.branch import commit_milestone, record_stop
+    from .notify import notify
+    from .stores import open_store
+
+    started, reason = ledger.latest(Started), "cancelled on request"
+    if started.what != "goal" or not (Path(started.folder) / ".git").exists():
+        ledger.add(Standing(state="cancelled", reason=reason))
+        return
+    store = open_store(ledger, home)
+    commit_milestone(ledger, store)
+    record_stop(ledger, store, "cancelled", reason)
+    notify(ledger, status_of(ledger))
