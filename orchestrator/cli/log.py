@@ -1,0 +1,53 @@
+"""`log`."""
+
+import time
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ...graphs.steering import open_run
+from ..contract.states import LIVE
+from ..contract.text import one_line
+from ..ledger.ledger import Ledger
+from ..ledger.rounds import Round
+from ..ledger.status import current_standing, status_of
+from .flags import RunId
+from .output import Json, note, plain, show
+from .words import check_line, record_lines, round_lines, status_text
+
+
+def log(
+    run: RunId = None,
+    /,
+    *,
+    follow: Annotated[bool, Parameter(negative="", alias="-f", help="Keep printing until the run stops.")] = False,
+    as_json: Json = False,
+) -> int:
+    with open_run(run) as ledger:
+        if follow:
+            _follow(ledger, as_json)
+        rounds = ledger.all(Round)
+        entries = [{"round": r.number, "at": r.at, **r.model_dump(exclude={"number", "best"})} for r in rounds]
+        text = f"\n{status_text(status_of(ledger))}" if follow else "\n\n".join(map(_entry, rounds)) or "No rounds yet."
+        show(entries, text, as_json)
+    return 0
+
+
+def _entry(round_: Round) -> str:
+    title, *problems = round_lines(round_)
+    lines = [f"{title}  ({time.strftime('%m-%d %H:%M', time.localtime(round_.at))})", *problems]
+    lines += [f"  changed: {one_line(', '.join(round_.changed))}"] if round_.changed else []
+    lines += [f"  check: {check_line(result)}" for result in round_.judgement.results if result.exam == "current"]
+    lines += [f"  generator: {one_line(round_.summary, 300)}"] if round_.summary else []
+    return "\n".join(lines + [f"  abandoned: {route}" for route in round_.abandoned])
+
+
+def _follow(ledger: Ledger, as_json: bool) -> None:
+    seq, live = 0, True
+    while live:
+        live = current_standing(ledger).state in LIVE
+        for record in ledger.since(seq):
+            seq = record.seq
+            for line in record_lines(record):
+                note(line) if as_json else print(plain(line), flush=True)
+        time.sleep(0.2 * live)

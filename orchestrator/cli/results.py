@@ -1,0 +1,53 @@
+"""`diff`, `apply` and `gc`."""
+
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ...graphs import results
+from ...graphs.steering import open_run
+from ...graphs.stores import open_store
+from ..contract.text import plural
+from ..workspace.home import state_home
+from .flags import RunId
+from .output import Json, show
+
+
+def diff(
+    run: RunId = None,
+    /,
+    *,
+    round_: Annotated[int | None, Parameter(name="--round", help="The work as this round left it.")] = None,
+    attempt: Annotated[bool, Parameter(negative="", help="The latest attempt, accepted or not.")] = False,
+    as_json: Json = False,
+) -> int:
+    with open_run(run, what="goal") as ledger:
+        store, trees = open_store(ledger, state_home()), results.trees_of(ledger, round_=round_, attempt=attempt)
+        if not (as_json or sys.stdout.isatty()):
+            # Byte for byte, so that `git apply` takes it.
+            sys.stdout.buffer.write(store.git_bytes("diff-tree", "-p", "-M", "--binary", *trees))
+            return 0
+        patch, files = store.diff(*trees), [change.model_dump() for change in store.changes(*trees)]
+        show({"run": ledger.run, "files": files, "diff": patch}, patch.rstrip("\n") or "Nothing has changed.", as_json)
+    return 0
+
+
+def apply(
+    run: RunId = None,
+    /,
+    *,
+    handoff: Annotated[bool, Parameter(negative="", help="Bring the .nextleg/ files too.")] = False,
+    partial: Annotated[bool, Parameter(negative="", help="Take the accepted work of a run that is not done.")] = False,
+    as_json: Json = False,
+) -> int:
+    head = results.apply(run, handoff=handoff, partial=partial)
+    text = f"Applied. Your branch is at {head[:12]}." if head else "Your branch already holds this work."
+    show({"applied": bool(head), "commit": head}, text, as_json)
+    return 0
+
+
+def gc(*, as_json: Json = False) -> int:
+    cleared = results.collect_garbage()
+    show({"cleared": cleared}, f"Removed the checkouts of {plural(len(cleared), 'finished run')}.", as_json)
+    return 0

@@ -1,0 +1,62 @@
+"""`run`, `resume` and `adopt`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ...graphs import api
+from ...graphs.background import resume_in_background
+from ...graphs.session import CTRL_C
+from ..contract.states import EXIT_CODES, EXIT_CTRL_C
+from ..ledger.status import Status
+from .flags import RunFlags, RunId
+from .output import Json, show
+from .watching import watching
+from .words import status_text
+
+Detach = Annotated[bool, Parameter(negative="", help="Go on in the background, and return at once.")]
+
+
+def run(
+    goal: Annotated[str, Parameter(help="A goal file, or a sentence.")],
+    /,
+    *,
+    verify: Annotated[
+        tuple[str, ...], Parameter(negative="", help="A command that must exit 0. With a sentence, no planner is used.")
+    ] = (),
+    flags: RunFlags | None = None,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> int:
+    start = partial(api.run, goal, verify=verify, **(flags or RunFlags()).given())
+    if detach:
+        with watching() as listener:
+            return report(resume_in_background(start(drive=False, on_record=listener).run), as_json)
+    return drive(start, as_json)
+
+
+def resume(run: RunId = None, /, *, flags: RunFlags | None = None, as_json: Json = False) -> int:
+    return drive(partial(api.resume, run, **(flags or RunFlags()).given()), as_json)
+
+
+def adopt(
+    branch: Annotated[str, Parameter(help="A run's branch, here or on a remote that has been fetched.")],
+    /,
+    *,
+    flags: RunFlags | None = None,
+    as_json: Json = False,
+) -> int:
+    return drive(partial(api.adopt, branch, **(flags or RunFlags()).given()), as_json)
+
+
+def drive(start: Callable[..., Status], as_json: bool) -> int:
+    with watching() as listener:
+        status = start(on_record=listener)
+    return report(status, as_json)
+
+
+def report(status: Status, as_json: bool) -> int:
+    show(status.model_dump(), f"\n{status_text(status)}", as_json)
+    return EXIT_CTRL_C if status.reason == CTRL_C else EXIT_CODES[status.state]

@@ -1,0 +1,42 @@
+"""`status` and `list`."""
+
+import time
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ...graphs import steering
+from ..contract.text import one_line
+from ..ledger.ledger import open_tables
+from ..ledger.runs import all_runs
+from ..ledger.status import status_of
+from ..workspace.home import state_home
+from .flags import RunId
+from .output import Json, show
+from .words import status_text
+
+
+def status(run: RunId = None, /, *, as_json: Json = False) -> int:
+    found = steering.status(run)
+    show(found.model_dump(), status_text(found), as_json)
+    return 0
+
+
+def list_runs(
+    *, limit: Annotated[int | None, Parameter(help="Only this many of the newest.")] = None, as_json: Json = False
+) -> int:
+    rows, lines = [], []
+    with closing(open_tables(state_home())) as tables:
+        runs = ((ledger, started) for ledger, started in all_runs(tables) if started.what in ("goal", "loop"))
+        for ledger, started in islice(runs, limit and max(limit, 0)):
+            found = status_of(ledger)
+            rows.append({**found.model_dump(exclude={"receipt"}), "folder": started.folder, "started": started.at})
+            passed = f"{sum(c.state == 'passed' for c in found.checkpoints)}/{len(found.checkpoints)}"
+            when = time.strftime("%m-%d %H:%M", time.localtime(started.at))
+            about = one_line(f"{Path(started.folder).name}: {found.title}", 34)
+            lines.append(f"{found.run}  {when}  {found.state:16} {passed:>5}  {about}")
+    show(rows, "\n".join(lines) or "No runs yet. Try `nextleg demo`.", as_json)
+    return 0

@@ -1,0 +1,71 @@
+"""`answer`, `pause`, `cancel`, `amend` and `rewind`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ...graphs import steering
+from ..contract.states import LIVE
+from .flags import RunId
+from .output import Json, show
+from .words import status_text
+
+Run = Annotated[str, Parameter(help="A run's id, or a unique prefix.")]
+
+
+def answer(
+    run: Run,
+    choice: Annotated[str, Parameter(help="One of the question's choices, or your words if it has none.")],
+    text: Annotated[str, Parameter(help="Your own words, for the plan and the next round.")] = "",
+    /,
+    *,
+    as_json: Json = False,
+) -> int:
+    status = steering.answer(run, choice, text)
+    more = status_text(status) if status.question else f"Next: {status.next}" if status.next else ""
+    show(status.model_dump(), f"Recorded.\n{more}".strip(), as_json)
+    return 0
+
+
+def pause(run: RunId = None, /, *, as_json: Json = False) -> int:
+    status = steering.pause(run)
+    going = f"Run {status.run} is pausing. Go on with: nextleg resume {status.run}"
+    show(
+        status.model_dump(), going if status.state in LIVE else f"Run {status.run} is already {status.state}.", as_json
+    )
+    return 0
+
+
+def cancel(run: RunId = None, /, *, as_json: Json = False) -> int:
+    status = steering.cancel(run)
+    state = "being cancelled" if status.state in LIVE else status.state
+    kept = f" Accepted work stays on {status.branch}." if status.branch else ""
+    show(status.model_dump(), f"Run {status.run} is {state}.{kept}", as_json)
+    return 0
+
+
+def amend(run: Run, goal: Annotated[Path, Parameter(help="The new goal file.")], /, *, as_json: Json = False) -> int:
+    from ...graphs import amending
+
+    change = amending.amend(run, goal)
+    facts = {name: getattr(change, name) for name in ("changed", "reopened", "added", "removed", "kept")}
+    lines = [f"{name:9} {', '.join(names)}" for name, names in facts.items() if names]
+    lines += ["The planner will revise the checkpoints that this touches."] if change.replan else []
+    text = "\n".join([*lines, f"Next: nextleg resume {change.run}"]) if change.changed else "The goal is the same."
+    show({**steering.status(change.run).model_dump(), **change.model_dump()}, text, as_json)
+    return 0
+
+
+def rewind(
+    run: Run,
+    checkpoint: Annotated[str, Parameter(help="The last checkpoint to keep.")],
+    /,
+    *,
+    as_json: Json = False,
+) -> int:
+    from ...graphs import amending
+
+    status = amending.rewind(run, checkpoint)
+    show(status.model_dump(), status_text(status), as_json)
+    return 0

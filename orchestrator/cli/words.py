@@ -1,0 +1,106 @@
+"""A run's records and status, in plain lines."""
+
+import time
+
+from ..contract.evidence import CheckResult
+from ..contract.text import one_line, plural
+from ..ledger.activity import Activity, Asked, FailedCall, Notice, Standing, Started
+from ..ledger.ledger import Record
+from ..ledger.plans import Baseline, Plan, PlanReview
+from ..ledger.receipt import Ground, Receipt
+from ..ledger.rounds import Round
+from ..ledger.status import Status
+
+MARKS = {"passed": "✓", "active": "→", "pending": "·"}
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+    )
+
+
+def spending(status: Status) -> str:
+    spent, budget = status.spent, status.budget
+    parts = [f"round {status.rounds}/{budget.rounds}", f"{duration(spent.seconds)}/{duration(budget.minutes * 60)}"]
+    parts += [f"${spent.usd:.2f}/${budget.usd:g}"] if spent.usd is not None else []
+    parts += [f"{spent.tokens:,}/{budget.tokens:,} tokens"] if spent.tokens else []
+    return ", ".join([*parts, plural(spent.calls, "call")])
+
+
+def doing(activity: Activity) -> str:
+    place = f" on {activity.checkpoint}" if activity.checkpoint else ""
+    return f"{activity.role}{place}" + (f": {one_line(activity.detail)}" if activity.detail else "")
+
+
+def check_line(result: CheckResult) -> str:
+    facts = [result.reason, plural(result.tests, "test") if result.tests and not result.reason else ""]
+    return f"{one_line(result.label, 100)}: {result.outcome}" + "".join(f", {one_line(fact)}" for fact in facts if fact)
+
+
+def round_lines(round_: Round) -> list[str]:
+    lines = [f"round {round_.number}, {round_.checkpoint}: {round_.outcome}"]
+    return lines + [f"  {one_line(problem.text, 300)}" for problem in round_.problems[:3]]
+
+
+def record_lines(record: Record) -> list[str]:
+    """What someone who follows a run is told of this record. Most records say nothing."""
+    match record:
+        case Notice():
+            return [record.text]
+        case Round():
+            return round_lines(record)
+        case Plan():
+            names = one_line(", ".join(checkpoint.id for checkpoint in record.checkpoints))
+            return [f"plan version {record.version}: {names}"]
+        case PlanReview():
+            holes = [f"  {one_line(finding.text, 300)}" for finding in record.blocking]
+            found = f"{plural(len(record.findings), 'finding')}, {len(holes)} blocking"
+            return [f"review: {found}", *holes, f"  understood as: {one_line(record.restatement, 300)}"]
+        case Baseline():
+            return [f"fails before the work: {one_line(r.label, 100)}" for r in record.results if r.outcome == "failed"]
+        case FailedCall():
+            return [f"the {record.role}'s call failed: {one_line(record.error, 300)}"]
+        case Asked():
+            return [f"question: {one_line(record.question.text, 300)}"]
+        case Standing(state="waiting"):
+            return [f"waiting until {time.strftime('%H:%M:%S', time.localtime(record.until))}: {record.reason}"]
+        case Started(what="goal"):
+            return [f"run {record.branch.removeprefix('nextleg/')}: {one_line(record.title)}"]
+    return []
+
+
+def status_text(status: Status) -> str:
+    lines = [f"{status.run}  {status.state}" + (f": {status.reason}" if status.reason and not status.question else "")]
+    lines += [f"  goal    {one_line(status.title)}", f"  spent   {spending(status)}"]
+    lines += [f"  branch  {status.branch}"] if status.branch else []
+    lines += [f"  now     {doing(status.activity)}"] if status.activity else []
+    lines += [f"  until   {time.strftime('%H:%M:%S', time.localtime(status.until))}"] if status.until else []
+    if status.checkpoints:
+        lines += [
+            "",
+            *(f"  {MARKS[c.state]} {c.id}: {one_line(c.goal, 70 - min(len(c.id), 30))}" for c in status.checkpoints),
+        ]
+    lines += _receipt_lines(status.receipt) if status.receipt else []
+    if question := status.question:
+        lines += ["", "Question", *(f"  {line}" for line in question.text.splitlines())]
+        lines += [f"  Recommended: {question.recommendation}", f"  Choices: {', '.join(question.options)}"]
+    return "\n".join(lines + (["", f"Next: {status.next}"] if status.next else []))
+
+
+def _receipt_lines(receipt: Receipt) -> list[str]:
+    sections = {
+        "Proved": [_ground_line(ground) for ground in receipt.proved],
+        "Not proved": receipt.not_proved,
+        "Known gaps": receipt.known_gaps,
+        "Resting on the evaluator alone": receipt.evaluator_alone,
+        "Where the proof is weaker": receipt.caveats,
+    }
+    return [line for title, texts in sections.items() if texts for line in ("", title, *(f"  {t}" for t in texts))]
+
+
+def _ground_line(ground: Ground) -> str:
+    facts = [ground.outcome, *([plural(ground.tests, "test")] if ground.tests else [])]
+    facts += [f"figure {ground.figure:g}"] if ground.figure is not None else []
+    return f"{(ground.commit or '')[:7]}  {ground.checkpoint}: {one_line(ground.check)} ({', '.join(facts)})"
