@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..contract.evidence import Change
+from .credentials import dotenv_files
 from .git import git, git_bytes, try_git
 
 HANDOFF = ".nextleg"
@@ -67,8 +68,7 @@ class Store:
     @property
     def private(self) -> list[Path]:
         """What a sandbox should hide of the user's clone: CI jobs and remote addresses put tokens into its settings."""
-        modules = self.source / "modules"
-        return [self.source / "config", *([modules] if modules.exists() else []), *self.repository.glob(".env*")]
+        return [self.source / "config", self.source / "modules", *dotenv_files(self.repository)]
 
     def borrow(self, objects: Path) -> None:
         _add_lines(self.path / "objects/info/alternates", [str(objects)])
@@ -160,10 +160,10 @@ class Store:
 
     def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
         links = [word for parent in parents if parent for word in ("-p", parent)]
-        return self.git("commit-tree", tree, *links, stdin=message.replace("\0", "").encode(), env=self._identity)
+        return self.git("commit-tree", tree, *links, stdin=message.replace("\0", "").encode(), env=self.identity)
 
     @cached_property
-    def _identity(self) -> dict[str, str]:
+    def identity(self) -> dict[str, str]:
         """The user's name and address where git knows them."""
         identity = {}
         for key, fallback in _NOBODY.items():
