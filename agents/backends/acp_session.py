@@ -98,9 +98,9 @@ class _Session:
         self._id = (await agent.new_session(str(self._request.cwd), mcp_servers=[])).session_id
         can = hello.agent_capabilities and hello.agent_capabilities.prompt_capabilities
         images = [_image(path, inline=bool(can and can.image)) for path in self._request.images]
-        await self._turn(agent, [acp.text_block(with_schema(self._request)), *images])
+        await self._turn(agent, [_text(with_schema(self._request)), *images])
         if again := correction(self._request, self._said):
-            await self._turn(agent, [acp.text_block(again)])
+            await self._turn(agent, [_text(again)])
         return self._said
 
     async def _turn(self, agent: ClientSideConnection, prompt: list[Any]) -> None:
@@ -144,10 +144,15 @@ class _Session:
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
 
 
-def _image(path: Path, *, inline: bool) -> Any:
+def _text(text: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(type="text", text=text)
+
+
+def _image(path: Path, *, inline: bool) -> schema.TextContentBlock | schema.ImageContentBlock:
     if not inline:
-        return acp.text_block(f"Look at the image `{path}`.")
-    return acp.image_block(b64encode(path.read_bytes()).decode(), mimetypes.guess_type(path)[0] or "image/png")
+        return _text(f"Look at the image `{path}`.")
+    kind = mimetypes.guess_type(path)[0] or "image/png"
+    return schema.ImageContentBlock(type="image", data=b64encode(path.read_bytes()).decode(), mime_type=kind)
 
 
 def _usage(used: schema.Usage) -> Usage:

@@ -17,8 +17,9 @@ from .protocol import CallFailed, Host, RateLimited, Reply, Request
 
 INSTALL = "Run `npm install -g @anthropic-ai/claude-code`, then `claude` to log in."
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+LOGIN = ".credentials.json"
+LOG_IN = "Run `claude` to log in, or set ANTHROPIC_API_KEY"
 
-_LOG_IN = "Run `claude` to log in, or set ANTHROPIC_API_KEY"
 _FLAGS = ["--print", "--verbose", "--output-format", "stream-json", "--permission-mode", "dontAsk"]
 _FLAGS += ["--safe-mode", "--setting-sources", "user", "--strict-mcp-config", "--disable-slash-commands"]
 _TOOLS = {"none": "", "inspect": "Bash,Read,Glob,Grep,Write", "edit": "Bash,Read,Glob,Grep,Write,Edit"}
@@ -40,7 +41,7 @@ class ClaudeAgent:
 
     def answer(self, request: Request, host: Host) -> Reply:
         prompt = request.prompt + "".join(f"\nLook at the image `{image}`.\n" for image in request.images)
-        with private_home(request, {".credentials.json": users_folder() / ".credentials.json"}) as home:
+        with private_home(request, {LOGIN: users_folder() / LOGIN}) as home:
             env, session = _furnish(home, request), _Session(host, self._options)
             reply = self._turn(request, host, home, env, session, prompt)
             if again := correction(request, reply):
@@ -133,7 +134,7 @@ class _Session:
         if event.get("error") == "authentication_failed":
             self._refused_logins += 1
             if self._refused_logins > 1:  # The first may be a token that it is about to renew.
-                raise fault_of("claude", "its authentication was refused", _LOG_IN)
+                raise fault_of("claude", "its authentication was refused", LOG_IN)
         if event.get("error_status") == 429 and seconds > 20:
             raise RateLimited("claude: rate limit", seconds)
         self._host.progress(f"tries again in {seconds:.0f} s, after {event.get('error', 'a fault')}")
@@ -150,7 +151,7 @@ class _Session:
         if self._resets_at and result.get("api_error_status") == 429:
             ahead = self._resets_at - time.time()
             raise RateLimited(f"claude: {text}", ahead if ahead > 0 else UNKNOWN_RESET_SECONDS)
-        raise fault_of("claude", text or str(result.get("subtype")), _LOG_IN)
+        raise fault_of("claude", text or str(result.get("subtype")), LOG_IN)
 
 
 def _model_total(used: dict[str, Any]) -> Usage:

@@ -17,8 +17,10 @@ from .program_home import Home, private_home
 from .protocol import CallFailed, Host, Reply, Request
 
 INSTALL = "Run `npm install -g @openai/codex`, then `codex login`."
+KEYS = ("CODEX_API_KEY",)
+LOGIN = "auth.json"
+LOG_IN = "Run `codex login`, or set CODEX_API_KEY"
 
-_LOG_IN = "Run `codex login`, or set CODEX_API_KEY"
 # The keys of its settings that say which model answers, and who pays.
 _SETTINGS = {"model", "model_provider", "model_providers", "model_reasoning_effort", "model_context_window"}
 _SETTINGS |= {"openai_base_url", "chatgpt_base_url", "service_tier", "forced_login_method", "analytics"}
@@ -39,10 +41,10 @@ class CodexAgent:
         self._settings = _users_settings() | ({"model": argument} if argument else {})
         provider = self._settings.get("model_providers", {}).get(self._settings.get("model_provider"), {})
         own = [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
-        self._keys = ["CODEX_API_KEY", *filter(None, own)]
+        self._keys = [*KEYS, *filter(None, own)]
 
     def answer(self, request: Request, host: Host) -> Reply:
-        with private_home(request, {"auth.json": users_folder() / "auth.json"}) as home:
+        with private_home(request, {LOGIN: users_folder() / LOGIN}) as home:
             settings = self._settings | self._rules(request)
             home.write("config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items()))
             session = _Session(request, host, home, self._options)
@@ -125,7 +127,7 @@ class _Session:
                 self.completed = True
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 self.poll()
-                raise fault_of("codex", message, _LOG_IN)
+                raise fault_of("codex", message, LOG_IN)
 
     def _tool(self, item: Event, *, started: bool) -> None:
         if self._request.tools == "none":

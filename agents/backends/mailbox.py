@@ -1,11 +1,14 @@
 """`mailbox:DIR`: each request is a file, and a person or an assistant outside writes the reply next to it."""
 
 import json
+import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ...orchestrator.contract.errors import InputError
 from ...orchestrator.contract.options import Options
+from ...orchestrator.contract.reading import decode
 from ...orchestrator.contract.text import digest
 from .protocol import Host, Reply, Request
 from .replies import last_json_object, usage_in
@@ -34,9 +37,10 @@ When you have finished, write your reply to `{reply}` as one JSON object that fi
 
 class MailboxAgent:
     def __init__(self, argument: str, options: Options) -> None:
-        if not argument or Path(argument).is_file():
-            raise InputError("mailbox: needs a folder for its requests and replies, as in mailbox:../mail")
         self._folder = Path(argument)
+        existing = next(place for place in (self._folder, *self._folder.parents) if os.path.lexists(place))
+        if not (argument and existing.is_dir() and os.access(existing, os.W_OK)):
+            raise InputError(f"mailbox:{argument} needs a folder that you can write, as in mailbox:../mail")
 
     def answer(self, request: Request, host: Host) -> Reply:
         # The call's folder is the same after a restart, so a reply that came in the meantime is found.
@@ -59,16 +63,22 @@ class MailboxAgent:
         # Moved away, so that the folder shows what is open and a second try gets a new reply.
         (self._folder / "answered").mkdir(exist_ok=True)
         for path in (reply_file, request_file):
-            path.replace(self._folder / "answered" / path.name)
+            with suppress(FileNotFoundError):
+                path.replace(self._folder / "answered" / path.name)
         host.spend(usage_in(reply))
         return reply
 
 
 def _read_reply(path: Path) -> Reply | None:
-    if not path.exists():
+    try:
+        settled = time.time() - path.stat().st_mtime > _SETTLE_SECONDS
+        content = path.read_bytes()
+    except FileNotFoundError:
         return None
-    content = path.read_bytes()
-    text = content.decode(json.detect_encoding(content), errors="replace")
+    try:
+        text = decode(content, str(path))
+    except InputError as error:
+        return str(error) if settled else None
     if (found := last_json_object(text)) is not None:
         return found
-    return text if text.strip() and time.time() - path.stat().st_mtime > _SETTLE_SECONDS else None
+    return text if text.strip() and settled else None

@@ -1,5 +1,6 @@
 """What the backends share that drive someone else's agent program."""
 
+import errno
 import json
 import shutil
 import time
@@ -130,7 +131,9 @@ def running(host: Host, command: Command) -> Iterator[None]:
     """Around an agent program's life: one that cannot start blocks the run, and its logs keep no secret."""
     try:
         yield
-    except (FileNotFoundError, PermissionError) as error:
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.EACCES, errno.ENOEXEC):
+            raise
         raise Halt("blocked", f"the agent's command cannot be started: {error}") from None
     finally:
         for log in filter(None, (command.log, command.error_log)):

@@ -9,16 +9,19 @@ from .protocol import CallFailed, RateLimited
 
 UNKNOWN_RESET_SECONDS = 120
 
-_LIMIT = re.compile(r"(hit|reached) your [\w -]*limit|(usage|rate)[ _-]?limit|\b429\b|RESOURCE_EXHAUSTED", re.I)
+_STATUS = r"(?<![\w,.-])%s(?![\w-]|[,.]\d)"
+_LIMIT = re.compile(
+    _STATUS % 429 + r"|(hit|reached) your [\w -]*limit|(usage|rate)[ _-]?limit|RESOURCE_EXHAUSTED", re.I
+)
 _NO_MONEY = re.compile(
-    r"credit balance|out of credits|insufficient_quota|^quota exceeded|spend(ing)? (limit|cap)", re.I
+    r"credit balance|out of credits|insufficient_quota|^quota exceeded\.|spend(ing)? (limit|cap)", re.I
 )
 _NO_LOGIN = re.compile(
-    r"\b40[13]\b|not (logged|signed) in|(log|sign) ?in again|/login|authenticat|unauthorized"
+    _STATUS % "40[13]" + r"|not (logged|signed) in|(log|sign) ?in again|/login|authenticat|unauthorized"
     r"|api[ _-]key.{0,20}(invalid|not valid|missing)|(invalid|incorrect).{0,5}api[ _-]key|missing environment variable",
     re.I,
 )
-_NO_MODEL = re.compile(r"\b404\b|no such model|model.{0,80}(not (be )?found|not exist|not supported)", re.I)
+_NO_MODEL = re.compile(_STATUS % 404 + r"|no such model|model.{0,80}(not (be )?found|not exist|not supported)", re.I)
 _DELAY = re.compile(r"(?:again|retry|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+[ ,]*)+)", re.I)
 _UNIT_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _CLOCK = re.compile(r"again at (?:([A-Z][a-z]{2}) (\d+)\w*, (\d{4}) )?(\d+:\d\d [AP]M)")

@@ -4,8 +4,9 @@ import os
 import re
 import shlex
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
+from typing import Any
 
 from ...orchestrator.contract.errors import InputError
 from ...orchestrator.contract.options import Options
@@ -31,13 +32,25 @@ def load_agent(spec: str, options: Options) -> Agent:
     if scheme in _BUILT_IN:
         module, name = _BUILT_IN[scheme].split(":")
         backend = getattr(import_module(f".{module}", __package__), name)
-    elif plugins := entry_points(group=ENTRY_POINT_GROUP, name=scheme):
-        backend = plugins[scheme].load()
+    elif scheme in plug_ins().names:
+        backend = _load_plug_in(scheme)
     else:
-        known = ", ".join([*_BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names])
+        known = ", ".join([*_BUILT_IN, *sorted(plug_ins().names)])
         raise InputError(f"Unknown agent {spec!r}. Start it with one of: {known}. Example: anthropic:MODEL")
     agent: Agent = backend(argument, options)
     return agent
+
+
+def plug_ins() -> EntryPoints:
+    return entry_points(group=ENTRY_POINT_GROUP)
+
+
+def _load_plug_in(scheme: str) -> Any:
+    plug_in = plug_ins()[scheme]
+    try:
+        return plug_in.load()
+    except Exception as error:
+        raise InputError(f"The plug-in {plug_in.value} cannot be loaded ({error!r}). Reinstall its package.") from None
 
 
 def anchored(spec: str, folder: Path) -> str:
@@ -46,12 +59,22 @@ def anchored(spec: str, folder: Path) -> str:
     if scheme in ("mailbox", "replay") and argument:
         return f"{scheme}:{folder / expand_home(argument)}"
     if scheme in ("cmd", "acp") and (words := split_command(argument)):
-        index = 1 if len(words) > 1 and _INTERPRETER.fullmatch(Path(words[0]).name) else 0
-        for position in {0, index}:
+        for position in {0, _script_position(words)}:
             if (position or "/" in words[0]) and os.path.isfile(path := folder / expand_home(words[position])):  # noqa: PTH113
                 words[position] = str(path)
         return f"{scheme}:{shlex.join(words)}"
     return spec
+
+
+def _script_position(words: list[str]) -> int:
+    """Of the first word after an interpreter and its flags, if that names a file. Otherwise 0."""
+    if _INTERPRETER.fullmatch(Path(words[0]).name):
+        for position, word in enumerate(words[1:], 1):
+            if word in ("-m", "-c", "-e"):
+                break
+            if not word.startswith("-") and word != "run":
+                return position
+    return 0
 
 
 def files_named_in(words: list[str]) -> list[Path]:

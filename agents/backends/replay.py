@@ -1,5 +1,6 @@
 """`replay:FILE`: gives the replies and makes the file changes of a recording. No model is involved."""
 
+import os
 from pathlib import Path
 
 from ...orchestrator.contract.errors import Halt
@@ -21,7 +22,10 @@ class ReplayAgent:
             raise Halt("blocked", f"{self._path} has no reply {request.turn + 1} of the {request.role}{about}")
         call = calls[request.turn]
         for name, file in sorted(call.files.items(), key=lambda item: item[1] is not None):
-            _put(request.cwd, name, file)
+            try:
+                _put(request.cwd, name, file)
+            except (OSError, ValueError) as error:
+                raise Halt("blocked", f"{self._path} cannot write {name!r} in this repository: {error}") from None
         return call.reply
 
 
@@ -34,7 +38,7 @@ def _put(checkout: Path, name: str, file: RecordedFile | None) -> None:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     if file.mode == "120000":
-        path.symlink_to(file.content().decode())
+        path.symlink_to(os.fsdecode(file.content()))
     else:
         path.write_bytes(file.content())
         path.chmod(0o755 if file.mode == "100755" else 0o644)

@@ -21,7 +21,11 @@ def last_json_object(text: str) -> dict[str, Any] | None:
             found, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             # What lies inside a broken object is part of it, and must not be taken for the reply.
+            if error.msg.startswith("Unterminated string"):
+                break
             position = max(error.pos, start.start() + 1)
+            if text.endswith('\n{"', 0, position):  # A stray quote in a log line has run on into the next object.
+                position = max(position - 2, start.start() + 1)
         except (RecursionError, ValueError):
             return None
     return found
@@ -29,7 +33,8 @@ def last_json_object(text: str) -> dict[str, Any] | None:
 
 def reply_in(text: str) -> Reply:
     found = last_json_object(text)
-    return text if found is None else found
+    braces_in_prose = found == {} and not text.rstrip("`\r\n ").endswith("}")
+    return text if found is None or braces_in_prose else found
 
 
 def usage_in(reply: Reply) -> Usage:

@@ -37,6 +37,7 @@ class Keys(Strict):
     prices: dict[str, Price] = {}
     status_bar: StatusBar = Field(default_factory=StatusBar)
     context_tokens: Count | None = None
+    context_tokens: Count | None = None
     patience: Count | None = None
     jobs: Count | None = None
     approve_plan: bool | None = None

@@ -1,6 +1,7 @@
 """One agent behind a real `Caller`, with its ledger, meter and shell, and no graph."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 
 from nextleg.agents.role import Given, Role
@@ -8,7 +9,8 @@ from nextleg.graphs.session import cast, make_caller, open_ledger
 from nextleg.orchestrator.contract.budget import Limits
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Spent
+from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Spent, Standing
+from nextleg.orchestrator.ledger.meter import Meter
 
 
 class Task(Given):
@@ -51,6 +53,14 @@ class Desk:
 
         self.meter.wait = wait
         return self
+
+    def after_a_restart(self):
+        meter = Meter(self.ledger, self.meter.limits)
+        return Desk(replace(self.caller, meter=meter, shell=replace(self.caller.shell, watch=meter.watch)), self.cwd)
+
+    @property
+    def states(self):
+        return [standing.state for standing in self.ledger.all(Standing)]
 
     @property
     def spent(self):

@@ -1,0 +1,134 @@
+"""`nextleg doctor`: what is set up, what is missing and how to get it. Calls no model and starts no agent."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from textwrap import indent
+from typing import Literal
+
+from ...agents.backends import claude, codex
+from ...agents.backends.registry import load_agent, plug_ins
+from ...graphs.choosing import DEFAULT_BY_KEY, WAYS_TO_GET_AN_AGENT, choose_options
+from ..contract.errors import InputError
+from ..contract.options import NOBODY, SEATS, Options
+from ..workspace.git import find_repository, git
+from ..workspace.home import state_home
+from ..workspace.sandbox import sandbox_fault
+from ..workspace.settings import FILE_NAME, read_settings, user_settings_path
+from .output import Json, show
+
+# extra: (a module that it installs, what it is for)
+EXTRAS = {
+    "acp": ("acp", "acp: agents"),
+    "browser": ("playwright", "screenshots and the evaluator's browser"),
+    "cluster": ("temporalio", "nextleg worker"),
+    "mcp": ("mcp", "tools from .mcp.json"),
+    "otel": ("opentelemetry.sdk", "traces"),
+    "tune": ("gepa", "nextleg eval tune"),
+    "web": ("uvicorn", "nextleg serve"),
+}
+_NEEDED, _AGENTS, _OPTIONAL = "What a run needs", "Agents on this machine", "Extras"
+
+
+@dataclass(frozen=True)
+class Finding:
+    group: str
+    name: str
+    state: Literal["ok", "absent", "problem"]
+    """Only a problem keeps a run from starting."""
+    detail: str
+
+
+def doctor(*, as_json: Json = False) -> int:
+    """Say what is set up, what is missing and how to get it. Calls no model and starts no agent."""
+    findings = [*_needs(Path.cwd()), *_agents(), *_extras()]
+    problems = [finding.name for finding in findings if finding.state == "problem"]
+    lines = []
+    for group in (_NEEDED, _AGENTS, _OPTIONAL):
+        rows = (
+            f"  {f.state:8} {f.name:18} {indent(f.detail, ' ' * 30).lstrip()}" for f in findings if f.group == group
+        )
+        lines += [group, *rows, ""]
+    lines.append(f"Before a run can start, mend: {', '.join(problems)}." if problems else "Ready to run.")
+    show({"ready": not problems, "findings": [asdict(finding) for finding in findings]}, "\n".join(lines), as_json)
+    return 0
+
+
+def _needs(folder: Path) -> Iterator[Finding]:
+    yield from _git(folder)
+    home = state_home()
+    existing = next(place for place in (home, *home.parents) if os.path.lexists(place))
+    if existing.is_dir() and os.access(existing, os.W_OK):
+        yield Finding(_NEEDED, "state", "ok", f"{home}, with {shutil.disk_usage(existing).free / 1e9:.1f} GB free")
+    else:
+        yield Finding(_NEEDED, "state", "problem", f"Cannot write {home}. Set NEXTLEG_HOME to a folder of yours.")
+    try:
+        settings = read_settings(folder)
+        options, notices = choose_options({}, folder, needs=(), wants=SEATS)
+    except InputError as error:
+        yield Finding(_NEEDED, "settings", "problem", str(error))
+        yield _sandbox(Options())
+        return
+    read = "\n".join([*map(str, settings.files), *settings.notices])
+    yield Finding(_NEEDED, "settings", "ok", read or f"Defaults. Change them in {FILE_NAME} or {user_settings_path()}.")
+    yield _sandbox(options)
+    yield _chosen(options, [notice for notice in notices if notice not in settings.notices])
+
+
+def _git(folder: Path) -> Iterator[Finding]:
+    if not shutil.which("git"):
+        yield Finding(_NEEDED, "git", "problem", "Not on PATH. Install git.")
+        return
+    yield Finding(_NEEDED, "git", "ok", git(folder, "version").removeprefix("git version "))
+    try:
+        yield Finding(_NEEDED, "repository", "ok", str(find_repository(folder)))
+    except InputError as error:
+        yield Finding(_NEEDED, "repository", "problem", str(error))
+
+
+def _sandbox(options: Options) -> Finding:
+    if options.sandbox == "off":
+        return Finding(_NEEDED, "sandbox", "absent", "Your settings switch it off: commands run with all your rights.")
+    if fault := sandbox_fault():
+        return Finding(_NEEDED, "sandbox", "problem", f"{fault}, or pass --sandbox off.")
+    return Finding(_NEEDED, "sandbox", "ok", "It works.")
+
+
+def _chosen(options: Options, notices: list[str]) -> Finding:
+    if unfilled := [seat for seat in SEATS if seat not in options.agents]:
+        detail = f"None is named or found for: {', '.join(unfilled)}. Do one of these:\n{WAYS_TO_GET_AN_AGENT}"
+        return Finding(_NEEDED, "agent", "problem", detail)
+    try:
+        for spec in sorted(set(options.agents.values()) - {NOBODY}):
+            load_agent(spec, options)
+    except InputError as error:
+        return Finding(_NEEDED, "agent", "problem", "\n".join([*notices, str(error)]))
+    return Finding(_NEEDED, "agent", "ok", "\n".join(notices))
+
+
+def _agents() -> Iterator[Finding]:
+    for variable, spec in DEFAULT_BY_KEY.items():
+        if os.environ.get(variable, "").strip():
+            yield Finding(_AGENTS, variable, "ok", f"Set, and not tried. Use it with --agent {spec}.")
+        else:
+            yield Finding(_AGENTS, variable, "absent", f"Set it to use --agent {spec}.")
+    for name, backend in {"claude": claude, "codex": codex}.items():
+        if path := shutil.which(name):
+            has_login = (backend.users_folder() / backend.LOGIN).is_file() or any(map(os.environ.get, backend.KEYS))
+            hint = "" if has_login else f", but no login file or key was found. {backend.LOG_IN}."
+            yield Finding(_AGENTS, name, "ok", path + hint)
+        else:
+            yield Finding(_AGENTS, name, "absent", backend.INSTALL)
+    for plug_in in plug_ins():
+        yield Finding(_AGENTS, f"{plug_in.name}:", "ok", f"A plug-in, from {plug_in.module}.")
+
+
+def _extras() -> Iterator[Finding]:
+    for extra, (module, purpose) in EXTRAS.items():
+        if find_spec(module.partition(".")[0]) and find_spec(module):
+            yield Finding(_OPTIONAL, extra, "ok", f"For {purpose}.")
+        else:
+            yield Finding(_OPTIONAL, extra, "absent", f'For {purpose}. In a clone, run: pip install ".[{extra}]"')
