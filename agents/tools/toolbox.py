@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from langchain_core.tools import BaseTool, StructuredTool
-from langchain_core.utils.function_calling import convert_to_openai_function
+from langchain_core.utils.json_schema import dereference_refs
 from pydantic import ValidationError
 
 from ...orchestrator.contract.text import clip
@@ -26,8 +26,16 @@ def tools_from(*methods: Callable[..., Outcome]) -> list[BaseTool]:
 
 def described(name: str, description: str, schema: dict[str, Any]) -> dict[str, Any]:
     """A tool's description from a JSON Schema, with references resolved, since many servers cannot follow them."""
-    parameters = convert_to_openai_function({"properties": {}, **schema, "title": name})["parameters"]
-    return {"name": name, "description": description, "parameters": parameters}
+    resolved = _untitled(dereference_refs(schema))
+    parameters = {key: value for key, value in resolved.items() if key not in ("$defs", "description")}
+    return {"name": name, "description": description, "parameters": {"type": "object", "properties": {}} | parameters}
+
+
+def _untitled(value: Any) -> Any:
+    """Titles only repeat the names. A property that is called `title` stays."""
+    if isinstance(value, dict):
+        return {key: _untitled(item) for key, item in value.items() if key != "title" or not isinstance(item, str)}
+    return [_untitled(item) for item in value] if isinstance(value, list) else value
 
 
 class Toolbox:

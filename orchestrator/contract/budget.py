@@ -8,9 +8,13 @@ class Budget(Strict):
     """Totals for a run. A limit that is left out takes its default."""
 
     rounds: Count | None = None
+    """Generator calls, each with the judging of its work."""
     minutes: Minutes | None = None
+    """A number, or a time such as 2h. Waiting is not counted."""
     usd: Dollars | None = None
+    """US dollars, such as 5 or $5."""
     tokens: Count | None = None
+    """Input and output together, such as 200k or 2M."""
 
     def over(self, other: "Budget") -> "Budget":
         return other.but(**self.model_dump(exclude_none=True))

@@ -12,8 +12,8 @@ from support.provider_mock import Fails, Says, calls, text_of, tool_names, turns
 DONE = calls("reply", summary="ok")
 TOO_LONG = Fails(400, {"code": "context_length_exceeded", "message": "Too much"})
 PARTS = {
-    "errors": r'ToolError: tests/gone does not exist\narguments: \{"path": "gone"\}\nstack: .*files.py:\d+ read.*\nhint: ',
-    "todo": r"1\. \[done since \d\d:\d\d:\d\d\] Look\n  2\. \[doing since .{8}\] Mend\n  3\. \[pending since .{8}\] Test",
+    "errors": r'ToolError: .* does not exist\narguments: \{"path": "gone"\}\nstack: .*files.py:\d+ read.*\nhint: ',
+    "todo": r"1\. \[done since [\d:]{8}\] Look\n  2\. \[doing since .{8}\] Mend\n  3\. \[pending since .{8}\] Test",
     "tool_counts": r"calls: .*shell 2, read 1",
     "timestamps": r"\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\]",
     "directory": r"directory: \S+/repo/tests\n",

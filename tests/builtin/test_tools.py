@@ -238,7 +238,7 @@ def test_the_evaluator_drives_a_browser_to_its_own_server_in_the_sandbox(rig):
     pytest.importorskip("playwright")
     need("chromium" if sys.platform == "linux" else "google-chrome", "apt-get install chromium")
     rig.sandboxed()
-    page = """<input id=n><button onclick="document.querySelector('p').textContent = 'Hi ' + n.value; nope()">Go</button><p>"""
+    page = """<input id=n><button onclick="p.textContent = 'Hi ' + n.value; nope()">Go</button><p id=p>"""
     rig.project.commit({"server.py": SERVER, "index.html": page})
     steps = [
         {"do": "fill", "on": "#n", "text": "Ada"},

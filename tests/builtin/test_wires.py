@@ -121,6 +121,13 @@ def test_anthropic_is_not_held_to_a_format_that_would_empty_a_mapping(rig_on):
     assert '"additionalProperties": {"type": "string"}' in rig.requests[0]["system"]
 
 
+def test_a_schema_is_offered_without_references_and_with_all_its_properties(rig):
+    book = {"title": "Book", "type": "object", "properties": {"title": {"title": "Title", "type": "string"}}}
+    rig.call(DONE, schema={"type": "object", "$defs": {"Book": book}, "properties": {"book": {"$ref": "#/$defs/Book"}}})
+    offered = {"book": {"type": "object", "properties": {"title": {"type": "string"}}}}
+    assert rig.requests[0]["tools"][-1]["function"]["parameters"] == {"type": "object", "properties": offered}
+
+
 def test_a_parameter_that_the_server_refuses_is_left_out(rig):
     refusals = [Fails(400, {"message": f"Unknown parameter: {name}"}) for name in ("response_format", "stream_options")]
     rig.call(*refusals, Says('{"summary": "ok"}'), tools="none")

@@ -1,0 +1,59 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.reading import decode, read_text
+
+TEXT = "outcome: Größe, 寸法, размер 🎯\nverify: make test\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_unicode_reads_the_same_however_it_was_saved(encoding, mark, ending):
+    assert decode((mark + TEXT.replace("\n", ending)).encode(encoding), "goal.yaml") == TEXT
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "Café"),
+        ("cp1252", "Größe “prüfen” – für 5 €"),
+        ("cp1250", "Zażółć gęślą jaźń, a później sprawdź wszystkie błędy"),
+        ("cp1251", "Программа должна выводить среднее значение списка чисел"),
+        ("cp932", "リストの中央値を返すようにしてください。テストも追加します。"),
+        ("gb18030", "实现一个函数，返回列表的中位数，并且添加测试。"),
+    ],
+)
+def test_legacy_code_pages(encoding, words):
+    text = f"outcome: {words}\nverify: make test\n"
+    assert decode(text.encode(encoding), "goal.yaml") == text
+
+
+def test_one_broken_byte_in_utf8_is_named_rather_than_garbling_the_rest():
+    with pytest.raises(InputError, match=r"goal\.yaml:3: this line is not valid UTF-8"):
+        decode(TEXT.encode() + b"why: caf\xe9\n", "goal.yaml")
+
+
+@pytest.mark.parametrize("content", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0", b"PK\3\4\x14\0\6\0", b"a\0b: cdefghi\n"])
+def test_binary_files_are_refused(content):
+    with pytest.raises(InputError, match="not a text file"):
+        decode(content, "goal.yaml")
+
+
+def test_a_missing_file_a_folder_and_a_large_file_are_told_apart(tmp_path):
+    (tmp_path / "large").write_text("x" * 11)
+    for path, cause in [("gone", "does not exist"), (".", "is a folder"), ("large", "limit of 10 bytes")]:
+        with pytest.raises(InputError, match=cause):
+            read_text(tmp_path / path, limit=10)
+
+
+@given(st.binary(max_size=60))
+def test_any_bytes_give_clean_text_or_a_message(content):
+    try:
+        text = decode(content, "file")
+    except InputError as error:
+        assert str(error).startswith("file")
+    else:
+        assert "\r" not in text and "\0" not in text
