@@ -12,7 +12,7 @@ from .view import View
 
 TMP = Path("/tmp").resolve()
 # They hold the sockets of the desktop, of containers and of key agents, which a read-only mount would leave open.
-_EMPTIED = (TMP, Path("/run"))
+_EMPTIED = (TMP, Path("/run"), Path("/dev/shm"))
 _NEEDED_FROM_RUN = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver", "/run/media")
 _NAME_IN_TMP = re.compile(r"(>\s*)?(?<![\w.])/tmp/([^/\s:;,'\"<>|&()]+)")
 _NEVER_LENT = (".", "ssh-", "tmux-", "krb5cc")

@@ -12,12 +12,17 @@ import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
+from subprocess import TimeoutExpired
 
+from .folders import grant, remove, unlock
 from .git import git, try_git
 from .store import HANDOFF, Store
 from .submodules import GITLINK, filled, missing_submodules, pins
 
+__all__ = ["CONFLICT_MARK", "Checkout", "remove"]
+
 CONFLICT_MARK = "<<<<<<< accepted work"
+STUCK_SECONDS = 120
 _MOST_CLEANINGS = 20
 _BROKEN_INDEX = re.compile(rb"index file (corrupt|smaller)")
 
@@ -161,14 +166,17 @@ class Checkout:
         """Where git trips over what a crash or an agent left behind, clear that up and try once more."""
         private = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(self._index)}
         env = {**self.store.environment, **private, **(env or {})}
-        _grant(self.path, stat.S_IRWXU)
-        first = try_git(self.path, *args, stdin=stdin, env=env)
-        # Of a folder that it may not enter or change, git only warns.
-        if first.returncode in ok and b"Permission denied" not in first.stderr:
-            return os.fsdecode(first.stdout).removesuffix("\n")
-        _unlock(self.path)
+        grant(self.path, stat.S_IRWXU)
+        complaint = b""
+        with suppress(TimeoutExpired):
+            first = try_git(self.path, *args, stdin=stdin, env=env, timeout=STUCK_SECONDS)
+            # Of a folder that it may not enter or change, git only warns.
+            if first.returncode in ok and b"Permission denied" not in first.stderr:
+                return os.fsdecode(first.stdout).removesuffix("\n")
+            complaint = first.stderr
+        unlock(self.path)
         remove(self._index.with_name(f"{self._index.name}.lock"))
-        if _BROKEN_INDEX.search(first.stderr):
+        if _BROKEN_INDEX.search(complaint):
             remove(self._index)
             git(self.path, "read-tree", filled(self.store, self._held()), env=env)
         return git(self.path, *args, stdin=stdin, env=env, ok=ok)
@@ -181,38 +189,3 @@ def _holds_blob(path: Path, blob: str) -> bool:
     start = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % path.stat().st_size)
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: start).hexdigest() == blob
-
-
-def remove(path: Path) -> None:
-    """Remove whatever is at `path`, without following a link that an agent left there."""
-    try:
-        _remove(path)
-    except PermissionError:
-        _grant(path.parent, stat.S_IRWXU)
-        _unlock(path)
-        _remove(path)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def _unlock(top: Path) -> None:
-    """Give the owner back the right to read every file and to change every folder."""
-    if top.is_symlink():
-        return
-    _grant(top, stat.S_IRWXU)
-    for folder, folders, files in os.walk(top):
-        for names, rights in ((folders, stat.S_IRWXU), (files, stat.S_IRUSR)):
-            for name in names:
-                _grant(Path(folder, name), rights)
-
-
-def _grant(path: Path, rights: int) -> None:
-    with suppress(OSError):
-        mode = path.lstat().st_mode
-        if not stat.S_ISLNK(mode) and mode & rights != rights:
-            path.chmod(mode | rights)

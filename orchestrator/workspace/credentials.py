@@ -9,7 +9,7 @@ from ..contract.secrets import looks_secret
 
 _IN_HOME = """
     .ssh .gnupg .netrc .git-credentials .git-credential-cache .cache/git/credential .password-store .1password
-    .pgpass .my.cnf .mylogin.cnf .vault-token .env .envrc .secrets .pki .local/share/keyrings
+    .pgpass .my.cnf .mylogin.cnf .vault-token .secrets .pki .local/share/keyrings
     .aws .azure .gsutil .boto .s3cfg .oci .kube .docker .colima .lima .orbstack .fly .databrickscfg
     .terraformrc .terraform.d/credentials.tfrc.json .pulumi/credentials.json
     .pypirc .local/share/python_keyring .local/share/uv/credentials .cargo/credentials .cargo/credentials.toml
@@ -53,11 +53,16 @@ def credential_paths(granted: Collection[str] = ()) -> list[Path]:
     """Files and folders to hide. One that a `granted` variable points at is not listed for that variable."""
     paths = [Path.home() / name for name in _IN_HOME.split()]
     paths += [folder / name for folder in _config_folders() for name in _IN_CONFIG.split()]
-    paths += map(Path, _ON_THE_SYSTEM.split())
+    paths += [*map(Path, _ON_THE_SYSTEM.split()), *dotenv_files(Path.home())]
     for name in os.environ.keys() - granted:
         # A secret-looking name may point at any folder, such as a cache of tokens. Only a file is a key.
         paths += [path for path in pointed_at(name) if name in POINTERS or not os.path.isdir(path)]  # noqa: PTH112
     return paths
+
+
+def dotenv_files(folder: Path) -> list[Path]:
+    """A folder of that name is a virtualenv."""
+    return [path for path in folder.glob(".env*") if path.is_file()]
 
 
 def pointed_at(name: str) -> list[Path]:

@@ -19,7 +19,7 @@ class GitError(Exception):
 
 
 def try_git(
-    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
     return subprocess.run(
@@ -27,6 +27,7 @@ def try_git(
         cwd=cwd,
         input=stdin,
         capture_output=True,
+        timeout=timeout,
         env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
         start_new_session=True,  # Ctrl-C is for nextleg to handle; git finishes its write.
     )

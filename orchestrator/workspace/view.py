@@ -1,7 +1,7 @@
 """What a confined command sees of the file system. Each kind of sandbox puts it into its own words."""
 
-import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -17,8 +17,10 @@ class View:
     def set(self, right: Right, paths: Iterable[Path]) -> None:
         """Replaces an earlier rule for the same path, and no rule for a path inside it."""
         for path in paths:
-            if os.path.exists(path):  # noqa: PTH110 (Path.exists raises inside a folder that may not be entered)
-                self._rules[path.resolve()] = right
+            # A setting may point at /dev/null, which has to go on working.
+            with suppress(OSError, RuntimeError):
+                if not (real := path.resolve(strict=True)).is_char_device():
+                    self._rules[real] = right
 
     def right_to(self, real_path: Path) -> Right:
         return next((self._rules[place] for place in (real_path, *real_path.parents) if place in self._rules), "read")

@@ -201,6 +201,12 @@ def test_a_merge_names_its_conflicts(project):
     assert {"a", "b", "README.md"} <= desk.store.entries(merged).keys()
 
 
+def test_a_pipe_that_git_waits_on_is_taken_away(project, monkeypatch):
+    desk = Desk(project)
+    monkeypatch.setattr("nextleg.orchestrator.workspace.checkout.STUCK_SECONDS", 0.5)
+    assert desk.after(f"mkfifo tests/.gitignore; {EDIT}") == EDITED
+
+
 def test_remove_gets_past_locked_folders(tmp_path):
     sh(tmp_path, "mkdir -p a/b; touch a/b/c; chmod 000 a/b; chmod 500 a")
     remove(tmp_path / "a")

@@ -105,6 +105,11 @@ def test_cleaning_settings(line, cleaned):
     assert without_credentials(line.encode()).decode() == (cleaned or line)
 
 
+def test_what_only_looks_like_a_credential_goes_on_working(run, home, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", os.devnull)
+    assert run(f"cat {os.devnull} {put(home / '.env/pyvenv.cfg', 'venv')}") == (0, "venv")
+
+
 def test_it_sees_no_process_outside(run):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"OTHER_KEY": MADE_UP}):
         code, output = run("cat /proc/[0-9]*/environ | tr '\\0' '\\n' | grep -e OTHER_KEY -e ^PWD=")

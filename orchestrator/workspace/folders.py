@@ -1,0 +1,45 @@
+"""Clearing up folders that an agent has had its way with."""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+
+def remove(path: Path) -> None:
+    """Remove whatever is at `path`, without following a link that an agent left there."""
+    try:
+        _remove(path)
+    except PermissionError:
+        grant(path.parent, stat.S_IRWXU)
+        unlock(path)
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def unlock(top: Path) -> None:
+    """Let the owner read every file and change every folder again, and take away what would block git."""
+    if top.is_symlink():
+        return
+    grant(top, stat.S_IRWXU)
+    for folder, folders, files in os.walk(top):
+        for name in folders:
+            grant(Path(folder, name), stat.S_IRWXU)
+        for name in files:
+            grant(path := Path(folder, name), stat.S_IRUSR)
+            if name in (".gitignore", ".gitattributes") and path.is_fifo():
+                path.unlink()
+
+
+def grant(path: Path, rights: int) -> None:
+    with suppress(OSError):
+        mode = path.lstat().st_mode
+        if not stat.S_ISLNK(mode) and mode & rights != rights:
+            path.chmod(mode | rights)
