@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from .scratch import Scratch
@@ -18,12 +19,13 @@ _NAME_IN_TMP = re.compile(r"(>\s*)?(?<![\w.])/tmp/([^/\s:;,'\"<>|&()]+)")
 _NEVER_LENT = (".", "ssh-", "tmux-", "krb5cc")
 
 
-def empty_shared_folders(view: View, mentions: Iterable[str]) -> list[Path]:
+def empty_shared_folders(view: View, mentions: Iterable[str], env: Mapping[str, str]) -> list[Path]:
     """Hide the folders that all programs share, but lend from /tmp what a command needs. Returns what is lent."""
     view.set("hidden", _EMPTIED)
     view.set("read", map(Path, _NEEDED_FROM_RUN))
-    lent = [TMP / name for name in _names_in_tmp([*mentions, sys.prefix, sys.base_prefix])]
-    lent += [programs.parent for programs in TMP.glob("*/bin")]
+    programs = [target for folder in os.get_exec_path(env) for target in _links_into_tmp(folder)]
+    lent = [TMP / name for name in _names_in_tmp([*mentions, *env.values(), *programs, sys.prefix, sys.base_prefix])]
+    lent += [folder.parent for folder in TMP.glob("*/bin")]
     lent = [path for path in lent if not path.name.startswith(_NEVER_LENT)]
     view.set("read", (path for path in lent if path.resolve().parent == TMP))
     return lent
@@ -33,6 +35,15 @@ def _names_in_tmp(texts: Iterable[str]) -> set[str]:
     found = [match for text in texts for match in _NAME_IN_TMP.findall(text)]
     # What the command redirects into must be its own file, even if the real /tmp has one of that name.
     return {name for _, name in found} - {name for redirect, name in found if redirect}
+
+
+@cache
+def _links_into_tmp(folder: str) -> list[str]:
+    try:
+        targets = [os.path.realpath(entry) for entry in os.scandir(folder) if entry.is_symlink()]
+    except OSError:
+        return []
+    return [target for target in targets if target.startswith(f"{TMP}/")]
 
 
 def open_sockets() -> Iterator[Path]:

@@ -59,7 +59,7 @@ class Sandbox:
         writable = [cwd, *access.writable, *([scratch.cache] if scratch else [])]
         view, lent = View(), []
         if not _ON_MACOS:
-            lent = bubblewrap.empty_shared_folders(view, [*argv, *env.values(), str(program), *map(str, readable)])
+            lent = bubblewrap.empty_shared_folders(view, [*argv, str(program), *map(str, readable)], env)
         view.set("hidden", [*credential_paths(access.secrets), *bubblewrap.open_sockets(), *self.hidden])
         view.set("read", readable)
         view.set("write", writable)

@@ -153,6 +153,13 @@ def test_programs_under_tmp_can_be_run_but_not_changed(run, in_tmp):
     assert (code, output.split()[0], "Read-only" in output) == (1, "found", True)
 
 
+def test_so_can_one_that_is_linked_from_the_path(run, in_tmp, tmp_path, monkeypatch):
+    put(in_tmp / "tool", "#!/bin/sh\necho ran").chmod(0o755)
+    (tmp_path / "tool").symlink_to(in_tmp / "tool")
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert run("tool") == (0, "ran")
+
+
 def test_a_virtualenv_under_tmp_works_from_a_makefile(run, in_tmp, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", in_tmp], check=True)
     put(tmp_path / "state/work/Makefile", f"all:\n\t@{in_tmp}/bin/python -c 'import sys; print(sys.prefix)'\n")
