@@ -1,0 +1,196 @@
+"""Records of standing loops. A loop has a ledger of its own, and each of its cycles is a run.
+
+`time` is by the loop's clock, which a test or a benchmark may simulate. `at` is always the machine's.
+"""
+
+from typing import Any, Literal
+
+from ..contract.model import Model
+from ..contract.states import State
+from .ledger import Ledger, Record
+from .tables import Tables
+
+# The loop's own ledger.
+
+
+class Setup(Record, kind="loop-setup"):
+    """What the loop runs with, from here on."""
+
+    verbatim = True
+    file: str
+    spec: str
+    """A digest of what the file says."""
+    repository: str | None = None
+    """Where goal steps work. None gives each a private one."""
+    flags: dict[str, Any] = {}
+
+
+class Signal(Record, kind="signal"):
+    """A line of `signals.jsonl`. It is stored once, however often it is written or read."""
+
+    id: str
+    name: str
+    text: str = ""
+    path: str = ""
+    """The file that arrived or changed, from the loop file's folder."""
+    time: float
+
+    def key(self) -> str:
+        return self.id
+
+    def topic(self) -> str:
+        return self.name
+
+
+class ReadTo(Record, kind="signals-read"):
+    """How far `signals.jsonl` has been read, so that old signals cost nothing."""
+
+    offset: int = 0
+    line: int = 0
+    tail: str = ""
+    """A digest of the bytes before `offset`, to notice that the file was replaced."""
+
+
+class Taken(Record, kind="signals-taken"):
+    """The signals of this name, after one `seq` and up to another, have acted."""
+
+    by: str
+    name: str
+    after: int
+    upto: int
+
+    def key(self) -> str:
+        return f"{self.by}/{self.name}"
+
+    def topic(self) -> str:
+        return self.name
+
+
+class CycleOpened(Record, kind="cycle"):
+    number: int
+    run: str
+    why: str
+    time: float
+
+    def key(self) -> str:
+        return str(self.number)
+
+
+class Charged(Record, kind="charged"):
+    """A goal run worked on this day. What it spends beyond `before` counts against the day's budget."""
+
+    day: str
+    run: str
+    before: dict[str, float]
+
+    def key(self) -> str:
+        return f"{self.day}/{self.run}"
+
+    def topic(self) -> str:
+        return self.day
+
+
+class StepState(Model):
+    id: str
+    state: Literal["pending", "active", "passed"]
+    goal: str
+
+
+class LoopState(Record, kind="loop-state"):
+    """A loop as a person reads it: the content of `state.json` and `state.md`, as of its last pass."""
+
+    name: str
+    file: str
+    folder: str
+    """Holds `state.md`, `state.json` and `signals.jsonl`."""
+    goal: str
+    phase: State
+    reason: str
+    cycle: int = 0
+    run: str = ""
+    """The newest cycle, for `status`, `answer` and `cancel`."""
+    step: str | None = None
+    steps: list[StepState] = []
+    last_run: str = ""
+    next_trigger: str = ""
+    next: str | None = None
+    inputs: list[str] = []
+    outputs: list[str] = []
+    blockers: list[str] = []
+    qa: list[str] = []
+    automatic: list[str] = []
+    must_ask: list[str] = []
+    routes: dict[str, str] = {}
+    warnings: list[str] = []
+    """Half-written files and damaged signal lines. They stop nothing."""
+
+
+def all_loops(tables: Tables) -> list[LoopState]:
+    """Every loop that has been ticked on this machine, by name."""
+    names = {row.run for row in tables.select({"kind": Setup.stored_as})}
+    states = (Ledger(tables, name).last(LoopState) for name in names)
+    return sorted((state for state in states if state), key=lambda state: (state.name, state.file))
+
+
+# A cycle's ledger.
+
+
+class StepRecord(Record, kind="step"):
+    step: str
+
+    def topic(self) -> str:
+        return self.step
+
+
+class Began(StepRecord, kind="step-began"):
+    time: float
+
+    def key(self) -> str:
+        return self.step
+
+
+class Delegated(StepRecord, kind="step-delegated"):
+    """The goal run that does this step."""
+
+    run: str
+
+
+class Intent(StepRecord, kind="intent"):
+    """Written before anything is sent. With no `Acted` after it, nobody knows whether it was."""
+
+    time: float
+    provable: bool = False
+    """The step's checks failed beforehand, so their passing shows that the action took place."""
+
+
+class Acted(StepRecord, kind="acted"):
+    fault: str = ""
+
+
+class Failed(StepRecord, kind="step-failed"):
+    text: str
+
+
+class Reopened(StepRecord, kind="step-reopened"):
+    """The step is done again, from scratch."""
+
+    why: str
+
+
+class Finished(StepRecord, kind="step-finished"):
+    time: float
+    skipped: bool = False
+    evidence: list[str] = []
+    run: str | None = None
+
+
+class Resumed(Record, kind="cycle-resumed"):
+    """A person has lifted a block or a pause."""
+
+
+class Progress(Record, kind="cycle-progress"):
+    """What a cycle's status shows in place of a plan."""
+
+    steps: list[StepState]
+    rounds: int = 0
+    next: str | None = None
