@@ -60,7 +60,7 @@ def test_each_format_keeps_its_order_and_its_ticked_steps_and_loads_again(name):
 
 @pytest.mark.parametrize("name", [name for name in IDS if "openspec" not in name])
 def test_how_a_plan_was_saved_and_named_changes_nothing(name, tmp_path):
-    text = (SAMPLES / name).read_text(encoding="utf-8").replace("\n", "  \r\n")
+    text = (SAMPLES / name).read_text(encoding="utf-8").replace("\n", "\x1b[0m  \r\n").replace(" ", "\xa0")
     (tmp_path / "plan.txt").write_bytes(text.encode("utf-16"))
     assert import_plan(tmp_path / "plan.txt").goal == import_plan(SAMPLES / name).goal
 
