@@ -60,6 +60,8 @@ def _styled(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     # Escapes keep what a reader would tidy away or a terminal would obey.
-    if not re.sub("[\n\t]", "", value).isprintable() or re.search(r"^[ \t]+$|^[- ]*\w+:\t", value, re.M):
+    if not re.sub("[\n\t\u200c\u200d]", "", value).isprintable() or re.search(
+        r"^[ \t]+$|^[- ]*\w+:\t|\A[“‘]", value, re.M
+    ):
         return DoubleQuotedScalarString(value)
     return LiteralScalarString(value) if "\n" in value else value

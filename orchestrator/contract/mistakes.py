@@ -24,12 +24,13 @@ _ALSO_CALLED = {
     "minutes": "time hours duration",
     "rounds": "iterations attempts",
 }
+_MOST_EXPLAINED = 100
 _NO_CHECK = "add `verify:` with a command that fails until the work is done"
 
 
 def mistakes(error: ValidationError, tree: Node, model: type[BaseModel]) -> list[tuple[int, str]]:
     """Lines and causes, from the top of the file down."""
-    details = error.errors(include_url=False)
+    details = error.errors(include_url=False)[:_MOST_EXPLAINED]
     # A misspelt key is also a missing one, and saying so twice would hide the remedy.
     misspelt = {(*d["loc"][:-1], _meant(d, model)) for d in details if d["type"] == "extra_forbidden"}
     found: dict[tuple[str | int, ...], tuple[int, str]] = {}

@@ -34,12 +34,13 @@ def parse_model(content: bytes, name: str, model: type[M], *, body: str | None =
         needed = " and ".join(f"`{key}:`" for key, field in model.model_fields.items() if field.is_required())
         cause = "this file holds no `key: value` lines" if tree.value() else "this file is empty"
         raise InputError(located(name, text, tree.line, f"{cause}; write {needed or 'them'} at its top level"))
+    tree.keys.pop("$schema", None)  # Only for editors.
     try:
         return model.model_validate(tree.value())
     except ValidationError as error:
         found = mistakes(error, tree, model)
         lines = [located(name, text, line, cause) for line, cause in found[:_MOST_SHOWN]]
-        more = [f"... and {len(found) - _MOST_SHOWN} more."] * (len(found) > _MOST_SHOWN)
+        more = ["There are more. Mend these first."] * (len(found) > _MOST_SHOWN)
         raise InputError("\n".join(lines + more)) from None
 
 
@@ -49,7 +50,14 @@ def located(name: str, text: str, line: int, cause: str) -> str:
     return f"{name}:{line}: {cause}{'' if cause.endswith(('?', '.')) else '.'}" + (f"\n    {source}" if source else "")
 
 
+def unfenced(text: str) -> str:
+    """A file that is one code block, as copied from a chat, without its fences and with its lines where they were."""
+    block = re.fullmatch(r"(\s*)```+(?:ya?ml|jsonc?|markdown|md)?[ \t]*(\n.*\n)```+\s*", text, re.S | re.I)
+    return block[1] + block[2] if block else text
+
+
 def _parse(text: str, suffix: str, body: str | None) -> Node:
+    text = unfenced(text)
     if looks_like_json(text):
         try:
             return parse_json(text)
@@ -63,7 +71,7 @@ def _parse(text: str, suffix: str, body: str | None) -> Node:
         raise LineError(1, "a Markdown file needs front matter; put its keys between two --- lines at the top")
     if not parts:
         return parse_yaml(text)
-    tree, prose = parse_yaml(parts[1]), parts[2].strip()
+    tree, prose = parse_yaml(parts[1]), "\n".join(line.rstrip() for line in parts[2].split("\n")).strip()
     if body and prose and tree.items is None and not tree.text:
         keys = tree.keys = tree.keys or {}
         given = keys.setdefault(body, Node(parts[1].count("\n") + 2))

@@ -18,7 +18,7 @@ _MARKS = {
 }
 _WIDE = tuple(_MARKS.values())
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8_r"]
-_CODE_PAGES += ["cp932", "euc_jp", "gb18030", "big5", "cp949", "mac_roman"]
+_CODE_PAGES += ["cp932", "euc_jp", "gb18030", "big5", "euc_kr", "mac_roman"]
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19]")
 _WESTERN_MARKS = "‘’‚“”„«»–—…•·€£¥¢©®™°±×÷§µ½¼¾²³¿¡ºª\xa0"
 
@@ -64,6 +64,12 @@ def encoding_of(content: bytes, text: str) -> str:
 
 def _tidy(text: str) -> str:
     return re.sub("^\ufeff+", "", re.sub("\r{1,2}\n|\r", "\n", text), flags=re.M)
+
+
+def encoding_notices(path: Path) -> list[str]:
+    """A warning when a file that has been read is not Unicode, since the guess at its code page can be wrong."""
+    is_guessed = path.is_file() and _unicode(read_bytes(path), str(path)) is None
+    return [f"{path} is not UTF-8, so its encoding was guessed. Check its letters, or save it as UTF-8."] * is_guessed
 
 
 def _unicode(content: bytes, name: str) -> str | None:

@@ -195,4 +195,6 @@ class _Builder:
         if text and comment and comment[1] and (" " in text or (comment[1].isdigit() and not text[:1].isdigit())):
             cause = f"#{comment[1]} starts a comment, so the rest of the line would be lost"
             raise LineError(line, f"{cause}; {QUOTE_IT}, or put a space after the # of a comment")
+        if curled := re.fullmatch("“([^“”]*)”|‘([^‘’]*)’", text):  # A word processor's version of quotes.
+            return curled[1] or curled[2] or ""
         return None if text in ("", "~", "null", "Null", "NULL") else text

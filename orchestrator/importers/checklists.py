@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..contract.text import one_line
 from .commands import in_block, in_prose, is_check
 from .markdown import Block, Section, labelled, points, unticked
 from .ordering import Step, loosely
+from .plan import paragraphs
 
 ACCEPTANCE = (
     "acceptance|validation|verification|success criteria|definition of done|done when|exit criteria|验收标准|验收"
@@ -21,7 +23,7 @@ _COMMENTARY = (
 _WORK = "plan of work|milestones|implementation|concrete steps|steps|tasks|plan"
 _STAGE = re.compile(
     r"\W*(?:(phase|milestone|task|step|stage|part|iteration|user story|阶段|任务)"
-    r"\s*#?(\d+(?:\.\d+)*[a-z]?|[A-Z]|[IVX]+)\b"
+    r"\s*#?(\d+(?:\.\d+)*[a-z]?|(?<=\s)(?:(?-i:[A-Z]|[IVX]+)|one|two|three|four|five|six|seven|eight|nine))\b"
     r"|((?:M|T|US)-?\d+(?:\.\d+)*)\b)",
     re.I,
 )
@@ -30,12 +32,17 @@ _TASK_NAME = re.compile(r"\W*([A-Z]{1,4}-?\d+[a-z]?|\d+(?:\.\d+)+)\b")
 _TIMESTAMP = re.compile(r"^\(\d{4}-\d\d-\d\d[^)]*\)\s*")
 _DONE = re.compile(r"✅|\[x\]|[(\[](done|completed?)[)\]]", re.I)
 _DEPENDS = re.compile(r"(?:depends on|blocked by)\W*([^\n]*)", re.I)
+_FAILURE = re.compile(r"(?<!no )(?<!without )(?<!zero )(?<!0 )\b(fail|error|non-?zero|not\b|never)", re.I)
 _REFERENCE = re.compile(r"\b(?:T-?\d+|(?:phase|milestone|task|step) \d+(?:\.\d+)*|\d+\.\d+)\b", re.I)
 
 
 def work_sections(document: Section) -> list[Section]:
     """The sections that each become a checkpoint. Empty for a plan that is one flat list."""
     found = list(_work_in(document))
+    if any(section.is_named("milestone") for section in found):
+        # Concrete steps say how to carry the milestones out, and are no further work.
+        how = {id(each) for section in document.named("concrete steps") for each in section.walk()}
+        found = [section for section in found if id(section) not in how or section.is_named("milestone")]
     has_stages = any(_is_stage(section) for section in found)
     return found if has_stages or len(found) > 1 else []
 
@@ -47,7 +54,7 @@ def _is_stage(section: Section) -> bool:
 def _work_in(parent: Section) -> Iterator[Section]:
     for section in parent.children:
         is_title = section.level == 1 and len(parent.children) == 1 and bool(section.children)
-        is_log = section.is_named("progress")
+        is_log = bool(re.fullmatch(r"[\W\d]*progress( log| tracking)?\W*", section.title, re.I))
         if _is_stage(section) and not (is_title or is_log):
             yield section
         elif is_title or not section.is_named(_COMMENTARY):
@@ -57,7 +64,7 @@ def _work_in(parent: Section) -> Iterator[Section]:
                 yield section
             else:
                 yield from inner
-        elif not is_log:
+        elif not is_log and not section.is_named("dependenc|parallel|implementation strategy|summary"):
             # A plan may put its tasks straight below its validation commands.
             yield from (each for each in section.children if _STAGE.match(each.title) and each.tasks)
 
@@ -78,6 +85,24 @@ def section_step(section: Section, position: int) -> Step:
         commands=commands,
         ticked=all(task.ticked for task in tasks) if tasks else bool(_DONE.search(section.title)),
     )
+
+
+def joined(steps: list[Step]) -> list[Step]:
+    """A plan may tell of one milestone in several places."""
+    kept: dict[str | int, Step] = {}
+    for index, step in enumerate(steps):
+        key = step.id if step.id.startswith("milestone-") else index
+        if first := kept.get(key):
+            step = replace(
+                first,
+                text=paragraphs(first.text, step.title, step.text),
+                tasks=first.tasks + step.tasks,
+                criteria=first.criteria + step.criteria,
+                commands=first.commands + step.commands,
+                ticked=first.ticked and step.ticked,
+            )
+        kept[key] = step
+    return list(kept.values())
 
 
 def flat_steps(document: Section) -> list[Step]:
@@ -115,12 +140,16 @@ def proof(passages: list[list[Block]], *, from_prose: bool) -> tuple[list[str], 
         commands += [
             line for block in blocks if block.kind == "code" for line in in_block(block.text) if is_check(line)
         ]
-        for point in points(blocks):
+        for point in points([block for block in blocks if not _is_only_checks(block)]):
             is_command = re.fullmatch(r"(run:? )?`[^`]+`( passes| succeeds)?\.?", point, re.I) and in_prose(point)
-            expects_failure = re.search(r"\b(fail|error|non-?zero|not|never)", re.sub("`[^`]*`", "", point), re.I)
+            expects_failure = _FAILURE.search(re.sub("`[^`]*`", "", point))
             commands += in_prose(point) if is_command or (from_prose and not expects_failure) else []
             criteria += [] if is_command else [point]
     return commands, criteria
+
+
+def _is_only_checks(block: Block) -> bool:
+    return block.kind == "code" and all(map(is_check, in_block(block.text))) and "$ " not in block.text
 
 
 def forward_references(steps: list[Step]) -> list[str]:

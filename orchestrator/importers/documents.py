@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from ..contract.yaml_tree import LineError
-from .checklists import ACCEPTANCE, flat_steps, forward_references, proof, section_step, work_sections
+from .checklists import ACCEPTANCE, flat_steps, forward_references, joined, proof, section_step, work_sections
 from .commands import in_block, in_prose, is_check
 from .markdown import Block, Section, labelled, parse, points, unticked
 from .ordering import Step
@@ -27,7 +27,7 @@ def read_document(text: str, beside: Mapping[str, str]) -> Plan:
         idle = [each for each in idle if re.match(r"\W*phase", each.title, re.I)]
         notes += [f"{each.title!r} on line {each.line} has no tasks, and is left out." for each in idle]
         sections = [each for each in sections if each not in idle]
-    steps = [section_step(each, position) for position, each in enumerate(sections, 1)] or flat_steps(document)
+    steps = joined([section_step(each, position) for position, each in enumerate(sections, 1)]) or flat_steps(document)
     if not steps:
         raise LineError(1, "this holds no tasks; a plan has `- [ ]` items, or headings such as `## Milestone 1`")
     frame = _without(document, sections)
@@ -37,9 +37,12 @@ def read_document(text: str, beside: Mapping[str, str]) -> Plan:
         criteria += _loose_tasks(frame, criteria, form)
     for other in others.values():
         criteria += _requirements(other) + [text for each in other.named("success criteria") for text in each.points()]
+    # Boxes under Progress only name the steps. What they involve is told in the plan of work.
+    work = [f"{each.title}:\n{each.source}" for each in frame.named("plan of work") if not sections and not each.tasks]
+    outcome = _outcome(others.get("proposal.md", frame), steps, with_intro=form != SPEC_KIT)
     return Plan(
         format=form,
-        outcome=_outcome(others.get("proposal.md", frame), steps, with_intro=form != SPEC_KIT),
+        outcome=paragraphs(outcome, *(work if document.tasks else [])),
         why=paragraphs(*(each.source for part in about for each in part.named("why|motivation"))),
         steps=steps,
         non_goals=_points(about, _NON_GOALS),

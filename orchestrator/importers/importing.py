@@ -1,12 +1,13 @@
 """Finding a plan's files, and reading them by their content rather than by their names."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..contract.errors import InputError
 from ..contract.json_tree import looks_like_json, parse_json
-from ..contract.model_file import located
-from ..contract.reading import read_text
+from ..contract.model_file import located, unfenced
+from ..contract.reading import encoding_notices, read_text
 from ..contract.yaml_tree import LineError, parse_yaml
 from .documents import read_document
 from .plan import Imported, Plan, as_goal
@@ -24,15 +25,23 @@ def import_plan(
     if any(not command.strip() for command in verify):
         raise InputError("--verify is empty. Give it a command, such as --verify 'make test'.")
     main = _main_file(path)
-    text = read_text(main)
+    text = unfenced(_text_of(main))
     beside = _companions(main)
     try:
         plan = _read(main, text, beside)
         inside = [each.resolve() for each in (*beside, main) if repository and repository in each.resolve().parents]
         plan.read_first = [each.relative_to(repository or "").as_posix() for each in inside]
+        plan.notes += [notice for each in (*beside, main) for notice in encoding_notices(each)]
+        if repository and not inside:
+            plan.notes.append("Agents cannot read the plan itself. Commit it to the repository, and import it there.")
         return as_goal(plan, verify, skip_ticked)
     except LineError as error:
         raise InputError(located(str(main), text, error.line, str(error))) from None
+
+
+def _text_of(path: Path) -> str:
+    """Without the no-break spaces and colour codes that come with text copied from a page or a terminal."""
+    return re.sub(r"\x1b\[[\d;]*m", "", read_text(path).replace("\xa0", " "))
 
 
 def _read(main: Path, text: str, beside: list[Path]) -> Plan:
@@ -44,7 +53,7 @@ def _read(main: Path, text: str, beside: list[Path]) -> Plan:
         return read_stories(parse_yaml(text))
     names = {each.relative_to(main.parent).as_posix(): each for each in beside}
     # Spec-kit's plan.md is for agents to read. Its gates and phases are not those of the work.
-    return read_document(text, {name: read_text(each) for name, each in names.items() if name != "plan.md"})
+    return read_document(text, {name: _text_of(each) for name, each in names.items() if name != "plan.md"})
 
 
 def _main_file(path: Path) -> Path:

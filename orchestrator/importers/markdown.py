@@ -13,7 +13,7 @@ _BOX = re.compile(r"[*_~]*(?:\[([ xX~/>!✓✔✅-]?)\]|([☐☑✅⬜]))(?![(\[
 _TASK_ID = re.compile(r"[*_\[]*T-?\d{2,}\b")
 _TICKS = set("xX✓✔✅☑")
 # Prose plans often open each milestone with a paragraph instead of a heading.
-_MILESTONE = re.compile(r"[*_]*Milestone\s+\w{1,3}\b")
+_MILESTONE = re.compile(r"[*_]*Milestone\s+(\d+[a-z]?|[A-Z]|(?i:one|two|three|four|five|six|seven|eight|nine))\b")
 _BELOW_HEADINGS = 7
 
 
@@ -75,11 +75,16 @@ class Section:
 
 
 def points(blocks: list[Block]) -> list[str]:
-    """One text for each paragraph and outermost item. A line that only introduces a list or code is left out."""
+    """One text for each paragraph and outermost item, with the code below it. A mere lead-in is left out."""
     depth = min((block.depth for block in blocks), default=0)
-    kept = [block for block in blocks if block.depth == depth and block.kind != "code"]
-    texts = [unticked(b.source) for b in kept if b.kind == "item" or not b.text.rstrip("*_").endswith((":", "："))]
-    return [text for text in texts if text]
+    texts: list[tuple[str, bool]] = []
+    for block in (block for block in blocks if block.depth == depth):
+        if block.kind == "code":
+            lead = texts.pop()[0] if texts else ""
+            texts.append((f"{lead}\n{textwrap.indent(block.text.rstrip(), '    ')}".strip(), False))
+        else:
+            texts.append((unticked(block.source), block.kind == "text" and block.text.rstrip("*_")[-1:] in ":："))
+    return [text for text, is_lead_in in texts if text and not is_lead_in]
 
 
 def unticked(text: str) -> str:
@@ -114,9 +119,9 @@ def parse(text: str) -> Section:
 
 
 def _tidied(text: str) -> str:
-    """Without front matter and comments, with plain spaces and bullets, and with every line where it was."""
+    """Without front matter and comments, with plain bullets, and with every line where it was."""
     hidden = r"\A\s*---[ \t]*\n(?=[\w-]+:).*?\n---[ \t]*$|^[ \t]*<!--.*?(?:-->|\Z)"
-    text = re.sub(hidden, lambda match: "\n" * match[0].count("\n"), text.replace("\xa0", " "), flags=re.S | re.M)
+    text = re.sub(hidden, lambda match: "\n" * match[0].count("\n"), text, flags=re.S | re.M)
     text = re.sub(r"^([ \t]*)(?:[•◦▪–][ \t]+|[-*](?=\[[ xX]\]))", r"\1- ", text, flags=re.M)
     text = re.sub(r"^(#{2,6})(?=[^#\s])", r"\1 ", text, flags=re.M)
     return "\n".join(line.rstrip() for line in text.split("\n"))

@@ -1,5 +1,6 @@
 """What every format is read into, and how that becomes a goal."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -38,7 +39,7 @@ class Imported:
 
 
 def bullets(title: str, items: Iterable[str]) -> str:
-    lines = ["- " + item.replace("\n", "\n  ") for item in dict.fromkeys(items)]
+    lines = ["- " + textwrap.indent(item, "  ").lstrip() for item in dict.fromkeys(items)]
     return "\n".join([title, *lines]) if lines else ""
 
 
@@ -55,7 +56,9 @@ def as_goal(plan: Plan, verify: Sequence[str] = (), skip_ticked: bool = False) -
     final = [*verify, *plan.gates, *plan.commands, *(command for step in skipped for command in step.commands)]
     checks = [Check(run=command) for command in final or [c for step in steps for c in step.commands]]
     if not verify and (criteria or not checks):
-        checks.append(Check(human=bullets("Does the result meet all of this?", criteria or [plan.outcome])))
+        headline = plan.outcome.partition("\n\n")[0]
+        question = bullets("Does the result meet all of this?", criteria) or f"Is the outcome reached? {headline}"
+        checks.append(Check(human=question))
     goal = Goal(
         outcome=paragraphs(plan.outcome, bullets("Acceptance criteria:", criteria)),
         why=plan.why or None,
@@ -87,7 +90,7 @@ def _without(steps: list[Step], gone: set[str]) -> list[Step]:
 def _checkpoint(step: Step, gates: Sequence[str], verify: Sequence[str]) -> Checkpoint:
     checks = [Check(run=command) for command in (*step.commands, *verify, *gates)]
     if not verify and (step.criteria or not step.commands):
-        question = f"Is {step.id} done? {step.title}"
+        question = f"Is checkpoint {step.id} done? {step.title}"
         checks.append(Check(human=bullets(question, step.criteria or step.tasks) or question))
     return Checkpoint(id=step.id, goal=paragraphs(step.title, step.text), after=step.after, verify=distinct(checks))
 
@@ -95,7 +98,7 @@ def _checkpoint(step: Step, gates: Sequence[str], verify: Sequence[str]) -> Chec
 def _ticks(plan: Plan, skipped: bool) -> list[str]:
     ticked = [step.id for step in plan.steps if step.ticked]
     fate = "they join the final criteria" if skipped else "they stay checkpoints (--skip-ticked leaves them to the end)"
-    return [f"Marked as done: {one_line(', '.join(ticked), 120)}. A tick is a claim, so {fate}."] if ticked else []
+    return [f"Marked as done: {_some(ticked)}. A tick is a claim, so {fate}."] if ticked else []
 
 
 def _to_supply(plan: Plan, goal: Goal) -> list[str]:
@@ -105,7 +108,7 @@ def _to_supply(plan: Plan, goal: Goal) -> list[str]:
     if own:
         notes.append(f"Read the plan's own commands before you run the goal: {_listed(own)}.")
     asking = [step.id for step in goal.checkpoints if any(check.human for check in step.verify)]
-    places = [f"{plural(len(asking), 'checkpoint')} ({', '.join(asking)})"] * bool(asking)
+    places = [f"{plural(len(asking), 'checkpoint')} ({_some(asking)})"] * bool(asking)
     places += ["the final `verify`"] * any(check.human for check in goal.verify)
     if places:
         notes.append(
@@ -117,6 +120,9 @@ def _to_supply(plan: Plan, goal: Goal) -> list[str]:
     return notes
 
 
-def _listed(commands: list[str], most: int = 6) -> str:
-    names = [f"`{one_line(command, 100)}`" for command in dict.fromkeys(commands)]
+def _listed(commands: list[str]) -> str:
+    return _some([f"`{one_line(command, 100)}`" for command in dict.fromkeys(commands)], 6)
+
+
+def _some(names: list[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
