@@ -5,8 +5,9 @@ from ...agents.generator import GENERATOR
 from ...orchestrator.contract.errors import Halt
 from ...orchestrator.contract.text import plural
 from ...orchestrator.handoff.files import checkout_files
-from ...orchestrator.ledger.activity import Call
+from ...orchestrator.ledger.activity import Call, Notice
 from ...orchestrator.ledger.rounds import Attempt, Opened
+from ...orchestrator.proof.trees import listed
 from ..context import Run
 from .assignment import assignment_for
 from .rounds import generator_call
@@ -51,6 +52,8 @@ def _call(run: Run, attempt: Attempt, desk: int) -> None:
     run.ledger.add(attempt.but(stage="working", desk=desk))
     name, work = generator_call(attempt.round), Work(checkout, attempt.tree)
     caller.ask(GENERATOR, assignment, name=name, cwd=checkout.path, subject=attempt.checkpoint, work=work)
+    if edits := checkout.submodule_edits:
+        run.ledger.add(Notice(text=f"Edits inside a submodule do not count, and were left out: {listed(edits)}."))
 
 
 def keep_cut_off_work(run: Run) -> None:
