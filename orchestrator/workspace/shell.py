@@ -105,7 +105,8 @@ class Shell:
 
     def _prepare(self, command: Command) -> tuple[list[str], dict[str, str]]:
         access = self._granted(command.access)
-        argv = ["/bin/sh", "-c", command.line] if isinstance(command.line, str) else list(command.line)
+        words = ["/bin/sh", "-c", command.line] if isinstance(command.line, str) else command.line
+        argv = [_passable(word) for word in words]
         inherited, own = _environment(access), {"PWD": str(command.cwd), **self.env, **command.env}
         # An agent may have deleted the folder, which must not look like a missing program.
         command.cwd.mkdir(parents=True, exist_ok=True)
@@ -123,6 +124,15 @@ class Shell:
             writable=[*self.access.writable, *extra.writable],
             secrets=[*self.access.secrets, *extra.secrets],
         )
+
+
+def _passable(word: str) -> str:
+    """An argument that the system takes: without NUL, and as UTF-8 where the locale cannot spell it."""
+    try:
+        os.fsencode(word)
+    except UnicodeEncodeError:
+        word = os.fsdecode(word.encode(errors="replace"))
+    return word.replace("\0", "")
 
 
 def _wait(process: psutil.Popen, seconds: float) -> int | None:

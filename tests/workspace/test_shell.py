@@ -1,6 +1,7 @@
 """Commands end with their step, whatever they start."""
 
 import fcntl
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -121,3 +122,14 @@ def test_commands_get_neither_secrets_nor_the_outer_git(shell, run_in, monkeypat
     for name, value in given.items():
         monkeypatch.setenv(name, value)
     assert run_in(shell, "echo " + "".join(f"${name}" for name in given), secrets=["B_TOKEN"]) == (0, "23")
+
+
+def test_any_text_can_be_a_command_in_any_locale(tmp_path):
+    script = """
+from pathlib import Path
+from nextleg.orchestrator.workspace.shell import *
+Shell(Path("jobs")).run(Command("echo caf\\xe9\\0 '\\ud800'", Path.cwd(), Path("log")))
+"""
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | ascii_only, check=True)
+    assert read_log(tmp_path / "log", 100) == "café ?\n"
