@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,6 @@ from .scratch import HIDDEN_GATE, Attempt, scratch, write_files
 from .trials import in_workers, with_hidden
 
 TIMEOUT = 10
-_IMPORT = "from solution import *\n\n"
 
 Limit = Annotated[int | None, Parameter(help="Only the first N problems.", validator=validators.Number(gt=0))]
 
@@ -36,14 +36,20 @@ def hand_in(problem: Problem, solution: str) -> Attempt:
     """The examples are the visible check and the full tests the hidden one, both as plain scripts."""
     base = {
         "solution.py": f"{problem.prompt}\n    raise NotImplementedError\n",
-        "examples.py": _IMPORT + problem.example_test,
+        "examples.py": _script(problem.example_test),
         ".gitignore": "__pycache__/\n",
     }
     goal = one_step_goal({"outcome": problem.instruction, "verify": {"run": "python examples.py", "timeout": TIMEOUT}})
     with scratch(base, Work(files={"solution.py": solution})) as place:
-        write_files(place.root, {"hidden/tests.py": _IMPORT + problem.test})
+        write_files(place.root, {"hidden/tests.py": _script(problem.test)})
         full_tests = f"PYTHONPATH=. python {shlex.quote(str(place.root / 'hidden/tests.py'))}"
         return place.nextleg(with_hidden(goal, full_tests, TIMEOUT))
+
+
+def _script(test: str) -> str:
+    # The tests were made to follow the solution in one file, and Python/119's start with stray lines of its body.
+    lines = dropwhile(lambda line: line[0].isspace(), test.splitlines(keepends=True))
+    return "from solution import *\n\n" + "".join(lines)
 
 
 def play(problem: Problem) -> Pair:

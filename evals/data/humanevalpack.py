@@ -1,6 +1,5 @@
 """HumanEvalPack (BigCode, MIT licence): 164 problems a language, each with a correct and a buggy solution."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,8 +7,10 @@ from pydantic import StringConstraints, ValidationError
 
 from ...orchestrator.contract.errors import InputError
 from ...orchestrator.contract.model import Model
+from ...orchestrator.contract.reading import read_text
 
 Language = Literal["python", "js"]
+_MAX_BYTES = 50_000_000
 _REMEDY = "Get an unchanged copy from github.com/bigcode-project/octopack (evaluation/create/humaneval-x/data)."
 
 
@@ -59,19 +60,9 @@ def load(path: Path, language: Language | None = None) -> list[Problem]:
 
 
 def _read(file: Path) -> list[Problem]:
-    try:
-        content = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
-    encoding = json.detect_encoding(content)
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content[: error.start].decode(encoding, errors="replace").count("\n") + 1
-        raise InputError(f"{file}, line {line}: not {encoding} text. {_REMEDY}") from None
     problems: dict[str, Problem] = {}
     # Not splitlines(), which also splits at characters that JSON allows inside a string.
-    for number, row in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    for number, row in enumerate(read_text(file, _MAX_BYTES).split("\n"), 1):
         if not row.strip():
             continue
         try:

@@ -34,6 +34,11 @@ def test_a_bug_that_passes_the_examples_is_refused_on_the_hidden_check(tmp_path,
     assert capsys.readouterr().out.endswith("| Correct | 2 of 2 | 0 | 0 | 0 |\n| Buggy | 0 of 2 | 1 | 1 | 0 |\n")
 
 
+def test_stray_lines_of_the_solution_before_the_examples_are_dropped(tmp_path):
+    (tmp_path / "python.jsonl").write_text(rows({"example_test": "    return n * 2\n" + ROW["example_test"]}))
+    assert humaneval(tmp_path) == 0
+
+
 def test_a_buggy_solution_that_ends_done_fails_the_command(tmp_path, capsys):
     (tmp_path / "python.jsonl").write_text(rows({"test": ROW["example_test"]}))
     assert humaneval(tmp_path) == 1
@@ -65,7 +70,6 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path_factory, text, enco
     [
         (b'{"task_id": "Python/1", "prom', "not a JSON object"),
         (b"[]", "not a JSON object"),
-        (b"\xff", "not utf-8 text"),
         (rows({"task_id": "Python/1", "test": None}).encode(), "test: "),
         (rows({"task_id": "Go/1"}).encode(), "task_id: "),
         (rows({}).encode(), "Python/0 is there twice"),
@@ -77,7 +81,7 @@ def test_a_damaged_row_names_its_line(tmp_path, second, complaint):
         load(tmp_path)
 
 
-@pytest.mark.parametrize("name, complaint", [("absent.jsonl", "Cannot read"), ("", "holds no python.jsonl")])
+@pytest.mark.parametrize("name, complaint", [("absent.jsonl", "does not exist"), ("", "holds no python.jsonl")])
 def test_nothing_to_read_is_bad_input(tmp_path, name, complaint):
     with pytest.raises(InputError, match=complaint):
         load(tmp_path / name)
