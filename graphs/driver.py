@@ -1,6 +1,6 @@
 """Driving a run from wherever it stands to its next stop."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from langchain_core.runnables import RunnableConfig
@@ -18,13 +18,15 @@ from .nodes.scheduling import LARGEST_WAVE
 from .positions import open_positions
 from .session import Cast, pausing_on_signals
 from .state import STATE_VERSION
+from .tracing import traced
 
 
 def drive(ledger: Ledger, players: Cast, home: Path) -> None:
     """The caller holds the run's lock."""
     run = Run(ledger, players, home)
     same_position = _died_and_nothing_changed(ledger)
-    with pausing_on_signals(run.meter), open_positions(run.folder) as positions:
+    tracing = traced(ledger) if run.options.otel else nullcontext()
+    with tracing, pausing_on_signals(run.meter), open_positions(run.folder) as positions:
         run.meter.announce("running")
         try:
             commit_milestone(ledger, run.store)

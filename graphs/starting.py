@@ -21,6 +21,7 @@ from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.store import Store
 from .choosing import choose_options
 from .session import Cast, cast
+from .tracing import open_provider
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".md")
 
@@ -73,6 +74,8 @@ def choose_cast(
     options, notices = choose_options(
         flags, folder, needs=["generator", "evaluator"], wants=["planner", "reviewer"], stored=stored
     )
+    if options.otel:
+        open_provider().shutdown()  # A missing extra is refused before anything starts.
     # A backend must know of a money limit wherever the user set it, to refuse a model with no known price.
     players = cast(options.but(budget=options.budget_for(goal.budget if goal else Budget())))
     records: list[Record] = [] if options == stored else [Configured(options=options)]

@@ -15,7 +15,7 @@ def check_adoption(run: Run) -> None:
     board, adoption = run.board(), run.ledger.last(Adoption)
     if adoption is None or board.milestones:
         return
-    if (missing := adoption.hidden_checks - len({check.id for check in board.goal.hidden_checks})) > 0:
+    if missing := board.missing_hidden_checks:
         text = f"This run had {plural(missing, 'hidden check')} that its branch does not hold. Go on without?"
         advice = f"If you have the goal file, run `nextleg amend {run.ledger.run} GOAL` and resume instead."
         run.ask_person("hidden", "missing", text, advice)

@@ -39,7 +39,7 @@ def assignment_for(run: Run, board: Board, attempt: Attempt) -> Assignment:
         problems=last.problems[:_MOST] if last else [],
         failures=last.failures[:3] if last else [],
         decisions=board.decisions[-_MOST:],
-        notes=[one_line(finding.text, 500) for finding in review.findings[: 2 * _MOST]] if review else [],
+        notes=[one_line(finding.in_full, 700) for finding in review.findings[: 2 * _MOST]] if review else [],
         abandoned=lessons(run.ledger, "abandoned"),
         rules_learned=lessons(run.ledger, "rule"),
         guidance=guidance_for(run.guidance, files),

@@ -154,7 +154,7 @@ def approval(run: Run) -> str:
 
 
 def _listed(findings: list[Finding]) -> str:
-    return "\n".join(f"- {one_line(finding.text, 600)}" for finding in findings[:10])
+    return "\n".join(f"- {one_line(finding.in_full, 900)}" for finding in findings[:10])
 
 
 def _beside_goal(run: Run) -> str:

@@ -45,6 +45,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "review": ("review:review", "Have three isolated readers test a document."),
         "loop": ("loop:app", "Run a standing loop."),
         "eval": ("lab:app", "Score and tune evaluators, and compare roles."),
+        "completion": ("completion:completion", "Print a completion script for your shell."),
         "worker": ("worker:worker", "Take runs from a Temporal queue."),
     },
 }

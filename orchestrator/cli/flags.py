@@ -50,3 +50,5 @@ class RunFlags(AgentFlags):
     """With record, unlisted files within may_change are written into the plan and the run goes on."""
     notify: str | None = None
     """A command to run at every stop, with the status on stdin."""
+    otel: bool | None = None
+    """Send OpenTelemetry spans to the collector that OTEL_EXPORTER_OTLP_ENDPOINT names."""

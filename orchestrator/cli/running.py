@@ -11,6 +11,7 @@ from ...graphs.background import resume_in_background
 from ...graphs.session import CTRL_C
 from ..contract.states import EXIT_CODES, EXIT_CTRL_C
 from ..ledger.status import Status
+from .asking import answer_in_place
 from .flags import RunFlags, RunId
 from .output import Json, show
 from .watching import watching
@@ -52,9 +53,12 @@ def adopt(
 
 
 def drive(start: Callable[..., Status], as_json: bool) -> int:
-    with watching() as listener:
-        status = start(on_record=listener)
-    return report(status, as_json)
+    while True:
+        with watching() as listener:
+            status = start(on_record=listener)
+        if as_json or not answer_in_place(status):
+            return report(status, as_json)
+        start = partial(api.resume, status.run)
 
 
 def report(status: Status, as_json: bool) -> int:

@@ -2,9 +2,11 @@
 
 import time
 
+from ..contract.budget import Limits
 from ..contract.evidence import CheckResult
+from ..contract.questions import Question
 from ..contract.text import one_line, plural
-from ..ledger.activity import Activity, Asked, FailedCall, Notice, Standing, Started
+from ..ledger.activity import Activity, Asked, FailedCall, Notice, Spent, Standing, Started
 from ..ledger.ledger import Record
 from ..ledger.plans import Baseline, Plan, PlanReview
 from ..ledger.receipt import Ground, Receipt
@@ -21,9 +23,8 @@ def duration(seconds: float) -> str:
     )
 
 
-def spending(status: Status) -> str:
-    spent, budget = status.spent, status.budget
-    parts = [f"round {status.rounds}/{budget.rounds}", f"{duration(spent.seconds)}/{duration(budget.minutes * 60)}"]
+def spending(rounds: int, spent: Spent, budget: Limits) -> str:
+    parts = [f"round {rounds}/{budget.rounds}", f"{duration(spent.seconds)}/{duration(budget.minutes * 60)}"]
     parts += [f"${spent.usd:.2f}/${budget.usd:g}"] if spent.usd is not None else []
     parts += [f"{spent.tokens:,}/{budget.tokens:,} tokens"] if spent.tokens else []
     return ", ".join([*parts, plural(spent.calls, "call")])
@@ -59,7 +60,7 @@ def record_lines(record: Record) -> list[str]:
             found = f"{plural(len(record.findings), 'finding')}, {len(holes)} blocking"
             return [f"review: {found}", *holes, f"  understood as: {one_line(record.restatement, 300)}"]
         case Baseline():
-            return [f"fails before the work: {one_line(r.label, 100)}" for r in record.results if r.outcome == "failed"]
+            return [f"red before the work: {check_line(r)}" for r in record.results if r.outcome == "failed"]
         case FailedCall():
             return [f"the {record.role}'s call failed: {one_line(record.error, 300)}"]
         case Asked():
@@ -73,7 +74,10 @@ def record_lines(record: Record) -> list[str]:
 
 def status_text(status: Status) -> str:
     lines = [f"{status.run}  {status.state}" + (f": {status.reason}" if status.reason and not status.question else "")]
-    lines += [f"  goal    {one_line(status.title)}", f"  spent   {spending(status)}"]
+    lines += [
+        f"  goal    {one_line(status.title)}",
+        f"  spent   {spending(status.rounds, status.spent, status.budget)}",
+    ]
     lines += [f"  branch  {status.branch}"] if status.branch else []
     lines += [f"  now     {doing(status.activity)}"] if status.activity else []
     lines += [f"  until   {time.strftime('%H:%M:%S', time.localtime(status.until))}"] if status.until else []
@@ -83,10 +87,17 @@ def status_text(status: Status) -> str:
             *(f"  {MARKS[c.state]} {c.id}: {one_line(c.goal, 70 - min(len(c.id), 30))}" for c in status.checkpoints),
         ]
     lines += _receipt_lines(status.receipt) if status.receipt else []
-    if question := status.question:
-        lines += ["", "Question", *(f"  {line}" for line in question.text.splitlines())]
-        lines += [f"  Recommended: {question.recommendation}", f"  Choices: {', '.join(question.options)}"]
+    lines += ["", *question_lines(status.question)] if status.question else []
     return "\n".join(lines + (["", f"Next: {status.next}"] if status.next else []))
+
+
+def question_lines(question: Question) -> list[str]:
+    lines = [
+        "Question",
+        *(f"  {line}" for line in question.text.splitlines()),
+        f"  Recommended: {question.recommendation}",
+    ]
+    return lines + ([] if question.options == ["answer"] else [f"  Choices: {', '.join(question.options)}"])
 
 
 def _receipt_lines(receipt: Receipt) -> list[str]:

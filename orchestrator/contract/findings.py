@@ -34,3 +34,7 @@ class Finding(Remark):
     document: str | None = None
     line: int | None = None
     """None when the quote is not in the documents."""
+
+    @property
+    def in_full(self) -> str:
+        return " Also: ".join([self.text, *self.also_said])

@@ -46,6 +46,7 @@ class Options(Strict):
     on_drift: Literal["ask", "record"] = "ask"
     notify: str | None = None
     sandbox: Literal["auto", "on", "off"] = "auto"
+    otel: bool = False
     record: str | None = None
     """A file that gets every reply and file change, for `replay:`."""
     prompts: dict[str, str] = {}

@@ -4,7 +4,7 @@ import json
 
 from pydantic import Field, ValidationError
 
-from ..contract.checks import Check, visible
+from ..contract.checks import Check, distinct, visible
 from ..contract.errors import InputError
 from ..contract.evidence import Judgement
 from ..contract.goal import Checkpoint, Checkpoints, Goal
@@ -51,7 +51,7 @@ def write_manifest(board: Board, rounds: list[Round]) -> str:
         title=board.started.title,
         base=board.started.base,
         goal=goal.but(verify=visible(goal.verify) or [_STAND_IN], checkpoints=_shown(goal.checkpoints)),
-        hidden_checks=len({check.id for check in goal.hidden_checks}),
+        hidden_checks=len(distinct(goal.hidden_checks)) + board.missing_hidden_checks,
         plan=board.plan and board.plan.but(checkpoints=_shown(board.checkpoints)),
         passed=list(board.passed),
         # Whole minutes, so that a resume with nothing to do commits nothing.

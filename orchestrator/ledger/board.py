@@ -8,7 +8,7 @@ from ..contract.questions import Question
 from ..contract.text import one_line
 from .activity import Answered, Asked, Started
 from .ledger import Ledger
-from .plans import Contract, Plan, PlanRequest
+from .plans import Adoption, Contract, Plan, PlanRequest
 from .rounds import Attempt, Milestone, Opened, Probe, Round
 
 # How the ids of the checkpoints that nextleg adds by itself begin.
@@ -135,6 +135,12 @@ class Board:
     def decisions_by_the_user(self) -> list[str]:
         """Without the questions, which may hold a generator's words."""
         return [answer.text for _, answer in self.exchanges if answer and answer.text]
+
+    @property
+    def missing_hidden_checks(self) -> int:
+        """How many the run had before it was adopted, and has not been given again."""
+        adoption = self.ledger.last(Adoption)
+        return max(0, adoption.hidden_checks - len(distinct(self.goal.hidden_checks))) if adoption else 0
 
     def unlocked(self, *checkpoints: str) -> list[str]:
         """Exam files that may change. Only the user's own words count, never a planner's."""

@@ -1,14 +1,15 @@
 """The receipt: what was proved, by which command on which commit, and what was not."""
 
-from ..contract.evidence import CheckResult, Judgement
+from ..contract.evidence import Judgement
 from ..contract.model import Model
-from ..contract.text import one_line
+from ..contract.text import one_line, plural
 from .activity import Configured
 from .board import Board
 from .ledger import Record
 from .rounds import Commit, Proved, Round
 
 FINAL = "final checks"
+_FACTS = {"outcome", "tests", "figure", "log"}
 
 
 class Ground(Model):
@@ -34,15 +35,16 @@ class Receipt(Record, kind="receipt"):
 
 def make_receipt(board: Board) -> Receipt:
     judged = _judgements(board)
-    proved = [ground for name, tree, judgement in judged for ground in _grounds(board, name, tree, judgement)]
+    # The final checks run every earlier one again, so once they hold, only their results are current.
+    current = judged[-1:] if judged and judged[-1][0] == FINAL else judged
     options = board.ledger.latest(Configured).options
     caveats = [caveat for _, _, judgement in judged for caveat in judgement.caveats]
     caveats += [f"{name} {m.why}" for name, m in board.passed.items() if m.round is None]
+    if board.missing_hidden_checks:
+        caveats.append(f"The run was adopted without {plural(board.missing_hidden_checks, 'hidden check')}.")
     caveats += [f"The {seat} was switched off." for seat in options.switched_off]
-    # The final checks cover every earlier one, so only their gaps are still current.
-    current = judged[-1:] if judged and judged[-1][0] == FINAL else judged
     return Receipt(
-        proved=proved,
+        proved=[*(ground for entry in current for ground in _grounds(board, *entry)), *_approvals(board, judged)],
         known_gaps=list(dict.fromkeys(gap for _, _, judgement in current for gap in judgement.gaps)),
         evaluator_alone=_evaluator_alone(board, judged) if options.plays("evaluator") else [],
         caveats=list(dict.fromkeys(caveats)),
@@ -59,22 +61,29 @@ def _judgements(board: Board) -> list[tuple[str, str, Judgement]]:
 
 
 def _grounds(board: Board, name: str, tree: str, judgement: Judgement) -> list[Ground]:
-    commit = next((record.commit for record in board.ledger.all(Commit, tree, first=1)), None)
-    own = board.checks_of(name) if name != FINAL else board.goal.verify
-    ids = {check.id for check in own}
-
-    def counts(result: CheckResult) -> bool:
-        return result.exam == "current" and result.tree == tree and (name == FINAL or result.check in ids)
-
-    results = {result.check: result for result in judgement.results if counts(result)}
+    names = list(board.needs) if name == FINAL else [name]
+    owners = {check.id: owner for owner in reversed(names) for check in board.checks_of(owner)}
+    results = {r.check: r for r in judgement.results if r.exam == "current" and r.tree == tree}
+    commit = _commit_of(board, tree)
     grounds = [
-        Ground(
-            checkpoint=name, commit=commit, check=r.label, outcome=r.outcome, tests=r.tests, figure=r.figure, log=r.log
-        )
+        Ground(checkpoint=owners.get(r.check, FINAL), commit=commit, check=r.label, **r.model_dump(include=_FACTS))
         for r in results.values()
+        if name == FINAL or r.check in owners
     ]
-    asked = [check.label for check in own if check.human]
-    return grounds + [Ground(checkpoint=name, commit=commit, check=q, outcome="approved by a person") for q in asked]
+    return sorted(grounds, key=lambda ground: ground.checkpoint == FINAL)
+
+
+def _approvals(board: Board, judged: list[tuple[str, str, Judgement]]) -> list[Ground]:
+    return [
+        Ground(checkpoint=name, commit=_commit_of(board, tree), check=check.label, outcome="approved by a person")
+        for name, tree, _ in judged
+        for check in (board.goal.verify if name == FINAL else board.checkpoint(name).verify)
+        if check.human
+    ]
+
+
+def _commit_of(board: Board, tree: str) -> str | None:
+    return next((record.commit for record in board.ledger.all(Commit, tree, first=1)), None)
 
 
 def _evaluator_alone(board: Board, judged: list[tuple[str, str, Judgement]]) -> list[str]:

@@ -1,0 +1,43 @@
+"""Answering a question at the terminal where it came up."""
+
+import os
+import sys
+
+from ...graphs import steering
+from ..contract.errors import InputError
+from ..ledger.status import Status
+from .output import note
+from .words import question_lines
+
+
+def answer_in_place(status: Status) -> bool:
+    """Whether the run can go on. The stop is already on record, so leaving the question open loses nothing."""
+    if not (status.question and _someone_is_there()):
+        return False
+    while question := status.question:
+        note("\n".join(["", *question_lines(question)]))
+        free = question.options == ["answer"]
+        note(f"Type {'your answer' if free else 'a choice and any words of your own'}, or press Enter to answer later.")
+        try:
+            typed = input("> ").strip()
+        except (EOFError, KeyboardInterrupt):
+            return False
+        if not typed:
+            return False
+        choice, _, words = ("answer", "", typed) if free else typed.partition(" ")
+        try:
+            if steering.status(status.run).question == question:  # It may have been answered elsewhere meanwhile.
+                steering.answer(status.run, choice, words.strip())
+        except InputError as error:
+            note(str(error))
+        status = steering.status(status.run)
+    return status.state == "needs-input"
+
+
+def _someone_is_there() -> bool:
+    """Not in a background job, which reading the terminal would suspend."""
+    streams = (sys.stdin, sys.stdout, sys.stderr)
+    try:
+        return all(stream and stream.isatty() for stream in streams) and os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False

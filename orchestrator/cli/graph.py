@@ -1,0 +1,54 @@
+"""`graph`: draws the compiled graph itself, so the picture cannot go stale."""
+
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+from langchain_core.runnables.graph import Graph
+
+from ...graphs import routes
+from ...graphs.goal import checkpoint_graph, goal_graph
+from ...graphs.review_graph import review_graph
+from .output import Json, show
+
+
+def graph(
+    which: Literal["goal", "checkpoint", "review"] = "goal",
+    /,
+    *,
+    mermaid: Annotated[bool, Parameter(negative="", help="Print a Mermaid diagram.")] = False,
+    as_json: Json = False,
+) -> int:
+    drawings = {
+        "goal": lambda: _labelled(goal_graph().get_graph(), routes.GOAL),
+        "checkpoint": lambda: _labelled(checkpoint_graph().get_graph(), routes.CHECKPOINT),
+        "review": lambda: review_graph().get_graph(),
+    }
+    names = ["goal", "checkpoint"] if which == "goal" and not mermaid else [which]
+    drawn = {name: drawings[name]() for name in names}
+    text = "\n\n".join(g.draw_mermaid(with_styles=False) if mermaid else _as_text(name, g) for name, g in drawn.items())
+    show({name: _as_json(g) for name, g in drawn.items()}, text, as_json)
+    return 0
+
+
+def _labelled(drawing: Graph, table: routes.Routes) -> Graph:
+    def label(source: str, target: str) -> str:
+        return ", ".join(name for name, targets in table[source].items() if target in targets) or routes.HALTED
+
+    drawing.edges = [e._replace(data=label(e.source, e.target)) if e.source in table else e for e in drawing.edges]
+    return drawing
+
+
+def _as_json(drawing: Graph) -> dict[str, Any]:
+    edges = [{"from": edge.source, "to": edge.target, "when": edge.data} for edge in drawing.edges]
+    return {"nodes": list(drawing.nodes), "edges": edges}
+
+
+def _as_text(title: str, drawing: Graph) -> str:
+    lines = [title]
+    for node in drawing.nodes:
+        edges = sorted((e for e in drawing.edges if e.source == node), key=lambda e: e.data == routes.HALTED)
+        for number, edge in enumerate(edges):
+            joint = "─" if len(edges) == 1 else "┬" if not number else "└" if number == len(edges) - 1 else "├"
+            name = f"{node.strip('_')} ".ljust(22, "─") if not number else " " * 22
+            lines.append(f"  {name}{joint}{f' {edge.data} ' if edge.data else '':─<18}→ {edge.target.strip('_')}")
+    return "\n".join(lines)

@@ -1,0 +1,118 @@
+"""The live view: events scroll by, above a panel with the plan, what is going on, the last check and the spending."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from ..contract.text import one_line
+from ..ledger.activity import Activity, Spent
+from ..ledger.ledger import Ledger, Record
+from ..ledger.rounds import Round
+from ..ledger.status import Status, status_of
+from .output import plain
+from .words import MARKS, check_line, doing, duration, record_lines
+
+_ROWS = 9
+_STYLES = {"passed": "green", "active": "bold cyan", "pending": "dim", "failed": "red", "rejected": "yellow"}
+
+
+def _line(text: str, style: str = "") -> Text:
+    """A `Text` is never read as markup."""
+    return Text(one_line(plain(text), 400), style, no_wrap=True, overflow="ellipsis")
+
+
+class _View:
+    def __init__(self) -> None:
+        self.status: Status | None = None
+        self.doing: dict[str, Activity] = {}
+        self.last_check = ""
+        self.counted_at = time.time()
+        self._spinner = Spinner("dots")
+
+    def hear(self, ledger: Ledger, record: Record) -> None:
+        if isinstance(record, Activity):
+            self.doing = {**self.doing, record.checkpoint: record.but(at=time.time())}
+        elif isinstance(record, Spent):
+            self.counted_at = time.time()
+        elif isinstance(record, Round):
+            shown = record.failures or [r for r in record.judgement.results if r.exam == "current"]
+            self.last_check = check_line(shown[-1]) if shown else self.last_check
+        self.status = status_of(ledger)
+
+    def __rich__(self) -> RenderableType:
+        if not (status := self.status):
+            return Text()
+        title = _line(f"{status.run}: {one_line(status.title, 60)}")
+        return Panel(
+            Group(*self._plan(status), self._now(status), _budget(status, self.counted_at)),
+            title=title,
+            title_align="left",
+            border_style="dim",
+        )
+
+    def _plan(self, status: Status) -> list[Text]:
+        first_open = next((n for n, c in enumerate(status.checkpoints) if c.state != "passed"), 0)
+        start = max(0, min(first_open - 2, len(status.checkpoints) - _ROWS))
+        rows = [
+            _line(f"{MARKS[c.state]} {c.id}: {c.goal}", _STYLES[c.state]) for c in status.checkpoints[start:][:_ROWS]
+        ]
+        if len(status.checkpoints) > _ROWS:
+            passed = sum(c.state == "passed" for c in status.checkpoints)
+            rows.append(_line(f"{passed} of {len(status.checkpoints)} passed", "dim"))
+        return [*rows, Text()] if rows else []
+
+    def _now(self, status: Status) -> Group:
+        if status.until:
+            text = f"waiting {duration(max(0, status.until - time.time()))} more: {status.reason}"
+        elif self.doing:
+            latest = max(self.doing.values(), key=lambda activity: activity.at)
+            text = f"{duration(time.time() - latest.at)} {doing(latest)}"
+        else:
+            text = "starting"
+        self._spinner.update(text=_line(text))
+        return Group(
+            self._spinner, *([_line(f"last check: {self.last_check}", "dim")] if self.last_check else []), Text()
+        )
+
+
+def _budget(status: Status, counted_at: float) -> Table:
+    spent, limits = status.spent, status.budget
+    seconds = spent.seconds + (0 if status.until else time.time() - counted_at)
+    rows = [
+        ("rounds", status.rounds / limits.rounds, f"{status.rounds} of {limits.rounds}"),
+        ("time", seconds / 60 / limits.minutes, f"{duration(seconds)} of {duration(limits.minutes * 60)}"),
+    ]
+    rows += [("tokens", spent.tokens / limits.tokens, f"{spent.tokens:,} of {limits.tokens:,}")] if spent.tokens else []
+    rows += [("money", spent.usd / limits.usd, f"${spent.usd:.2f} of ${limits.usd:g}")] if spent.usd else []
+    table = Table.grid(padding=(0, 2))
+    for name, share, words in rows:
+        table.add_row(name, ProgressBar(1, share, width=24, complete_style="cyan", finished_style="red"), words)
+    return table
+
+
+@contextmanager
+def live_view() -> Iterator[Callable[[Ledger, Record], None]]:
+    console, view = Console(stderr=True, highlight=False), _View()
+    live = Live(view, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+
+    def listener(ledger: Ledger, record: Record) -> None:
+        view.hear(ledger, record)
+        with suppress(OSError):  # A closed terminal must not end the run.
+            for number, line in enumerate(record_lines(record)):
+                style = _STYLES.get(record.outcome, "") if isinstance(record, Round) and not number else ""
+                console.print(Text(plain(line), style))
+
+    live.start()
+    try:
+        yield listener
+    finally:
+        with suppress(OSError):
+            live.stop()
