@@ -149,7 +149,11 @@ class Caller:
 
 @cache
 def _schema(reply: type[Model]) -> dict[str, Any]:
-    return reply.model_json_schema()
+    schema = reply.model_json_schema()
+    # The prompts ask for checks as plain commands, and an agent program may hold its model to this schema.
+    if check := schema.get("$defs", {}).get("Check"):
+        schema["$defs"]["Check"] = {"anyOf": [{"type": "string"}, check]}
+    return schema
 
 
 def _parse(role: Role[G, R], given: G, raw: Reply) -> R:

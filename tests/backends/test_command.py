@@ -1,12 +1,14 @@
 """`cmd:` agents, and through them the caller."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from nextleg.agents.backends.registry import anchored
+from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt, InputError
-from support.calling import WORKER, Answer, Role, Task
+from support.calling import WORKER, Answer
 
 
 def test_it_gets_the_prompt_the_role_the_schema_and_the_brief(desk, program):
@@ -22,6 +24,19 @@ def test_it_gets_the_prompt_the_role_the_schema_and_the_brief(desk, program):
     seen = json.loads((agent.cwd / "seen.json").read_text())
     assert seen == ["Grüße\n", ["two words", "$HOME"], "generator", ["answer", "summary"], {"round": 1}]
     assert (agent.spent.calls, agent.spent.tokens, agent.spent.usd) == (1, 7, 0.5)
+
+
+def test_the_schema_allows_a_check_written_as_a_command(desk, program):
+    script = """
+        check = json.load(open(os.environ["NEXTLEG_SCHEMA"]))["$defs"]["Check"]
+        say(answer=check["anyOf"].count(dict(type="string")), verify=["make test"])
+    """
+
+    class Checked(Answer):
+        verify: list[Check]
+
+    reply = desk(f"cmd:{program('agent', script)}").ask(role=replace(WORKER, reply=Checked))
+    assert (reply.answer, reply.verify[0].run) == (1, "make test")
 
 
 def test_a_finished_call_is_never_made_again(desk, program):
@@ -54,7 +69,7 @@ def test_the_next_try_is_told_what_was_wrong_and_both_are_paid_for(desk, program
 
 @pytest.mark.parametrize("printed", ["All done.", "Set the config to {} and moved on."])
 def test_plain_text_serves_a_role_that_allows_it(desk, program, printed):
-    role = Role("generator", "generator", Task, Answer, WORKER.tools, text_field="summary")
+    role = replace(WORKER, text_field="summary")
     assert desk(f"cmd:{program('agent', f'print({printed!r})')}").ask(role=role).summary == printed
 
 
