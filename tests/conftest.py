@@ -1,10 +1,12 @@
 import ipaddress
 import os
 import socket
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from nextleg.graphs.choosing import DEFAULT_PROGRAMS
 from nextleg.orchestrator.contract.secrets import looks_secret
 from support.project import Project
 
@@ -16,8 +18,23 @@ PROVIDER_PREFIXES = ("ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_", "LANGSMITH_", 
 NOWHERE = "http://127.0.0.1:9"
 
 
+@pytest.fixture(scope="session")
+def path_without_agents(tmp_path_factory):
+    """PATH without `claude` and `codex`, which a seat that a test leaves unnamed would otherwise get."""
+    folders = [Path(folder).absolute() for folder in os.get_exec_path()]
+    for position, folder in enumerate(folders):
+        if any(os.access(folder / name, os.X_OK) for name in DEFAULT_PROGRAMS):
+            folders[position] = tmp_path_factory.mktemp("programs")
+            for program in folder.iterdir():
+                if program.name not in DEFAULT_PROGRAMS:
+                    (folders[position] / program.name).symlink_to(program)
+    return os.pathsep.join(map(str, folders))
+
+
 @pytest.fixture(autouse=True)
-def no_real_provider(monkeypatch, tmp_path):
+def no_real_provider(request, monkeypatch, tmp_path, path_without_agents):
+    if not request.node.get_closest_marker("programs"):
+        monkeypatch.setenv("PATH", path_without_agents)
     for name, value in list(os.environ.items()):
         if name.startswith(PROVIDER_PREFIXES) or name.lower().endswith("_proxy") or looks_secret(name, value):
             monkeypatch.delenv(name)
