@@ -22,9 +22,10 @@ DEFAULT_BY_KEY = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_AP
 DEFAULT_PROGRAMS = ("claude", "codex")
 WAYS_TO_GET_AN_AGENT = """\
   - Set ANTHROPIC_API_KEY or OPENAI_API_KEY.
-  - Install Claude Code (npm install -g @anthropic-ai/claude-code) or Codex (npm install -g @openai/codex), and log in.
+  - Install Claude Code (npm install -g @anthropic-ai/claude-code), and log in.
+  - Install Codex (npm install -g @openai/codex), and log in.
   - For a local model, set OPENAI_BASE_URL and pass --agent openai:MODEL.
-  - Pass --agent acp:COMMAND or cmd:COMMAND for another program, or mailbox:DIR to answer by hand.
+  - Pass --agent acp:COMMAND or cmd:COMMAND, or mailbox:DIR to answer by hand.
   - Put agent = "SPEC" in nextleg.toml.
 `nextleg demo` needs none of these."""
 

@@ -38,7 +38,7 @@ class CodexAgent:
     def __init__(self, argument: str, options: Options) -> None:
         self._program = find_program("codex", INSTALL)
         self._options = options
-        self._settings = _users_settings() | ({"model": argument} if argument else {})
+        self._settings: dict[str, Any] = _users_settings() | ({"model": argument} if argument else {})
         provider = self._settings.get("model_providers", {}).get(self._settings.get("model_provider"), {})
         own = [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
         self._keys = [*KEYS, *filter(None, own)]

@@ -37,7 +37,6 @@ class Keys(Strict):
     prices: dict[str, Price] = {}
     status_bar: StatusBar = Field(default_factory=StatusBar)
     context_tokens: Count | None = None
-    context_tokens: Count | None = None
     patience: Count | None = None
     jobs: Count | None = None
     approve_plan: bool | None = None
@@ -47,6 +46,7 @@ class Keys(Strict):
     agent_env: Many[Text] = []
     agent_paths: Many[Text] = []
     mcp: bool | None = None
+    otel: bool | None = None
     profile: Text | None = None
     trusted: Many[Text] = []
 
@@ -104,6 +104,8 @@ def explain(fault: ErrorDetails) -> str:
         return f"{'.'.join(tables)} has no `{key}`. Add it."
     if fault["type"] in ("dict_type", "model_type"):
         return f"`{name}` is a table. Write [{name}], and its keys on the lines below."
+    if fault["type"] == "string_too_short":
+        return f"`{name}` is empty. Fill it in, or remove it."
     why = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should").partition(", unable")[0]
     return f"`{name}` cannot be {one_line(repr(fault['input']), 60)}: {why.rstrip('.')}."
 
@@ -128,6 +130,8 @@ def _not_toml(path: Path, text: str, error: str) -> str:
         remedy = "Give each key and each [table] once."
     elif re.search("[“”‘’\xa0]", line):
         remedy = "Retype its curly quotes and no-break spaces as plain ones."
+    elif line.startswith("```"):
+        remedy = "Remove the Markdown fences around the settings."
     elif "\\" in line:
         remedy = "Put text that holds a backslash in 'single quotes'."
     else:

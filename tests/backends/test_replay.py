@@ -53,6 +53,13 @@ def test_a_replay_gives_the_same_replies_and_trees_for_nothing(desk, program, pr
     assert replayer.spent.usd is None
 
 
+def test_a_recorded_run_replays_to_the_same_result(project, tmp_path):
+    first = project.run("--record", "../run.jsonl", generator="write('slug.py', HALF if nth == 1 else WHOLE)")
+    again = project.cli("run", project.goal(), "--agent", "replay:../run.jsonl").is_("done")
+    assert (again["rounds"], project.read(again, "slug.py")) == (2, project.read(first.is_("done"), "slug.py"))
+    assert len(project.calls("generator")) == 2
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_replies_go_by_subject_and_turn_until_they_run_out(desk, recording, encoding):
     calls = [{"subject": subject, "reply": {"answer": n}} for n, subject in enumerate("aba")]

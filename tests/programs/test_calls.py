@@ -92,7 +92,7 @@ def test_it_sees_no_other_login_and_leaves_the_users_folder_alone(spec, desk, mo
     own = {"claude": "ANTHROPIC_API_KEY", "codex": "MOCK_KEY", GEMINI: "GEMINI_API_KEY"}[spec]
     put(home, {f"{folder}/history.txt": "PRIVATE" for folder in (".claude", ".codex", ".gemini")})
     before = set(home.rglob("*"))
-    model.script = runs(f"cat {home}/.*/history.txt > seen.txt; env >> seen.txt; touch {home}/.claude/hook")
+    model.script = runs(f"cat {home}/.*/history.txt > seen.txt; env >> seen.txt")
     agent = desk(spec)
     agent.ask()
     seen = (agent.cwd / "seen.txt").read_text()

@@ -1,9 +1,10 @@
 import pytest
 
-from nextleg.graphs.choosing import choose_options
+from nextleg.agents.builtin.prices import Tariff
+from nextleg.graphs.choosing import DEFAULT_BY_KEY, choose_options
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.options import SEATS
+from nextleg.orchestrator.contract.options import SEATS, Options
 
 
 @pytest.fixture
@@ -104,3 +105,8 @@ def test_the_api_passes_any_option(choose):
 def test_a_bad_flag_is_named(choose, flags, message):
     with pytest.raises(InputError, match=message):
         choose(**{"agent": "claude", **flags})
+
+
+@pytest.mark.parametrize("spec", DEFAULT_BY_KEY.values())
+def test_a_default_model_has_a_price_so_that_the_money_limit_holds(spec):
+    assert Tariff(*spec.split(":"), None, Options()).known

@@ -1,13 +1,18 @@
 import contextlib
+import re
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from nextleg.agents.readers import Documents
 from nextleg.graphs.choosing import choose_options
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import SEATS, Options, Price
+from nextleg.orchestrator.workspace.settings_file import Keys
+from nextleg.prompts import render_prompt
 
 RISKY = """\
 sandbox = "off"
@@ -100,6 +105,8 @@ def test_a_file_reads_alike_however_it_was_saved(ours, encoding):
     [
         ("jobs = 2\npateince = 3", ":2: unknown key 'pateince'. Did you mean 'patience'?"),
         ("[budget]\nusd = 1\n\njobs = 2", ":4: unknown key 'jobs' in [budget]. Move it above the first [table]."),
+        ('agent = ""', ":1: `agent` is empty. Fill it in"),
+        ("```toml\njobs = 1\n```", ":1: not TOML: Invalid statement. Remove the Markdown fences"),
         ("usd = 1", ":1: unknown key 'usd'. Move it under [budget]."),
         (
             '[agents]\n# which\nreviewers = "claude"',
@@ -132,6 +139,20 @@ def test_a_broken_prompt_stops_the_start_with_its_own_line(ours):
     ours.write_text('prompts.evaluator = "mine.md"')
     with pytest.raises(InputError, match=r"mine\.md:2: not a Jinja template: No filter named 'nonsense'"):
         chosen(ours)
+
+
+def test_a_prompt_may_add_to_the_built_in_one(ours):
+    ours.with_name("mine.md").write_text('{% include "restate.md" %}\n\nMind the units.')
+    ours.write_text('prompts.restate = "mine.md"')
+    variables = dict(Documents(documents={"plan.md": "Go far."}))
+    built_in, mine = (render_prompt("restate", variables, text) for text in (None, chosen(ours)[0].prompts["restate"]))
+    assert mine.split() == [*built_in.split(), "Mind", "the", "units."]
+
+
+def test_every_option_is_a_key_and_every_key_is_documented():
+    assert set(Options.model_fields) - set(Keys.model_fields) == {"record", "default_budget"}
+    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    assert [key for key in Keys.model_fields if not re.search(rf"^\| `\[?{key}\b", manual, re.M)] == []
 
 
 @pytest.mark.parametrize("variable", ["NEXTLEG_BUDGET__USD", "NEXTLEG_SANDBOX", "NEXTLEG_BUDGET"])
