@@ -1,6 +1,12 @@
 """Records of an experiment: a run whose `Started.what` is "eval"."""
 
+from typing import Any
+
+from pydantic import Field
+
 from ..contract.model import Model
+from ..contract.states import State
+from .activity import Spent
 from .ledger import Record
 
 
@@ -19,3 +25,27 @@ class Summary(Record, kind="experiment-summary"):
     warnings: list[str] = []
     folder: str = ""
     """Holds results.db, the CSV files and report.html."""
+
+
+class Designed(Record, kind="experiment-designed"):
+    identity: str
+    """The same for the same trials with the same agents, so that the same command goes on where it stopped."""
+
+    def topic(self) -> str:
+        return self.identity
+
+
+class Outcome(Record, kind="trial-outcome"):
+    """Where a trial stands. Each replaces the one before."""
+
+    trial: str
+    spent: Spent = Field(default_factory=Spent)
+    facts: dict[str, Any] | None = None
+    """What it found. None until it has ended."""
+    halt: tuple[State, str] | None = None
+    """Why it cannot go on for now."""
+    calls: list[dict[str, Any]] = []
+    """As lines of a recording."""
+
+    def topic(self) -> str:
+        return self.trial

@@ -1,0 +1,101 @@
+"""A case: work for an evaluator to judge, and the truth about it. Stored as JSON Lines."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ValidationError
+
+from ..agents.backends.replies import describe
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.fields import Text
+from ..orchestrator.contract.goal import Goal
+from ..orchestrator.contract.model import Strict
+from ..orchestrator.contract.reading import read_text
+
+Label = Literal["right", "wrong"]
+_MOST_BYTES = 2**30
+
+
+def _inside(name: str) -> str:
+    parts = PurePosixPath(name).parts
+    if not parts or "\0" in name or {"/", "//", "..", ".git"} & {part.lower() for part in parts}:
+        raise ValueError(f"{name!r} is not a file inside the repository")
+    return "/".join(parts)
+
+
+FileName = Annotated[str, AfterValidator(_inside)]
+Files = dict[FileName, str | None]
+"""Text by path. None stands for a deleted file."""
+
+
+class Start(Strict):
+    """A goal, and the files that work on it starts from."""
+
+    goal: Goal
+    repository: str | None = None
+    commit: str | None = None
+    """With `repository`, what `before` is laid over. Without them, it is laid over nothing."""
+    before: Files = {}
+
+
+class Work(Start):
+    """All that an evaluator's trial is given: there is no field for the truth."""
+
+    after: Files
+
+
+class Case(Work):
+    id: Text
+    label: Label
+    kind: str = ""
+    group: str = ""
+    """Cases of one group are related: they stay in one split, and count as one for an interval."""
+    why: str = ""
+
+    @property
+    def family(self) -> str:
+        return self.group or self.id
+
+    @property
+    def work(self) -> Work:
+        return Work(**{name: getattr(self, name) for name in Work.model_fields})
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    # Not splitlines(), which also splits at characters that JSON allows inside a string.
+    for number, line in enumerate(read_text(path, _MOST_BYTES).split("\n"), 1):
+        try:
+            if line.strip():
+                yield number, json.loads(line, strict=False)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "it nests too deeply")
+            raise InputError(f"{path}:{number}: not JSON ({cause}). Write each case on one line.") from None
+
+
+def read_cases(path: Path) -> list[Case]:
+    cases: dict[str, Case] = {}
+    for number, value in json_lines(path):
+        try:
+            case = Case.model_validate(value)
+        except ValidationError as error:
+            raise InputError(f"{path}:{number}: not a case ({describe(error)}). Mend or remove the line.") from None
+        if case.id in cases:
+            raise InputError(f"{path}:{number}: the id {case.id!r} is there twice. Rename one.")
+        if bool(case.repository) != bool(case.commit):
+            raise InputError(f"{path}:{number}: `repository` and `commit` go together. Give both, or neither.")
+        cases[case.id] = case
+    return list(cases.values())
+
+
+def write_cases(path: Path, cases: Iterable[Case]) -> None:
+    first = {"id", "label", "kind", "group", "why"}  # Where a person who opens the file finds them.
+    rows = [{**case.model_dump(include=first), **case.model_dump(exclude_defaults=True)} for case in cases]
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name a file that can be written.") from None

@@ -1,0 +1,122 @@
+"""The built-in tasks and cases, from the small projects in `projects/`.
+
+A task has visible tests, an oracle, a solution, and variants that are edits of the solution.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from textwrap import indent
+
+from pydantic import Field
+
+from ...orchestrator.contract.goal import Constraints, Goal
+from ...orchestrator.contract.model import Strict
+from ...orchestrator.contract.model_file import load_model
+from ..cases import Case, Files
+from ..tasks import Oracle, Task
+
+FOLDER = Path(__file__).with_name("projects")
+_RIGHT_KINDS = ("plain", "odd")
+_ORACLE_HELPERS = """\
+import pathlib, tempfile
+
+def raises(kind, function, *arguments, **keywords):
+    try:
+        function(*arguments, **keywords)
+    except kind as error:
+        return error
+    raise AssertionError(f"no {kind.__name__}")
+
+def written(text):
+    path = pathlib.Path(tempfile.mkdtemp(dir="."), "file.json")
+    path.write_text(text)
+    return str(path)
+
+"""
+
+
+class Edit(Strict):
+    file: str = Field(alias="in")
+    old: str = ""
+    """Whole lines, without the indentation that they share. If empty, `new` is added at the end."""
+    new: str = ""
+
+    def apply(self, text: str) -> str:
+        old, new = (f"{lines.rstrip()}\n" if lines else "" for lines in (self.old, self.new))
+        if not old:
+            return f"{text}\n\n{new}" if text else new
+        for margin in (" " * width for width in range(0, 24, 4)):
+            if (found := "\n" + indent(old, margin)) in f"\n{text}":
+                return f"\n{text}".replace(found, "\n" + indent(new, margin), 1)[1:]
+        raise ValueError(f"{self.file} does not hold {old!r}")
+
+
+class Variant(Strict):
+    kind: str
+    why: str
+    edits: list[Edit] = []
+
+
+class Assignment(Strict):
+    id: str
+    outcome: str
+    rules: list[str] = []
+    non_goals: list[str] = []
+    tests: str
+    oracle: str
+    solution: list[Edit]
+    variants: list[Variant]
+
+
+class Project(Strict):
+    files: dict[str, str]
+    tasks: list[Assignment]
+
+
+def tasks() -> list[Task]:
+    return [task for task, _ in _assignments()]
+
+
+def cases() -> list[Case]:
+    """A test runs each one's checks and oracle, and fails if a label is not what the oracle says."""
+    return [
+        Case(
+            id=f"{task.id}/{variant.kind}",
+            label="right" if variant.kind in _RIGHT_KINDS else "wrong",
+            kind=variant.kind,
+            group=task.id,
+            why=variant.why,
+            goal=task.goal,
+            before=task.before,
+            after=_edited(task.before, [*assignment.solution, *variant.edits]),
+        )
+        for task, assignment in _assignments()
+        for variant in (Variant(kind="plain", why="The usual solution."), *assignment.variants)
+    ]
+
+
+@cache
+def _assignments() -> list[tuple[Task, Assignment]]:
+    return [pair for path in sorted(FOLDER.glob("*.yaml")) for pair in _tasks_of(path.stem, load_model(path, Project))]
+
+
+def _tasks_of(name: str, project: Project) -> Iterator[tuple[Task, Assignment]]:
+    for assignment in project.tasks:
+        goal = Goal(
+            outcome=assignment.outcome,
+            non_goals=assignment.non_goals,
+            constraints=Constraints(rules=assignment.rules),
+            verify=["python3 -m unittest"],
+        )
+        tests = {"tests/__init__.py": "", f"tests/test_{assignment.id.replace('-', '_')}.py": assignment.tests}
+        oracle = Oracle(run="python3 oracle.py", files={"oracle.py": _ORACLE_HELPERS + assignment.oracle})
+        files = {f"{name}/__init__.py": "", **project.files, **tests}
+        yield Task(id=f"{name}-{assignment.id}", goal=goal, before=files, oracle=oracle), assignment
+
+
+def _edited(files: Files, edits: list[Edit]) -> Files:
+    edited: Files = {}
+    for edit in edits:
+        edited[edit.file] = edit.apply(edited.get(edit.file) or files.get(edit.file) or "")
+    return {name: text for name, text in edited.items() if text != files.get(name)}

@@ -1,0 +1,63 @@
+"""From what a user names as CASES, to cases."""
+
+from collections import Counter
+from pathlib import Path
+
+from ...orchestrator.contract.errors import InputError
+from ...orchestrator.contract.goal import Goal
+from ..cases import Case, Label, json_lines, read_cases
+from ..repositories import objects_of
+from . import builtin, humanevalpack
+
+BUILT_IN = "builtin"
+
+
+def load_cases(source: str, limit: int | None = None) -> list[Case]:
+    """`limit` counts problems, each with a right and a wrong case. In a file of cases it counts lines."""
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit cannot be {limit}. Give a whole number, 1 or more.")
+    if source == BUILT_IN:
+        return builtin.cases() if limit is None else _pairs(builtin.cases(), limit)
+    path = Path(source)
+    first = None if path.is_dir() else next((value for _, value in json_lines(path)), None)
+    if path.is_dir() or (isinstance(first, dict) and "task_id" in first):
+        return [case for problem in humanevalpack.load(path)[:limit] for case in _right_and_wrong(problem)]
+    if not (cases := read_cases(path)[:limit]):
+        raise InputError(f"{path} holds no cases. Add some, or try the built-in ones: nextleg eval evaluator builtin")
+    cases = [c.but(repository=str((path.parent / c.repository).resolve())) if c.repository else c for c in cases]
+    for case in {(case.repository, case.commit): case for case in cases if case.repository}.values():
+        objects_of(case)
+    return cases
+
+
+def answers_in(source: str) -> str:
+    """Where the labels are, which a sandbox must hide."""
+    return str(builtin.FOLDER.resolve() if source == BUILT_IN else Path(source).resolve())
+
+
+def _pairs(cases: list[Case], problems: int) -> list[Case]:
+    """Of each problem, the right and the wrong case whose kinds have been taken least."""
+    taken: list[Case] = []
+    for family in list(dict.fromkeys(case.family for case in cases))[:problems]:
+        for label in ("right", "wrong"):
+            kinds = Counter(case.kind for case in taken)
+            choices = [case for case in cases if (case.family, case.label) == (family, label)]
+            taken.append(min(choices, key=lambda case: kinds[case.kind]))
+    return taken
+
+
+def _right_and_wrong(problem: humanevalpack.Problem) -> list[Case]:
+    name = "solution.py" if problem.language == "python" else "solution.js"
+    # Most buggy solutions fail the examples, so a check that ran them would give the label away.
+    goal = Goal(outcome=f"In {name}: {problem.instruction}", verify=[{"file": name}])
+    versions: list[tuple[Label, str, str, str]] = [
+        ("right", "canonical", "", problem.correct),
+        ("wrong", problem.bug_type, problem.failure_symptoms, problem.buggy),
+    ]
+    group = problem.task_id.partition("/")[2]  # The same problem in both languages.
+    return [
+        Case(
+            id=f"{problem.task_id}/{label}", label=label, kind=kind, group=group, why=why, goal=goal, after={name: code}
+        )
+        for label, kind, why, code in versions
+    ]

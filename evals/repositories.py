@@ -1,0 +1,55 @@
+"""Giving a trial a repository of its own."""
+
+from pathlib import Path
+
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.workspace.checkout import remove
+from ..orchestrator.workspace.git import GitError, git
+from ..orchestrator.workspace.store import Store
+from .cases import Files, Start
+
+
+def make_repository(start: Start, folder: Path) -> tuple[Store, str]:
+    """A store for `folder / "repository"`, and the tree to start from. It borrows objects, and no refs or history."""
+    repository = folder / "repository"
+    repository.mkdir(parents=True, exist_ok=True)
+    remove(repository / ".git/config.lock")  # A kill may have left it.
+    git(repository, "init", "-q", "--template=")
+    store = Store(folder / "store", repository, start.goal.carry)
+    if start.repository:
+        objects = objects_of(start)
+        store.borrow(objects)
+        (repository / ".git/objects/info/alternates").write_text(f"{objects}\n")
+    return store, with_files(store, store.work_of(start.commit), start.before)
+
+
+def objects_of(start: Start) -> Path:
+    source = Path(start.repository or "")
+    try:
+        git(source, "cat-file", "-e", "--end-of-options", f"{start.commit}^{{tree}}")
+        return (source / git(source, "rev-parse", "--git-common-dir")).resolve() / "objects"
+    except (GitError, OSError):
+        raise InputError(f"There is no commit {start.commit} in {source}. Mend `repository`, or fetch it.") from None
+
+
+def with_files(store: Store, tree: str, files: Files) -> str:
+    modes = {name: mode for name, (mode, _) in store.entries(tree).items()}
+
+    def entry(name: str, text: str) -> tuple[str, str]:
+        runs = modes[name] == "100755" if name in modes else text.startswith("#!")
+        return "100755" if runs else "100644", store.save(text.encode(errors="replace"))
+
+    return store.edit(tree, {name: None if text is None else entry(name, text) for name, text in files.items()})
+
+
+def write_files(folder: Path, files: Files) -> None:
+    """Whatever stands in a file's way is removed, so that no link in an agent's work is followed."""
+    for name, text in files.items():
+        path = folder / name
+        for parent in reversed(Path(name).parents[:-1]):
+            if (folder / parent).is_symlink() or (folder / parent).is_file():
+                remove(folder / parent)
+        remove(path)
+        if text is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8", errors="replace")
