@@ -43,6 +43,7 @@ class Assignment(Given):
     abandoned: list[str]
     rules_learned: list[str]
     guidance: dict[str, str]
+    briefing: str = ""
 
     def brief(self) -> dict[str, Any]:
         return {"checkpoint": self.checkpoint, "round": self.round}

@@ -25,6 +25,7 @@ class Commission(Given):
     max_diff_lines: int | None
     protected: list[str]
     guidance: dict[str, str]
+    briefing: str = ""
     design: str = ""
     checkpoints: list[Checkpoint] = []
     """The plan to revise, if there is one."""

@@ -16,7 +16,7 @@ from ..orchestrator.handoff.guidance import load_guidance
 from ..orchestrator.ledger.activity import Answered, Asked
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger
-from ..orchestrator.ledger.plans import Contract
+from ..orchestrator.ledger.plans import Briefing, Contract
 from ..orchestrator.ledger.status import limits_of
 from ..orchestrator.proof.hidden import hidden_paths
 from ..orchestrator.proof.prover import Prover
@@ -73,6 +73,10 @@ class Run:
     @cached_property
     def guidance(self) -> dict[str, str]:
         return load_guidance(self.store, self.board().started.base_tree)
+
+    @property
+    def briefing(self) -> str:
+        return found.text if (found := self.ledger.last(Briefing)) else ""
 
     def checkout(self, name: str) -> Checkout:
         if name not in self._checkouts:

@@ -43,6 +43,7 @@ def assignment_for(run: Run, board: Board, attempt: Attempt) -> Assignment:
         abandoned=lessons(run.ledger, "abandoned"),
         rules_learned=lessons(run.ledger, "rule"),
         guidance=guidance_for(run.guidance, files),
+        briefing=run.briefing,
     )
 
 

@@ -47,6 +47,7 @@ def _write_plan(run: Run, board: Board, request: PlanRequest) -> None:
         max_diff_lines=goal.constraints.max_diff_lines,
         protected=goal.constraints.protected,
         guidance=guidance_for(run.guidance, []),
+        briefing=run.briefing,
         design=board.plan.design if board.plan else "",
         checkpoints=[checkpoint.but(verify=visible(checkpoint.verify)) for checkpoint in board.checkpoints],
         passed=list(board.passed),

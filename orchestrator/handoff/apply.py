@@ -14,7 +14,7 @@ def apply_run(ledger: Ledger, store: Store, *, with_handoff: bool) -> str | None
     repository, base = store.repository, Board(ledger).started.base
     publish(ledger, store)
     tip = ledger.latest(Commit).commit
-    result = tip if with_handoff else _without_handoff(store, base, tip)
+    result = tip if with_handoff else without_handoff(store, base, tip)
     if result is None or result == base:
         raise InputError(f"Run {ledger.run} has no accepted work to apply.")
     store.send(result, base)
@@ -37,7 +37,7 @@ def apply_run(ledger: Ledger, store: Store, *, with_handoff: bool) -> str | None
     return None if after == before else after
 
 
-def _without_handoff(store: Store, base: str | None, tip: str) -> str | None:
+def without_handoff(store: Store, base: str | None, tip: str) -> str | None:
     """The same commits with the handoff folder as on the base. The ids are the same every time."""
     own_folder = store.git("ls-tree", "-z", base, HANDOFF) if base else ""
     head, work = base, store.work_of(base)

@@ -21,6 +21,12 @@ class Contract(Record, kind="contract"):
     why: str = ""
 
 
+class Briefing(Record, kind="briefing"):
+    """What the standing loop that started this run tells its planner and its generator."""
+
+    text: str
+
+
 class Plan(Record, kind="plan"):
     verbatim = True
     version: int
