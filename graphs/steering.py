@@ -54,13 +54,21 @@ def status(run: str | None = None, *, repository: Path | str = ".", home: Path |
 
 
 def answer(
-    run: str | None, choice: str, text: str = "", *, repository: Path | str = ".", home: Path | None = None
+    run: str | None,
+    choice: str,
+    text: str = "",
+    *,
+    question: str | None = None,
+    repository: Path | str = ".",
+    home: Path | None = None,
 ) -> Status:
-    """Record the answer to the oldest open question. `resume` goes on."""
+    """Record the answer to the oldest open question, which must have the id `question` if given. `resume` goes on."""
     with open_run(run, repository, home) as ledger:
         _refuse_final(ledger)
         if not (questions := Board(ledger).open_questions):
             raise InputError(f"Run {ledger.run} has no open question. See `nextleg status {ledger.run}`.")
+        if question not in (None, questions[0].id):
+            raise InputError("That question is no longer open, and another is. Read it before you answer.")
         choice, text = understand(questions[0], choice, text)
         if not ledger.add(Answered(question=questions[0].id, choice=choice, text=text)):
             raise InputError(f"That question has just been answered. See `nextleg status {ledger.run}`.")

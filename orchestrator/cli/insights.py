@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ..contract.errors import InputError
-from ..contract.text import plural
+from ..contract.text import duration, plural
 from ..handoff.insights import Insights, sum_up
 from ..handoff.skills import accept_skill
 from ..ledger.activity import Started
@@ -15,7 +15,6 @@ from ..ledger.ledger import open_tables
 from ..ledger.runs import find_run, runs_in
 from ..workspace.home import state_home
 from .output import Json, show
-from .words import duration
 
 
 def insights(

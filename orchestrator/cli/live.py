@@ -12,13 +12,13 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from ..contract.text import one_line
+from ..contract.text import duration, one_line
 from ..ledger.activity import Activity, Spent
 from ..ledger.ledger import Ledger, Record
 from ..ledger.rounds import Round
 from ..ledger.status import Status, status_of
 from .output import plain
-from .words import MARKS, check_line, doing, duration, record_lines
+from .words import MARKS, check_line, doing, record_lines
 
 _ROWS = 9
 _STYLES = {"passed": "green", "active": "bold cyan", "pending": "dim", "failed": "red", "rejected": "yellow"}

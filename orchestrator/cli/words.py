@@ -5,7 +5,7 @@ import time
 from ..contract.budget import Limits
 from ..contract.evidence import CheckResult
 from ..contract.questions import Question
-from ..contract.text import one_line, plural
+from ..contract.text import duration, one_line, plural
 from ..ledger.activity import Activity, Asked, FailedCall, Notice, Spent, Standing, Started
 from ..ledger.ledger import Record
 from ..ledger.plans import Baseline, Plan, PlanReview
@@ -14,13 +14,6 @@ from ..ledger.rounds import Round
 from ..ledger.status import Status
 
 MARKS = {"passed": "✓", "active": "→", "pending": "·"}
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
-    )
 
 
 def spending(rounds: int, spent: Spent, budget: Limits) -> str:

@@ -100,11 +100,12 @@ def next_command(status: Status) -> str | None:
     if status.question:
         choice = '"YOUR ANSWER"' if status.question.options == ["answer"] else status.question.options[0]
         return f"nextleg answer {run} {choice} && nextleg resume {run}"
-    return f"nextleg resume {run}{_larger_budget(status)}"
+    return f"nextleg resume {run}" + "".join(f" --{name} {limit}" for name, limit in larger_budget(status).items())
 
 
-def _larger_budget(status: Status) -> str:
+def larger_budget(status: Status) -> dict[str, int]:
+    """A new total for each limit that has run out."""
     spent = status.spent
     used = {"rounds": status.rounds, "minutes": spent.seconds / 60, "usd": spent.usd or 0, "tokens": spent.tokens}
     over = [name for name, limit in status.budget if used[name] >= limit and status.state == "budget-exhausted"]
-    return "".join(f" --{name} {int(2 * used[name]) or 1}" for name in over)
+    return {name: int(2 * used[name]) or 1 for name in over}
