@@ -7,15 +7,15 @@ from langchain_core.runnables import RunnableConfig
 
 from ..agents.recording import recorded, write_recording
 from ..orchestrator.contract.states import LIVE
-from ..orchestrator.handoff.branch import commit_milestone
+from ..orchestrator.contract.text import one_line
 from ..orchestrator.ledger.activity import Answered, Call, Configured, Standing
 from ..orchestrator.ledger.ledger import Ledger
 from ..orchestrator.ledger.plans import Contract
 from .context import Run
 from .goal import goal_graph
-from .nodes.generating import keep_cut_off_work
 from .nodes.scheduling import LARGEST_WAVE
 from .positions import open_positions
+from .recovery import recover
 from .session import Cast, pausing_on_signals
 from .state import STATE_VERSION
 from .tracing import traced
@@ -29,8 +29,7 @@ def drive(ledger: Ledger, players: Cast, home: Path) -> None:
     with tracing, pausing_on_signals(run.meter), open_positions(run.folder) as positions:
         run.meter.announce("running")
         try:
-            commit_milestone(ledger, run.store)
-            keep_cut_off_work(run)
+            same_position &= recover(run)
             graph, thread = goal_graph(positions), f"{ledger.run}/{STATE_VERSION}"
             config: RunnableConfig = {
                 "configurable": {"thread_id": thread},
@@ -42,7 +41,7 @@ def drive(ledger: Ledger, players: Cast, home: Path) -> None:
             graph.invoke(None if same_position else {}, config, context=run, durability="sync")
         except Exception as error:
             with suppress(Exception):  # A full disk may be the cause.
-                ledger.add(Standing(state="interrupted", reason=f"{type(error).__name__}: {error}"))
+                ledger.add(Standing(state="interrupted", reason=one_line(f"{type(error).__name__}: {error}", 500)))
             raise
     if run.options.record:
         write_recording(Path(run.options.record), (recorded(call, run.store) for call in ledger.all(Call)))

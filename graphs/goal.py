@@ -13,6 +13,7 @@ from langgraph.types import Send
 from ..agents.readers import READERS
 from ..orchestrator.contract.errors import Halt
 from ..orchestrator.handoff.branch import record_stop
+from ..orchestrator.workspace.disk import require_space
 from . import routes
 from .context import Run
 from .nodes import accepting, checking, evaluating, generating, guarding, initializer, planning, rounds, scheduling
@@ -86,6 +87,7 @@ def _attempt(run: Run, step: Callable[[], str | None]) -> tuple[str, list[Stop]]
     """The situation that a step finds, or the stop that it runs into."""
     try:
         run.meter.between_steps()
+        require_space(run.folder)
         return step() or "", []
     except Halt as halt:
         return routes.HALTED, [Stop(state=halt.state, reason=halt.reason)]

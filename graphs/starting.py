@@ -12,11 +12,12 @@ from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.five_questions import gaps
 from ..orchestrator.contract.goal import Checkpoint, Goal
 from ..orchestrator.contract.options import Options
+from ..orchestrator.contract.reading import encoding_notices
 from ..orchestrator.ledger.activity import Configured, Notice, Started
 from ..orchestrator.ledger.ledger import Ledger, Record
 from ..orchestrator.ledger.plans import Contract
 from ..orchestrator.workspace.git import has_uncommitted_work, resolve
-from ..orchestrator.workspace.goal_files import read_goal
+from ..orchestrator.workspace.goal_files import finder, read_goal
 from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.store import Store
 from .choosing import choose_options
@@ -62,7 +63,7 @@ def _names_a_file(given: Path | str) -> bool:
 
 
 def refuse_unverifiable(goal: Goal, repository: Path, name: str) -> None:
-    found = gaps(goal, lambda path: os.path.lexists(repository / path))
+    found = gaps(goal, finder(repository, goal))
     if errors := [gap.text for gap in found if gap.severity == "error"]:
         raise InputError(f"{name} cannot be verified. " + "\n".join(errors))
 
@@ -82,8 +83,10 @@ def choose_cast(
     return players, records + [Notice(text=notice) for notice in notices]
 
 
-def record_start(ledger: Ledger, ask: Ask, repository: Path, home: Path, chosen: list[Record]) -> None:
-    base = resolve(repository, "HEAD")
+def record_start(
+    ledger: Ledger, ask: Ask, repository: Path, home: Path, chosen: list[Record], base: str | None = None
+) -> None:
+    base = base or resolve(repository, "HEAD")
     store = Store(run_folder(home, ledger.run) / "store", repository)
     started = Started(
         folder=str(repository),
@@ -93,6 +96,7 @@ def record_start(ledger: Ledger, ask: Ask, repository: Path, home: Path, chosen:
         branch=f"nextleg/{ledger.run}",
     )
     records = [started, *chosen, *([Contract(goal=ask.goal, file=ask.file)] if ask.goal else [])]
+    records += [Notice(text=text) for text in encoding_notices(Path(ask.file))] if ask.file else []
     if has_uncommitted_work(repository):
         records.append(Notice(text="Your uncommitted work is left alone: the run starts from HEAD without it."))
     ledger.add(*records)

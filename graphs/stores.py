@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from ..orchestrator.contract.errors import InputError
+from ..orchestrator.ledger.activity import Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger
+from ..orchestrator.ledger.rounds import Commit
 from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.store import Store
 
@@ -16,4 +18,15 @@ def open_store(ledger: Ledger, home: Path) -> Store:
         remedy = f"Put it back, or continue in another clone with `nextleg adopt {board.started.branch}`."
         raise InputError(f"The repository of run {ledger.run} is no longer at {repository}. {remedy}")
     carried = board.goal.carry if board.contract else []
-    return Store(run_folder(home, ledger.run) / "store", repository, ignored=carried)
+    store = Store(run_folder(home, ledger.run) / "store", repository, ignored=carried)
+    if not (store.has(board.tree) and store.has(board.started.base_tree)):
+        _rebuild(ledger, store)
+    return store
+
+
+def _rebuild(ledger: Ledger, store: Store) -> None:
+    """The store was deleted. All accepted work is also on the run's branch."""
+    for commit in [ledger.latest(Started).base, *(record.commit for record in ledger.all(Commit))]:
+        if commit and not store.has(commit):
+            raise InputError(f"Neither the state directory nor the repository holds {commit[:12]}. Start a new run.")
+        store.work_of(commit)

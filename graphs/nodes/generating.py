@@ -1,4 +1,4 @@
-"""The generator's call, and keeping its files when it is cut off."""
+"""Opening a round, and the generator's call."""
 
 from ...agents.caller import Work
 from ...agents.generator import GENERATOR
@@ -54,15 +54,3 @@ def _call(run: Run, attempt: Attempt, desk: int) -> None:
     caller.ask(GENERATOR, assignment, name=name, cwd=checkout.path, subject=attempt.checkpoint, work=work)
     if edits := checkout.submodule_edits:
         run.ledger.add(Notice(text=f"Edits inside a submodule do not count, and were left out: {listed(edits)}."))
-
-
-def keep_cut_off_work(run: Run) -> None:
-    """Snapshot what generators left when the run last stopped, before their checkouts are used again."""
-    board = run.board()
-    for checkpoint in board.to_do:
-        attempt = board.attempt(checkpoint.id)
-        if attempt and attempt.stage == "working" and not run.ledger.get(Call, generator_call(attempt.round)):
-            checkout = run.checkout(f"work-{attempt.desk}")
-            run.ledger.add(
-                attempt.but(stage="cut-off", tree=checkout.snapshot() if checkout.exists() else attempt.tree)
-            )

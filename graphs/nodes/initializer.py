@@ -7,6 +7,7 @@ from ...orchestrator.contract.paths import outline
 from ...orchestrator.contract.text import digest
 from ...orchestrator.ledger.activity import Activity, Notice
 from ...orchestrator.ledger.plans import Baseline, Contract
+from ...orchestrator.workspace.goal_files import finder
 from ..context import Run
 from .adoption import check_adoption
 from .copies import disposable_copy
@@ -31,7 +32,7 @@ def take_baseline(run: Run, tree: str, checks: list[Check]) -> None:
 
 
 def _draft_contract(run: Run) -> None:
-    started, repository = run.board().started, run.store.repository
+    started = run.board().started
     paths = run.store.entries(started.base_tree)
     answers: list[str] = []
     while True:
@@ -40,7 +41,7 @@ def _draft_contract(run: Run) -> None:
         caller = run.caller_in(copy, started.base_tree, "planner")
         draft = caller.ask(INITIALIZER, wish, name=f"initializer-{len(answers) + 1}", cwd=copy.path)
         goal = None if draft.questions else draft.as_goal(started.title)
-        found = gaps(goal, lambda path: (repository / path).exists()) if goal else []
+        found = gaps(goal, finder(run.store.repository, goal)) if goal else []
         questions = draft.questions or [f"{gap.question} {gap.text}" for gap in found if gap.severity == "error"]
         if goal and not questions:
             run.ledger.add(Contract(goal=goal), *(Notice(text=f"Advice: {gap.text}") for gap in found))

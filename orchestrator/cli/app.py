@@ -89,5 +89,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         import traceback
 
+        from ..workspace.disk import is_full_disk
+
+        if is_full_disk(error):
+            return fail(f"The disk is full ({error}). Free some space, then `nextleg resume`.", EXIT_BUG, as_json)
         traceback.print_exc()
         return fail(f"This is a bug in nextleg ({error!r}). A run that it stopped can be resumed.", EXIT_BUG, as_json)

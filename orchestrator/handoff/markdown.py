@@ -2,10 +2,13 @@
 
 import re
 
+from markdown_it import MarkdownIt
+
+from ..contract.text import fenced
+
 _CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)"
 # What would become a tag, a link or an image, or would undo the escape of one.
 _ACTIVE = re.compile(rf"{_CODE_SPAN}|(?P<active><(?=[A-Za-z/!?])|\](?=[(:\[])|\\(?=[<\]\\`])|`)")
-_FENCED = re.compile(r"^(?P<fence>```+)[\w+-]*\n.*?^(?P=fence)$", re.M | re.S)
 
 
 def _escape(text: str) -> str:
@@ -25,9 +28,17 @@ def code(text: str) -> str:
 
 def block(text: str) -> str:
     """Paragraphs, lists and code as written. Headings sink below those of the page."""
+    lines = text.splitlines()
+    tokens = MarkdownIt().disable("html_block").parse("\n".join(lines)) if "```" in text or "~~~" in text else []
     parts, position = [], 0
-    for fence in [*_FENCED.finditer(text), None]:
-        prose = _escape(text[position : fence.start() if fence else None]).replace("~~~", "\\~~~")
-        parts += [re.sub(r"^#{1,3}(?= )", "###", prose, flags=re.M), fence[0] if fence else ""]
-        position = fence.end() if fence else position
-    return "".join(parts).strip()
+    for token in tokens:
+        if token.type == "fence" and token.map:
+            # Fenced anew, so that it is closed and nothing around it can change where it ends.
+            parts += [_prose(lines[position : token.map[0]]), fenced(token.content, re.split(r"\W", token.info)[0])]
+            position = token.map[1]
+    return "\n\n".join(filter(None, [*parts, _prose(lines[position:])]))
+
+
+def _prose(lines: list[str]) -> str:
+    text = _escape("\n".join(lines).strip("\n").rstrip()).replace("~~~", "\\~\\~\\~")
+    return re.sub(r"^#{1,3}(?= )", "###", text, flags=re.M)

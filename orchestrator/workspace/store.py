@@ -109,6 +109,9 @@ class Store:
     def save(self, content: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=content)
 
+    def has(self, tree: str) -> bool:
+        return not self.git("cat-file", "--batch-check", stdin=f"{tree}\n".encode()).endswith("missing")
+
     def read(self, tree: str, path: str) -> bytes | None:
         found = try_git(self.path, "cat-file", "blob", f"{tree}:{path}", env=self.environment)
         return None if found.returncode else found.stdout
