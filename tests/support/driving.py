@@ -1,0 +1,41 @@
+"""The scripted agents of `Project`, driven through the Python API: no process start, so many cases stay quick."""
+
+import nextleg
+from nextleg.graphs.session import open_ledger
+
+SEATS = ("generator", "evaluator", "reviewer", "planner")
+READERS = ("restate", "hole-finder", "tomorrow-implementer")
+
+
+def agents(project, **scripts):
+    words = project.cast(**scripts)
+    return {flag.removeprefix("--"): value for flag, value in zip(words[::2], words[1::2], strict=True)}
+
+
+def go(project, goal=None, **given):
+    """Run a goal. A keyword that names a seat is its script; any other is a flag."""
+    scripts = {seat: given.pop(seat) for seat in SEATS if seat in given}
+    return nextleg.run(goal or project.goal(), repository=project.repo, **{**agents(project, **scripts), **given})
+
+
+def settle(status, choice, text="", **flags):
+    nextleg.answer(status.run, choice, text)
+    return nextleg.resume(status.run, **flags)
+
+
+def ended(status, state):
+    assert status.state == state, status.reason
+    return status
+
+
+def on_branch(project, status, path):
+    return project.git("show", f"{status.branch}:{path}")
+
+
+def worked_on(project):
+    return [call["brief"]["checkpoint"] for call in project.calls("generator")]
+
+
+def records(status, kind):
+    with open_ledger(status.run) as ledger:
+        return ledger.all(kind)

@@ -1,0 +1,66 @@
+from nextleg.orchestrator.ledger.rounds import Round
+from support.driving import ended, go, on_branch, records, settle, worked_on
+from support.project import WRITES_ITS_FILE, step, steps
+
+# Holds each generator until `count` of them have been called, which only happens side by side.
+MEET = """
+    deadline = time.time() + 60
+    while len(journal.read_text().splitlines()) < {count}:
+        assert time.time() < deadline
+        time.sleep(0.02)
+"""
+
+
+def side_by_side(project, checkpoints, script, meet=2, **flags):
+    goal = project.goal(checkpoints=checkpoints, verify=checkpoints[-1]["verify"])
+    return go(
+        project, goal, generator=MEET.format(count=meet) + f"    {script}", reviewer=None, **{"jobs": meet, **flags}
+    )
+
+
+def test_independent_checkpoints_overlap_and_merge_one_at_a_time(project):
+    status = ended(side_by_side(project, steps(*"abcde", after=[])["checkpoints"], WRITES_ITS_FILE, meet=3), "done")
+    assert status.rounds == 5 and project.git("rev-list", "--merges", status.branch) == ""
+    assert all(on_branch(project, status, f"{name}.txt") == "made" for name in "abcde")
+
+
+def test_a_checkpoint_starts_as_soon_as_what_it_needs_has_passed(project):
+    plan = [step("slow", after=[]), step("quick", after=[]), step("later", after=["quick"])]
+    script = f"""for _ in range(1200 * (brief['checkpoint'] == 'slow')):
+        len(journal.read_text().splitlines()) < 3 and time.sleep(0.05)
+    {WRITES_ITS_FILE}"""
+    status = ended(side_by_side(project, plan, script), "done")
+    assert (
+        "quick.txt" in project.calls("generator")[2]["files"]
+        and "slow.txt" not in project.calls("generator")[2]["files"]
+    )
+    assert status.rounds == 3
+
+
+def test_a_conflict_is_a_repair_and_its_marks_cannot_be_left_in(project):
+    plan = [step(name, [f"grep -q ^{name} both.txt"], after=[]) for name in "ab"]
+    script = "nth == 3 or write('both.txt', 'a\\nb\\n' if nth == 4 else brief['checkpoint'] + '\\n')"
+    status = ended(side_by_side(project, plan, script), "done")
+    kinds = [[problem.kind for problem in round_.problems] for round_ in records(status, Round)]
+    assert kinds == [[], ["conflict"], ["conflict"], []] and on_branch(project, status, "both.txt") == "a\nb"
+
+
+def test_work_that_passes_alone_but_not_together_is_not_accepted(project):
+    plan = [step(name, [f"test -s {name}.txt && test ! -e {other}.txt"], after=[]) for name, other in ("ab", "ba")]
+    status = ended(side_by_side(project, plan, WRITES_ITS_FILE), "blocked")
+    assert sorted(checkpoint.state for checkpoint in status.checkpoints) == ["active", "passed"]
+
+
+def test_a_question_holds_up_only_what_depends_on_it(project):
+    plan = [step("asks", files=["asks.txt"], after=[]), step("waits"), step("free", after=[]), step("also-free")]
+    script = f"{WRITES_ITS_FILE}; brief['checkpoint'] == 'asks' and write('stray.txt', 'x')"
+    status = ended(side_by_side(project, plan, script), "needs-input")
+    assert [checkpoint.state for checkpoint in status.checkpoints] == ["active", "pending", "passed", "passed"]
+    ended(settle(status, "accept"), "done")
+    assert sorted(worked_on(project)) == ["also-free", "asks", "free", "waits"]
+
+
+def test_jobs_share_one_budget(project):
+    status = side_by_side(project, steps(*"abcd", after=[])["checkpoints"], WRITES_ITS_FILE, jobs=4, rounds=2)
+    assert ended(status, "budget-exhausted").rounds == len(project.calls("generator")) == 2
+    assert sum(checkpoint.state == "passed" for checkpoint in status.checkpoints) == 2

@@ -1,0 +1,122 @@
+"""Stops from outside, through real processes and signals."""
+
+import json
+import os
+import shutil
+import signal
+
+import psutil
+import pytest
+
+import nextleg
+from support.driving import ended, go, on_branch
+from support.project import WRITES_ITS_FILE, Outcome, steps, until
+
+HALF_WAY = """
+    if nth == 1:
+        write('slug.py', HALF); write('notes.txt', 'half way'); hang()
+    write(ROOT / 'found', Path('notes.txt').read_text()); write('slug.py', WHOLE)
+"""
+
+
+def hanging_run(project, *flags, generator=HALF_WAY):
+    process = project.spawn("run", project.goal(), *project.cast(generator=generator), *flags)
+    project.until_hanging()
+    return process
+
+
+def gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize(
+    ("number", "code", "state"),
+    [(signal.SIGKILL, -9, "interrupted"), (signal.SIGINT, 130, "paused"), (signal.SIGHUP, 7, "paused")],
+)
+def test_a_generator_that_was_cut_off_is_told_so_and_finds_its_files(project, number, code, state):
+    process = hanging_run(project)
+    os.killpg(process.pid, number)
+    assert (Outcome(process).code, nextleg.status(repository=project.repo).state) == (code, state)
+    status = ended(nextleg.resume(repository=project.repo), "done")
+    first, second = project.calls("generator")
+    assert "You were cut off" in second["prompt"] and (project.root / "found").read_text() == "half way"
+    assert gone(first["pid"]) and (status.rounds, status.spent.calls) == (1, 3)
+
+
+def test_one_driver_a_run_and_many_runs_a_repository(project):
+    process = hanging_run(project)
+    running = nextleg.status(repository=project.repo)
+    assert (running.state, running.activity.role) == ("running", "generator")
+    with pytest.raises(nextleg.InputError, match="Another process drives"):
+        nextleg.resume(running.run)
+    ended(go(project), "done")
+    assert nextleg.cancel(running.run).state == "cancelled"
+    Outcome(process).is_("cancelled")
+    assert gone(project.calls("generator")[0]["pid"])
+    assert "**cancelled**" in on_branch(project, running, ".nextleg/documentation.md")
+
+
+def test_a_pause_lets_a_call_that_is_about_to_finish_count(project):
+    generator = """
+        write(ROOT / 'hanging', '')
+        while not (ROOT / 'release').exists(): time.sleep(0.01)
+        write('slug.py', WHOLE)
+    """
+    process = hanging_run(project, generator=generator)
+    run = nextleg.pause(repository=project.repo).run
+    (project.root / "release").touch()
+    Outcome(process).is_("paused")
+    assert not project.calls("evaluator")
+    ended(nextleg.resume(run), "done")
+    assert len(project.calls("generator")) == 1
+
+
+def test_cancelling_a_dead_run_ends_what_it_left_running(project):
+    process = hanging_run(project)
+    process.kill()
+    Outcome(process)
+    assert nextleg.cancel(repository=project.repo).state == "cancelled"
+    until(lambda: gone(project.calls("generator")[0]["pid"]))
+
+
+def test_the_time_budget_ends_a_hanging_call(project):
+    status = ended(go(project, generator="hang()", minutes=0.05), "budget-exhausted")
+    assert status.spent.seconds >= 3 and "--minutes" in status.next
+
+
+def test_a_detached_run_can_be_followed_and_notifies_when_it_stops(project):
+    told = project.root / "told.json"
+    started = project.run("--detach", "--notify", f"cat > {told}.part && mv {told}.part {told}")
+    assert started.code == 0
+    followed = project.cli("log", started["run"], "--follow", as_json=False)
+    assert "round 1, slug: passed" in followed.stdout and f"Next: nextleg apply {started['run']}" in followed.stdout
+    until(told.exists)
+    assert json.loads(told.read_text())["state"] == "done"
+
+
+@pytest.mark.parametrize("lost", ["checkouts", "graph.db", "."])
+def test_losing_a_runs_files_loses_nothing_that_was_accepted(project, lost):
+    script = f"import shutil; shutil.rmtree('.nextleg'); {WRITES_ITS_FILE}"
+    status = go(project, project.goal(**steps("a", "b")), generator=script, rounds=1)
+    path = (project.root / "state/runs" / status.run / lost).resolve()
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    assert ended(nextleg.resume(status.run, rounds=2), "done").rounds == 2
+    assert on_branch(project, status, "a.txt") == on_branch(project, status, "b.txt") == "made"
+
+
+def test_a_deleted_branch_comes_back(project):
+    status = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)
+    project.git("branch", "-D", status.branch)
+    project.git("gc", "-q", "--prune=now")
+    ended(nextleg.resume(status.run, rounds=2), "done")
+    assert on_branch(project, status, "a.txt") == "made"
+
+
+def test_gc_clears_only_finished_runs_and_their_results_can_still_be_applied(project):
+    stopped, done = go(project, generator="pass", rounds=1), go(project)
+    assert project.cli("gc")["cleared"] == [done.run]
+    kept = [(project.root / "state/runs" / status.run / "checkouts").exists() for status in (stopped, done)]
+    assert kept == [True, False] and nextleg.apply(done.run)
