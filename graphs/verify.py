@@ -126,12 +126,16 @@ def _judge(case: Case, store: Store, caller: Caller, workshop: Path) -> Verifica
     prover = Prover(goal, store, caller.shell, ledger, workshop)
 
     problems = _guard(store, goal, ledger.secrets, claim)
-    on_base = prover.baseline(base, checks)
     judgement = prover.judge(claim)
+    on_base = []
+    # A base that cannot be set up is no reason to withhold a verdict: the work may be what mends it.
+    with suppress(Halt):
+        on_base = prover.baseline(base, [c for c in checks if any(r.check == c.id for r in judgement.results)])
+    caller.meter.watch()
     problems += judgement.problems
     graded = caller.options.plays("evaluator") and not problems
     if graded:
-        problems += _evaluate(goal, store, caller, prover, claim, judgement)
+        problems += evaluate(goal, store, caller, prover, claim, judgement)
     elif not problems and all(check.human for check in checks):
         problems.append(Problem(kind="unproved", text="Every check is for a person, so nothing was proved."))
 
@@ -147,7 +151,7 @@ def _judge(case: Case, store: Store, caller: Caller, workshop: Path) -> Verifica
             *(f"For a person: {check.label}" for check in checks if check.human),
             *(f"{'On the evaluator alone' if graded else 'Not graded'}: {criterion.text}" for criterion in criteria),
         ],
-        caveats=[*judgement.caveats, *_caveats(case, store, claim, judgement, confined=bool(caller.shell.sandbox))],
+        caveats=[*judgement.caveats, *_caveats(case, store, claim, confined=bool(caller.shell.sandbox))],
     )
 
 
@@ -173,8 +177,8 @@ def _guard(store: Store, goal: Goal, secrets: Secrets, claim: Claim) -> list[Pro
     return problems
 
 
-def _evaluate(
-    goal: Goal, store: Store, caller: Caller, prover: Prover, claim: Claim, judgement: Judgement
+def evaluate(
+    goal: Goal, store: Store, caller: Caller, prover: Prover, claim: Claim, judgement: Judgement, subject: str = "verify"
 ) -> list[Problem]:
     """The evaluator's copy has the base's agent instructions, and none of the work's commit messages."""
     withheld = instruction_files(change.path for change in store.changes(claim.base, claim.tree))
@@ -195,7 +199,7 @@ def _evaluate(
     )
     images = [Path(image) for result in evidence for image in result.images]
     caller = caller.using(prover.prepare(copy, tree))
-    grades = caller.ask(EVALUATOR, submission, name="evaluator", cwd=copy.path, subject="verify", images=images)
+    grades = caller.ask(EVALUATOR, submission, name="evaluator", cwd=copy.path, subject=subject, images=images)
     return objections(submission.criteria, grades)
 
 
@@ -217,12 +221,10 @@ def _rows(
     return rows or [Verified(label=secrets.mask(check.label), outcome="not-proved" if check.human else "not-run")]
 
 
-def _caveats(case: Case, store: Store, claim: Claim, judgement: Judgement, *, confined: bool) -> Iterator[str]:
+def _caveats(case: Case, store: Store, claim: Claim, *, confined: bool) -> Iterator[str]:
     if any(change.path == case.tracked_as for change in store.changes(claim.base, claim.tree)):
         yield f"The work changes {case.tracked_as}. It was judged by the base's."
     if missing := missing_submodules(store, claim.tree):
         yield f"This clone lacks the submodule {listed(missing)}. Run `git submodule update --init --recursive`."
-    if not (judgement.was_red or judgement.problems):
-        yield "No check failed without the work, so this shows that nothing broke, not that the outcome is reached."
     if not confined:
         yield "The commands ran without a sandbox."

@@ -228,3 +228,15 @@ def test_an_interrupted_verification_leaves_no_checkout(project, how):
         assert leftovers(project)
         judge(project)
     assert (code, leftovers(project)) == ({signal.SIGINT: 130, signal.SIGKILL: -9}[how], set())
+
+
+def test_work_that_mends_a_broken_setup_passes(project):
+    project.commit({"prepare.sh": "exit 1"})
+    branch(project, {"slug.py": WHOLE, "prepare.sh": "exit 0"})
+    assert judge(project, project.goal(verify=[QUICK], setup="sh prepare.sh")).problems == []
+
+
+def test_a_program_that_is_not_installed_is_no_verdict(project):
+    branch(project, {"slug.py": WHOLE})
+    with pytest.raises(InputError, match=r"No verdict.*no-such-program"):
+        judge(project, project.goal(verify=["no-such-program --all"]))
