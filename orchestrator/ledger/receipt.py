@@ -103,4 +103,9 @@ def _not_proved(board: Board, checkpoint: str) -> str:
     failed = [round_ for round_ in board.recent_rounds(checkpoint, 1) if round_.problems]
     if failed:
         return f"{checkpoint}: round {failed[0].number}: {one_line(failed[0].problems[0].text, 300)}"
-    return f"{checkpoint}: {'its work is not judged yet' if board.attempt(checkpoint) else 'not started'}"
+    attempt = board.attempt(checkpoint)
+    if attempt is None:
+        return f"{checkpoint}: not started"
+    return (
+        f"{checkpoint}: round {attempt.round} {'awaits judging' if attempt.stage == 'handed-in' else 'is unfinished'}"
+    )

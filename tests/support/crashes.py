@@ -10,7 +10,6 @@ import os
 import random
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -152,7 +151,3 @@ def main(seed=0):
                 print(fault, repr(error), flush=True)
     print(f"{len(boundaries)} boundaries, 200 moments, 40 full disks\n{len(faults) - failed} passed, {failed} failed")
     return bool(failed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Benchmarks. Speed targets live here, and in no test."""

@@ -1,0 +1,161 @@
+"""`make bench`: what nextleg itself costs, each figure beside its yardstick in the same run."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import psutil
+
+from ...graphs import api
+from ...graphs.session import open_ledger
+from ...orchestrator.contract.goal import Goal
+from ...orchestrator.ledger.activity import Call
+from ...orchestrator.ledger.ledger import Ledger, Record
+from ...orchestrator.ledger.rounds import Opened
+from ...orchestrator.workspace.git import git
+from .workloads import Site, bare_round, climbing, make_site, stepping
+
+INSTANT, ONE_SECOND = "cat count.txt", "sleep 1; cat count.txt"
+LONG = 1000
+
+
+class Figure(NamedTuple):
+    measure: str
+    value: float
+    target: float
+    detail: str
+    at_least: bool = False
+
+    @property
+    def row(self) -> str:
+        met = self.value >= self.target if self.at_least else self.value <= self.target
+        target = f"{'at least' if self.at_least else 'at most'} {self.target:g}"
+        return f"| {self.measure} | {self.value:.2f} | {target} | {'yes' if met else 'NO'} | {self.detail} |"
+
+
+class Rounds(NamedTuple):
+    run: str
+    ratios: list[float]
+    """Each round's time over that of a bare round made right before it, so that a busy machine slows both."""
+    seconds: list[float]
+    bare: list[float]
+    memory: list[int]
+
+
+def timed_rounds(site: Site, goal: Goal, check: str, **flags: int) -> Rounds:
+    checkout = site.folder / "bare"
+    if not checkout.exists():
+        git(site.folder, "clone", "-q", str(site.repository), str(checkout))
+    opened, resumed, bare, memory = [], [], [], []
+
+    def on_record(_: Ledger, record: Record) -> None:
+        if isinstance(record, Opened):
+            opened.append(time.perf_counter())
+            bare.append(bare_round(site, checkout, time.time_ns(), check))
+            memory.append(psutil.Process().memory_info().rss)
+            resumed.append(time.perf_counter())
+
+    run = api.run(goal, on_record=on_record, **site.flags(), **flags).run
+    seconds = [end - start for start, end in zip(resumed, opened[1:], strict=False)]
+    return Rounds(run, [ours / theirs for ours, theirs in zip(seconds, bare, strict=False)], seconds, bare, memory)
+
+
+def one_round(site: Site, title: str, check: str, rounds: int, target: float) -> Iterator[Figure]:
+    for kind, goal in {"repaired": climbing(rounds, check), "accepted": stepping(rounds, check)}.items():
+        timed = timed_rounds(site, goal, check)
+        detail = f"{median(timed.seconds[2:]) * 1000:.0f} ms against {median(timed.bare[2:]) * 1000:.0f} ms"
+        yield Figure(
+            f"a round that is {kind}, against the bare loop: {title}", median(timed.ratios[2:]), target, detail
+        )
+
+
+def small(folder: Path) -> Iterator[Figure]:
+    return one_round(make_site(folder, 20), "20 files, an instant check", INSTANT, 24, 3)
+
+
+def large(folder: Path) -> Iterator[Figure]:
+    return one_round(make_site(folder, 50_000), "50,000 files, a one-second check", ONE_SECOND, 9, 2)
+
+
+def long(folder: Path) -> Iterator[Figure]:
+    site, goal = make_site(folder, 20), climbing(LONG + 100, INSTANT)
+    timed = timed_rounds(site, goal, INSTANT, rounds=LONG + 1)
+    early, late = median(timed.ratios[10:30]), median(timed.ratios[-20:])
+    yield Figure("round 1,000 against round 20: time", late / early, 1.3, f"{late:.2f} and {early:.2f} bare rounds")
+    with open_ledger(timed.run, site.home) as ledger:
+        sizes = [call.prompt_bytes for call in ledger.all(Call)]
+    yield Figure(
+        "the same: prompt size", sizes[LONG - 1] / sizes[19], 1.2, f"{sizes[LONG - 1]:,} and {sizes[19]:,} bytes"
+    )
+    megabytes = [size / 1e6 for size in timed.memory]
+    yield Figure(
+        "the same: memory", megabytes[-1] / megabytes[19], 1.2, f"{megabytes[-1]:.0f} and {megabytes[19]:.0f} MB"
+    )
+    yield Figure("peak memory, MB", max(megabytes), 200, "sampled at each round")
+    files = [
+        path for path in site.home.rglob("*") if not {"checkouts", "calls"} & set(path.relative_to(site.home).parts)
+    ]
+    on_disk = sum(path.lstat().st_blocks * 512 for path in files)
+    yield Figure("state on disk, KB a round", on_disk / LONG / 1000, 30, "whole blocks; no checkouts or transcripts")
+    fresh = api.run(goal, **site.flags(), rounds=1).run
+    pairs = [(_one_more(site, timed.run, LONG + 1 + n), _one_more(site, fresh, 1 + n)) for n in range(1, 6)]
+    yield _ratio("`resume` for one more round: at round 1,000, against round 1", pairs, 1.5)
+
+
+def _one_more(site: Site, run: str, rounds: int) -> float:
+    return _wall(site, "-m", "nextleg", "resume", run, "--rounds", str(rounds), expect=5)
+
+
+def _wall(site: Site, *words: str, expect: int = 0) -> float:
+    started, env = time.perf_counter(), {**os.environ, "NEXTLEG_HOME": str(site.home)}
+    done = subprocess.run([sys.executable, *words], cwd=site.repository, env=env, capture_output=True, text=True)
+    if done.returncode != expect:
+        raise RuntimeError(done.stderr)
+    return time.perf_counter() - started
+
+
+def _ratio(measure: str, pairs: list[tuple[float, float]], target: float) -> Figure:
+    ours, theirs = (median(times) for times in zip(*pairs, strict=True))
+    return Figure(measure, ours / theirs, target, f"{ours:.2f} s against {theirs:.2f} s")
+
+
+def start(folder: Path) -> Iterator[Figure]:
+    site = make_site(folder, 20)
+    api.run(stepping(3, INSTANT), **site.flags())
+    for command in ("status", "--help"):
+        pairs = [(_wall(site, "-m", "nextleg", command), _wall(site, "-c", "import langgraph.graph")) for _ in range(9)]
+        yield _ratio(f"`{command}`, against importing `langgraph.graph`", pairs, 0.4)
+
+
+def jobs(folder: Path) -> Iterator[Figure]:
+    site, seconds = make_site(folder, 20), {}
+    steps = [{"id": f"step{n}", "goal": "It has a file.", "verify": f"test -s step{n}", "after": []} for n in range(8)]
+    goal = Goal.model_validate({"outcome": "Eight files.", "verify": "test -s step7", "checkpoints": steps})
+    for count in (8, 1):
+        started = time.perf_counter()
+        if (status := api.run(goal, **site.flags(10, "{checkpoint}"), jobs=count)).state != "done":
+            raise RuntimeError(status.reason)
+        seconds[count] = time.perf_counter() - started
+    detail = f"{seconds[8]:.1f} s against {seconds[1]:.1f} s"
+    yield Figure("8 checkpoints with 10 s agents: speed-up of `--jobs 8`", seconds[1] / seconds[8], 5, detail, True)
+
+
+PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {f.__name__: f for f in (small, long, large, start, jobs)}
+
+
+def main(names: list[str]) -> None:
+    print("| measure | result | target | met | detail |\n| --- | --- | --- | --- | --- |")
+    for name in names or PARTS:
+        with TemporaryDirectory() as folder:
+            for figure in PARTS[name](Path(folder).resolve()):
+                print(figure.row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,91 @@
+"""Scratch repositories, agents that answer at once, and the bare loop that a round is compared with."""
+
+import json
+import shlex
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...orchestrator.contract.goal import Goal
+from ...orchestrator.workspace.git import git
+
+_AGENT = """\
+import json, os, sys, time
+sys.stdin.read()
+brief = json.load(open(os.environ["NEXTLEG_BRIEF"]))
+if "criteria" in brief:
+    print(json.dumps({"criteria": [{"id": c["id"], "met": True, "evidence": "ran it"} for c in brief["criteria"]]}))
+else:
+    time.sleep(float(sys.argv[1]))
+    open(sys.argv[2].format(**brief), "w").write(str(brief["round"]))
+    print(json.dumps({"summary": "One more.", "abandoned": [f"Route {brief['round']:04} led nowhere."]}))
+"""
+_AUTHOR = ("-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "commit.gpgSign=false")
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+
+    @property
+    def repository(self) -> Path:
+        return self.folder / "repository"
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "state"
+
+    def agent(self, sleep: float = 0, writes: str = "count.txt") -> list[str]:
+        return [sys.executable, str(self.folder / "agent.py"), str(sleep), writes]
+
+    def flags(self, sleep: float = 0, writes: str = "count.txt") -> dict[str, Any]:
+        spec = f"cmd:{shlex.join(self.agent(sleep, writes))}"
+        return {"agent": spec, "reviewer": "none", "sandbox": "off", "repository": self.repository, "home": self.home}
+
+
+def make_site(folder: Path, files: int) -> Site:
+    site = Site(folder)
+    for number in range(files):
+        path = site.repository / f"src/part{number // 100}/file{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"file {number}\n")
+    (site.repository / "count.txt").write_text("0")
+    (folder / "agent.py").write_text(_AGENT)
+    git(site.repository, "init", "-q")
+    git(site.repository, "add", "-A")
+    git(site.repository, *_AUTHOR, "commit", "-qm", "Start")
+    return site
+
+
+def climbing(rounds: int, check: str) -> Goal:
+    """One checkpoint whose figure improves each round, and passes in the last."""
+    verify = [{"run": check, "at_least": rounds}]
+    checkpoint = {"id": "climb", "goal": "The count is high enough.", "verify": verify}
+    return Goal.model_validate(
+        {"outcome": "Counted.", "verify": verify, "checkpoints": [checkpoint], "budget": {"rounds": rounds}}
+    )
+
+
+def stepping(rounds: int, check: str) -> Goal:
+    """A checkpoint for each round, so that every round is evaluated and committed."""
+    verify = [{"run": check, "at_least": 1}]
+    steps = [{"id": f"step{n}", "goal": "The count goes up.", "verify": verify} for n in range(rounds)]
+    return Goal.model_validate(
+        {"outcome": "Counted.", "verify": verify, "checkpoints": steps, "budget": {"rounds": rounds}}
+    )
+
+
+def bare_round(site: Site, checkout: Path, number: int, check: str) -> float:
+    """Seconds for what a shell loop does: call the agent, run the check, commit."""
+    started, brief = time.perf_counter(), site.folder / "brief.json"
+    brief.write_text(json.dumps({"round": number}))
+    subprocess.run(
+        site.agent(), cwd=checkout, input=b"Go on.", env={"NEXTLEG_BRIEF": str(brief)}, capture_output=True, check=True
+    )
+    subprocess.run(check, shell=True, cwd=checkout, capture_output=True, check=True)
+    git(checkout, "add", "-A")
+    git(checkout, *_AUTHOR, "commit", "-qm", f"Round {number}")
+    return time.perf_counter() - started
