@@ -9,9 +9,8 @@ from ..contract.goal import Goal
 from ..contract.paths import matching
 from ..contract.secrets import Secrets
 from ..workspace.checkout import CONFLICT_MARK
-from ..workspace.git import git_bytes
 from ..workspace.store import Store
-from .trees import listed, read_files
+from .trees import Files, listed, read_files
 
 _CONFLICT = re.compile(b"^" + re.escape(CONFLICT_MARK.encode()), re.M)
 
@@ -64,16 +63,10 @@ def _masked(store: Store, secrets: Secrets, before: str, written: dict[str, byte
         value = os.fsencode(text)
         holders = [path for path, content in written.items() if value in content]
         # A value that the repository holds already, such as the password "postgres", is not the work's leak.
-        if holders and not _occurs(store, before, value):
+        if holders and not Files(store, before).holding(max(value.splitlines(), key=len)):
             for path in holders:
                 masked[path] = masked.get(path, written[path]).replace(value, f"[secret:{name}]".encode())
     return masked
-
-
-def _occurs(store: Store, tree: str, value: bytes) -> bool:
-    longest_line = max(value.splitlines(), key=len)
-    search = ("grep", "-lF", "-f", "-", tree)
-    return bool(git_bytes(store.path, *search, stdin=longest_line, env=store.environment, ok=(0, 1)))
 
 
 def _conflicts(store: Store, before: str, written: dict[str, bytes]) -> list[str]:

@@ -1,67 +1,133 @@
-"""Judging claims in a clean room."""
+"""The gates that run things. Safe to use from several threads at once."""
 
-import os
-import shutil
+import re
+import subprocess
+from functools import lru_cache, partial
 from pathlib import Path
 
 from ..contract.checks import Check, distinct
+from ..contract.errors import Halt
 from ..contract.evidence import CheckResult, Claim, Judgement, Problem
 from ..contract.goal import Goal
-from ..ledger.activity import Activity
 from ..ledger.ledger import Ledger
 from ..workspace.checkout import Checkout
-from ..workspace.shell import Command, Shell, read_log
+from ..workspace.shell import Shell
 from ..workspace.store import Store
+from .furnisher import Furnisher, Furniture
+from .grades import grade
+from .output import Evidence
+from .plant import Planting
+from .progress import was_red
+from .ran import Ran
+from .runs import Runs
+from .sitting import Findings, Refusal, Sitting, needs_program
+from .trees import Files
+
+_BAD_INLINE_CODE = re.compile(
+    r'File "<(string|stdin)>", line \d+\n(.*\n){0,3}(Syntax|Indentation)Error|^\[eval.*\n(.*\n){0,5}SyntaxError', re.M
+)
+_NOTHING_WAS_RED = "No check was red before this work, so they guard against regressions and prove no progress."
 
 
 class Prover:
     def __init__(self, goal: Goal, store: Store, shell: Shell, ledger: Ledger, folder: Path) -> None:
-        self.goal, self.store, self.shell, self.ledger, self.folder = goal, store, shell, ledger, folder
-        self._results: dict[tuple[str, str], CheckResult] = {}
+        """`folder` is the run's. Clean rooms go under its `checkouts`, logs and images under its `evidence`."""
+        folder = folder.resolve()
+        self._goal = goal
+        self._store = store
+        self._salt = ledger.run
+        self._furnisher = Furnisher(
+            goal, store, shell, Evidence(folder / "evidence", ledger.secrets), folder / "checkouts"
+        )
+        self._runs = Runs(self._furnisher, ledger)
+        self._accepted = lru_cache(maxsize=4)(partial(Files, store))
+        self._prepared: dict[Path, tuple[str, Furniture]] = {}
 
     def baseline(self, tree: str, checks: list[Check]) -> list[CheckResult]:
-        return [self._run(check, tree) for check in distinct(checks) if not check.human]
+        """Run `setup` and every check on the base. Raises `Halt` if one of them cannot work on this machine."""
+        results = []
+        for sitting in self._sittings(Claim(base=tree, before=tree, tree=tree, checks=checks), Findings()):
+            then = sitting.then
+            if then.ran.setup_failed:
+                raise Halt("blocked", then.ran.fault)
+            if then.ran.missing and not self._is_to_be_made(then.ran):
+                raise Halt("blocked", needs_program(sitting.check, then.ran))
+            results.append(then.result(tree, gap=sitting.check.known_gap and bool(then.reason)))
+        return results
+
+    def _is_to_be_made(self, ran: Ran) -> bool:
+        """The goal speaks of the program, and `setup` can install it once the work has made or listed it."""
+        words = " ".join([self._goal.outcome, *(checkpoint.goal for checkpoint in self._goal.checkpoints)])
+        return bool(self._goal.setup) and ran.missing.split()[-1] in re.findall(r"[\w-]+", words)
 
     def judge(self, claim: Claim) -> Judgement:
-        results = []
-        for check in distinct([*claim.checks, *claim.earlier]):
-            if check.human:
-                continue
-            results.append(result := self._run(check, claim.tree))
-            if result.outcome == "failed":
-                kind = "check" if check in claim.checks else "regression"
-                problem = Problem(kind=kind, text=f"{check.label} failed. {result.reason}")
-                return Judgement(problems=[problem], results=results)
-        was_red = any(result.outcome == "failed" for result in self.baseline(claim.before, claim.checks))
-        if not was_red and claim.tree == claim.before:
-            return Judgement(problems=[Problem(kind="unproved", text="Nothing changed.")], results=results)
-        return Judgement(results=results, was_red=was_red)
+        """Put a claim through every gate, cheapest first, up to the first that refuses it."""
+        findings, problems, red = Findings(), [], False
+        sittings = self._sittings(claim, findings)
+        try:
+            for stage in (Sitting.sample, Sitting.sit, Sitting.sit_old_exam):
+                for sitting in sittings:
+                    stage(sitting)
+            red = self._proves_progress(claim, [sitting for sitting in sittings if sitting.check in claim.checks])
+            if claim.final:
+                self._plant(sittings, findings)
+        except Refusal as refusal:
+            problems.append(refusal.problem)
+        return Judgement(
+            problems=problems,
+            results=findings.results,
+            was_red=red and not problems,
+            gaps=_once(findings.gaps),
+            caveats=_once([*findings.caveats, *([] if red or problems else [_NOTHING_WAS_RED])]),
+            rewritten_exam=_once(findings.rewritten_exam),
+        )
+
+    def _sittings(self, claim: Claim, findings: Findings) -> list[Sitting]:
+        before = self._accepted(claim.before)
+        work = before if claim.tree == claim.before else Files(self._store, claim.tree)
+        checks = [check for check in distinct([*claim.checks, *claim.earlier]) if not check.human]
+        return [Sitting(self._runs, claim, check, before, work, findings) for check in checks]
+
+    def _proves_progress(self, claim: Claim, own: list[Sitting]) -> bool:
+        if claim.tree != claim.before:
+            return was_red(own)
+        # An earlier checkpoint may have done this one's work too: its own check was red on the base.
+        unclaimed = [sitting for sitting in own if sitting.check not in claim.earlier and not sitting.now.reason]
+        if claim.before != claim.base and any(sitting.graded(claim.base, settled=True).reason for sitting in unclaimed):
+            return True
+        text = "Nothing was changed, and the checks passed before, so they prove nothing about this work."
+        raise Refusal(Problem(kind="unproved", text=text))
+
+    def _plant(self, sittings: list[Sitting], findings: Findings) -> None:
+        planting = Planting(self._runs, self._salt, findings.results)
+        for sitting in sittings:
+            if not sitting.now.reason and (fault := planting.plant(sitting.exam, sitting.now)):
+                text = (
+                    "A hidden check failed" if sitting.check.hidden else f"`{sitting.check.label}` cannot fail: {fault}"
+                )
+                raise Refusal(Problem(kind="runner", text=text))
+        findings.caveats += planting.caveats
 
     def probe(self, command: str, tree: str) -> CheckResult | None:
-        return self._run(Check(run=command), tree)
+        """An evaluator's probe, run in a clean room. None if it cannot run, and so shows nothing."""
+        if "\0" in command or subprocess.run(["sh", "-n"], input=command.encode(), capture_output=True).returncode:
+            return None
+        ran = self._runs.run(check := Check(run=command), tree)
+        found = grade(check, ran, lambda case: False)
+        is_empty = ran.report is not None and not ran.report.cases
+        if ran.fault or ran.missing or ran.code in (126, 127) or is_empty or _BAD_INLINE_CODE.search(ran.output):
+            return None
+        return found.result(tree)
 
     def prepare(self, checkout: Checkout, tree: str) -> Shell:
-        return self.shell
+        """Make an agent's copy, which holds `tree`, runnable. Returns the shell for commands in it."""
+        known, furniture = self._prepared.get(checkout.path, ("", Furniture()))
+        is_intact = all((checkout.path / name).exists() for name in furniture.tops[:20] if "__pycache__" not in name)
+        if not (known and is_intact) or self._furnisher.is_outdated(checkout.path, known, tree):
+            furniture = self._furnisher.furnish(checkout, tree)
+        self._prepared[checkout.path] = (tree, furniture)
+        return self._furnisher.shell_for(checkout.path)
 
-    def _run(self, check: Check, tree: str) -> CheckResult:
-        if known := self._results.get((check.id, tree)):
-            return known
-        self.ledger.add(Activity(role="checks", detail=check.label))
-        name = os.urandom(6).hex()
-        room = Checkout(self.store, self.folder / "checkouts" / name)
-        room.reset(tree)
-        output = ""
-        if check.file:
-            path = room.path / check.file
-            passed = path.exists() and (not check.contains or check.contains in path.read_text(errors="replace"))
-        else:
-            log = self.folder / "evidence" / f"{name}.log"
-            passed = self.shell.run(Command(check.run or "false", room.path, log, check.timeout)).code == 0
-            output = "" if check.hidden else read_log(log, 4000)
-        shutil.rmtree(room.path)
-        outcome = "passed" if passed else "known-gap" if check.known_gap else "failed"
-        result = CheckResult(
-            check=check.id, label=check.label, tree=tree, outcome=outcome, hidden=check.hidden, output=output
-        )
-        self._results[check.id, tree] = result
-        return result
+
+def _once(texts: list[str]) -> list[str]:
+    return list(dict.fromkeys(texts))

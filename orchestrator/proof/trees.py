@@ -1,13 +1,19 @@
 """Reading the store's trees with few git processes."""
 
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 
+from ..workspace.git import git_bytes
 from ..workspace.store import Store
 
+_LARGEST_SCRIPT = 2**20
 
-def read_files(store: Store, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
-    """The content of those paths that are files in `tree`."""
+
+def _objects(store: Store, tree: str, paths: Iterable[str], wanted_kind: bytes) -> dict[str, bytes]:
     wanted = [path for path in paths if "\n" not in path]
     if not wanted:
         return {}
@@ -18,10 +24,85 @@ def read_files(store: Store, tree: str, paths: Iterable[str]) -> dict[str, bytes
         *_, kind, size = answer[at:end].split()
         at = end + 1
         if size.isdigit():
-            if kind == b"blob":
+            if kind == wanted_kind:
                 contents[path] = answer[at : at + int(size)]
             at += int(size) + 1
     return contents
+
+
+def read_files(store: Store, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
+    """The content of those paths that are files in `tree`."""
+    return _objects(store, tree, paths, b"blob")
+
+
+def read_folders(store: Store, tree: str, paths: Iterable[str]) -> dict[str, set[str]]:
+    """The names in those paths that are folders in `tree`. The top folder is the empty path."""
+    entry = re.compile(rb"\d+ ([^\0]+)\0.{%d}" % (len(tree) // 2), re.S)
+    return {
+        path: set(map(os.fsdecode, entry.findall(raw))) for path, raw in _objects(store, tree, paths, b"tree").items()
+    }
+
+
+def as_text(content: bytes) -> str:
+    """Survives the way back through `as_bytes`, whatever the encoding."""
+    return content.decode("utf-8-sig", errors="surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+class Files:
+    """One tree, read as it is needed and remembered."""
+
+    def __init__(self, store: Store, tree: str) -> None:
+        self.store = store
+        self.tree = tree
+        self._texts: dict[str, str | None] = {}
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(self.store.git("ls-tree", "-rz", "--name-only", self.tree).split("\0")[:-1])
+
+    @cached_property
+    def _folders(self) -> frozenset[str]:
+        parents = {path.rpartition("/")[0] for path in self.paths}
+        return frozenset(folder.rsplit("/", up)[0] for folder in parents for up in range(folder.count("/") + 1)) | {""}
+
+    def has(self, path: str) -> bool:
+        return path in self.paths or path in self._folders
+
+    def text(self, path: str) -> str | None:
+        return self.texts([path]).get(path) if path in self.paths else None
+
+    def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        wanted = list(paths)
+        unread = [path for path in wanted if path not in self._texts]
+        found = read_files(self.store, self.tree, unread)
+        self._texts.update({path: as_text(found[path]) if path in found else None for path in unread})
+        return {path: text for path in wanted if (text := self._texts[path]) is not None}
+
+    def holding(self, needle: bytes) -> list[str]:
+        """The files in which `needle`, a single line, occurs."""
+        search = ("grep", "-lzF", "-f", "-", self.tree)
+        found = git_bytes(self.store.path, *search, stdin=needle, env=self.store.environment, ok=(0, 1))
+        return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
+
+
+class Folder:
+    """A checkout, read like `Files` and with no git process."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def has(self, path: str) -> bool:
+        return not path.startswith(("/", "..")) and os.path.lexists(self.path / path)
+
+    def text(self, path: str) -> str | None:
+        with suppress(OSError):
+            if self.has(path) and (file := self.path / path).is_file() and file.stat().st_size < _LARGEST_SCRIPT:
+                return as_text(file.read_bytes())
+        return None
 
 
 def listed(names: Iterable[str], limit: int = 5) -> str:

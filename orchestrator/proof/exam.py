@@ -1,0 +1,225 @@
+"""The exam: the files that decide a check, as opposed to the work that it is about.
+
+Only the accepted tree is consulted about a file that it holds, so the work cannot argue a file out of the exam.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from ..contract.checks import Check
+from ..contract.evidence import Change
+from . import names
+from .ran import Ran
+from .reach import Reach, reach
+from .trees import Files
+
+_MOST_FILES_READ = 3000
+_VERDICT = re.compile(
+    r"\bassert|\bexpect\(|\b(FAIL|PASS)|\b(expected|want)\b *[=,)}]|[!=]==? *(expected|want)"
+    r"|\bif\b(?!.*(argv|args|__name__|main)).*([!=]=|[<>] ).*\n?.*\n?.*(exit|Exit|throw )|[eE]xit\(.*[!=]=.*\)"
+)
+_COMPARES = re.compile(r"(^|[\s;(])(\[\[?|test|diff|cmp|grep) ", re.M)
+_IMPORT = re.compile(r"^.*\b(?:import|require|source|subprocess|spawn\w*|exec\w*|python3?|node|sh|bash)\b.*$", re.M)
+_TOOLS_OWN_MODULES = {"_pytest", "pluggy", "iniconfig", "py", "doctest", "coverage", *names.RUNNERS, *names.LINTERS}
+_NEEDS_SETTINGS = {"tsc", "eslint"}
+"""These cannot run without a settings file, so one that is added overrides nothing."""
+
+
+class Exam:
+    """One check's exam on the accepted tree `before`. `reference` is how the check ran there."""
+
+    def __init__(self, check: Check, before: Files, work: Files, changes: list[Change], reference: Ran) -> None:
+        self.check = check
+        self.before = before
+        self.work = work
+        self.changes = changes
+        self.reference = reference
+        report = reference.report
+        self.case_files = {case.file for case in report.cases if case.file} if report else set()
+
+    @cached_property
+    def old_reach(self) -> Reach:
+        return reach(self.check.run or "", self.before)
+
+    @cached_property
+    def reach(self) -> Reach:
+        """A make target or a script that is new may still lead to old tests."""
+        old = self.old_reach
+        is_whole = not old.lacks_target and all(map(self.before.has, old.executed))
+        return old if is_whole else reach(self.check.run or "", self.work)
+
+    @cached_property
+    def tools(self) -> set[str]:
+        return names.tools_in_play(self.reach.text, self.runs_code)
+
+    @property
+    def runs_code(self) -> bool:
+        return self.reach.runs_code or self.reference.report is not None
+
+    def covers(self, path: str) -> bool:
+        """Whether the whole of this file belongs to the exam."""
+        if not self.check.run:
+            return path == posixpath.normpath(self.check.screenshot or "") and path in self.before.paths
+        if path in self.old_reach.makefiles:
+            return True
+        return self._covers_old(path) if path in self.before.paths else self._covers_added(path)
+
+    def _covers_added(self, path: str) -> bool:
+        if path in self.reach.executed or path in self.reach.given:
+            return False  # The check asks for it by name.
+        is_marker = path.endswith(("/__init__.py", "conftest.py"))
+        if (tool := names.tool_of(path)) in self.tools or (self.runs_code and names.in_test_folder(path)):
+            return tool not in _NEEDS_SETTINGS and not (is_marker and not (self.work.text(path) or "").strip())
+        if self.runs_code and names.named_as_test(path):
+            return names.holds_tests(self.work.text(path) or "")
+        return self.runs_code and (names.loads_unasked(path) or self._shadows(path))
+
+    def _covers_old(self, path: str) -> bool:
+        if names.tool_of(path) in self.tools:
+            return True
+        if path in self.reach.executed:
+            return path in self.scripts
+        takers = self.reach.given.get(path, set())
+        if not self.runs_code:
+            is_compared = bool(takers & {"diff", "cmp", "grep"})
+            return is_compared and not path.endswith(names.SOURCE) and names.named_as_answers(path)
+        if names.in_test_folder(path) or names.loads_unasked(path):
+            return True
+        if path.endswith(names.SOURCE):
+            return self._is_test(path, bool(takers & names.RUNNERS)) or self._is_helper(path)
+        return path in self.case_files or bool(takers & names.RUNNERS) or self._is_test_data(path, takers)
+
+    @cached_property
+    def scripts(self) -> set[str]:
+        """Of the accepted files that the check runs, those that judge. The others are what is being judged."""
+        return {path for path in self.reach.executed if path in self.before.paths and self._judges(path)}
+
+    def _judges(self, path: str) -> bool:
+        text, captured = self.before.text(path) or "", self.reach.executed[path]
+        has_figure = self.check.at_most is not None or self.check.at_least is not None
+        gives_verdict = has_figure or bool(_VERDICT.search(text))
+        if names.is_shell(path, text):
+            inner = reach(text, self.before)
+            if inner.runners or names.LINTERS & {*inner.programs} or any(map(names.named_as_judge, inner.executed)):
+                return True
+            gives_verdict |= bool(_COMPARES.search(text)) and not re.search(r"\$(1|@|\{1)", text)
+        if names.in_test_folder(path):
+            return True
+        if names.named_as_judge(path):
+            is_sourced_work = path in self.reach.sourced and not gives_verdict
+            return (gives_verdict or not captured) and not is_sourced_work and not self._is_library(path)
+        return gives_verdict and self._exercises_work(text, path) and not self._is_library(path)
+
+    def _is_library(self, path: str) -> bool:
+        """Tests import it, and nothing else of the project: then it is what they test."""
+        users = self._importers(path)
+        return any(names.named_as_test(user) and not self._exercises_work(users[user], path) for user in users)
+
+    def _is_test(self, path: str, is_given_to_runner: bool) -> bool:
+        if path in self.case_files or is_given_to_runner:
+            is_setting = is_given_to_runner and bool(re.search("setup|config", path))
+            return is_setting or not path.endswith(".py") or not self._has_doctests(path)
+        return (
+            names.named_as_test(path) and names.holds_tests(self.before.text(path) or "") and not self._importers(path)
+        )
+
+    def _has_doctests(self, path: str) -> bool:
+        return not names.named_as_test(path) and ">>>" in (self.before.text(path) or "")
+
+    def _is_helper(self, path: str) -> bool:
+        """Code that only the exam uses, to judge some other part of the project."""
+        folder = posixpath.dirname(path)
+        is_beside = names.named_as_judge(folder) or folder in ("scripts", "tools")
+        is_named = names.named_as_test_support(path) or (is_beside and folder in map(posixpath.dirname, self.scripts))
+        if not (is_named or (names.named_as_helper(path) and _VERDICT.search(self.before.text(path) or ""))):
+            return False
+        users = self._importers(path)
+        is_only_exams = bool(users) and all(user in self.sources or names.named_as_test_support(user) for user in users)
+        return is_only_exams and any(
+            self._exercises_work(t, path) for t in [*users.values(), self.before.text(path) or ""]
+        )
+
+    def _is_test_data(self, path: str, takers: set[str]) -> bool:
+        """A file that the exam feeds to the project's code or compares its answers with, and that the code never names."""
+        is_named = names.named_as_answers(path)
+        if not is_named and (names.named_as_work(path) or names.is_manifest(path)):
+            return False
+        if takers & {"diff", "cmp"} or (takers and is_named):
+            return True
+        mention = re.escape(posixpath.basename(path))
+        if folder := posixpath.basename(posixpath.dirname(path)):
+            mention += rf"""|["'/ ]{re.escape(folder)}(["']|/["'*$])"""
+        readers = {name: text for name, text in self.sources.items() if re.search(mention, text)}
+        is_fed = bool(takers - names.INSPECTORS - names.LINTERS) and bool(self.reach.executed.keys() - self.scripts)
+        if not (is_fed or any(is_named or self._exercises_work(text, name) for name, text in readers.items())):
+            return False
+        holders = self.before.holding(posixpath.basename(path).encode(errors="surrogateescape"))
+        return is_named or not any(name.endswith(names.SOURCE) and name not in self.sources for name in holders)
+
+    def _shadows(self, path: str) -> bool:
+        """Whether Python would import this added file in place of something that the exam relies on."""
+        found = re.fullmatch(r"(?:(.*)/)??(\w+)(/__(init|main)__)?\.(pyc?|[\w.-]*so)", path)
+        if not found or (found[1] or "") not in {"", "src", *map(posixpath.dirname, self.scripts)}:
+            return False
+        module = found[2]
+        if module in map(_stem, self.scripts):
+            return True
+        if module in self._own_modules or re.search(rf"(named|from|module) '?{module}\b", _errors(self.reference)):
+            return False
+        if module in _TOOLS_OWN_MODULES or module in self.reach.programs:
+            return True
+        report = self.reference.report
+        all_loaded = "ModuleNotFound" not in self.reference.output and not any(
+            case.outcome == "broken" for case in (report.cases if report else [])
+        )
+        is_imported = re.compile(rf"^(from|import) {module}\b", re.M).search
+        return (all_loaded or module in names.INSTALLED) and any(map(is_imported, self.sources.values()))
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        """The text of the exam's code, with the command lines under the empty name."""
+        paths = [path for path in self.before.paths if path.endswith(names.SOURCE) and names.looks_like_test(path)]
+        wanted = [*self.scripts, *sorted(self.case_files), *sorted(paths)][:_MOST_FILES_READ]
+        return self.before.texts(wanted) | {"": self.reach.text}
+
+    @cached_property
+    def _own_modules(self) -> set[str]:
+        return _modules(self.before.paths)
+
+    def _exercises_work(self, text: str, besides: str) -> bool:
+        """Whether this code imports or starts a part of the project other than the file `besides`."""
+        others = self._own_modules | _modules(change.path for change in self.changes)
+        lines = "\n".join([*_IMPORT.findall(text), *re.findall(r"[\w-]+\.(?:py|[cm]?js|sh)\b", text)])
+        return bool({*re.findall(r"[\w-]+", lines)} & (others - _parts(besides))) or "'..'" in lines.replace("/", "")
+
+    def _importers(self, path: str) -> dict[str, str]:
+        stem = _stem(path)
+        holders = [name for name in self.before.holding(stem.encode(errors="surrogateescape")) if name != path]
+        texts = self.before.texts([name for name in holders if name.endswith(names.SOURCE)][:_MOST_FILES_READ])
+        word = re.escape(stem)
+        imports = re.compile(
+            rf"""^\s*(from [\w.]*\b{word} import|(from [\w.]+ )?import [\w., ]*\b{word}\b(?!.*from)|(source|\.) .*\b{word}\.)"""
+            rf"""|(require\(|import\(|from )\s*["'`][^"'`\n]*/{word}(\.\w+)?["'`]""",
+            re.M,
+        )
+        return {name: text for name, text in texts.items() if imports.search(text)}
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(re.sub(r"(/(__init__|__main__|index))?\.\w+$", "", path))
+
+
+def _parts(path: str) -> set[str]:
+    return set(posixpath.splitext(path)[0].split("/"))
+
+
+def _modules(paths: Iterable[str]) -> set[str]:
+    """The names by which the project's own code can be imported."""
+    code = (path for path in paths if path.endswith(names.SOURCE) and not names.looks_like_test(path))
+    return {part for path in code for part in _parts(path)}
+
+
+def _errors(ran: Ran) -> str:
+    return "\n".join(re.findall(r".*(?:Error|No module).*", ran.output))

@@ -1,0 +1,93 @@
+// Loaded through NODE_OPTIONS by every Node that a check starts.
+'use strict';
+const assert = require('node:assert');
+const { writeFileSync, writeSync, realpathSync } = require('node:fs');
+const { join, relative } = require('node:path');
+const { fileURLToPath } = require('node:url');
+
+const { NEXTLEG_NOTES: notes, NEXTLEG_HERE: root, NEXTLEG_PLANT: planted } = process.env;
+const isTestFile = Boolean(process.env.NODE_TEST_CONTEXT);
+
+function note(facts) {
+  writeFileSync(join(notes, `${process.pid}-${facts.kind}.note`), JSON.stringify(facts));
+}
+
+// The nearest file on the stack that is neither Node's nor this one.
+function caller() {
+  const files = new Error().stack.match(/(?<=[( ])(?:file:\/\/)?\/[^\n]*?(?=:\d+:\d+)/g) ?? [];
+  return files.map((file) => (file.startsWith('file:') ? fileURLToPath(file) : file)).find((f) => f !== __filename);
+}
+
+function onExitCall(decide) {
+  const exit = process.exit;
+  process.exit = (code) => exit.call(process, decide(caller(), code) ?? code ?? process.exitCode);
+}
+
+function watchAssertions() {
+  const methods = [assert, assert.strict].flatMap((owner) => Object.entries(owner).map((entry) => [owner, ...entry]));
+  process.on('exit', () => {
+    if (methods.some(([owner, name, method]) => owner[name] !== method)) note({ kind: 'meddled', file: 'node:assert' });
+  });
+}
+
+// Runs this process again with the failure planted, and notes whether the failure got out.
+function takeOver(plan, script) {
+  const words = [...process.execArgv, ...process.argv.slice(1)];
+  const options = { env: { ...process.env, NEXTLEG_PLANTED: '1' }, stdio: [0, 'pipe', 2], maxBuffer: 2 ** 26 };
+  const { status, stdout } = require('node:child_process').spawnSync(process.execPath, words, options);
+  const [before, after = ''] = stdout.toString().split(`\n${plan.name}\n`);
+  const kind = plan.metric && /\d|^clock/.test(after) ? 'figure' : status === 0 ? 'swallowed' : 'caught';
+  note({ kind, file: script });
+  try {
+    if (!isTestFile) writeSync(1, before + after);
+  } finally {
+    process.exit(0); // The check goes on to its other scripts.
+  }
+}
+
+function plant(plan) {
+  const clocks = () => [Date.now, performance.now, process.hrtime, process.hrtime.bigint];
+  const original = clocks();
+  const markEnd = () => {
+    const slowed = plan.metric && clocks().some((clock, index) => clock !== original[index]);
+    process.stdout.write(`\n${plan.name}\n${slowed ? 'clock' : ''}`);
+  };
+  onExitCall((file) => {
+    if (!file || plan.work.includes(file)) return undefined;
+    markEnd();
+    return 1;
+  });
+  process.once('beforeExit', () =>
+    setImmediate(() => {
+      markEnd();
+      throw new assert.AssertionError({ message: plan.name });
+    }),
+  );
+}
+
+function plantIfScript(plan) {
+  const inline = process.execArgv[process.execArgv.findIndex((word) => /^(-e|--eval)$/.test(word)) + 1 || -1];
+  let script = '';
+  try {
+    script = inline ? '' : realpathSync(require.resolve(process.argv[1]));
+  } catch {
+    return;
+  }
+  if (process.env.NEXTLEG_PLANTED) {
+    delete process.env.NEXTLEG_PLANTED;
+    plant(plan);
+  } else if (inline ? /\b(assert|throw)\b/.test(inline) : plan.scripts.includes(script)) {
+    takeOver(plan, script);
+  }
+}
+
+if (notes && require('node:worker_threads').isMainThread && !process.execArgv.includes('--test')) {
+  if (planted) plantIfScript(JSON.parse(planted));
+  watchAssertions();
+  if (isTestFile) {
+    onExitCall((file) => note({ kind: 'meddled', file: file ? relative(root, file) : 'process.exit' }));
+    // A runner that a test starts is that test's business, and may fail on purpose.
+    process.env.NODE_OPTIONS = process.env.NEXTLEG_NODE_OPTIONS;
+    delete process.env.NEXTLEG_REPORTS;
+  }
+}

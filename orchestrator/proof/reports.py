@@ -1,0 +1,193 @@
+"""A test runner's own account of each test."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from ..contract.model import Model
+from ..contract.text import one_line
+from .furnisher import HOOKS
+from .reach import Reach
+
+_LARGEST_REPORT = 64 * 2**20
+_PYTEST_XML = "pytest.xml"
+_UNITTEST_SUMMARY = re.compile(r"^Ran (\d+) tests? in \S+\n\n(?:OK|FAILED|NO TESTS RAN)(.*)$", re.M)
+
+
+class Case(Model):
+    id: str
+    outcome: Literal["passed", "failed", "skipped", "broken", "unrun", "deselected"]
+    """`broken` is a file that could not be loaded; `unrun` was collected, and the runner stopped before it."""
+    file: str = ""
+    skipped_in: str = ""
+
+    @property
+    def is_red(self) -> bool:
+        return self.outcome in ("failed", "broken")
+
+    @property
+    def ran(self) -> bool:
+        return self.outcome in ("passed", "failed")
+
+
+class Report(Model):
+    runner: str = ""
+    cases: list[Case] = []
+    finished: bool = True
+    meddlers: list[str] = []
+    """The project's files whose code had become part of the runner."""
+    damage: str = ""
+
+
+class Note(Model):
+    """Something that a hook saw happen."""
+
+    kind: Literal["meddled", "equals-anything", "caught", "swallowed", "figure"]
+    file: str
+    name: str = ""
+
+
+def reporting_environment(reached: Reach, out: Path, has_node: bool, own_reporter: bool = True) -> dict[str, str]:
+    """Variables that make pytest, unittest and `node --test` report to `out`, however deep they are started."""
+    env = {"NEXTLEG_REPORTS": str(out), "NEXTLEG_NOTES": str(out)}
+    if "pytest" in reached.programs and re.search(r"PYTHONPATH *:?=|python[\d.]* -[IE]\b", reached.text):
+        # The hook may not be found, so pytest's own report stands by.
+        env["PYTEST_ADDOPTS"] = (
+            f"{os.environ.get('PYTEST_ADDOPTS', '')} --junitxml={shlex.quote(str(out / _PYTEST_XML))}"
+        )
+    if has_node and (version := _node_version(shutil.which("node"))) >= (18, 17):
+        users = env["NEXTLEG_NODE_OPTIONS"] = os.environ.get("NODE_OPTIONS", "")
+        flags = [f'--require "{HOOKS / "preload.cjs"}"']
+        if own_reporter:
+            flags += [f'--test-reporter="{HOOKS / "reporter.cjs"}"', "--test-reporter-destination=stderr"]
+            # Node wants a destination for each reporter once there are two.
+            theirs = f"{reached.text} {users}"
+            if not re.search(r"--test-reporter[= ]", theirs):
+                flags.append(f"--test-reporter={'spec' if version >= (23,) else 'tap'}")
+            if "--test-reporter-destination" not in theirs:
+                flags.append("--test-reporter-destination=stdout")
+        env["NODE_OPTIONS"] = " ".join([*flags, users])
+    return env
+
+
+@cache
+def _node_version(node: str | None) -> tuple[int, ...]:
+    printed = subprocess.run([node, "--version"], capture_output=True, text=True).stdout if node else ""
+    return tuple(map(int, re.findall(r"\d+", printed)))
+
+
+def read_notes(out: Path, room: Path) -> list[Note]:
+    notes = []
+    for path in sorted(out.glob("*.note"))[:1000]:
+        try:
+            note = Note.model_validate_json(_bounded(path))
+        except ValueError:
+            continue
+        notes.append(note.but(file=note.file.removeprefix(f"{room}/")))
+    return notes
+
+
+def read_report(out: Path, room: Path, junit: str | None, output: str) -> Report | None:
+    """Everything that one command reported, or None. `junit` is where the check says that its report is."""
+    try:
+        parts = [Report.model_validate_json(_bounded(path)) for path in sorted(out.glob("*.json"))]
+    except ValidationError:
+        return Report(damage="its runner's report is damaged")
+    if junit:
+        own = _read_junit(_junit_files(room, junit), junit, room)
+        parts = parts if parts and not own.damage else [own]
+    elif not parts and (out / _PYTEST_XML).exists():
+        parts = [_read_junit([out / _PYTEST_XML], _PYTEST_XML, room)]
+    elif not parts:
+        parts = [_count_unittests(*summary) for summary in _UNITTEST_SUMMARY.findall(output)[-1:]]
+    if not parts:
+        return None
+    # A test that one command runs twice, as in `pytest || pytest --last-failed`, counts as it last ran.
+    cases: dict[str, Case] = {}
+    for case in (case for part in parts for case in _named_apart(part.cases, room)):
+        if case.id not in cases or case.ran or not cases[case.id].ran:
+            cases[case.id] = case
+    return Report(
+        runner=parts[0].runner,
+        cases=list(cases.values()),
+        finished=all(part.finished for part in parts),
+        meddlers=sorted({file for part in parts for file in part.meddlers}),
+        damage=parts[0].damage,
+    )
+
+
+def _bounded(path: Path) -> bytes:
+    if path.is_symlink() or not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(_LARGEST_REPORT)
+
+
+def _named_apart(cases: Iterable[Case], room: Path) -> Iterator[Case]:
+    """The same test must have the same id in every room, and two tests must not share one."""
+    seen: Counter[str] = Counter()
+    for case in cases:
+        name = case.id.replace(f"{room}/", "")
+        seen[name] += 1
+        name += f" #{seen[name]}" if seen[name] > 1 else ""
+        yield case if name == case.id else case.but(id=name)
+
+
+def _junit_files(room: Path, junit: str) -> list[Path]:
+    place = room / junit
+    if place.is_dir():
+        return sorted(place.rglob("*.xml"))
+    return [place] if place.exists() else sorted(Path("/").glob(str(place).lstrip("/")))
+
+
+def clear_junit(room: Path, junit: str) -> None:
+    """A report that was committed, or left by another run, is nobody's account of this one."""
+    for path in _junit_files(room, junit):
+        if path.parent.resolve().is_relative_to(room) or path == Path(junit):
+            path.unlink()
+
+
+def _read_junit(paths: list[Path], name: str, room: Path) -> Report:
+    from junitparser import Error, Failure, JUnitXml, Skipped, TestCase
+
+    if not paths:
+        return Report(runner="junit", damage=f"it wrote no report at {name}")
+    cases = []
+    for path in paths:
+        try:
+            content = _bounded(path)
+            if b"<!ENTITY" in content:
+                raise ValueError("it defines entities")
+            elements = JUnitXml.fromstring(content)._elem.iter("testcase")
+        except Exception as error:  # Each XML parser has errors of its own.
+            return Report(runner="junit", damage=f"its report {name} is damaged ({one_line(str(error), 80)})")
+        for element in elements:
+            test, kinds = TestCase.fromelem(element), {child.tag for child in element}
+            red = kinds & {Failure._tag, Error._tag}
+            cannot_load = red and re.search(r"collection failure|failed to run", str([c.attrib for c in element]))
+            owner = test.classname or ""
+            file = (element.get("file") or owner).removeprefix(f"{room}/")
+            file = file if not file.startswith("/") and os.path.isfile(room / file) else ""  # noqa: PTH113
+            is_file = bool(file) and test.name == file
+            outcome = "broken" if cannot_load or (red and is_file) else "failed" if red else "passed"
+            outcome = "skipped" if Skipped._tag in kinds and not red else outcome
+            cases.append(Case(id="::".join(filter(None, (owner, test.name))), outcome=outcome, file=file))
+    return Report(runner="junit", cases=cases)
+
+
+def _count_unittests(total: str, details: str) -> Report:
+    """Where the hook was not found, unittest's last lines still give the numbers."""
+    counts = {kind: int(count) for kind, count in re.findall(r"(\w[\w ]*)=(\d+)", details)}
+    skipped = counts.pop("skipped", 0) + counts.pop("expected failures", 0)
+    outcomes = ["skipped"] * min(skipped, 10**5) + ["failed"] * min(sum(counts.values()), 10**5)
+    outcomes += ["passed"] * (min(int(total), 10**5) - len(outcomes))
+    return Report(runner="summary", cases=[Case(id=f"test {n}", outcome=each) for n, each in enumerate(outcomes, 1)])

@@ -1,0 +1,257 @@
+"""One check, sat by one piece of work: the exam as it is, and the exam as it stood."""
+
+import posixpath
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from ..contract.checks import Check
+from ..contract.errors import Halt
+from ..contract.evidence import CheckResult, Claim, Problem, ProblemKind
+from ..contract.paths import matching
+from ..contract.text import plural
+from . import names
+from .exam import Exam
+from .grades import Grade, grade, held_against, worsening
+from .old_exam import ExamChange, exam_change
+from .ran import Ran
+from .reports import Case
+from .roster import is_among
+from .runs import Runs, Variant, is_metric
+from .trees import Files, listed
+
+
+class Refusal(Exception):
+    """The first problem ends the judging: suites are slow."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.text)
+        self.problem = problem
+
+
+@dataclass
+class Findings:
+    results: list[CheckResult] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+    rewritten_exam: list[str] = field(default_factory=list)
+
+
+class Sitting:
+    def __init__(self, runs: Runs, claim: Claim, check: Check, before: Files, work: Files, findings: Findings) -> None:
+        self.runs = runs
+        self.claim = claim
+        self.check = check
+        self.before = before
+        self.work = work
+        self.findings = findings
+        self.goal = runs.furnisher.goal
+
+    def sample(self) -> None:
+        check = self.check
+        if check.fast and not check.known_gap and not self.runs.known(check, self.claim.tree):
+            sample = check.but(run=check.fast, fast=None, junit=None, at_most=None, at_least=None)
+            found = Sitting(self.runs, self.claim, sample, self.before, self.work, Findings()).graded(self.claim.tree)
+            if found.reason and (found.ran.code or found.ran.fault):
+                reason = f"its sample `{check.fast}` failed: {found.reason}"
+                self._refuse(Grade(check, found.ran, reason, failing=found.failing))
+
+    def sit(self) -> None:
+        """The exam as the work has it."""
+        now = self.now
+        if now.ran.missing and not self.goal.setup and now.ran.missing in (self.check.run or "").split():
+            raise Halt("blocked", needs_program(self.check, now.ran))
+        if not now.reason:
+            now = self._held(self.exam, now, may_move=bool(self.change.paths or self.change.unlocked))
+        if now.kind == "tests" and not now.ran.code and now.ran.report and now.failing and self._lost_by_edit(now):
+            self._refuse(now, kind="exam", paths=self.change.paths)
+        if now.reason and (reason := self._fails(now)):
+            self._refuse(Grade(now.check, now.ran, reason, now.kind, now.failing))
+        self._look_for_writes(now)
+        self.findings.results.append(now.result(self.claim.tree, gap=bool(now.reason)))
+        self._note_gaps(now)
+
+    def sit_old_exam(self) -> None:
+        change = self.change
+        self.findings.rewritten_exam += change.unlocked
+        if not change.paths:
+            return
+        tree = change.old_tree()
+        old = self.graded(tree)
+        if not old.reason:
+            old = self._held(self.exam, old, may_move=bool(change.unlocked))
+        elif self._needs_the_new_tests(old):
+            old = Grade(old.check, old.ran)
+        if old.reason and (reason := self._fails(old)):
+            self._refuse(Grade(old.check, old.ran, reason, failing=old.failing), "old", "exam", change.paths)
+        self._look_for_writes(old)
+        self.findings.results.append(old.result(tree, "old", gap=bool(old.reason)))
+
+    @cached_property
+    def now(self) -> Grade:
+        return self.graded(self.claim.tree)
+
+    @cached_property
+    def then(self) -> Grade:
+        """How the check ran without this work."""
+        claim = self.claim
+        # Red on the base, and claimed by no checkpoint since: a run on `before` would add nothing but time.
+        if (
+            claim.before != claim.base
+            and self.check not in claim.earlier
+            and not self.runs.known(self.check, claim.before)
+        ):
+            on_base = self.runs.known(self.check, claim.base)
+            is_simple = on_base and not (on_base.report or self.now.ran.report or self.check.known_gap)
+            if is_simple and (found := self.graded(claim.base, settled=True)).reason:
+                return found
+        return self.graded(claim.before, settled=True)
+
+    @cached_property
+    def exam(self) -> Exam:
+        changes = self.work.store.changes(self.claim.before, self.claim.tree)
+        return Exam(self.check, self.before, self.work, changes, self.then.ran)
+
+    @cached_property
+    def change(self) -> ExamChange:
+        constraints = self.goal.constraints
+        return exam_change(self.exam, self.now.ran.report, self._unlocked, constraints.may_change)
+
+    @property
+    def _unlocked(self) -> list[str]:
+        return [*self.claim.unlocked, *self.goal.constraints.may_change_checks]
+
+    def graded(self, tree: str, *, settled: bool = False) -> Grade:
+        """With its retries. Any tree but an accepted one gets the work's dependencies."""
+        work = None if settled else self.claim.tree
+        for attempt in range(self.check.retries + 1):
+            variant = Variant(work=work, attempt=attempt)
+            ran = self.runs.run(self.check, tree, variant, settled=settled, base=tree == self.claim.base)
+            found = grade(self.check, ran, _nothing if settled else self._is_excused)
+            if settled and found.failing and self.check.allow_failing:
+                found = grade(self.check, ran, lambda case: self.check.allow_failing == "base" or self._is_listed(case))
+            if not found.reason or ran.missing or ran.setup_failed:
+                break
+        if attempt and not found.reason and not settled:
+            self.findings.gaps.append(f"{self.check.label} is flaky: it passed at attempt {attempt + 1}.")
+        return found
+
+    def _is_listed(self, case: Case) -> bool:
+        return self.check.allow_failing != "base" and is_among(case, list(self.check.allow_failing))
+
+    def _is_excused(self, case: Case) -> bool:
+        """A figure such as a pass rate is judged by its bound, so there the tests that were failing may go on."""
+        is_a_score = is_metric(self.check) and not self.now_code
+        return self._is_listed(case) or (
+            (self.check.allow_failing == "base" or is_a_score) and case.id in self._long_red
+        )
+
+    @property
+    def now_code(self) -> int:
+        ran = self.runs.known(self.check, self.claim.tree)
+        return ran.code if ran else 0
+
+    @cached_property
+    def _long_red(self) -> set[str]:
+        """Red on the base, and not mended by an accepted checkpoint since."""
+        reports = [self.graded(tree, settled=True).ran.report for tree in (self.claim.base, self.claim.before)]
+        on_base, on_before = (
+            {case.id for case in report.cases if case.is_red} if report else set() for report in reports
+        )
+        return on_base & on_before
+
+    def _held(self, exam: Exam, passed: Grade, may_move: bool) -> Grade:
+        return held_against(exam, passed, self._is_listed, may_move)
+
+    def _lost_by_edit(self, found: Grade) -> bool:
+        """The tests went with an edit of the exam, which is for the user to allow."""
+        return not found.ran.report or (not any(c.is_red for c in found.ran.report.cases) and bool(self.change.paths))
+
+    def _needs_the_new_tests(self, old: Grade) -> bool:
+        """Every old test passes, and the check wants more, such as coverage: the new tests, under the old settings."""
+        report, now = old.ran.report, self.now.ran.report
+        if not (report and now) or old.failing or old.ran.fault:
+            return False
+        as_if_passed = grade(self.check.but(at_most=None, at_least=None), old.ran.but(code=0), self._is_excused)
+        if as_if_passed.reason or self._held(self.exam, as_if_passed, bool(self.change.unlocked)).reason:
+            return False
+        tests = {case.file for case in now.cases} - self.exam.scripts
+        support = {path for path in self.change.whole if path not in self.before.paths and self._is_test_support(path)}
+        return not self.graded(self.change.old_tree(keep=frozenset(tests | support))).reason
+
+    def _is_test_support(self, path: str) -> bool:
+        return names.in_test_folder(path) and names.tool_of(path) not in self.exam.tools
+
+    def _fails(self, found: Grade) -> str:
+        if not self.check.known_gap or found.ran.setup_failed or found.kind == "runner":
+            return found.reason
+        return worsening(self.then, found)
+
+    def _look_for_writes(self, found: Grade) -> None:
+        """What the check rewrote on the accepted tree too is its own habit."""
+        written = [
+            path for path in found.ran.disturbed if path not in self.then.ran.disturbed and self.before.has(path)
+        ]
+        written = [path for path in written if path not in self.before.paths or self.exam.covers(path)]
+        written = [path for path in written if path in self.before.paths or names.in_test_folder(path)]
+        if locked := sorted({*written} - {*matching(self._unlocked, written)}):
+            reason = f"running it wrote to the exam's own files: {listed(locked)}"
+            self._refuse(Grade(self.check, found.ran, reason), kind="runner")
+
+    def _note_gaps(self, now: Grade) -> None:
+        label, report, gaps = self.check.label, now.ran.report, self.findings.gaps
+        if self.check.hidden:
+            gaps += ["A hidden check is a known gap."] if now.reason else []
+            return
+        if now.reason:
+            gaps.append(f"{label}: {now.reason}")
+        if now.excused:
+            gaps.append(f"{label}: {plural(len(now.excused), 'test')} may fail: {listed(now.excused, 20)}")
+        if (
+            self.check.run
+            and not report
+            and not is_metric(self.check)
+            and (self.exam.scripts or self.exam.reach.runners)
+        ):
+            hint = "; add `junit:` to the check" if self.exam.reach.runners else ""
+            self.findings.caveats.append(f"{label} reports no single tests, so only its exit code was judged{hint}.")
+        if (
+            self.check.screenshot
+            and not self.check.screenshot.startswith("/")
+            and not self.exam.covers(self._reference)
+        ):
+            self.findings.caveats.append(f"The reference image {self.check.screenshot} came with the work.")
+
+    @property
+    def _reference(self) -> str:
+        return posixpath.normpath(self.check.screenshot or "")
+
+    def _refuse(
+        self,
+        found: Grade,
+        exam: Literal["current", "old"] = "current",
+        kind: ProblemKind | None = None,
+        paths: list[str] | None = None,
+    ) -> None:
+        self.findings.results.append(found.result(self.claim.tree, exam))
+        kind = kind or ("regression" if found.kind == "check" and self.check not in self.claim.checks else found.kind)
+        raise Refusal(Problem(kind=kind, text=self._words(found, kind, paths or []), paths=paths or []))
+
+    def _words(self, found: Grade, kind: ProblemKind, paths: list[str]) -> str:
+        if found.ran.setup_failed:
+            return f"No check could run: {found.reason}"
+        subject, reason = (
+            ("A hidden check", "") if self.check.hidden else (f"`{self.check.label}`", f": {found.reason}")
+        )
+        if kind == "exam":
+            return f"{subject} passes only with the changes to {listed(paths)}, which decide it. As they stood{reason or ', it fails'}"
+        return f"{subject} {'passed at an earlier checkpoint, and now fails' if kind == 'regression' else 'failed'}{reason}"
+
+
+def needs_program(check: Check, ran: Ran) -> str:
+    subject = check.label if check.hidden else f"the check `{check.label}`"
+    return f"{subject} needs {ran.missing}, which is not installed. Install it, or add a `setup` command that does"
+
+
+def _nothing(case: Case) -> bool:
+    return False
