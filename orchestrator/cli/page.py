@@ -1,17 +1,75 @@
 """`serve` and `report`."""
 
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from ...graphs.steering import open_run
+from ..contract.errors import InputError, missing_extra
+from ..workspace.home import expand_home, state_home
 from .flags import RunId
-from .output import Json
+from .output import Json, note, show
 
 
-def serve(*, port: Annotated[int, Parameter(help="Default: any free one.")] = 0, as_json: Json = False) -> int:
-    raise NotImplementedError
+def serve(
+    run: Annotated[str | None, Parameter(help="Print this run's address. Default: that of the list of runs.")] = None,
+    /,
+    *,
+    port: Annotated[int, Parameter(help="The port on 127.0.0.1. Default: any free one.", show_default=False)] = 0,
+    as_json: Json = False,
+) -> int:
+    if not (find_spec("starlette") and find_spec("uvicorn")):
+        raise missing_extra("web", "`nextleg serve`")
+    from ..web.server import Site
+
+    path = ""
+    if run is not None:
+        with open_run(run) as ledger:
+            path = f"runs/{ledger.run}"
+    site = Site(state_home(), port)
+    with suppress(KeyboardInterrupt):
+        show({"url": site.url + path}, site.url + path, as_json)
+        note("Anyone on this machine who has this address can steer your runs. Ctrl-C ends the page; runs go on.")
+        site.serve()
+    return 0
 
 
-def report(run: RunId = None, /, *, output: Path | None = None, as_json: Json = False) -> int:
-    raise NotImplementedError
+def report(
+    run: RunId = None,
+    /,
+    *,
+    markdown: Annotated[bool, Parameter(negative="", help="Markdown for a pull request, on stdout.")] = False,
+    output: Annotated[
+        str | None,
+        Parameter(
+            alias="-o",
+            allow_leading_hyphen=True,
+            help="The file to write, or - for stdout. A name in .md means --markdown. Default: nextleg-RUN.html.",
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    from ..web.run_view import RunView
+
+    markdown = markdown or (output or "").lower().endswith((".md", ".markdown"))
+    with open_run(run) as ledger:
+        view = RunView(ledger, state_home())
+        text = view.markdown() if markdown else view.html()
+    result = {"run": view.id, "format": "markdown" if markdown else "html"}
+    if output == "-" or (markdown and output is None):
+        show({**result, "text": text}, text.rstrip("\n"), as_json)
+        return 0
+    path = expand_home(output or f"nextleg-{view.id}.html")
+    _write(path, text)
+    show({**result, "path": str(path.absolute())}, f"Wrote {path}", as_json)
+    return 0
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file with --output.") from None

@@ -1,0 +1,36 @@
+"""What the buttons do."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from ...graphs import steering
+from ...graphs.background import resume_in_background
+from ..contract.budget import Limits
+from ..ledger.activity import Started
+
+Form = Mapping[str, str]
+
+
+def answer(run: str, form: Form, home: Path) -> None:
+    words = form.get("text", "").replace("\r\n", "\n").strip()
+    status = steering.answer(run, form.get("choice", ""), words, question=form.get("question", ""), home=home)
+    with steering.open_run(run, home=home) as ledger:
+        is_goal = ledger.latest(Started).what == "goal"
+    if "resume" in form and is_goal and status.state == "needs-input" and not status.question:
+        resume_in_background(run, home=home)
+
+
+def resume(run: str, form: Form, home: Path) -> None:
+    flags = [f"--{name}={form[name].strip()}" for name in Limits.model_fields if form.get(name, "").strip()]
+    resume_in_background(run, flags, home=home)
+
+
+def pause(run: str, form: Form, home: Path) -> None:
+    steering.pause(run, home=home)
+
+
+def cancel(run: str, form: Form, home: Path) -> None:
+    steering.cancel(run, home=home)
+
+
+ACTIONS: dict[str, Callable[[str, Form, Path], None]] = {act.__name__: act for act in (answer, resume, pause, cancel)}

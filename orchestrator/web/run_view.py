@@ -1,0 +1,200 @@
+"""What the templates ask about one run. Nothing here reads more records as the rounds go on."""
+
+import base64
+from functools import cached_property
+from pathlib import Path
+
+from markupsafe import Markup
+
+from ...agents.evaluator import criteria_for
+from ...graphs.results import trees_of
+from ...graphs.stores import open_store
+from ..contract.errors import InputError
+from ..contract.evidence import CheckResult
+from ..contract.states import FINAL, LIVE
+from ..handoff.review_output import verdict
+from ..handoff.review_result import Review, diff, review_of
+from ..ledger.activity import Notice, Standing, StopRequest
+from ..ledger.board import Board
+from ..ledger.experiments import Summary
+from ..ledger.ledger import Ledger
+from ..ledger.loops import Progress
+from ..ledger.plans import Drift, PlanReview, Remedy
+from ..ledger.receipt import Ground
+from ..ledger.reviews import Draft
+from ..ledger.rounds import Proved, Round
+from ..ledger.status import larger_budget, status_of
+from ..workspace.git import GitError
+from ..workspace.home import run_folder
+from . import charts
+from .documents import Diff, annotate, read_diff
+from .templating import render
+
+ROUNDS_A_PAGE = 10
+ROUNDS_IN_FULL = 50
+"""A report lists every round, and holds the diffs, output and pictures of this many."""
+PARTS = ("round", "ground", "receipt", "plan", "work", "attempt", "reading")
+"""What the served page loads only when it is opened."""
+_RECENT = 10
+
+
+class RunView:
+    def __init__(self, ledger: Ledger, home: Path, root: str | None = None, upto: int | None = None) -> None:
+        """`root` starts every address; a report has none. `upto` is the newest round that the timeline shows."""
+        self._unmasked, self._home = ledger, home
+        # A ledger that knows no secret cannot put one back into a command or a title.
+        self.ledger = Ledger(ledger.tables, ledger.run)
+        self.board, self.status = Board(self.ledger), status_of(self.ledger)
+        self.started, self.id, self.root = self.board.started, ledger.run, root
+        self.url = f"{root}/runs/{self.id}"
+        self.upto = self.status.rounds if upto is None else max(1, min(upto, self.status.rounds))
+
+    def html(self) -> str:
+        return render(f"{self.started.what}.html", run=self, root=self.root)
+
+    def markdown(self) -> str:
+        return render("report.md", run=self).strip() + "\n"
+
+    def part(self, name: str, key: int = 0) -> Markup:
+        return Markup(render(f"parts/{name}.html", run=self, key=key))
+
+    # Where it stands.
+
+    @cached_property
+    def standing(self) -> Standing | None:
+        return self.ledger.last(Standing)
+
+    @property
+    def is_pausing(self) -> bool:
+        since = self.standing.seq if self.standing else 0
+        return self.status.state in LIVE and bool(self.ledger.all(StopRequest, after=since, first=1))
+
+    @property
+    def can_steer(self) -> bool:
+        return self.root is not None and self.status.state not in FINAL
+
+    @property
+    def larger_budget(self) -> dict[str, int]:
+        return larger_budget(self.status)
+
+    @property
+    def notices(self) -> list[Notice]:
+        return self.ledger.all(Notice, last=_RECENT)
+
+    # The rounds.
+
+    @cached_property
+    def rounds(self) -> list[Round]:
+        """Newest first."""
+        if self.root is None:
+            return self.ledger.all(Round)[::-1]
+        numbers = range(self.upto, max(0, self.upto - ROUNDS_A_PAGE), -1)
+        return [found for number in numbers if (found := self.round(number))]
+
+    @property
+    def pages(self) -> dict[str, int]:
+        """The other pages of the timeline, each by its `upto`."""
+        newer = {"Newest": 0, "Newer": self.upto + ROUNDS_A_PAGE} if self.upto < self.status.rounds else {}
+        older = {"Older": self.upto - ROUNDS_A_PAGE, "Oldest": ROUNDS_A_PAGE} if self.upto > ROUNDS_A_PAGE else {}
+        return {name: upto * (upto < self.status.rounds) for name, upto in (newer | older).items() if self.root}
+
+    def round(self, number: int) -> Round | None:
+        return self.ledger.get(Round, str(number))
+
+    def is_in_full(self, round_: Round) -> bool:
+        return self.root is not None or round_.number > self.status.rounds - ROUNDS_IN_FULL
+
+    def criteria(self, round_: Round) -> dict[str, str]:
+        """Rules are graded by their position, so their words are known only until the contract changes."""
+        contract = self.board.contract
+        if not contract or contract.seq > round_.seq:
+            return {}
+        graded = criteria_for(contract.goal, "The checkpoint's goal", round_.judgement.rewritten_exam)
+        return {criterion.id: criterion.text for criterion in graded}
+
+    def diff(self, round_: int | None = None, attempt: bool = False) -> Diff:
+        try:
+            trees = trees_of(self.ledger, round_=round_, attempt=attempt)
+            return read_diff(self._unmasked.secrets.mask(open_store(self._unmasked, self._home).diff(*trees)))
+        except (InputError, GitError) as error:
+            return Diff([], fault=self._unmasked.secrets.mask(str(error)))
+
+    def result_behind(self, ground: Ground) -> CheckResult | None:
+        milestone = self.board.passed.get(ground.checkpoint)
+        judged = [self.ledger.get(Proved, self.board.tree), self.round(milestone.round or 0) if milestone else None]
+        results = (result for record in judged if record for result in record.judgement.results)
+        return next((result for result in results if ground.log and result.log == ground.log), None)
+
+    def picture(self, name: str) -> Path | None:
+        path = run_folder(self._home, self.id) / "evidence" / Path(name).name
+        return path if path.suffix == ".png" and path.is_file() and not path.is_symlink() else None
+
+    def picture_source(self, name: str) -> str | None:
+        if not (path := self.picture(name)):
+            return None
+        if self.root is None:
+            return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        return f"{self.url}/pictures/{path.name}"
+
+    @cached_property
+    def sample(self) -> list[Round]:
+        return charts.sample_rounds(self.ledger)
+
+    @property
+    def spending(self) -> list[charts.Chart]:
+        return charts.spending(self.ledger, self.status, self.sample)
+
+    @property
+    def figures(self) -> list[charts.Chart]:
+        return charts.figures(self.board, [*self.sample, *self.rounds[:ROUNDS_A_PAGE]])
+
+    # The plan.
+
+    @property
+    def drifts(self) -> list[tuple[Drift, Remedy | None]]:
+        """Newest first. A failed check counts as drift too, but the timeline already shows those."""
+        last = _RECENT if self.root else None
+        remedies = {remedy.drift: remedy for remedy in self.ledger.all(Remedy, last=last)}
+        found = [*(self.ledger.get(Drift, name) for name in remedies), *self.ledger.all(Drift, last=_RECENT)]
+        drifts = {drift.seq: drift for drift in found if drift and drift.trigger != "failed-check"}
+        return [(drifts[seq], self.ledger.get(Remedy, drifts[seq].name)) for seq in sorted(drifts, reverse=True)]
+
+    @property
+    def plan_reviews(self) -> list[PlanReview]:
+        return self.ledger.all(PlanReview, last=_RECENT)[::-1]
+
+    def plan_review(self, version: int) -> PlanReview | None:
+        return self.ledger.get(PlanReview, str(version))
+
+    annotate = staticmethod(annotate)
+
+    # Runs that are no goal.
+
+    @cached_property
+    def draft(self) -> Draft | None:
+        return self.ledger.last(Draft)
+
+    @cached_property
+    def review(self) -> Review | None:
+        if not (self.draft and self.standing):
+            return None
+        return review_of(self.ledger, run_folder(self._home, self.id)).but(state=self.status.state)
+
+    @property
+    def review_verdict(self) -> str:
+        return verdict(self.review) if self.review and self.status.state not in LIVE else ""
+
+    @property
+    def revision(self) -> Diff:
+        """What the reviser changed."""
+        first, last = self.ledger.all(Draft, first=1)[0], self.ledger.latest(Draft)
+        patches = {name: diff(first.documents, {name: text}) for name, text in last.documents.items()}
+        return read_diff("".join(f"diff --git a/{name} b/{name}\n{patch}" for name, patch in patches.items() if patch))
+
+    @property
+    def summary(self) -> Summary | None:
+        return self.ledger.last(Summary)
+
+    @property
+    def progress(self) -> Progress | None:
+        return self.ledger.last(Progress)

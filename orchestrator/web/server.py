@@ -1,0 +1,114 @@
+"""The addresses of the page, and the server behind them."""
+
+import os
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from ...graphs.steering import open_run
+from ..contract.errors import InputError
+from ..contract.secrets import Secrets
+from ..ledger.ledger import open_tables
+from .actions import ACTIONS
+from .doorkeeper import Doorkeeper
+from .overview import loops_page, runs_page
+from .run_view import PARTS, RunView
+from .templating import render
+
+
+class Site:
+    """Listens from the moment that it is made, so its address can be handed out before `serve` is called."""
+
+    def __init__(self, home: Path, port: int = 0) -> None:
+        self.home, token = home, secrets.token_urlsafe(24)
+        try:
+            self._socket = socket.create_server(("127.0.0.1", port))
+        except (OSError, OverflowError) as error:
+            cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else "There is no such port"
+            raise InputError(f"Cannot listen on port {port}. {cause}. Leave out --port to get a free one.") from None
+        self.root = f"/{token}"
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}{self.root}/"
+        app = Doorkeeper(self._app(), token)
+        # The access log would hold the token.
+        config = uvicorn.Config(app, lifespan="off", ws="none", proxy_headers=False, access_log=False, log_config=None)
+        self._server = uvicorn.Server(config)
+
+    def serve(self) -> None:
+        """Until Ctrl-C or `stop`."""
+        with self._socket:
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    def _app(self) -> Starlette:
+        run = f"{self.root}/runs/{{run}}"
+        routes = [
+            Route(f"{self.root}/", self._runs),
+            Route(f"{self.root}/loops", self._loops),
+            Route(run, self._run),
+            Route(f"{run}/pictures/{{name}}", self._picture),
+            Route(f"{run}/{{part}}/{{key:int}}", self._part),
+            Route(f"{run}/{{action}}", self._act, methods=["POST"]),
+        ]
+        return Starlette(routes=routes, exception_handlers={InputError: self._fault, HTTPException: self._fault})
+
+    def _runs(self, request: Request) -> Response:
+        with closing(open_tables(self.home)) as tables:
+            return HTMLResponse(runs_page(tables, self.root, _number(request, "skip") or 0))
+
+    def _loops(self, request: Request) -> Response:
+        with closing(open_tables(self.home)) as tables:
+            return HTMLResponse(loops_page(tables, self.root))
+
+    def _run(self, request: Request) -> Response:
+        with self._view(request) as view:
+            return HTMLResponse(view.html())
+
+    def _part(self, request: Request) -> Response:
+        name, key = request.path_params["part"], request.path_params["key"]
+        with self._view(request) as view:
+            if name not in PARTS or view.started.what != "goal":
+                raise HTTPException(404, "There is no such page.")
+            return HTMLResponse(render("part.html", root=self.root, run=view, content=view.part(name, key)))
+
+    def _picture(self, request: Request) -> Response:
+        with self._view(request) as view:
+            if not (path := view.picture(request.path_params["name"])):
+                raise HTTPException(404, "There is no such picture.")
+            return FileResponse(path, media_type="image/png")
+
+    async def _act(self, request: Request) -> Response:
+        if not (action := ACTIONS.get(request.path_params["action"])):
+            raise HTTPException(404, "There is no such button.")
+        run, form = request.path_params["run"], dict(parse_qsl((await request.body()).decode(errors="replace")))
+        await run_in_threadpool(action, run, {name: value.replace("\0", "") for name, value in form.items()}, self.home)
+        return RedirectResponse(f"{self.root}/runs/{run}", 303)
+
+    @contextmanager
+    def _view(self, request: Request) -> Iterator[RunView]:
+        with open_run(request.path_params["run"], home=self.home) as ledger:
+            yield RunView(ledger, self.home, self.root, _number(request, "upto"))
+
+    def _fault(self, request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            text, code = error.detail, error.status_code
+        else:
+            text, code = Secrets.of(os.environ).mask(str(error)), 409 if request.method == "POST" else 404
+        return HTMLResponse(render("fault.html", root=self.root, text=text), code)
+
+
+def _number(request: Request, name: str) -> int | None:
+    given = request.query_params.get(name, "")
+    return int(given) if given.isdecimal() and len(given) < 10 else None
