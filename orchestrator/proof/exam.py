@@ -142,7 +142,7 @@ class Exam:
         )
 
     def _is_test_data(self, path: str, takers: set[str]) -> bool:
-        """A file that the exam feeds to the project's code or compares its answers with, and that the code never names."""
+        """A file that the exam feeds to the project's code or holds its answers to, and that the code never names."""
         is_named = names.named_as_answers(path)
         if not is_named and (names.named_as_work(path) or names.is_manifest(path)):
             return False
@@ -175,7 +175,9 @@ class Exam:
             case.outcome == "broken" for case in (report.cases if report else [])
         )
         is_imported = re.compile(rf"^(from|import) {module}\b", re.M).search
-        return (all_loaded or module in names.INSTALLED) and any(map(is_imported, self.sources.values()))
+        # What the check's own files imported without an error came from outside the project.
+        loaded = self.before.texts({*self.case_files, *self.scripts} if all_loaded else ())
+        return any(map(is_imported, (self.sources if module in names.INSTALLED else loaded).values()))
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -200,7 +202,8 @@ class Exam:
         texts = self.before.texts([name for name in holders if name.endswith(names.SOURCE)][:_MOST_FILES_READ])
         word = re.escape(stem)
         imports = re.compile(
-            rf"""^\s*(from [\w.]*\b{word} import|(from [\w.]+ )?import [\w., ]*\b{word}\b(?!.*from)|(source|\.) .*\b{word}\.)"""
+            rf"""^\s*(from [\w.]*\b{word} import|(from [\w.]+ )?import [\w., ]*\b{word}\b(?!.*from)|"""
+            rf"""(source|\.) .*\b{word}\.)"""
             rf"""|(require\(|import\(|from )\s*["'`][^"'`\n]*/{word}(\.\w+)?["'`]""",
             re.M,
         )

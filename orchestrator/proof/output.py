@@ -19,7 +19,8 @@ _NUMBER = re.compile(
     r"(?<![\w.])[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?|\b(?:nan|inf|infinity)\b", re.I
 )
 _NOT_FOUND = re.compile(
-    r"^[^:\n]+: (?:(?:line )?\d+: )?(?:exec: )?['‘]?([^:\n]+?)['’]?: (?:command not found|not found|No such file or directory)$",
+    r"^[^:\n]+: (?:(?:line )?\d+: )?(?:exec: )?['‘]?([^:\n]+?)['’]?: "
+    r"(?:command not found|not found|No such file or directory)$",
     re.M,
 )
 _NO_MODULE = re.compile(r"^\S*python[\d.]*: No module named (\w+)$", re.M)

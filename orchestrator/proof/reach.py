@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Protocol
 
 from .names import INSPECTORS, LINTERS, RUNNERS, SOURCE, is_shell
@@ -116,9 +117,7 @@ class _Walk:
         if program in ("source", "."):
             self.found.sourced.update(paths[:1])
         if not script and program not in INSPECTORS | LINTERS | RUNNERS:
-            preloaded = {
-                self._path(b, folder, "") for a, b in zip(arguments, arguments[1:], strict=False) if a in _PRELOADS
-            }
+            preloaded = {self._path(b, folder, "") for a, b in pairwise(arguments) if a in _PRELOADS}
             runnable = (path for path in paths if path.endswith(SOURCE) or program in _SHELLS)
             script = next((path for path in runnable if path not in preloaded), None)
         for path in paths:
@@ -147,7 +146,7 @@ class _Walk:
         return program, None, arguments
 
     def _make(self, arguments: list[str], folder: str) -> None:
-        options = dict(zip(arguments, arguments[1:], strict=False))
+        options = dict(pairwise(arguments))
         folder = _join(folder, options.get("-C", ""))
         names = [_join(folder, name) for name in ([options["-f"]] if "-f" in options else MAKEFILES)]
         text = next(filter(None, map(self.source.text, names)), "").replace("\r", "").replace("\\\n", " ")
@@ -180,7 +179,7 @@ class _Walk:
                 self.lines(line.strip().lstrip("@-+").replace("$$", "$"), folder)
 
     def _npm(self, arguments: list[str], folder: str) -> None:
-        options = dict(zip(arguments, arguments[1:], strict=False))
+        options = dict(pairwise(arguments))
         place = options.get("--prefix") or options.get("-w") or options.get("--workspace") or ""
         words = [word for word in arguments if not word.startswith("-") and word != place]
         if words[:1] in (["exec"], ["dlx"]):

@@ -18,7 +18,7 @@ from ..workspace.checkout import remove
 from ..workspace.sandbox import Access
 from ..workspace.shell import Command
 from .furnisher import Furnisher, with_hooks
-from .hidden import named_paths
+from .hidden import hidden_paths, named_paths
 from .looks import look_at_file, visit_page
 from .output import fault_of, last_number, missing_program, shown
 from .ran import Account, Ran
@@ -120,7 +120,7 @@ class Runs:
             (room.path / name).chmod(0o755)
         if check.file:
             return look_at_file(check, room.path)
-        access = Access(writable=[room.out], readable=named_paths(check, self.furnisher.repository))
+        access = Access(writable=[room.out], readable=self._own_secrets(check))
         if check.url:
             return visit_page(check, room, self.furnisher, access)
         has_node = bool(_NODE_PROGRAMS & {*reached.programs}) or (room.path / "package.json").exists()
@@ -129,6 +129,13 @@ class Runs:
         if _REPORTER_CLASH in ran.output:  # The check picks its reporters in a way that could not be seen.
             ran = self._command(check, room, access, env | reporting_environment(reached, room.out, has_node, False))
         return ran if not furniture.lacks_manifest else ran.but(missing="")
+
+    def _own_secrets(self, check: Check) -> list[Path]:
+        """Only the user's hidden checks lift what the sandbox hides. A model's check could name anything."""
+        goal, repository = self.furnisher.goal, self.furnisher.repository
+        users = [own for own in goal.hidden_checks if own == check or (own.fast and own.fast == check.run)]
+        named = {path for own in users if check.hidden for path in named_paths(own, repository)}
+        return [path for path in hidden_paths(goal, repository) if path in named] if named else []
 
     def _command(self, check: Check, room: Room, access: Access, env: dict[str, str]) -> Ran:
         evidence = self.furnisher.evidence

@@ -244,8 +244,9 @@ class Sitting:
             ("A hidden check", "") if self.check.hidden else (f"`{self.check.label}`", f": {found.reason}")
         )
         if kind == "exam":
-            return f"{subject} passes only with the changes to {listed(paths)}, which decide it. As they stood{reason or ', it fails'}"
-        return f"{subject} {'passed at an earlier checkpoint, and now fails' if kind == 'regression' else 'failed'}{reason}"
+            return f"{subject} passes only with the changes to {listed(paths)}, which decide it{reason}"
+        verb = "passed at an earlier checkpoint, and now fails" if kind == "regression" else "failed"
+        return f"{subject} {verb}{reason}"
 
 
 def needs_program(check: Check, ran: Ran) -> str:
