@@ -178,7 +178,7 @@ def _guard(store: Store, goal: Goal, secrets: Secrets, claim: Claim) -> list[Pro
 
 
 def evaluate(
-    goal: Goal, store: Store, caller: Caller, prover: Prover, claim: Claim, judgement: Judgement, subject: str = "verify"
+    goal: Goal, store: Store, caller: Caller, prover: Prover, claim: Claim, judgement: Judgement
 ) -> list[Problem]:
     """The evaluator's copy has the base's agent instructions, and none of the work's commit messages."""
     withheld = instruction_files(change.path for change in store.changes(claim.base, claim.tree))
@@ -199,7 +199,7 @@ def evaluate(
     )
     images = [Path(image) for result in evidence for image in result.images]
     caller = caller.using(prover.prepare(copy, tree))
-    grades = caller.ask(EVALUATOR, submission, name="evaluator", cwd=copy.path, subject=subject, images=images)
+    grades = caller.ask(EVALUATOR, submission, name="evaluator", cwd=copy.path, subject="verify", images=images)
     return objections(submission.criteria, grades)
 
 
