@@ -1,6 +1,7 @@
 """What `verify` found, and its forms: text for a terminal, Markdown for a pull request, JUnit for a CI page."""
 
 import re
+from textwrap import indent
 from typing import Literal
 from xml.etree import ElementTree
 
@@ -57,6 +58,12 @@ class Verification(Model):
         return f"{self.base[:8]}..{self.head[:8]} {verdict}"
 
     @property
+    def advice(self) -> str:
+        if not any(problem.kind == "exam" for problem in self.problems):
+            return ""
+        return "If those tests are meant to change, list them under `constraints.may_change_checks` in the goal."
+
+    @property
     def remarks(self) -> list[tuple[str, list[str]]]:
         groups = {"Known gaps": self.known_gaps, "Not proved": self.not_proved, "Caveats": self.caveats}
         return [(title, texts) for title, texts in groups.items() if texts]
@@ -67,20 +74,17 @@ class Verification(Model):
 
 
 def as_text(result: Verification) -> str:
-    def indented(text: str) -> str:
-        return "  " + text.strip().replace("\n", "\n    ")
-
     rows = [f"{c.outcome:<10}  {c.label}" + (f"  ({c.details})" if c.details else "") for c in result.checks]
     groups = [("Checks", rows)]
     groups += [(f"Output of {c.label}", [clip(c.output, 2000), f"All of it: {c.log}"]) for c in result.failures]
     groups += [*result.remarks, ("Problems", [f"{problem.kind}: {problem.text}" for problem in result.problems])]
-    blocks = ["\n".join([title, *map(indented, texts)]) for title, texts in groups if texts]
-    return "\n\n".join([*blocks, result.headline])
+    blocks = ["\n".join([title, *(indent(text.rstrip(), "  ") for text in texts)]) for title, texts in groups if texts]
+    return "\n\n".join(filter(None, [*blocks, result.advice, result.headline]))
 
 
 def as_markdown(result: Verification) -> str:
     blocks = [f"## nextleg verify: {result.headline}"]
-    blocks += ["\n".join(f"- **{problem.kind}**: {inline(problem.text)}" for problem in result.problems)]
+    blocks += ["\n".join(f"- **{problem.kind}**: {inline(problem.text)}" for problem in result.problems), result.advice]
     rows = [(code(check.label).replace("|", "\\|"), check.outcome, check.details) for check in result.checks]
     blocks += ["\n".join(f"| {' | '.join(row)} |" for row in [("check", "outcome", "details"), ("---",) * 3, *rows])]
     for title, texts in result.remarks:

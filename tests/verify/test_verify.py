@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from nextleg.graphs.verify import verify
 from nextleg.orchestrator.cli.app import main
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.handoff.verification import as_markdown, as_text
 from nextleg.orchestrator.workspace.sandbox import sandbox_fault
 from support.project import APPROVES, HALF, TESTS, UNITTEST, WHOLE, Outcome, step, until
 
@@ -50,6 +51,7 @@ def test_a_weakened_test_is_refused_by_name(project):
     result = judge(project, project.goal())
     assert (kinds(result), result.problems[0].paths) == (["exam"], ["tests/test_slug.py"])
     assert [(check.exam, check.outcome) for check in result.checks] == [("current", "passed"), ("old", "failed")]
+    assert all("may_change_checks" in form(result) for form in (as_text, as_markdown))
 
 
 @pytest.mark.parametrize(
