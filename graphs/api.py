@@ -31,9 +31,13 @@ def run(
     home: Path | None = None,
     on_record: Listener | None = None,
     drive: bool = True,
+    base: str | None = None,
     **flags: Any,
 ) -> Status:
-    """Take a goal, a goal file or a sentence to a stop. With `drive=False`, only record it, for `resume`."""
+    """Take a goal, a goal file or a sentence to a stop. With `drive=False`, only record it, for `resume`.
+
+    `base` is the id of a commit to start from in place of HEAD.
+    """
     folder, home = Path(repository).resolve(), home or state_home()
     root = find_repository(folder)
     refuse_branch_clash(root)
@@ -42,7 +46,7 @@ def run(
     with open_ledger(home=home) as ledger:
         with sole_driver(run_folder(home, ledger.run)):
             _listen(ledger, on_record)
-            record_start(ledger, ask, root, home, chosen)
+            record_start(ledger, ask, root, home, chosen, base)
             if not drive:
                 ledger.add(Standing(state="paused", reason="it has not been driven yet"))
                 return status_of(ledger)

@@ -39,6 +39,12 @@ def run(
 
 
 def resume(run: RunId = None, /, *, flags: RunFlags | None = None, as_json: Json = False) -> int:
+    from ...graphs.loop.api import file_of
+
+    if run and (file := file_of(run)):
+        from . import loop
+
+        return loop.resume(file, flags=flags, as_json=as_json)
     return drive(partial(api.resume, run, **(flags or RunFlags()).given()), as_json)
 
 

@@ -21,7 +21,7 @@ class Setup(Record, kind="loop-setup"):
     spec: str
     """A digest of what the file says."""
     repository: str | None = None
-    """Where goal steps work. None gives each a private one."""
+    """The one that the first tick found."""
     flags: dict[str, Any] = {}
 
 
@@ -52,11 +52,10 @@ class ReadTo(Record, kind="signals-read"):
 
 
 class Taken(Record, kind="signals-taken"):
-    """The signals of this name, after one `seq` and up to another, have acted."""
+    """The signals of this name, up to this `seq`, have acted."""
 
     by: str
     name: str
-    after: int
     upto: int
 
     def key(self) -> str:
@@ -185,12 +184,16 @@ class Finished(StepRecord, kind="step-finished"):
 
 
 class Resumed(Record, kind="cycle-resumed"):
-    """A person has lifted a block or a pause."""
+    lifts: Literal["blocked", "paused"]
+
+    def topic(self) -> str:
+        return self.lifts
 
 
 class Progress(Record, kind="cycle-progress"):
     """What a cycle's status shows in place of a plan."""
 
+    file: str
     steps: list[StepState]
     rounds: int = 0
     next: str | None = None

@@ -5,12 +5,13 @@ from typing import Literal
 from ..contract.budget import Budget, Limits
 from ..contract.model import Model
 from ..contract.questions import Question
-from ..contract.states import LIVE, State
+from ..contract.states import FINAL, LIVE, State
 from ..contract.text import one_line
 from .activity import Activity, Configured, Spent, Standing
 from .board import Board
 from .ledger import Ledger
 from .liveness import is_alive
+from .loops import Progress
 from .receipt import Receipt
 from .rounds import Commit
 
@@ -80,6 +81,10 @@ def status_of(ledger: Ledger) -> Status:
         receipt=None if live else ledger.last(Receipt),
         next=None,
     )
+    if cycle := ledger.last(Progress):
+        steps = [CheckpointStatus(**dict(step)) for step in cycle.steps]
+        status = status.but(checkpoints=steps, rounds=cycle.rounds)
+        return status.but(next=next_command(status) if question else None if status.state in FINAL else cycle.next)
     return status.but(next=next_command(status) if board.started.what == "goal" else None)
 
 

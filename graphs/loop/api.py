@@ -1,0 +1,128 @@
+"""Ticking a standing loop, and telling it things. `flags` are the command line's options, by the same names."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ...orchestrator.contract.errors import InputError
+from ...orchestrator.contract.options import SEATS
+from ...orchestrator.contract.states import FINAL
+from ...orchestrator.contract.text import digest
+from ...orchestrator.handoff.loop_state import state_markdown
+from ...orchestrator.ledger.ledger import Ledger, Record
+from ...orchestrator.ledger.loops import LoopState, Progress, Resumed, Setup
+from ...orchestrator.ledger.status import current_standing
+from ...orchestrator.loops.cycle import newest_cycle
+from ...orchestrator.loops.due import is_due
+from ...orchestrator.loops.loop import Clock, Loop, open_loop, write_whole
+from ...orchestrator.loops.senses import look
+from ...orchestrator.loops.signals import Line, append
+from ...orchestrator.loops.state import LoopStatus, loop_state, loop_status
+from ..steering import open_run
+
+Listener = Callable[[Ledger, Record], None]
+_TURN_SECONDS = 2
+"""Long enough for a watcher to finish its look."""
+
+
+def tick(
+    file: Path | str,
+    *,
+    resume: bool = False,
+    folder: Path | str = ".",
+    home: Path | None = None,
+    clock: Clock = time.time,
+    on_record: Listener | None = None,
+    **flags: Any,
+) -> LoopStatus:
+    """Look, and do what is due. With `resume`, first lift a block or a pause. `folder` is where this was asked."""
+    with open_loop(file, home, clock) as loop, loop.turn(_TURN_SECONDS) as alone:
+        if not alone:
+            if resume:
+                raise InputError(f"Another process works on this loop. See `{loop.command('status')}`, and try again.")
+            status = loop_status(loop)
+            return status.but(warnings=[*status.warnings, "Another process works on this loop, so nothing was done."])
+        _set_up(loop, Path(folder).resolve(), {name: value for name, value in flags.items() if value is not None})
+        if resume:
+            _lift(loop)
+        look(loop)
+        if due := is_due(loop, eager=True):
+            from .driver import drive  # Imports LangGraph, which a tick that only waits does without.
+
+            drive(loop, on_record, lambda: publish(loop))
+        publish(loop)
+        return loop_status(loop, just_driven=due)
+
+
+def signal(file: Path | str, name: str, text: str = "", *, key: str | None = None, home: Path | None = None) -> Line:
+    """Leave a signal for the next tick. Signals with the same name and `key` are one."""
+    if not name.strip():
+        raise InputError("A signal needs a name, such as mention.")
+    name, text = (os.fsencode(words).decode(errors="replace") for words in (name.strip(), text))
+    with open_loop(file, home) as loop:
+        line = Line(name=name, text=text, id=digest(name, key or os.urandom(16)))
+        append(loop, [line])
+        return line
+
+
+def state(file: Path | str, *, home: Path | None = None, clock: Clock = time.time) -> LoopState:
+    """As it stands now. Nothing is looked at or run, so the warnings are those of the last look."""
+    with open_loop(file, home, clock) as loop:
+        published = loop.ledger.last(LoopState)
+        return loop_state(loop).but(warnings=published.warnings if published else [])
+
+
+def file_of(run: str, home: Path | None = None) -> Path | None:
+    """The loop file, if this run is a cycle that has not ended."""
+    with open_run(run, home=home) as ledger:
+        progress = ledger.last(Progress)
+        return Path(progress.file) if progress and current_standing(ledger).state not in FINAL else None
+
+
+def publish(loop: Loop) -> LoopState:
+    """Render `state.json` and `state.md` from the ledger. An edit to either counts for nothing."""
+    now, last = loop_state(loop), loop.ledger.last(LoopState)
+    if last is None or loop.ledger.secrets.mask(now.model_dump_json()) != last.model_dump_json():
+        loop.ledger.add(now)
+    stored = loop.ledger.latest(LoopState)
+    for name, text in {
+        "state.json": f"{stored.model_dump_json(indent=1)}\n",
+        "state.md": state_markdown(stored),
+    }.items():
+        path = loop.folder / name
+        if not path.is_file() or path.read_bytes() != text.encode(errors="replace"):
+            write_whole(path, text)
+    return stored
+
+
+def _set_up(loop: Loop, folder: Path, flags: dict[str, Any]) -> None:
+    """A loop keeps its agents and options unless given others. What has changed is checked before it is recorded."""
+    last = loop.ledger.last(Setup)
+    kept = {name: v for name, v in (last.flags if last else {}).items() if not ("agent" in flags and name in SEATS)}
+    spec = digest(loop.spec.model_dump_json())
+    given = kept | _anchored(flags, folder)
+    if last is None or (last.spec, last.flags) != (spec, given):
+        from .setting_up import checked, repository_for
+
+        repository = last.repository if last else repository_for(loop, folder)
+        loop.ledger.add(checked(loop, Setup(file=str(loop.file), spec=spec, repository=repository, flags=given)))
+
+
+def _anchored(flags: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The next tick may come from cron, in another folder."""
+    if not flags:
+        return {}
+    from ...agents.backends.registry import anchored
+
+    agents = {name: anchored(str(flags[name]), folder) for name in ("agent", *SEATS) if name in flags}
+    return flags | agents | ({"record": str(folder / flags["record"])} if "record" in flags else {})
+
+
+def _lift(loop: Loop) -> None:
+    if cycle := newest_cycle(loop):
+        if current_standing(cycle.ledger).state == "blocked":
+            cycle.ledger.add(Resumed(lifts="blocked"))
+        elif cycle.is_paused:
+            cycle.ledger.add(Resumed(lifts="paused"))

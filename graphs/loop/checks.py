@@ -1,0 +1,69 @@
+"""A step's checks. They look at the outside world as it is now, where a goal's checks look at a commit."""
+
+import os
+import time
+from string import Template
+
+from ...orchestrator.contract.checks import Check
+from ...orchestrator.contract.text import digest, one_line
+from ...orchestrator.loops.content import content_of, fingerprint, preview
+from ...orchestrator.loops.links import link_fault
+from ...orchestrator.loops.spec import Step
+from ...orchestrator.proof.looks import look_at_file
+from ...orchestrator.proof.output import last_number
+from .context import Drive, Found
+
+_LINK_SECONDS = 30
+
+
+def verify(drive: Drive, step: Step) -> Found:
+    """Stops at the first failure. A person is asked last, about work that has passed the rest."""
+    checks = sorted(step.verify, key=lambda check: bool(check.human))
+    for check in checks:
+        fault = _fault(drive, step, check)
+        for _ in range(check.retries):
+            if fault:
+                time.sleep(1)
+                fault = _fault(drive, step, check)
+        if fault:
+            return Found("failed", fault)
+    return Found("passed", evidence=tuple(f"passed: {one_line(check.label)}" for check in checks))
+
+
+def can_prove(drive: Drive, step: Step) -> bool:
+    """Red first: a check that already passes would say nothing of whether an action took place."""
+    return any(check.human or _fault(drive, step, check) for check in step.verify)
+
+
+def _fault(drive: Drive, step: Step, check: Check) -> str:
+    if check.run:
+        ran = drive.execute(step, check.run, check.timeout)
+        return ran.fault or _out_of_bounds(check, ran.output)
+    if check.human:
+        return _refusal(drive, step, check)
+    subject = Template(check.file or check.url or "").safe_substitute({**os.environ, **drive.variables(step)})
+    if check.file:
+        fault = look_at_file(check.but(file=str(drive.loop.path(subject))), drive.loop.file.parent).fault
+    else:
+        fault = link_fault(subject, min(check.timeout, _LINK_SECONDS), check.contains)
+    return fault and f"{subject}: {fault}"
+
+
+def _out_of_bounds(check: Check, output: str) -> str:
+    if check.at_most is None and check.at_least is None:
+        return ""
+    if (figure := last_number(output)) is None:
+        return f"{check.label} printed no number"
+    above = check.at_most is not None and figure > check.at_most
+    below = check.at_least is not None and figure < check.at_least
+    return f"{check.label} printed {figure:g}" if above or below else ""
+
+
+def _refusal(drive: Drive, step: Step, check: Check) -> str:
+    files = content_of(drive.cycle, step)
+    text = f"{check.label}\n\n{preview(drive.cycle, step, files)}".strip()
+    about = digest(check.id, fingerprint(step, files))
+    answer = drive.ask_person(step, "human", about, text, "Look first. To reject, say what is wrong.")
+    if answer.choice == "approve":
+        return ""
+    return f"the user said no to: {check.label} {answer.text}".strip()

@@ -1,0 +1,118 @@
+"""What the nodes of the loop graph work with. None of it is stored: it is made anew each time a cycle is driven."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, NoReturn
+
+from ...orchestrator.contract.budget import Limits
+from ...orchestrator.contract.errors import Halt
+from ...orchestrator.contract.options import Options
+from ...orchestrator.contract.questions import OPTIONS, Question, QuestionKind
+from ...orchestrator.contract.states import State
+from ...orchestrator.contract.text import clip, digest, one_line
+from ...orchestrator.ledger.activity import Answered, Asked
+from ...orchestrator.ledger.board import Board
+from ...orchestrator.ledger.loops import Intent, Reopened
+from ...orchestrator.ledger.meter import Meter
+from ...orchestrator.loops.cycle import Cycle
+from ...orchestrator.loops.spec import Step
+from ...orchestrator.proof.output import Evidence, fault_of
+from ...orchestrator.workspace.sandbox import Access
+from ...orchestrator.workspace.shell import Command, Shell
+from ..api import Listener
+
+WITHDRAWN = "withdrawn"
+
+
+class Found(NamedTuple):
+    """What a step reports to the router."""
+
+    situation: str
+    detail: str = ""
+    evidence: tuple[str, ...] = ()
+    until: float | None = None
+    """When the situation will change by itself."""
+
+
+class Ran(NamedTuple):
+    fault: str
+    output: str
+
+
+@dataclass
+class Drive:
+    cycle: Cycle
+    options: Options
+    on_record: Listener | None
+    on_step: Callable[[], object]
+    until: float | None = None
+    """When the stop that the cycle has come to should be looked at again."""
+    asking: str = ""
+    """The id of the question that it has stopped for."""
+    approved: dict[str, str] = field(default_factory=dict)
+    """By step, the content that a person has just been found to approve."""
+
+    def __post_init__(self) -> None:
+        self.loop, self.ledger = self.cycle.loop, self.cycle.ledger
+        # Budgets bound the goal runs. This meter counts, and hears of a pause or a cancel.
+        self.meter = Meter(self.ledger, Limits(minutes=sys.maxsize))
+        self.shell = Shell(
+            self.cycle.folder / "jobs", watch=self.meter.watch, access=Access(secrets=self.loop.spec.env)
+        )
+
+    def stop(self, state: State, reason: str, until: float | None = None) -> NoReturn:
+        self.until = until
+        raise Halt(state, reason)
+
+    def variables(self, step: Step) -> dict[str, str]:
+        cycle, previous = self.cycle, self.cycle.previous
+        return {
+            "NEXTLEG_CYCLE": cycle.run,
+            "NEXTLEG_STEP": step.id,
+            "NEXTLEG_KEY": f"{cycle.run}-{digest(step.id)[:8]}",
+            "NEXTLEG_OUT": str(cycle.outputs_of(step)),
+            "NEXTLEG_OUTPUTS": str(cycle.outputs),
+            "NEXTLEG_LAST_OUTPUTS": str(previous.outputs) if previous else "",
+            "NEXTLEG_RUN": next(reversed(cycle.goal_runs), ""),
+            "NEXTLEG_STATE": str(self.loop.folder / "state.json"),
+        }
+
+    def execute(self, step: Step, line: str, timeout: float, **variables: str) -> Ran:
+        """Run one of the loop file's commands. They are the user's own, so no sandbox holds them."""
+        evidence = Evidence(self.cycle.folder / "evidence", self.ledger.secrets)
+        log, cwd = evidence.folder / f"{digest(step.id, line)}.log", self.loop.file.parent
+        self.cycle.outputs_of(step).mkdir(parents=True, exist_ok=True)
+        finished = self.shell.run(Command(line, cwd, log, timeout, env=self.variables(step) | variables))
+        output = evidence.settle(log, cwd).strip()
+        fault = fault_of(finished, timeout) or (f"exited with {finished.code}" if finished.code else "")
+        said = f": {clip(output, 1500)}" if output else ""
+        return Ran(fault and f"`{one_line(line, 100)}` {fault}{said}", output)
+
+    def ask_person(self, step: Step, kind: QuestionKind, about: str, text: str, recommendation: str) -> Answered:
+        """The person's answer, or a halt until there is one.
+
+        An answer holds for the content that `about` names, and only until the step is acted on or done again.
+        """
+        marks = (self.ledger.last(Intent, step.id), self.ledger.last(Reopened, step.id))
+        since = max([self.cycle.unblocked_at, *(mark.seq for mark in marks if mark)])
+        name, exchanges = f"step/{step.id}/{since}/{about}", Board(self.ledger).exchanges
+        same = [(question, answer) for question, answer in exchanges if question.id.startswith(f"{name}#")]
+        withdrawn = sum(1 for _, answer in same if answer and answer.choice == WITHDRAWN)
+        question = Question(
+            id=f"{name}#{withdrawn}", kind=kind, text=text, options=OPTIONS[kind], recommendation=recommendation
+        )
+        return self.put(question.but(checkpoint=step.id))
+
+    def put(self, question: Question) -> Answered:
+        if answer := self.ledger.get(Answered, question.id):
+            return answer
+        self.ledger.add(Asked(question=question))
+        self.asking = question.id
+        raise Halt("needs-input", one_line(question.text, 300))
+
+    def withdraw_other_questions(self) -> None:
+        """So that `answer` cannot settle a question about content that has since changed."""
+        for question in Board(self.ledger).open_questions:
+            if question.id != self.asking:
+                self.ledger.add(Answered(question=question.id, choice=WITHDRAWN))

@@ -1,0 +1,95 @@
+"""Opening a cycle, and driving it from wherever it stands to its next stop."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from ...orchestrator.contract.states import FINAL
+from ...orchestrator.contract.text import one_line
+from ...orchestrator.ledger.activity import Configured, Standing, Started
+from ...orchestrator.ledger.loops import CycleOpened, Progress, Taken
+from ...orchestrator.ledger.status import current_standing
+from ...orchestrator.loops.cycle import TRIGGER, Cycle, newest_cycle
+from ...orchestrator.loops.due import is_over, reason_to_start, triggers
+from ...orchestrator.loops.files import gather
+from ...orchestrator.loops.loop import Loop
+from ...orchestrator.loops.signals import pending, taking
+from ...orchestrator.loops.spending import spent_by
+from ...orchestrator.loops.state import loop_status
+from ..api import Listener
+from ..notify import notify
+from ..session import open_ledger, pausing_on_signals, sole_driver
+from ..state import Stop
+from .context import Drive
+from .goals import cancel_goal_runs
+from .graph import loop_graph
+from .setting_up import options_of
+
+
+def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object]) -> None:
+    """The caller holds the loop's turn, and has found that something is due."""
+    options, cycle = options_of(loop, loop.setup), newest_cycle(loop)
+    if cycle is None or is_over(cycle):
+        cycle = _open_cycle(loop, cycle.opened.number + 1 if cycle else 1)
+    ledger = cycle.ledger
+    if on_record:
+        # The tick prints where the cycle stands, with the date that a run's line for a wait leaves out.
+        ledger.listeners.append(lambda record: None if isinstance(record, Standing) else on_record(ledger, record))
+    with sole_driver(cycle.folder):
+        if current_standing(ledger).state in FINAL:
+            return cancel_goal_runs(cycle)
+        title = f"cycle {cycle.opened.number} of {one_line(loop.goal)}"
+        ledger.add(Started(what="loop", folder=str(loop.file.parent), title=title))
+        shown = options.but(budget=options.budget_for(loop.spec.budget))
+        if (configured := ledger.last(Configured)) is None or configured.options != shown:
+            ledger.add(Configured(options=shown))
+        before = next((s for s in reversed(ledger.all(Standing, last=4)) if s.state != "running"), None)
+        stopped = _take_steps(Drive(cycle, options, on_record, lambda: (_record_progress(cycle), publish())))
+    # A block that is checked again and again, or a wait that goes on, is no news.
+    if stopped["state"] != "waiting" and not (before and (before.state, before.reason) == tuple(stopped.values())):
+        notify(ledger, loop_status(loop, just_driven=True))
+    return None
+
+
+def _open_cycle(loop: Loop, number: int) -> Cycle:
+    """One write opens the cycle and uses up its signals, so that no crash can start two or lose one."""
+    with open_ledger(home=loop.home) as fresh:
+        opened = CycleOpened(number=number, run=fresh.run, why=one_line(reason_to_start(loop), 300), time=loop.now())
+    cycle = Cycle(loop, opened)
+    if signals := [signal for name in loop.spec.start_on for signal in pending(loop, name)]:
+        gather(loop, signals, cycle.outputs / TRIGGER)
+    taken: list[Taken] = [taking(loop, name, opened.run) for name in triggers(loop)]
+    loop.ledger.add(opened, *taken)
+    return Cycle(loop, loop.ledger.latest(CycleOpened))
+
+
+def _take_steps(drive: Drive) -> Stop:
+    cycle, ledger = drive.cycle, drive.ledger
+    with pausing_on_signals(drive.meter):
+        drive.meter.announce("running")
+        if cycle.is_paused:
+            drive.meter.halt("paused", "paused on request")
+        try:
+            stop: Stop = loop_graph().invoke({}, {"recursion_limit": 10**6}, context=drive)["stop"]
+        except Exception as error:
+            with suppress(Exception):  # A full disk may be the cause.
+                ledger.add(Standing(state="interrupted", reason=f"{type(error).__name__}: {error}"))
+            raise
+    if stop["state"] in FINAL:
+        cancel_goal_runs(cycle)
+    if stop["state"] != "paused":
+        drive.withdraw_other_questions()
+    drive.meter.spend()
+    _record_progress(cycle, _next_command(cycle, stop))
+    ledger.add(Standing(**stop, until=drive.until))
+    return stop
+
+
+def _record_progress(cycle: Cycle, next_command: str | None = None) -> None:
+    rounds = sum(int(spent_by(cycle.loop.ledger_of(run))["rounds"]) for run in cycle.goal_runs)
+    cycle.ledger.add(Progress(file=str(cycle.loop.file), steps=cycle.steps, rounds=rounds, next=next_command))
+
+
+def _next_command(cycle: Cycle, stop: Stop) -> str | None:
+    if stop["state"] in FINAL:
+        return None
+    return cycle.loop.command("resume" if stop["state"] == "blocked" or cycle.is_paused else "tick")

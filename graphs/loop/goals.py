@@ -1,0 +1,180 @@
+"""A goal step: an ordinary goal run, within the budgets of the cycle and the day."""
+
+import contextvars
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...orchestrator.contract.budget import Budget, Usage
+from ...orchestrator.contract.errors import Halt, InputError
+from ...orchestrator.contract.goal import Goal
+from ...orchestrator.contract.states import FINAL, LIVE
+from ...orchestrator.contract.text import one_line
+from ...orchestrator.ledger.activity import Answered, Spent, StopRequest
+from ...orchestrator.ledger.board import Board
+from ...orchestrator.ledger.ledger import Ledger
+from ...orchestrator.ledger.loops import Charged, Delegated
+from ...orchestrator.ledger.plans import Briefing, Contract
+from ...orchestrator.ledger.rounds import Lesson
+from ...orchestrator.ledger.status import current_standing, status_of
+from ...orchestrator.loops.cycle import Cycle
+from ...orchestrator.loops.due import RECHECK_SECONDS
+from ...orchestrator.loops.spec import Step
+from ...orchestrator.loops.spending import allowance, spent_by, today
+from ...orchestrator.workspace.goal_files import read_goal
+from .. import api, steering
+from .briefing import briefing_for
+from .context import WITHDRAWN, Drive, Found
+from .steps import verify_step
+from .workspaces import export_work, place_to_work
+
+
+def goal_step(drive: Drive, step: Step) -> Found:
+    try:
+        run = _goal_run(drive, step)
+        if _may_go_on(drive, step, run):
+            _resume(drive, step, run)
+    except InputError as error:
+        # Nothing was spent, so this is tried again.
+        drive.stop("blocked", f"{step.id}: {error}", drive.loop.now() + RECHECK_SECONDS)
+    _learn_from(drive, run)
+    status = status_of(run)
+    if status.state == "done":
+        export_work(drive.cycle, step, run)
+        found = verify_step(drive, step)
+        proved = (
+            [f"proved by run {run.run}: {one_line(ground.check)}" for ground in status.receipt.proved]
+            if status.receipt
+            else []
+        )
+        return found._replace(evidence=(*dict.fromkeys(proved), *found.evidence))
+    reason = f"its goal run {run.run} is {status.state}: {status.reason}"
+    if status.state in ("blocked", "cancelled"):
+        drive.meter.between_steps()  # The cancel may be the cycle's own.
+        return Found("stuck", reason)
+    if status.state == "needs-input":
+        _pass_on_questions(drive, step, run)
+        return goal_step(drive, step)
+    if status.state == "budget-exhausted":
+        _flags(drive, step, run)  # Halts with the name of the budget, if it is not the goal's own.
+    if status.state in LIVE:
+        drive.stop("waiting", f"{step.id}: another process drives its goal run {run.run}", drive.loop.now() + 60)
+    if status.reason.endswith("on request") and not drive.cycle.is_paused:
+        drive.ledger.add(StopRequest(state="paused"))
+    raise Halt(status.state, status.reason)
+
+
+def _goal_run(drive: Drive, step: Step) -> Ledger:
+    """Recorded before it is driven, so that a crash never pays for a second one."""
+    cycle, loop = drive.cycle, drive.loop
+    if delegated := cycle.current(Delegated, step):
+        run = loop.ledger_of(delegated.run)
+        standing = current_standing(run)
+        if standing.state == "done" or cycle.unblocked_at < standing.seq:
+            return run
+        if standing.state != "cancelled" and _goal(drive, step) == run.all(Contract, first=1)[0].goal:
+            return run
+        # The person who lifted the block has given up on that run, or has mended its goal file.
+        cancel_goal_runs(cycle)
+    flags = _flags(drive, step, None)
+    repository, base = place_to_work(cycle, step)
+    started = api.run(_file(drive, step), repository=repository, base=base, home=loop.home, drive=False, **flags)
+    run = loop.ledger_of(started.run)
+    run.add(Briefing(text=briefing_for(cycle, step)))
+    drive.ledger.add(Delegated(step=step.id, run=run.run))
+    return run
+
+
+def _file(drive: Drive, step: Step) -> Path:
+    return drive.loop.path(step.goal or "")
+
+
+def _goal(drive: Drive, step: Step) -> Goal:
+    return read_goal(_file(drive, step))
+
+
+def _may_go_on(drive: Drive, step: Step, run: Ledger) -> bool:
+    """A blocked run is never resumed by the clock: that would pay for the same failure at every tick."""
+    standing = current_standing(run)
+    if standing.state == "blocked":
+        return drive.cycle.unblocked_at > standing.seq
+    if standing.state == "needs-input":
+        _pass_on_questions(drive, step, run)
+    return standing.state not in (*FINAL, *LIVE)
+
+
+def _pass_on_questions(drive: Drive, step: Step, run: Ledger) -> None:
+    """The cycle asks in the run's place, so that either id takes the answer. Halts until there is one."""
+    for question in Board(run).open_questions[:1]:
+        name = f"step/{step.id}/{run.run}/{question.id}"
+        while (old := drive.ledger.get(Answered, name)) and old.choice == WITHDRAWN:
+            name += "+"
+        run.add(drive.put(question.but(id=name)).but(question=question.id))
+
+
+def _flags(drive: Drive, step: Step, run: Ledger | None) -> dict[str, Any]:
+    """Halts if a budget is used up."""
+    options = drive.options
+    cycle_limits, own = (options.budget_for(each.budget).limits() for each in (drive.loop.spec, _goal(drive, step)))
+    limits, used_up, until = allowance(drive.cycle, cycle_limits, own, run)
+    if used_up:
+        drive.stop("budget-exhausted", f"{step.id}: {used_up}", until)
+    # The cycle tells of its own stops.
+    return dict(options.but(budget=Budget.model_validate(limits), notify=""))
+
+
+def _resume(drive: Drive, step: Step, run: Ledger) -> None:
+    loop, flags = drive.loop, _flags(drive, step, run)
+    loop.ledger.add(Charged(day=today(loop), run=run.run, before=spent_by(run)))
+    with _passing_on_stops(drive, run):
+        # In this context, LangGraph would take the goal graph for a subgraph and ignore its checkpointer.
+        contextvars.Context().run(
+            api.resume,
+            run.run,
+            repository=Board(run).started.folder,
+            home=loop.home,
+            on_record=drive.on_record,
+            **flags,
+        )
+
+
+@contextmanager
+def _passing_on_stops(drive: Drive, run: Ledger) -> Iterator[None]:
+    """A pause or a cancel of the cycle reaches its goal run."""
+    finished, heard = threading.Event(), max((r.seq for r in drive.ledger.all(StopRequest, last=1)), default=0)
+    drive.meter.between_steps()
+
+    def listen() -> None:
+        while not finished.wait(0.2):
+            # Again and again, since a run does not hear a pause from before it was resumed.
+            for request in drive.ledger.all(StopRequest, after=heard, last=1):
+                if (last := run.last(StopRequest)) is None or last.seq < max(request.seq, current_standing(run).seq):
+                    run.add(request)
+
+    (listener := threading.Thread(target=listen, daemon=True)).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        listener.join()
+
+
+def _learn_from(drive: Drive, run: Ledger) -> None:
+    """Bring the cycle's spending up to date, and keep the run's lessons for later cycles."""
+    spent = [drive.loop.ledger_of(name).last(Spent) or Spent() for name in drive.cycle.goal_runs]
+    counted, prices = drive.ledger.last(Spent) or Spent(), [each.usd for each in spent if each.usd is not None]
+    usage = Usage(
+        input_tokens=sum(each.tokens for each in spent) - counted.tokens,
+        usd=sum(prices) - (counted.usd or 0) if prices else None,
+    )
+    drive.meter.spend(usage, calls=sum(each.calls for each in spent) - counted.calls)
+    for lesson in run.all(Lesson):
+        drive.loop.ledger.add(lesson)
+
+
+def cancel_goal_runs(cycle: Cycle) -> None:
+    for name in cycle.goal_runs:
+        if current_standing(cycle.loop.ledger_of(name)).state not in FINAL:
+            steering.cancel(name, home=cycle.loop.home)

@@ -1,0 +1,78 @@
+"""What the router can do about a situation, apart from `act`."""
+
+import shutil
+
+from ...orchestrator.contract.text import fenced, one_line
+from ...orchestrator.ledger.loops import Delegated, Finished, Reopened
+from ...orchestrator.ledger.rounds import Lesson
+from ...orchestrator.loops.content import content_of, fingerprint, preview
+from ...orchestrator.loops.due import RECHECK_SECONDS
+from ...orchestrator.loops.signals import taking
+from ...orchestrator.loops.spec import Step
+from .context import Drive, Found
+from .goals import cancel_goal_runs
+
+_QUESTIONS = {
+    "outward": ("May {id} do this?", "Read the content first. To reject, say why: later cycles are told."),
+    "unknown": ("Do {id} again?", "See whether it took place. If so, reject: the cycle goes on without repeating it."),
+    "passed": ("{id} has passed. Go on with this result?", "Read the content first. To reject, say why."),
+    "overdue": ("Go on with what {id} has so far?", "Leave this open to keep waiting."),
+}
+
+
+def write_back(drive: Drive, step: Step, found: Found) -> None:
+    """The step's outputs become the cycle's. Nothing of the user's is touched: only an action does that."""
+    if step.wait and step.wait.name:
+        drive.loop.ledger.add(taking(drive.loop, step.wait.name, f"{drive.cycle.run}/{step.id}"))
+    delegated = drive.cycle.current(Delegated, step)
+    run = delegated.run if delegated else None
+    drive.ledger.add(Finished(step=step.id, time=drive.loop.now(), evidence=list(found.evidence), run=run))
+
+
+def skip(drive: Drive, step: Step, found: Found) -> None:
+    cancel_goal_runs(drive.cycle)
+    shutil.rmtree(drive.cycle.outputs_of(step), ignore_errors=True)
+    evidence = [f"skipped: {one_line(found.detail, 300)}"]
+    drive.ledger.add(Finished(step=step.id, time=drive.loop.now(), skipped=True, evidence=evidence))
+
+
+def repair(drive: Drive, step: Step, found: Found) -> None:
+    """What was sent stays sent and what arrived stays, so only the steps that make things are done again."""
+    steps = drive.loop.spec.steps
+    start = [each.id for each in steps].index(step.back_to or step.id)
+    again = [each for each in steps[start : steps.index(step)] if each.kind not in ("action", "wait")]
+    drive.ledger.add(*(Reopened(step=each.id, why=f"{step.id}: {found.detail}") for each in [*again, step]))
+
+
+def block(drive: Drive, step: Step, found: Found) -> None:
+    # Checks and commands cost nothing, so they are tried again. A goal run waits for a person.
+    recheck = drive.loop.now() + RECHECK_SECONDS if step.run or step.verify else None
+    drive.stop("blocked", f"{step.id}: {one_line(found.detail, 600)}", found.until or recheck)
+
+
+def wait(drive: Drive, step: Step, found: Found) -> None:
+    drive.stop("waiting", f"{step.id}: {found.detail}", found.until)
+
+
+def end(drive: Drive, step: Step, found: Found) -> None:
+    drive.stop("cancelled", f"ended at {step.id}: {one_line(found.detail, 600)}")
+
+
+def ask(drive: Drive, step: Step, found: Found) -> Found:
+    """Halts until there is an answer. A yes keeps the situation, which the graph then takes as approved."""
+    files = content_of(drive.cycle, step)
+    content, (question, advice) = fingerprint(step, files), _QUESTIONS[found.situation]
+    detail = found.detail[:1].upper() + found.detail[1:]
+    parts = [question.format(id=step.id), fenced(step.action or ""), detail, preview(drive.cycle, step, files)]
+    text = "\n\n".join(part for part in parts if part.strip("`\n"))
+    drive.until = found.until
+    answer = drive.ask_person(step, "action" if step.action else "human", f"{found.situation}/{content}", text, advice)
+    if answer.choice == "approve":
+        drive.approved[step.id] = content
+        return found
+    if found.situation == "unknown":
+        return Found("left", "it was cut off, and the user chose not to repeat it")
+    if answer.text:
+        lesson = f"The user rejected {step.id}: {one_line(answer.text, 400)}"
+        drive.loop.ledger.add(Lesson(sort="abandoned", text=lesson, round=drive.cycle.opened.number))
+    return Found("rejected", f"the user rejected it. {answer.text}".strip())

@@ -1,0 +1,89 @@
+"""`loop watch`: look every few seconds, and leave the work to a child process, so that this one stays small."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ...orchestrator.contract.errors import InputError
+from ...orchestrator.contract.states import EXIT_BAD_INPUT, EXIT_BUG
+from ...orchestrator.ledger.loops import Setup
+from ...orchestrator.loops.due import is_due
+from ...orchestrator.loops.files import stamp_of
+from ...orchestrator.loops.loop import Loop, open_loop
+from ...orchestrator.loops.senses import look
+from .api import publish
+
+_AFTER_A_CRASH_SECONDS = 60
+
+
+def watch(
+    file: Path, flags: Mapping[str, Any], interval: float, tell: Callable[[str], None], home: Path | None = None
+) -> None:
+    """Returns only by an exception. Bad input is raised at the start, and later told and waited out."""
+    has_started = False
+    while True:
+        stamp = _stamp(file)
+        try:
+            with open_loop(file, home) as loop:
+                _tick_in_child(loop, flags)
+                has_started, told = True, set[str]()
+                while _stamp(file) == stamp:
+                    time.sleep(interval)
+                    if _pass(loop, told, tell):
+                        _tick_in_child(loop, flags)
+        except InputError as error:
+            if not has_started:
+                raise
+            tell(f"{error}\nThe loop rests until this is mended.")
+            rested = time.monotonic() + _AFTER_A_CRASH_SECONDS
+            while _stamp(file) == stamp and time.monotonic() < rested:
+                time.sleep(interval)
+
+
+def _stamp(file: Path) -> str:
+    with suppress(OSError):
+        return stamp_of(file)
+    return ""
+
+
+def _pass(loop: Loop, told: set[str], tell: Callable[[str], None]) -> bool:
+    """One look. Returns whether something is due."""
+    with loop.turn() as alone:
+        if not alone or loop.ledger.last(Setup) is None:
+            return alone
+        look(loop)
+        warnings = publish(loop).warnings
+        for warning in warnings:
+            if warning not in told:
+                tell(warning)
+        told.clear()
+        told.update(warnings)
+        return is_due(loop, eager=False)
+
+
+def _tick_in_child(loop: Loop, flags: Mapping[str, Any]) -> None:
+    options = [f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}" for name, value in flags.items()]
+    child = subprocess.Popen(
+        # -P keeps a module of the user's working directory from being imported in place of ours.
+        [sys.executable, "-P", "-m", "nextleg", "loop", "tick", str(loop.file), *options],
+        env={**os.environ, "NEXTLEG_HOME": str(loop.home)},
+        stdin=subprocess.DEVNULL,
+        stdout=sys.stderr,
+        start_new_session=True,  # Ctrl-C reaches it once, from here.
+    )
+    try:
+        code = child.wait()
+    except BaseException:
+        child.send_signal(signal.SIGTERM)
+        child.wait()
+        raise
+    if code == EXIT_BAD_INPUT:
+        raise InputError(f"{loop.file} cannot be run, for the reason above.")
+    if code == EXIT_BUG or code < 0:
+        time.sleep(_AFTER_A_CRASH_SECONDS if code == EXIT_BUG else 1)

@@ -1,0 +1,88 @@
+"""Where a goal step works, and how its work reaches the steps after it. The user's checkout is never touched."""
+
+import os
+import shutil
+from pathlib import Path
+
+from ...orchestrator.contract.errors import InputError
+from ...orchestrator.handoff.apply import without_handoff
+from ...orchestrator.handoff.guidance import SKILLS
+from ...orchestrator.ledger.board import Board
+from ...orchestrator.ledger.ledger import Ledger
+from ...orchestrator.ledger.rounds import Commit
+from ...orchestrator.loops.cycle import TRIGGER, Cycle
+from ...orchestrator.loops.spec import Step
+from ...orchestrator.workspace.checkout import remove
+from ...orchestrator.workspace.git import git
+from ..stores import open_store
+
+INPUTS = "inputs"
+_NOBODY = ("-c", "user.name=nextleg", "-c", "user.email=nextleg@localhost", "-c", "commit.gpgSign=false")
+
+
+def place_to_work(cycle: Cycle, step: Step) -> tuple[Path, str | None]:
+    """A repository, and the commit to start from if that is not its HEAD."""
+    loop = cycle.loop
+    runs = [loop.ledger_of(done.run) for earlier, done in cycle.finished if done.run and earlier is not step]
+    if (repository := loop.repository_with(loop.setup)) is None:
+        return _private_repository(cycle, step, runs), None
+    if not runs or not repository.joinpath(".git").exists() or Board(runs[-1]).started.folder != str(repository):
+        return repository, None
+    store, base = open_store(runs[-1], loop.home), Board(runs[-1]).started.base
+    # The very commits that `apply` would make, so that applying either run, or both, gives one history.
+    if result := without_handoff(store, base, runs[-1].latest(Commit).commit):
+        store.send(result, base)
+    return repository, result
+
+
+def _private_repository(cycle: Cycle, step: Step, runs: list[Ledger]) -> Path:
+    """The workspace, with what earlier goal steps made laid over it and what other steps gathered under inputs/."""
+    loop, folder = cycle.loop, cycle.folder / "workspaces" / str(len(cycle.goal_runs) + 1)
+    remove(folder)
+    folder.mkdir(parents=True)
+    sources = {loop.path(SKILLS): folder / SKILLS, loop.path("AGENTS.md"): folder / "AGENTS.md"}
+    sources |= {loop.path(loop.spec.workspace): folder} if loop.spec.workspace else {}
+    for source, target in sources.items():
+        _copy(source, target, never=loop.home)
+    for run in runs:
+        _write_work(run, loop.home, folder)
+    for name in (TRIGGER, *(earlier.id for earlier, _ in cycle.finished if not earlier.goal)):
+        _copy(cycle.outputs / name, folder / INPUTS / name, never=folder)
+    git(folder, "init", "-q", "--template=", "-b", "main")
+    git(folder, "add", "-A")
+    git(folder, *_NOBODY, "commit", "-q", "--allow-empty", "-m", f"Inputs of {step.id}")
+    return folder
+
+
+def _copy(source: Path, target: Path, never: Path) -> None:
+    def left_out(parent: str, names: list[str]) -> list[str]:
+        return [name for name in names if name == ".git" or Path(parent, name).resolve() == never]
+
+    try:
+        if source.is_dir():
+            shutil.copytree(source, target, symlinks=True, ignore=left_out, dirs_exist_ok=True)
+        elif source.is_file():
+            shutil.copyfile(source, target)
+    except OSError as error:
+        raise InputError(f"Cannot copy {source}: {error}. Check its permissions.") from None
+
+
+def export_work(cycle: Cycle, step: Step, run: Ledger) -> None:
+    """Put the files that the run added or changed among the cycle's outputs."""
+    remove(folder := cycle.outputs_of(step))
+    folder.mkdir(parents=True)
+    _write_work(run, cycle.loop.home, folder)
+
+
+def _write_work(run: Ledger, home: Path, folder: Path) -> None:
+    board, store = Board(run), open_store(run, home)
+    entries = store.entries(board.tree)
+    for change in sorted(store.changes(board.started.base_tree, board.tree), key=lambda c: c.status != "deleted"):
+        path, mode = folder / change.path, entries.get(change.path, ("", ""))[0]
+        if os.path.lexists(path):
+            remove(path)
+        # A link that a model made could lead an action to send any file of the user's.
+        if mode in ("100644", "100755"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(store.read(board.tree, change.path) or b"")
+            path.chmod(int(mode[-3:], 8))

@@ -1,0 +1,60 @@
+"""Whether there is anything to do. Waiting is free because this is all that a tick asks until there is."""
+
+from ..contract.states import FINAL
+from ..ledger.activity import Answered, Standing, StopRequest
+from ..ledger.board import Board
+from ..ledger.loops import CycleOpened, Resumed, Signal
+from ..ledger.status import current_standing
+from .cycle import Cycle, newest_cycle
+from .loop import Loop
+from .signals import pending
+from .spec import SCHEDULE, START
+
+RECHECK_SECONDS = 600
+"""How often the watcher tries a blocked step's commands again. No model is called for that."""
+
+
+def triggers(loop: Loop) -> list[str]:
+    return list(dict.fromkeys([SCHEDULE, START, *loop.spec.start_on]))
+
+
+def reason_to_start(loop: Loop) -> str:
+    """Why a cycle should start, once the one before has ended. All the signals so far start one cycle."""
+    if signals := [signal for name in triggers(loop) for signal in pending(loop, name)]:
+        first, more = signals[0], f" (and {len(signals) - 1} more)" * (len(signals) > 1)
+        return f"{first.name}: {first.text}{more}" if first.text else f"{first.name}{more}"
+    is_triggered = loop.spec.schedule or loop.spec.start_on
+    return "" if is_triggered or loop.ledger.last(CycleOpened) else "the first tick"
+
+
+def is_over(cycle: Cycle) -> bool:
+    """Cancelling a cycle leaves its goal run to be cancelled by the next tick."""
+    runs = [cycle.ledger, *map(cycle.loop.ledger_of, cycle.goal_runs[-1:])]
+    return all(current_standing(ledger).state in FINAL for ledger in runs)
+
+
+def is_due(loop: Loop, *, eager: bool) -> bool:
+    """`eager` looks again at a step that is blocked or asks, though nothing is known to have changed."""
+    cycle = newest_cycle(loop)
+    if cycle is None or is_over(cycle):
+        return bool(reason_to_start(loop))
+    standing = current_standing(cycle.ledger)
+    if cycle.is_paused and standing.state not in FINAL:
+        return standing.state != "paused"
+    if standing.pid or standing.state in ("paused", "interrupted", *FINAL):
+        return True
+    if standing.state == "needs-input" and not Board(cycle.ledger).open_questions:
+        return True
+    if standing.until is not None and loop.now() >= standing.until:
+        return True
+    return (eager and standing.state != "waiting") or _has_news(cycle, standing)
+
+
+def _has_news(cycle: Cycle, standing: Standing) -> bool:
+    loop, step = cycle.loop, cycle.step
+    news = [loop.setup, cycle.ledger.last(Resumed), cycle.ledger.last(StopRequest)]
+    if step and step.wait:
+        news.append(loop.ledger.last(Signal, step.wait.name))
+    for run in map(loop.ledger_of, cycle.goal_runs[-1:]):
+        news += [run.last(Answered), run.last(Standing)]
+    return any(record.seq > standing.seq for record in news if record)

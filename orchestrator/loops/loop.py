@@ -1,0 +1,103 @@
+"""One loop: its file, its folder in the state directory, its ledger and its clock."""
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..contract.secrets import Secrets
+from ..contract.text import digest
+from ..ledger.ledger import Ledger, open_tables
+from ..ledger.loops import Setup
+from ..workspace.home import expand_home, state_home
+from .schedule import in_words, zone_named
+from .spec import LoopSpec, load_spec
+
+Clock = Callable[[], float]
+
+
+@dataclass
+class Loop:
+    file: Path
+    spec: LoopSpec
+    home: Path
+    ledger: Ledger
+    now: Clock
+    warnings: list[str] = field(default_factory=list)
+    """What the last look found amiss."""
+    unfinished: set[str] = field(default_factory=set)
+    """The files that it found half written."""
+
+    def __post_init__(self) -> None:
+        self.zone = zone_named(self.spec.timezone)
+        self.folder = self.home / "loops" / self.ledger.run
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def name(self) -> str:
+        return _name_of(self.file)
+
+    @cached_property
+    def goal(self) -> str:
+        return self.spec.goal or f"{self.name}: {', '.join(step.id for step in self.spec.steps)}"
+
+    @property
+    def setup(self) -> Setup:
+        return self.ledger.latest(Setup)
+
+    def repository_with(self, setup: Setup) -> Path | None:
+        """Where goal steps work. None gives each a private one."""
+        if self.spec.repository or self.spec.workspace:
+            return self.path(self.spec.repository).resolve() if self.spec.repository else None
+        return Path(setup.repository) if setup.repository else None
+
+    def command(self, verb: str) -> str:
+        return f"nextleg loop {verb} {shlex.quote(str(self.file))}"
+
+    def path(self, name: str) -> Path:
+        return self.file.parent / expand_home(name)
+
+    def when(self, moment: float) -> str:
+        return in_words(self.zone, moment)
+
+    def ledger_of(self, run: str) -> Ledger:
+        return Ledger(self.ledger.tables, run, self.ledger.secrets)
+
+    @contextmanager
+    def turn(self, seconds: float = 0) -> Iterator[bool]:
+        """Whether this process alone may now work on the loop. It is why cycles never overlap."""
+        lock = FileLock(self.folder / "turn.lock")
+        with suppress(Timeout):
+            lock.acquire(timeout=seconds)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+
+def _name_of(file: Path) -> str:
+    return file.parent.name if file.stem == "loop" and file.parent.name else file.stem
+
+
+@contextmanager
+def open_loop(file: Path | str, home: Path | None = None, clock: Clock = time.time) -> Iterator[Loop]:
+    """A loop is known by the path of its file, so editing the file keeps its state."""
+    home, given = home or state_home(), expand_home(file)
+    spec, file = load_spec(given.resolve() if given.is_symlink() else given), given.resolve()
+    name = f"{re.sub(r'[^a-z0-9]+', '-', _name_of(file).lower())[:30].strip('-') or 'loop'}-{digest(str(file))[:8]}"
+    with closing(open_tables(home)) as tables:
+        yield Loop(file, spec, home, Ledger(tables, name, Secrets.of(os.environ)), clock)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A reader sees the old file or the new one, never half."""
+    draft = path.with_name(f".{path.name}.draft")
+    draft.write_text(text, encoding="utf-8", errors="replace")
+    draft.replace(path)

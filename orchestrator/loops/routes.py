@@ -1,0 +1,45 @@
+"""Every decision of a cycle: from the situation that a step finds, to what is done about it."""
+
+from collections.abc import Mapping
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator
+
+
+class Rule(NamedTuple):
+    when: str
+    routes: tuple[str, ...]
+    """The first holds, unless `routes:` in the loop file chooses another."""
+
+
+ROUTER = {
+    "passed": Rule("a step has passed its checks", ("write-back", "ask")),
+    "failed": Rule("a step has failed", ("repair", "block", "skip", "end")),
+    "stuck": Rule("a step has failed again and again", ("block", "skip", "end")),
+    "input-missing": Rule("what a step waits for has not arrived", ("wait", "write-back")),
+    "overdue": Rule("a wait has run out", ("block", "wait", "ask", "write-back", "end")),
+    "outward": Rule("an action would publish, send, delete or reassign", ("ask", "act")),
+    "unverified": Rule("an action has failed, or its checks have", ("block", "skip", "end")),
+    "unknown": Rule("an action was cut off, and nothing shows whether it took place", ("ask", "block", "skip")),
+    "rejected": Rule("a person has said no", ("end", "repair", "skip")),
+}
+
+# What a yes leads to, by the situation that was asked about.
+APPROVED = {"passed": "write-back", "overdue": "write-back", "outward": "act", "unknown": "act"}
+
+
+def route_for(situation: str, *overrides: Mapping[str, str]) -> str:
+    """`overrides` come most specific first."""
+    return next((table[situation] for table in overrides if situation in table), ROUTER[situation].routes[0])
+
+
+def _allowed(table: dict[str, str]) -> dict[str, str]:
+    for situation, route in table.items():
+        if situation not in ROUTER:
+            raise ValueError(f"{situation!r} is no situation; use one of: {', '.join(ROUTER)}")
+        if route not in (allowed := ROUTER[situation].routes):
+            raise ValueError(f"`{situation}` cannot lead to {route!r}; use one of: {', '.join(allowed)}")
+    return table
+
+
+Routes = Annotated[dict[str, str], AfterValidator(_allowed)]

@@ -1,0 +1,136 @@
+"""One look at the clock, the files, the links and the commands. What is new goes into `signals.jsonl`."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice, takewhile
+from typing import Any
+
+from ..contract.text import digest, plural
+from .files import content_digest, matching_files, stamp_of, why_unfinished
+from .links import link_fault
+from .loop import Loop, write_whole
+from .schedule import times_after
+from .signals import Line, append, read_new
+from .spec import SCHEDULE, Watch
+
+_MEMORY = "seen.json"
+_TRY_SECONDS = 30
+_MOST_MISSED = 1000
+
+
+@dataclass
+class Memory:
+    """What the last look saw. It is saved after its signals, which a crash in between repeats under the same ids."""
+
+    seen: dict[str, Any] = field(default_factory=dict)
+    looks: int = 0
+    """How many looks have found something, so that a thing which comes back is a new signal."""
+
+    def signal(self, name: str, text: str, mark: object, path: str = "") -> Line:
+        return Line(id=digest(name, path, mark, self.looks), name=name, text=text, path=path)
+
+
+def look(loop: Loop) -> None:
+    """The caller holds the loop's turn."""
+    loop.warnings, loop.unfinished = [], set()
+    old = _remembered(loop)
+    new, lines = Memory(looks=old.looks), []
+    if schedule := loop.spec.schedule:
+        key = _schedule_key(loop)
+        new.seen[key] = since = old.seen.get(key, _just_before(loop))
+        due = takewhile(loop.now().__ge__, times_after(schedule, loop.zone, since))
+        if times := list(islice(due, _MOST_MISSED)):
+            missed = f", and {plural(len(times) - 1, 'later time')} that came before this look" * (len(times) > 1)
+            lines.append(Line(id=digest(key, times[0]), name=SCHEDULE, text=f"due {loop.when(times[0])}{missed}"))
+            new.seen[key] = loop.now()
+    for watch in loop.spec.watches:
+        key = digest(watch.id, watch.files, watch.changed, watch.link, watch.command)
+        new.seen[key] = seen = {}
+        sense = _files if watch.files or watch.changed else _probe
+        lines += sense(loop, watch, new, old.seen.get(key), seen)
+    if lines:
+        append(loop, lines)
+        new.looks += 1
+    if new != old:
+        write_whole(loop.folder / _MEMORY, json.dumps(vars(new)))
+    read_new(loop)
+
+
+def _remembered(loop: Loop) -> Memory:
+    try:
+        return Memory(**json.loads((loop.folder / _MEMORY).read_bytes()))
+    except FileNotFoundError:
+        return Memory()
+    except (ValueError, TypeError):
+        loop.warnings.append(f"{_MEMORY} was damaged, so files that have counted may count once more.")
+        return Memory()
+
+
+def _schedule_key(loop: Loop) -> str:
+    return f"{loop.spec.schedule} {loop.spec.timezone}"
+
+
+def _just_before(loop: Loop) -> float:
+    """A first tick from cron comes a moment after its minute, which still counts."""
+    return loop.now() // 60 * 60 - 1
+
+
+def _files(loop: Loop, watch: Watch, memory: Memory, before: dict[str, Any] | None, seen: dict[str, Any]) -> list[Line]:
+    """A file is new when its content is: a checkout or a sync tool changes every file's time."""
+    lines = []
+    for name in matching_files(loop, watch.files or watch.changed or ""):
+        path, known = loop.path(name), (before or {}).get(name, {})
+        try:
+            if name != os.fsencode(name).decode(errors="replace"):
+                raise OSError(0, "its name is not UTF-8")
+            if (stamp := stamp_of(path)) == known.get("stamp"):
+                seen[name] = known
+                continue
+            fault, mark = why_unfinished(path), content_digest(path)
+            fault = fault or ("it is still growing" if stamp_of(path) != stamp else "")
+        except OSError as error:
+            fault = f"it cannot be read: {error.strerror}"
+        if fault:
+            seen[name] = known
+            loop.unfinished.add(name)
+            loop.warnings.append(f"{os.fsencode(name).decode(errors='replace')} does not count yet: {fault}.")
+            continue
+        seen[name] = {"stamp": stamp, "mark": mark}
+        if mark != known.get("mark") and (watch.files or before is not None):
+            lines.append(memory.signal(watch.id, f"{name} {'changed' if known else 'arrived'}", mark, name))
+    return lines
+
+
+def _probe(
+    loop: Loop, watch: Watch, memory: Memory, before: dict[str, Any] | None, seen: dict[str, Any]
+) -> Iterator[Line]:
+    seen |= before or {}
+    if not before or not 0 <= loop.now() - before["time"] < watch.every:
+        if watch.link:
+            fault = link_fault(os.path.expandvars(watch.link), _TRY_SECONDS)
+            mark, text, trouble = "dead" if fault else "", f"{watch.link} is dead: {fault}", ""
+        else:
+            text, trouble = _result(loop, watch)
+            mark = digest(text) if text else ""
+        if mark and mark != seen.get("mark"):
+            yield memory.signal(watch.id, text, mark)
+        seen |= {"time": loop.now(), "mark": mark, "trouble": trouble}
+    if seen["trouble"]:
+        loop.warnings.append(f"The command of the watch {watch.id} {seen['trouble']}.")
+
+
+def _result(loop: Loop, watch: Watch) -> tuple[str, str]:
+    """What the command found, or nothing while it exits with another code than 0. And what is wrong with it."""
+    from ..workspace.jobs import end_leftovers
+    from ..workspace.sandbox import Access
+    from ..workspace.shell import Command, Shell, read_log
+
+    end_leftovers(jobs := loop.folder / "jobs")
+    log, errors = loop.folder / "watch.log", loop.folder / "watch-errors.log"
+    shell = Shell(jobs, access=Access(secrets=loop.spec.env))
+    finished = shell.run(Command(watch.command or "", loop.file.parent, log, _TRY_SECONDS, error_log=errors))
+    if finished.cut_off or finished.code in (126, 127):
+        return "", f"was cut off ({finished.cut_off})" if finished.cut_off else "cannot be run"
+    return ("" if finished.code else read_log(log, 4000).strip() or f"{watch.command} exited with 0"), ""

@@ -1,0 +1,220 @@
+"""The loop file."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from ..contract import units
+from ..contract.budget import Budget
+from ..contract.checks import Check
+from ..contract.errors import InputError
+from ..contract.fields import Count, Many, Section, Text
+from ..contract.goal import OrderError
+from ..contract.model import Strict
+from ..contract.model_file import load_model, located
+from ..contract.reading import read_text
+from ..contract.text import one_line, plural
+from ..workspace.home import expand_home
+from .routes import Routes, route_for
+from .schedule import valid_cron, valid_zone
+
+SCHEDULE, START = "schedule", "start"
+"""The names of the signals that start a cycle of any loop."""
+
+Span = Annotated[
+    float,
+    Field(ge=0, le=10 * 366 * 86400),
+    BeforeValidator(lambda value: units.duration(value, "seconds") if isinstance(value, str) else value),
+]
+_CLEAN_ROOM_KEYS = ("serve", "screenshot", "fast", "junit", "allow_failing", "known_gap", "hidden")
+
+
+def _only(model: Strict, keys: tuple[str, ...], what: str) -> str:
+    given = [key for key in keys if getattr(model, key) is not None]
+    if len(given) != 1:
+        raise ValueError(f"{what} needs exactly one of {', '.join(f'`{key}`' for key in keys)}")
+    return given[0]
+
+
+def _works_outside(check: Check) -> Check:
+    if given := [key for key in _CLEAN_ROOM_KEYS if getattr(check, key)]:
+        raise ValueError(f"`{given[0]}` works only on a commit; move this check into a goal file")
+    return check
+
+
+class Watch(Strict):
+    """Something outside that the watcher looks at. Its signals are named by its `id`."""
+
+    id: Text
+    files: Text | None = None
+    """Signals each file that arrives, and those that are there at the first look."""
+    changed: Text | None = None
+    """Signals each change to these files after the first look."""
+    link: Text | None = None
+    """Signals when this address stops answering."""
+    command: Text | None = None
+    """Signals when it exits 0 and its result is not that of the look before."""
+    every: Span = 300
+    """How often a link or a command is tried."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        _only(self, ("files", "changed", "link", "command"), "a watch")
+        if self.link and not re.match("https?://", self.link, re.I):
+            raise ValueError(f"{self.link!r} is not a whole address; start it with http:// or https://")
+        return self
+
+
+class Wait(Strict):
+    files: Text | None = None
+    signal: Text | None = None
+    time: Span | None = None
+    count: Count = 1
+    settle: Span = 0
+    """How much longer to wait once `count` is reached."""
+    fresh: bool = False
+    """Count only what arrives after the step began."""
+    deadline: Span | None = None
+    remind: Text | None = None
+    """A command that is run at the deadline."""
+    remind_every: Annotated[Span, Field(gt=0)] | None = None
+    grace: Span = 86400
+    """How long people get after the reminder at the deadline."""
+
+    @model_validator(mode="after")
+    def _can_end(self) -> Self:
+        _only(self, ("files", "signal", "time"), "a wait")
+        if self.remind and self.deadline is None and not self.remind_every:
+            raise ValueError("`remind` would never run; add `deadline` or `remind_every`")
+        if self.remind_every and not self.remind:
+            raise ValueError("`remind_every` has nothing to run; add `remind` with a command")
+        return self
+
+    @property
+    def name(self) -> str:
+        """Of the signals that it waits for."""
+        return self.files or self.signal or ""
+
+
+class Step(Strict):
+    id: Text
+    goal: Text | None = None
+    wait: Wait | None = None
+    run: Text | None = None
+    """A command that is safe to repeat."""
+    action: Text | None = None
+    """A command that changes the outside world. It is never repeated unasked."""
+    verify: Many[Annotated[Check, AfterValidator(_works_outside)]] = []
+    ask: bool | None = None
+    content: Many[Text] = []
+    """More files that an approval is tied to."""
+    back_to: Text | None = None
+    """The earlier step from which a repair starts."""
+    tries: Count = 3
+    timeout: Annotated[Span, Field(gt=0)] = 600
+    routes: Section[Routes] = {}
+
+    @field_validator("id")
+    @classmethod
+    def _names_a_folder(cls, name: str) -> str:
+        if not re.fullmatch(r"(?![._])[^/\x00-\x1f]{1,60}", name):
+            raise ValueError("an id names a folder; use at most 60 characters, no /, and no . or _ at its start")
+        return name
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.kind != "verify" or not self.verify:
+            _only(self, ("goal", "wait", "run", "action"), f"step {self.id!r}")
+        if self.wait and self.verify:
+            raise ValueError("a wait takes no `verify`; give the checks a step of their own")
+        if self.ask is not None and self.kind != "action":
+            raise ValueError("only an action takes `ask`; to be asked here, write `routes: {passed: ask}`")
+        return self
+
+    @property
+    def kind(self) -> Literal["goal", "wait", "run", "action", "verify"]:
+        return next((kind for kind in ("goal", "wait", "run", "action") if getattr(self, kind)), "verify")  # type: ignore[misc]
+
+    @property
+    def label(self) -> str:
+        if wait := self.wait:
+            things = f"{plural(wait.count, 'file' if wait.files else 'signal')} of {wait.name}"
+            return f"wait for {things if wait.time is None else span_in_words(wait.time)}"
+        subject = self.goal or self.run or self.action or "; ".join(check.label for check in self.verify)
+        return one_line(f"{self.kind} {subject}")
+
+
+def _in_order(steps: list[Step]) -> list[Step]:
+    ids = [step.id for step in steps]
+    for index, step in enumerate(steps):
+        if step.id.casefold() in map(str.casefold, ids[:index]):
+            raise OrderError(index, f"two steps have the id {step.id!r}; rename one")
+        if step.back_to and step.back_to not in ids[:index]:
+            remedy = f"use one of: {', '.join(ids[:index])}" if index else "remove it"
+            raise OrderError(index, f"`back_to` names {step.back_to!r}, which is no earlier step; {remedy}")
+    return steps
+
+
+class LoopSpec(Strict):
+    goal: Text | None = None
+    """What the loop is for."""
+    schedule: Annotated[Text, AfterValidator(valid_cron)] | None = None
+    timezone: Annotated[Text, AfterValidator(valid_zone)] | None = None
+    watch: Many[Watch] = []
+    start_on: Many[Text] = []
+    """Signals that start a cycle."""
+    repository: Text | None = None
+    workspace: Text | None = None
+    """A plain folder. Each goal step starts from a private copy of it."""
+    env: Many[Text] = []
+    """Secret-looking variables that the loop's commands may see."""
+    budget: Section[Budget] = Field(default_factory=Budget)
+    daily_budget: Section[Budget] = Field(default_factory=Budget)
+    routes: Section[Routes] = {}
+    steps: Annotated[Many[Step], AfterValidator(_in_order)] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_place_to_work(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and keys.get("repository") and keys.get("workspace"):
+            raise ValueError("goal steps work in a `repository` or in a `workspace`; remove one")
+        return keys
+
+    @field_validator("watch")
+    @classmethod
+    def _distinct(cls, watches: list[Watch]) -> list[Watch]:
+        for index, watch in enumerate(watches):
+            if watch.id in (SCHEDULE, START, *(earlier.id for earlier in watches[:index])):
+                raise OrderError(index, f"the signal name {watch.id!r} is taken; rename this watch")
+        return watches
+
+    def route(self, step: Step, situation: str) -> str:
+        asked = {} if step.ask is None else {"outward": "ask" if step.ask else "act"}
+        return route_for(situation, step.routes, asked, self.routes)
+
+    @property
+    def watches(self) -> list[Watch]:
+        """With one for the files of each wait, named by their pattern."""
+        patterns = dict.fromkeys(step.wait.files for step in self.steps if step.wait and step.wait.files)
+        return [*self.watch, *(Watch(id=pattern, files=pattern) for pattern in patterns)]
+
+
+def load_spec(file: Path) -> LoopSpec:
+    spec = load_model(file, LoopSpec, body="goal")
+    paths = [("goal", step.goal) for step in spec.steps] + [("workspace", spec.workspace)]
+    for key, name in [*paths, ("repository", spec.repository)]:
+        is_there = os.path.isfile if key == "goal" else os.path.isdir
+        if name and not is_there(file.parent / expand_home(name)):
+            text = read_text(file)
+            line = next((n for n, words in enumerate(text.split("\n"), 1) if key in words and name in words), 1)
+            cause = f"`{key}`: there is no {'file' if key == 'goal' else 'folder'} {name}"
+            raise InputError(located(str(file), text, line, f"{cause}; write its path from the loop file's folder"))
+    return spec
+
+
+def span_in_words(seconds: float) -> str:
+    size, unit = next(((n, u) for n, u in ((86400, "d"), (3600, "h"), (60, "m")) if seconds % n == 0), (1, "s"))
+    return f"{seconds / size:g}{unit}"

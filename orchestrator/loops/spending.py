@@ -1,0 +1,74 @@
+"""The budgets of a cycle and of a day, which cap each goal run."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from ..contract.budget import Budget, Limits
+from ..ledger.activity import Spent
+from ..ledger.board import Board
+from ..ledger.ledger import Ledger
+from ..ledger.loops import Charged
+from .cycle import Cycle
+from .loop import Loop
+from .schedule import next_midnight
+
+DAILY_DEFAULT = Budget(usd=100)
+Amounts = dict[str, float]
+"""By the name of a limit."""
+
+
+class Allowance(NamedTuple):
+    limits: Amounts
+    """The totals that the goal run may reach."""
+    used_up: str = ""
+    until: float | None = None
+
+
+def spent_by(ledger: Ledger) -> Amounts:
+    spent = ledger.last(Spent) or Spent()
+    return {
+        "rounds": Board(ledger).rounds,
+        "minutes": spent.seconds / 60,
+        "usd": spent.usd or 0,
+        "tokens": spent.tokens,
+    }
+
+
+def total(amounts: Iterable[Amounts]) -> Amounts:
+    listed = list(amounts)
+    return {name: sum(each[name] for each in listed) for name in Limits.model_fields}
+
+
+def today(loop: Loop) -> str:
+    return datetime.fromtimestamp(loop.now(), loop.zone).date().isoformat()
+
+
+def spent_today(loop: Loop) -> Amounts:
+    charges = [(spent_by(loop.ledger_of(c.run)), c.before) for c in loop.ledger.all(Charged, today(loop))]
+    return total({name: now[name] - before[name] for name in now} for now, before in charges)
+
+
+def allowance(cycle: Cycle, cycle_limits: Limits, own: Limits, run: Ledger | None) -> Allowance:
+    loop, used = cycle.loop, spent_by(run) if run else total([])
+    in_cycle = total(spent_by(loop.ledger_of(name)) for name in cycle.goal_runs)
+    daily = loop.spec.daily_budget.over(DAILY_DEFAULT).model_dump(exclude_none=True)
+    budgets = [
+        ("the cycle's", dict(cycle_limits), in_cycle, None),
+        ("the goal's", dict(own), used, None),
+        ("today's", daily, spent_today(loop), next_midnight(loop.zone, loop.now())),
+    ]
+    limits: Amounts = dict(own)
+    # A round is counted when it opens, and one that is open may be finished.
+    midway = run is not None and any(Board(run).open_round(c.id) for c in Board(run).checkpoints)
+    for whose, bounds, spent, until in budgets:
+        for name, bound in bounds.items():
+            left = round(bound - spent[name], 6)
+            if left <= 0 and not (name == "rounds" and (midway or _only_checks_left(run))):
+                return Allowance({}, f"{whose} budget of {bound:,.10g} {name} is used up", until)
+            limits[name] = min(limits[name], used[name] + max(0, left))
+    return Allowance(limits)
+
+
+def _only_checks_left(run: Ledger | None) -> bool:
+    return run is not None and bool(Board(run).checkpoints) and not Board(run).to_do
