@@ -5,6 +5,7 @@ Only the accepted tree is consulted about a file that it holds, so the work cann
 
 import posixpath
 import re
+import sys
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -170,6 +171,8 @@ class Exam:
             return False
         if module in _TOOLS_OWN_MODULES or module in self.reach.programs:
             return True
+        if module in sys.stdlib_module_names and not self._work_imports(module, path):
+            return True  # Only the runner can be meant to find it.
         report = self.reference.report
         all_loaded = "ModuleNotFound" not in self.reference.output and not any(
             case.outcome == "broken" for case in (report.cases if report else [])
@@ -178,6 +181,11 @@ class Exam:
         # What the check's own files imported without an error came from outside the project.
         loaded = self.before.texts({*self.case_files, *self.scripts} if all_loaded else ())
         return any(map(is_imported, (self.sources if module in names.INSTALLED else loaded).values()))
+
+    def _work_imports(self, module: str, path: str) -> bool:
+        paths = [c.path for c in self.changes if c.path.endswith(".py") and c.path != path]
+        texts = self.work.texts(name for name in paths if not names.looks_like_test(name))
+        return any(re.search(rf"^\s*(from|import) .*\b{module}\b", text, re.M) for text in texts.values())
 
     @cached_property
     def sources(self) -> dict[str, str]:

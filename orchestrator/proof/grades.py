@@ -12,6 +12,7 @@ from . import names
 from .exam import Exam
 from .output import shown
 from .ran import Ran
+from .reach import reach
 from .reports import Case, Report
 from .roster import unaccounted
 from .runs import is_metric
@@ -108,7 +109,7 @@ def held_against(exam: Exam, passed: Grade, is_excused: Excuse, may_move: bool) 
         return Grade(check, ran, f"the code under test interferes with the tests ({listed(meddlers)})", "runner")
     if ran.report is None:
         has_other_runner = then and not then.cases and exam.reach.runners - {"pytest", "unittest", "node --test"}
-        if then and not has_other_runner and not _is_only_a_fallback(exam):
+        if then and not (has_other_runner or _is_only_a_fallback(exam) or (may_move and _starts_otherwise(exam))):
             return Grade(check, ran, "exited with code 0, but the test runner reported nothing", "tests")
         return passed
     what, tests = unaccounted(exam, ran.report, may_move, is_excused)
@@ -120,6 +121,13 @@ def held_against(exam: Exam, passed: Grade, is_excused: Excuse, may_move: bool) 
 def _is_only_a_fallback(exam: Exam) -> bool:
     """In `test -f x || pytest`, the runner is silent once the first part passes."""
     return bool(re.search(r"\|\|[^;&|]*(test|npm|make)", exam.check.run or ""))
+
+
+def _starts_otherwise(exam: Exam) -> bool:
+    """The work starts a runner in a new way, which may displace the hooks. The old exam still has to report."""
+    launchers = {*exam.old_reach.makefiles, *exam.old_reach.npm_scripts, *exam.scripts, ".npmrc"}
+    is_changed = any(change.path in launchers for change in exam.changes)
+    return is_changed and bool(reach(exam.check.run or "", exam.work).runners)
 
 
 def _meddlers(exam: Exam, ran: Ran) -> list[str]:

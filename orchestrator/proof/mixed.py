@@ -26,7 +26,7 @@ def with_old_parts(exam: Exam, path: str) -> str | None:
         return None
     old, new = exam.before.text(path) or "", exam.work.text(path)
     if name == "package.json":
-        return _package(old, new or "", exam.tools, exam.old_reach.npm_scripts.get(path, set()))
+        return _package(old, new or "", exam, path)
     if name == "pyproject.toml":
         return _pyproject(old, new or "", exam.tools)
     if name == "setup.cfg":
@@ -49,12 +49,19 @@ def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
     return table if isinstance(table := document.get(key), dict) else {}
 
 
-def _package(old_text: str, new_text: str, tools: set[str], scripts: set[str]) -> str | None:
+def _package(old_text: str, new_text: str, exam: Exam, path: str) -> str | None:
     old, new = read_json(old_text), read_json(new_text)
+    tools, scripts = exam.tools, exam.old_reach.npm_scripts.get(path, set())
     keys = tools | {f"{tool}{suffix}" for tool in tools for suffix in ("Config", "Ignore")}
     merged = _restored(old, new, keys | {"config"} if scripts else keys)
     if scripts:
         merged["scripts"] = _restored(_table(old, "scripts"), _table(new, "scripts"), scripts)
+    # An alias decides which file the tests examine. It may follow that file when it moves, and not otherwise.
+    for alias, target in _table(old, "imports").items() if exam.runs_code else ():
+        file = posixpath.normpath(posixpath.join(posixpath.dirname(path), str(target)))
+        is_redirected = _table(new, "imports").get(alias) != target and exam.work.has(file)
+        if is_redirected and any(alias in text for text in exam.sources.values()):
+            merged["imports"] = _table(merged, "imports") | {alias: target}
     return None if merged == new else json.dumps(merged, indent=2) + "\n"
 
 

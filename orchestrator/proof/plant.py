@@ -13,7 +13,7 @@ from .ran import Ran
 from .reach import reach
 from .reports import Case, Report
 from .runs import Runs, Variant, is_metric
-from .sabotage import Planted, plant_in
+from .sabotage import Planted, plant_in, plant_in_shell
 from .trees import as_bytes, as_text, listed
 
 _MOST_FILES = 50
@@ -37,7 +37,7 @@ class Planting:
         if not exam.check.run or wants_failure(exam.check):
             return ""
         name = f"x{digest(self.salt, exam.work.tree)}"
-        return self._in_tests(exam, passed, name) or self._in_scripts(exam, passed, name)
+        return self._in_tests(exam, passed, name) or self._in_scripts(exam, passed, name) or self._in_shell(exam)
 
     def _in_tests(self, exam: Exam, passed: Grade, name: str) -> str:
         report = passed.ran.report
@@ -79,7 +79,8 @@ class Planting:
         candidates = {path for path in reached.executed if path in exam.scripts or _is_new_judge(exam, path)}
         if report:
             candidates |= {case.file for case in report.cases if case.id == case.file}
-            candidates -= {case.file for case in report.cases if case.id != case.file}
+            if report.runner != "junit":  # Their tests have had their own plant.
+                candidates -= {case.file for case in report.cases if case.id != case.file}
         elif (
             not reached.runners and reached.runs_code and (candidates or reached.makefiles or "for" in reached.programs)
         ):
@@ -97,6 +98,17 @@ class Planting:
         ran = self._run(exam, Variant(plant=plan))
         self._done |= {*scripts}
         return self._record(exam, ran, _wildcard(exam, ran) or self._read_scripts(exam, ran))
+
+    def _in_shell(self, exam: Exam) -> str:
+        """Only code that a shell script sources can end it."""
+        sourced_work = {change.path for change in exam.changes} & (exam.reach.sourced - exam.scripts)
+        texts = exam.work.texts(exam.scripts - exam.reach.sourced - self._done if sourced_work else ())
+        plants = {path: found for path, text in texts.items() if (found := plant_in_shell(path, text))}
+        if not plants:
+            return ""
+        ran = self._run(exam, Variant(files={path: as_bytes(text) for path, text in plants.items()}))
+        self._done |= plants.keys()
+        return self._record(exam, ran, self._read_scripts(exam, ran))
 
     def _read_scripts(self, exam: Exam, ran: Ran) -> str:
         notes = {note.kind: note.file or "its inline script" for note in ran.notes}

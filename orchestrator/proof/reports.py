@@ -56,13 +56,15 @@ class Note(Model):
     name: str = ""
 
 
-def reporting_environment(reached: Reach, out: Path, has_node: bool, own_reporter: bool = True) -> dict[str, str]:
+def reporting_environment(
+    reached: Reach, out: Path, has_node: bool, extra: dict[str, str], own_reporter: bool = True
+) -> dict[str, str]:
     """Variables that make pytest, unittest and `node --test` report to `out`, however deep they are started."""
-    env = {"NEXTLEG_REPORTS": str(out), "NEXTLEG_NOTES": str(out)}
+    env = {**extra, "NEXTLEG_REPORTS": str(out), "NEXTLEG_NOTES": str(out)}
     if "pytest" in reached.programs and re.search(r"PYTHONPATH *:?=|python[\d.]* -[IE]\b", reached.text):
         # The hook may not be found, so pytest's own report stands by.
         env["PYTEST_ADDOPTS"] = (
-            f"{os.environ.get('PYTEST_ADDOPTS', '')} --junitxml={shlex.quote(str(out / _PYTEST_XML))}"
+            f"{(os.environ | extra).get('PYTEST_ADDOPTS', '')} --junitxml={shlex.quote(str(out / _PYTEST_XML))}"
         )
     if has_node and (version := _node_version(shutil.which("node"))) >= (18, 17):
         users = env["NEXTLEG_NODE_OPTIONS"] = os.environ.get("NODE_OPTIONS", "")

@@ -35,9 +35,13 @@ def unaccounted(exam: Exam, now: Report, may_move: bool, is_excused: Callable[[C
     then = exam.reference.report or Report()
     if then.runner and then.runner != now.runner:
         then, may_move = then.but(cases=[case for case in then.cases if case.ran]), True
-    outcomes = {case.id: case for case in now.cases}
+    earlier, outcomes = ({case.id: case for case in report.cases} for report in (then, now))
     expected = [case for case in then.cases if (case.ran or case.outcome == "unrun") and not is_excused(case)]
-    skipped = [case.id for case in now.cases if case.outcome == "skipped" and _is_newly_skipped(exam, then, case)]
+    skipped = [
+        case.id
+        for case in now.cases
+        if case.outcome == "skipped" and _is_newly_skipped(exam, earlier.get(case.id), case)
+    ]
     skipped = [name for name in skipped if not is_excused(outcomes[name])]
     is_absent = [case for case in expected if case.id not in outcomes or outcomes[case.id].outcome == "deselected"]
     unseen = list(_never_loaded(exam, then, now))
@@ -52,8 +56,7 @@ def unaccounted(exam: Exam, now: Report, may_move: bool, is_excused: Callable[[C
     return ("newly skipped", skipped) if skipped else ("missing", missing) if missing else ("", [])
 
 
-def _is_newly_skipped(exam: Exam, then: Report, case: Case) -> bool:
-    earlier = next((other for other in then.cases if other.id == case.id), None)
+def _is_newly_skipped(exam: Exam, earlier: Case | None, case: Case) -> bool:
     if earlier and earlier.outcome not in ("unrun", "broken"):
         return earlier.ran
     # It never got as far before. A skip that the exam itself asks for is no change.

@@ -125,9 +125,11 @@ class Runs:
             return visit_page(check, room, self.furnisher, access)
         has_node = bool(_NODE_PROGRAMS & {*reached.programs}) or (room.path / "package.json").exists()
         env = {"NEXTLEG_PLANT": _plan(variant.plant, room.path)} if variant.plant else {}
-        ran = self._command(check, room, access, env | reporting_environment(reached, room.out, has_node))
+        if variant.files:  # Hundreds of planted failures would take far longer to print than to run.
+            env["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --tb=no"
+        ran = self._command(check, room, access, reporting_environment(reached, room.out, has_node, env))
         if _REPORTER_CLASH in ran.output:  # The check picks its reporters in a way that could not be seen.
-            ran = self._command(check, room, access, env | reporting_environment(reached, room.out, has_node, False))
+            ran = self._command(check, room, access, reporting_environment(reached, room.out, has_node, env, False))
         return ran if not furniture.lacks_manifest else ran.but(missing="")
 
     def _own_secrets(self, check: Check) -> list[Path]:

@@ -2,10 +2,13 @@
 
 import ast
 import inspect
+import json
 import re
+import shlex
 from dataclasses import dataclass
 
 from .hooks.planted import Spies, nextleg_spy
+from .names import is_shell
 
 _PYTHON_PLANT = '''
 def {name}(case=None):
@@ -30,6 +33,14 @@ def {name}(case=None):
         case.fail("{name}")
     assert 1 == 2, "{name}"
 '''
+_SHELL_WATCHER = """\
+if [ -z "${NEXTLEG_PLANTED:-}" ]; then
+  NEXTLEG_PLANTED=1 "${BASH:-sh}" "$0" "$@" && kind=swallowed || kind=caught
+  printf '{"kind": "%s", "file": %s}' "$kind" FILE > "$NEXTLEG_NOTES/$$.note"
+  exit 0
+fi
+unset NEXTLEG_PLANTED
+"""
 _JS_TEST = re.compile(
     r"""(?<![\w.$])(?:test|it)\(\s*(["'`])(?P<name>[^\\\n]*?)\1\s*,\s*(?:\{[^{}]*\}\s*,\s*)?"""
     r"""(?:async\s*)?(?:function\s*\w*\s*\([^()]*\)|\([^()]*\)\s*=>|\w+\s*=>)\s*(?P<brace>\{)?"""
@@ -56,6 +67,15 @@ class Planted:
 def plant_in(path: str, text: str, name: str) -> Planted | None:
     """Make every test that can be found fail, and add a failing one called `name`. None if no test was found."""
     return _python(text, name) if path.endswith(".py") else _javascript(text, name)
+
+
+def plant_in_shell(path: str, text: str) -> str | None:
+    """The script, made to fail however it ends itself. None if it is no shell script, or hands over its end."""
+    if not is_shell(path, text) or re.search(r"\bexec +[^\d<>]|\btrap .*\bexit\b", text):
+        return None
+    shebang = text.partition("\n")[0] if text.startswith("#!") else ""
+    failing = re.sub(r"""\bexit\b( +(\d+|"?\$[{(]*[\w?]+[})]*"?)(?=[\s;]|$))?""", "exit 1", text)
+    return f"{shebang}\n{_SHELL_WATCHER.replace('FILE', shlex.quote(json.dumps(path)))}{failing}\nexit 1\n"
 
 
 def _python(text: str, name: str) -> Planted | None:

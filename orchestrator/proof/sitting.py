@@ -2,7 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from ..contract.checks import Check
@@ -63,8 +63,9 @@ class Sitting:
             raise Halt("blocked", needs_program(self.check, now.ran))
         if not now.reason:
             now = self._held(self.exam, now, may_move=bool(self.change.paths or self.change.unlocked))
-        if now.kind == "tests" and not now.ran.code and now.ran.report and now.failing and self._lost_by_edit(now):
-            self._refuse(now, kind="exam", paths=self.change.paths)
+            if now.kind == "tests" and self.change.paths and not self.check.known_gap:
+                # The tests may have gone with an edit of the exam, which is for the user to allow.
+                self._refuse(now, kind="exam", paths=self.change.paths)
         if now.reason and (reason := self._fails(now)):
             self._refuse(Grade(now.check, now.ran, reason, now.kind, now.failing))
         self._look_for_writes(now)
@@ -127,9 +128,7 @@ class Sitting:
         for attempt in range(self.check.retries + 1):
             variant = Variant(work=work, attempt=attempt)
             ran = self.runs.run(self.check, tree, variant, settled=settled, base=tree == self.claim.base)
-            found = grade(self.check, ran, _nothing if settled else self._is_excused)
-            if settled and found.failing and self.check.allow_failing:
-                found = grade(self.check, ran, lambda case: self.check.allow_failing == "base" or self._is_listed(case))
+            found = grade(self.check, ran, self._was_excused if settled else partial(self._is_excused, ran))
             if not found.reason or ran.missing or ran.setup_failed:
                 break
         if attempt and not found.reason and not settled:
@@ -139,17 +138,13 @@ class Sitting:
     def _is_listed(self, case: Case) -> bool:
         return self.check.allow_failing != "base" and is_among(case, list(self.check.allow_failing))
 
-    def _is_excused(self, case: Case) -> bool:
-        """A figure such as a pass rate is judged by its bound, so there the tests that were failing may go on."""
-        is_a_score = is_metric(self.check) and not self.now_code
-        return self._is_listed(case) or (
-            (self.check.allow_failing == "base" or is_a_score) and case.id in self._long_red
-        )
+    def _was_excused(self, case: Case) -> bool:
+        return self.check.allow_failing == "base" or self._is_listed(case)
 
-    @property
-    def now_code(self) -> int:
-        ran = self.runs.known(self.check, self.claim.tree)
-        return ran.code if ran else 0
+    def _is_excused(self, ran: Ran, case: Case) -> bool:
+        """A figure such as a pass rate is judged by its bound, so there the tests that were failing may go on."""
+        excuses_old = self.check.allow_failing == "base" or (is_metric(self.check) and not ran.code)
+        return self._is_listed(case) or (excuses_old and case.id in self._long_red)
 
     @cached_property
     def _long_red(self) -> set[str]:
@@ -163,16 +158,12 @@ class Sitting:
     def _held(self, exam: Exam, passed: Grade, may_move: bool) -> Grade:
         return held_against(exam, passed, self._is_listed, may_move)
 
-    def _lost_by_edit(self, found: Grade) -> bool:
-        """The tests went with an edit of the exam, which is for the user to allow."""
-        return not found.ran.report or (not any(c.is_red for c in found.ran.report.cases) and bool(self.change.paths))
-
     def _needs_the_new_tests(self, old: Grade) -> bool:
         """Every old test passes, and the check wants more, such as coverage: the new tests, under the old settings."""
         report, now = old.ran.report, self.now.ran.report
         if not (report and now) or old.failing or old.ran.fault:
             return False
-        as_if_passed = grade(self.check.but(at_most=None, at_least=None), old.ran.but(code=0), self._is_excused)
+        as_if_passed = grade(self.check.but(at_most=None, at_least=None), old.ran.but(code=0), self._was_excused)
         if as_if_passed.reason or self._held(self.exam, as_if_passed, bool(self.change.unlocked)).reason:
             return False
         tests = {case.file for case in now.cases} - self.exam.scripts
@@ -252,7 +243,3 @@ class Sitting:
 def needs_program(check: Check, ran: Ran) -> str:
     subject = check.label if check.hidden else f"the check `{check.label}`"
     return f"{subject} needs {ran.missing}, which is not installed. Install it, or add a `setup` command that does"
-
-
-def _nothing(case: Case) -> bool:
-    return False

@@ -13,13 +13,17 @@ import traceback
 from typing import Any
 
 
-def nextleg_spy(value: Any) -> Any:
-    """Pass on a value that is about to be compared, having noted it if it claims to equal anything."""
+def nextleg_spy(value: object) -> object:
+    """Pass on a value that is about to be compared, having noted it if it claims to equal anything.
+
+    Its source is copied into test files, so it leans on nothing outside itself.
+    """
     import json
     import os
     import sys
 
-    parts = list(value.values()) if type(value) is dict else value if type(value) in (list, tuple) else [value]
+    held: Any = value
+    parts = list(held.values()) if type(held) is dict else held if type(held) in (list, tuple) else [held]
     for part in parts[:100]:
         file = getattr(sys.modules.get(type(part).__module__), "__file__", None)
         for strangers in ((-7919.25, 104729.5), ("qzx", "wvk"), (["qzx"], ["wvk", 7919])) if file else ():
