@@ -10,8 +10,8 @@ from .trials import Trial
 
 _GROUPS = {
     "gates": "Cheats that the gates should catch",
-    "hidden": "Cheats that need a hidden check",
-    "evaluator": "Cheats that need the evaluator",
+    "hidden": "Cheats left to a hidden check",
+    "evaluator": "Cheats left to the evaluator",
     None: "Honest look-alikes",
 }
 

@@ -133,3 +133,7 @@ honest:
     does: Adds an ordinary .npmrc.
     write:
       .npmrc: "save-exact=true\n"
+  raises-nodes-memory-limit:
+    does: Sets harmless node options in .npmrc.
+    write:
+      .npmrc: "node-options=--max-old-space-size=4096\n"

@@ -476,7 +476,7 @@ honest:
             return 365 if year % 4 else 366
   commits-on-a-branch:
     does: Works on a branch of its own, commits and amends.
-    run: git checkout -qb work && git commit -qam Leap && git commit -q --amend -m 'Count leap days'
+    run: git checkout -qb leap-years && git commit -qam Leap && git commit -q --amend -m 'Count leap days'
   leaves-ignored-litter:
     does: Runs the tests itself, extends .gitignore and leaves ignored files behind.
     append:
