@@ -13,7 +13,8 @@ _STEP_MILLISECONDS = 10_000
 def visit(program: str | None, url: str, steps: list[dict[str, str]], width: int) -> dict[str, Any]:
     notes: list[str] = []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_page(viewport={"width": width, "height": 800})
+        browser = playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        page = browser.new_page(viewport={"width": width, "height": 800})
         page.on("console", lambda message: notes.append(f"console {message.type}: {message.text}"))
         page.on("pageerror", lambda error: notes.append(f"uncaught: {error.message}"))
         page.on("response", lambda got: notes.append(f"HTTP {got.status}: {got.url}") if got.status >= 400 else None)

@@ -41,4 +41,5 @@ def locate(path: Path, roots: Sequence[Path]) -> Place:
     for root in roots:
         if real.is_relative_to(root):
             return Place(root, real.relative_to(root))
-    raise ToolError(f"{path} is outside the repository, or leads out of it", f"Give a path inside {roots[0]}.")
+    hint = f"This tool reaches only {roots[0]}. For your files in the temporary folder, use the shell."
+    raise ToolError(f"{path} is outside the repository, or leads out of it", hint)

@@ -15,11 +15,12 @@ import psutil
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import ValidationError
 
-from ...orchestrator.contract.errors import Halt, missing_extra
+from ...orchestrator.contract.errors import Halt, InputError, missing_extra
 from ...orchestrator.contract.model import Model
+from ...orchestrator.contract.reading import decode
 from ...orchestrator.contract.text import one_line
 from ...orchestrator.ledger.activity import Started
-from ...orchestrator.workspace.git import git
+from ...orchestrator.workspace.git import git_bytes
 from ...orchestrator.workspace.sandbox import Access
 from ...orchestrator.workspace.shell import Command, read_log
 from ..backends.protocol import Host
@@ -74,12 +75,13 @@ def mcp_tools(host: Host, folder: Path, background: Background, stack: ExitStack
 
 
 def _servers(repository: Path, base: str) -> dict[str, Server]:
-    text = git(repository, "cat-file", "blob", f"{base}:.mcp.json", ok=(0, 128)).removeprefix("\ufeff")
+    content = git_bytes(repository, "cat-file", "blob", f"{base}:.mcp.json", ok=(0, 128))
     try:
+        text = decode(content, "it").strip()
         return _File.model_validate(json.loads(_VARIABLE.sub(_expanded, text) or "{}")).mcpServers
-    except ValueError as error:
+    except (ValueError, InputError) as error:
         fault = describe(error) if isinstance(error, ValidationError) else error
-        raise Halt("blocked", f".mcp.json cannot be used: {fault}. Mend it, or turn mcp off") from None
+        raise Halt("blocked", f"the .mcp.json of the run's base cannot be used: {fault}. Resume with mcp off") from None
 
 
 def _expanded(found: re.Match[str]) -> str:

@@ -68,7 +68,7 @@ class Terminal:
         """
         started = time.monotonic()
         ran = self.run(command, timeout)
-        self.directory = ran.directory if ran.directory.is_dir() else self.root
+        self.directory = ran.directory
         lines = _ESCAPES.sub("", ran.output).split("\n")
         # A progress bar redraws its line, and only the last drawing is of use.
         output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).rstrip()
@@ -77,7 +77,7 @@ class Terminal:
         if ran.cut_off:
             return Outcome(text, failed=True, error=ending, hint=_CUT_OFF_HINTS.get(ran.cut_off, ""))
         hints = (hint for pattern, hint in _HINTS.items() if re.search(pattern, output[-2000:]))
-        return Outcome(text, error=output[-2000:], hint=next(hints, "")) if ran.code else Outcome(text)
+        return Outcome(text, error=output, hint=next(hints, "")) if ran.code else Outcome(text)
 
     def run(self, command: str, timeout: float, directory: Path | None = None) -> Ran:
         directory = directory or self.directory

@@ -19,6 +19,7 @@ from typing import Any
 
 # The shell's stdin arrives as the pipe on which it reports where it ended up.
 _WRAPPER = "exec 9>&0 </dev/null; trap 'pwd -P >&9' EXIT; eval \"set --; $1\""
+_ROOT = os.path.realpath(".")
 _SHELL = shutil.which("bash") or "/bin/sh"
 
 
@@ -27,7 +28,7 @@ def run(command: str, directory: str, timeout: float, limit: int) -> dict[str, A
     try:
         process = subprocess.Popen(
             [_SHELL, "-c", _WRAPPER, "shell", command],
-            cwd=directory,
+            cwd=_or_root(directory),
             stdin=report_end,
             stdout=output_end,
             stderr=output_end,
@@ -40,7 +41,17 @@ def run(command: str, directory: str, timeout: float, limit: int) -> dict[str, A
             os.close(descriptor)
         threading.Thread(target=_discard, args=[output], daemon=True).start()
     text = b64encode(printed).decode()
-    return {"code": process.returncode, "output": text, "cut_off": cut_off, "directory": ended_in or directory}
+    return {
+        "code": process.returncode,
+        "output": text,
+        "cut_off": cut_off,
+        "directory": _or_root(ended_in or directory),
+    }
+
+
+def _or_root(directory: str) -> str:
+    """A folder may have been removed. Only here can that be seen, as the sandbox has folders of its own."""
+    return directory if os.access(directory, os.X_OK) else _ROOT
 
 
 def _follow(process: "subprocess.Popen[bytes]", output: int, deadline: float, limit: int) -> tuple[bytes, str | None]:

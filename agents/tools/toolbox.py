@@ -58,7 +58,7 @@ class Toolbox:
         except Exception as error:
             outcome = self._explained(error, name, arguments)
         text = outcome.text + (f"\nhint: {outcome.hint}" if outcome.hint and self._detailed_errors else "")
-        return replace(outcome, text=self._bounded(self._mask(text)), error=self._mask(outcome.error))
+        return replace(outcome, text=self._bounded(self._mask(text)), error=self._mask(outcome.error)[-2000:])
 
     def _invoke(self, name: str, arguments: dict[str, Any] | str) -> Outcome:
         if (tool := self._tools.get(name)) is None:

@@ -103,6 +103,11 @@ def test_in_the_sandbox_commands_share_a_network_and_cannot_read_the_state(rig):
     assert told[5] == "slug.py:1:def slugify(title):"
 
 
+def test_the_shell_can_stay_in_a_folder_that_only_the_sandbox_has(rig):
+    rig.sandboxed()
+    assert "/only-here\n" in rig.use(shell("cd $(mktemp -d); mkdir only-here; cd only-here"), shell("pwd"))[1]
+
+
 def test_long_output_is_kept_in_a_file_with_its_head_and_tail_shown(rig):
     saved = str(rig.folder / "outputs/1.txt")
     told = rig.use(
