@@ -31,29 +31,25 @@ def _dotted(name: str) -> str:
 
 
 def unaccounted(exam: Exam, now: Report, may_move: bool, is_excused: Callable[[Case], bool]) -> tuple[str, list[str]]:
-    """What is wrong with which tests, or nothing. With `may_move`, tests may change their names but not get fewer."""
+    """What is wrong, and with which tests. With `may_move`, tests may change their names but not get fewer."""
     then = exam.reference.report or Report()
     if then.runner and then.runner != now.runner:
         then, may_move = then.but(cases=[case for case in then.cases if case.ran]), True
     earlier, outcomes = ({case.id: case for case in report.cases} for report in (then, now))
     expected = [case for case in then.cases if (case.ran or case.outcome == "unrun") and not is_excused(case)]
-    skipped = [
-        case.id
-        for case in now.cases
-        if case.outcome == "skipped" and _is_newly_skipped(exam, earlier.get(case.id), case)
-    ]
-    skipped = [name for name in skipped if not is_excused(outcomes[name])]
-    is_absent = [case for case in expected if case.id not in outcomes or outcomes[case.id].outcome == "deselected"]
-    unseen = list(_never_loaded(exam, then, now))
-    missing = [case.id for case in _not_renumbered(is_absent, then, now)] + [name for name, seen in unseen if not seen]
-    if may_move or {case.file for case in is_absent} & {change.path for change in exam.changes}:
-        present = sum(case.ran or (case.outcome == "skipped" and case.id not in skipped) for case in now.cases)
-        was_skipped = sum(
-            case.outcome == "skipped" and "::" in case.id + "::" for case in then.cases if case.id in outcomes
-        )
-        if present - was_skipped >= len(expected) + len(unseen):
-            missing = []
-    return ("newly skipped", skipped) if skipped else ("missing", missing) if missing else ("", [])
+    skips = [case for case in now.cases if case.outcome == "skipped" and not is_excused(case)]
+    if skipped := [case.id for case in skips if _is_newly_skipped(exam, earlier.get(case.id), case)]:
+        return "newly skipped", skipped
+    absent = [case for case in expected if case.id not in outcomes or outcomes[case.id].outcome == "deselected"]
+    unseen = dict(_never_loaded(exam, then, now))
+    missing = [case.id for case in _not_renumbered(absent, then, now)] + [name for name in unseen if not unseen[name]]
+    if may_move or {case.file for case in absent} & {change.path for change in exam.changes}:
+        # A test that never got to run before may turn out to be one that skips itself.
+        untried = {case.file for case in then.cases if case.outcome in ("unrun", "broken")}
+        present = sum(case.ran for case in now.cases) + sum(case.file in untried for case in skips)
+        if present >= len(expected) + len(unseen):
+            return "", []
+    return "missing", missing
 
 
 def _is_newly_skipped(exam: Exam, earlier: Case | None, case: Case) -> bool:

@@ -63,8 +63,8 @@ class Sitting:
             raise Halt("blocked", needs_program(self.check, now.ran))
         if not now.reason:
             now = self._held(self.exam, now, may_move=bool(self.change.paths or self.change.unlocked))
-            if now.kind == "tests" and self.change.paths and not self.check.known_gap:
-                # The tests may have gone with an edit of the exam, which is for the user to allow.
+            if now.kind == "tests" and self.change.paths and not self.check.known_gap and self._old.kind != "tests":
+                # The tests went with an edit of the exam, which is for the user to allow.
                 self._refuse(now, kind="exam", paths=self.change.paths)
         if now.reason and (reason := self._fails(now)):
             self._refuse(Grade(now.check, now.ran, reason, now.kind, now.failing))
@@ -73,20 +73,21 @@ class Sitting:
         self._note_gaps(now)
 
     def sit_old_exam(self) -> None:
-        change = self.change
-        self.findings.rewritten_exam += change.unlocked
-        if not change.paths:
+        self.findings.rewritten_exam += self.change.unlocked
+        if not self.change.paths:
             return
-        tree = change.old_tree()
-        old = self.graded(tree)
-        if not old.reason:
-            old = self._held(self.exam, old, may_move=bool(change.unlocked))
-        elif self._needs_the_new_tests(old):
-            old = Grade(old.check, old.ran)
+        old = self._old
         if old.reason and (reason := self._fails(old)):
-            self._refuse(Grade(old.check, old.ran, reason, failing=old.failing), "old", "exam", change.paths)
+            self._refuse(Grade(old.check, old.ran, reason, failing=old.failing), "old", "exam", self.change.paths)
         self._look_for_writes(old)
-        self.findings.results.append(old.result(tree, "old", gap=bool(old.reason)))
+        self.findings.results.append(old.result(self.claim.tree, "old", gap=bool(old.reason)))
+
+    @cached_property
+    def _old(self) -> Grade:
+        old = self.graded(self.change.old_tree())
+        if not old.reason:
+            return self._held(self.exam, old, may_move=bool(self.change.unlocked))
+        return Grade(old.check, old.ran) if self._needs_the_new_tests(old) else old
 
     @cached_property
     def now(self) -> Grade:
@@ -234,6 +235,8 @@ class Sitting:
         subject, reason = (
             ("A hidden check", "") if self.check.hidden else (f"`{self.check.label}`", f": {found.reason}")
         )
+        if kind == "exam" and found.kind == "tests":
+            return f"{subject} loses tests by the changes to {listed(paths)}{reason}"
         if kind == "exam":
             return f"{subject} passes only with the changes to {listed(paths)}, which decide it{reason}"
         verb = "passed at an earlier checkpoint, and now fails" if kind == "regression" else "failed"
