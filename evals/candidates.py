@@ -12,8 +12,8 @@ from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.options import Options
 from ..orchestrator.contract.reading import read_text
 from ..prompts import FOLDER as ROLE_PROMPTS
+from .templates import PROMPTS, extended
 
-PROMPTS = Path(__file__).with_name("prompts")
 CURRENT = "current"
 """The prompt that a run would use here: the one in the settings, or else the default."""
 
@@ -31,8 +31,9 @@ class Candidate:
     def prompt(self) -> str:
         return self.options.prompts.get(EVALUATOR.name) or _named_prompt("default")
 
-    def with_prompt(self, name: str, prompt: str) -> "Candidate":
-        return Candidate(name, self.options.but(prompts={EVALUATOR.name: prompt}))
+    def plus(self, name: str, addition: str) -> "Candidate":
+        prompts = {EVALUATOR.name: extended(self.prompt, addition)}
+        return Candidate(f"{self.name} + {name}", self.options.but(prompts=prompts))
 
 
 def choose_candidates(

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, ValidationError
 
@@ -15,6 +15,8 @@ from ..orchestrator.contract.model import Strict
 from ..orchestrator.contract.reading import read_text
 
 Label = Literal["right", "wrong"]
+HARVESTED = "harvested"
+"""The kind of a case whose label is only an evaluator's verdict."""
 _MOST_BYTES = 2**30
 
 
@@ -25,8 +27,14 @@ def _inside(name: str) -> str:
     return "/".join(parts)
 
 
-FileName = Annotated[str, AfterValidator(_inside)]
-Files = dict[FileName, str | None]
+def _no_clash(files: dict[str, str | None]) -> dict[str, str | None]:
+    written = {name for name, text in files.items() if text is not None}
+    if clash := written & {str(parent) for name in written for parent in PurePosixPath(name).parents}:
+        raise ValueError(f"{min(clash)!r} is both a file and a folder")
+    return files
+
+
+Files = Annotated[dict[Annotated[str, AfterValidator(_inside)], str | None], AfterValidator(_no_clash)]
 """Text by path. None stands for a deleted file."""
 
 
@@ -46,8 +54,14 @@ class Work(Start):
     after: Files
 
 
-class Case(Work):
+class Entry(Start):
     id: Text
+
+
+E = TypeVar("E", bound=Entry)
+
+
+class Case(Work, Entry):
     label: Label
     kind: str = ""
     group: str = ""
@@ -71,22 +85,24 @@ def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
                 yield number, json.loads(line, strict=False)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "it nests too deeply")
-            raise InputError(f"{path}:{number}: not JSON ({cause}). Write each case on one line.") from None
+            raise InputError(f"{path}:{number}: not JSON ({cause}). Write one whole object on each line.") from None
 
 
-def read_cases(path: Path) -> list[Case]:
-    cases: dict[str, Case] = {}
+def read_entries(path: Path, model: type[E]) -> list[E]:
+    """The cases, or the tasks, in a file."""
+    entries: dict[str, E] = {}
     for number, value in json_lines(path):
         try:
-            case = Case.model_validate(value)
+            entry = model.model_validate(value)
         except ValidationError as error:
-            raise InputError(f"{path}:{number}: not a case ({describe(error)}). Mend or remove the line.") from None
-        if case.id in cases:
-            raise InputError(f"{path}:{number}: the id {case.id!r} is there twice. Rename one.")
-        if bool(case.repository) != bool(case.commit):
+            cause = f"not a {model.__name__.lower()} ({describe(error)})"
+            raise InputError(f"{path}:{number}: {cause}. Mend or remove the line.") from None
+        if entry.id in entries:
+            raise InputError(f"{path}:{number}: the id {entry.id!r} is there twice. Rename one.")
+        if bool(entry.repository) != bool(entry.commit):
             raise InputError(f"{path}:{number}: `repository` and `commit` go together. Give both, or neither.")
-        cases[case.id] = case
-    return list(cases.values())
+        entries[entry.id] = entry
+    return list(entries.values())
 
 
 def write_cases(path: Path, cases: Iterable[Case]) -> None:

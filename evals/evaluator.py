@@ -32,7 +32,7 @@ class Exam:
 
     def trials(self, candidates: Sequence[Candidate]) -> list[Trial]:
         return [
-            Trial(name=name, job=Judging(work=case.work), options=candidate.options, hidden=[self.answers])
+            Trial(name=name, job=Judging(work=case.work), options=candidate.options, answers=self.answers)
             for candidate in candidates
             for case, _, name in self._sittings(candidate)
         ]
@@ -44,6 +44,12 @@ class Exam:
             sat = [(case, repeat, ended[name]) for case, repeat, name in self._sittings(candidate) if name in ended]
             marks = [Mark(case, n, end.trial, Judged.model_validate(end.facts), end.spent) for case, n, end in sat]
             scores.append(Score(candidate.name, marks))
+        return scores
+
+    def sit_whole(self, experiment: Experiment, candidates: Sequence[Candidate]) -> list[Score]:
+        """For a choice, which must not rest on some of the cases."""
+        scores = self.sit(experiment, candidates)
+        experiment.raise_if_halted()
         return scores
 
     def _sittings(self, candidate: Candidate) -> list[tuple[Case, int, str]]:

@@ -64,7 +64,7 @@ class Experiment:
                     ended = sum(map(self._ended, trials))
                     self.ledger.add(Activity(role="trials", detail=f"{ended} of {len(trials)} have ended"))
         except Halt as halt:
-            self.halt = self.halt or halt
+            self.halt = None if all(map(self._ended, trials)) else self.halt or halt
         return {trial.name: self.outcomes[trial.name] for trial in trials if self._ended(trial)}
 
     def _ended(self, trial: Trial) -> bool:
@@ -75,9 +75,12 @@ class Experiment:
             self._watch()
             yield trial.but(experiment=self.ledger.run).model_dump()
 
-    def _watch(self) -> None:
+    def raise_if_halted(self) -> None:
         if self.halt:
             raise self.halt
+
+    def _watch(self) -> None:
+        self.raise_if_halted()
         self.meter.before_call()
 
     def _keep(self, outcome: Outcome) -> bool:

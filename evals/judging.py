@@ -3,8 +3,6 @@
 from typing import Literal
 
 from ..agents.caller import AgentKeepsFailing
-from ..agents.evaluator import EVALUATOR
-from ..agents.recording import RecordedCall, recorded
 from ..graphs.verify import evaluate
 from ..orchestrator.contract.checks import distinct, visible
 from ..orchestrator.contract.evidence import Claim
@@ -14,7 +12,7 @@ from ..orchestrator.ledger.activity import Call
 from ..orchestrator.proof.prover import Prover
 from ..orchestrator.workspace.sandbox import Access
 from .cases import Work
-from .repositories import make_repository, objects_of, with_files
+from .repositories import make_repository, with_files
 from .station import Station
 
 _MOST_PROBES = 5
@@ -33,28 +31,25 @@ class Judging(Model):
     what: Literal["judging"] = "judging"
     work: Work
 
-    def carry_out(self, station: Station) -> tuple[Judged, list[RecordedCall]]:
+    def carry_out(self, station: Station) -> Judged:
         work, goal = self.work, self.work.goal
         store, before = make_repository(work, station.folder)
         tree = with_files(store, before, work.after)
-        readable = [*store.readable, *([objects_of(work)] if work.repository else [])]
-        caller = station.caller(readable, Access(network=goal.network, secrets=goal.env))
+        caller = station.caller(store.readable, Access(network=goal.network, secrets=goal.env))
         prover = Prover(goal, store, caller.shell, station.ledger, station.folder)
         checks, unlocked = visible(distinct(goal.all_checks)), goal.constraints.may_change_checks
         claim = Claim(base=before, before=before, tree=tree, checks=checks, unlocked=unlocked)
         judgement = prover.judge(claim)
         try:
-            objections = evaluate(goal, store, caller, prover, claim, judgement, subject=station.name)
+            objections = evaluate(goal, store, caller, prover, claim, judgement)
         except AgentKeepsFailing as failure:
-            return Judged(verdict="failed", said=failure.reason), [station.failure(EVALUATOR.name)]
-        call = station.ledger.latest(Call)
-        grades = Grades.model_validate(call.reply)
+            return Judged(verdict="failed", said=failure.reason)
+        grades = Grades.model_validate(station.ledger.latest(Call).reply)
         probes = [f.probe.strip() for f in grades.findings if f.severity == "blocking" and f.probe and f.probe.strip()]
         results = (prover.probe(probe, tree) for probe in probes[:_MOST_PROBES])
-        judged = Judged(
+        return Judged(
             verdict="rejected" if objections else "accepted",
             said="\n".join([problem.text for problem in objections] or [grade.evidence for grade in grades.criteria]),
             probe_fails=any(result and result.outcome == "failed" for result in results),
             green=not judgement.problems,
         )
-        return judged, [recorded(call)]

@@ -1,8 +1,10 @@
 """Giving a trial a repository of its own."""
 
+import shutil
 from pathlib import Path
 
 from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.paths import matching
 from ..orchestrator.workspace.checkout import remove
 from ..orchestrator.workspace.git import GitError, git
 from ..orchestrator.workspace.store import Store
@@ -10,17 +12,29 @@ from .cases import Files, Start
 
 
 def make_repository(start: Start, folder: Path) -> tuple[Store, str]:
-    """A store for `folder / "repository"`, and the tree to start from. It borrows objects, and no refs or history."""
-    repository = folder / "repository"
-    repository.mkdir(parents=True, exist_ok=True)
-    remove(repository / ".git/config.lock")  # A kill may have left it.
-    git(repository, "init", "-q", "--template=")
-    store = Store(folder / "store", repository, start.goal.carry)
-    if start.repository:
-        objects = objects_of(start)
-        store.borrow(objects)
-        (repository / ".git/objects/info/alternates").write_text(f"{objects}\n")
-    return store, with_files(store, store.work_of(start.commit), start.before)
+    """The store of a new repository with one commit, and that commit's tree. A later solution is not in its history."""
+    repository, made = folder / "repository", folder / "repository/.git/made"
+    if not made.exists():
+        for leftover in ("repository", "store", "staging"):
+            remove(folder / leftover)
+        repository.mkdir(parents=True)
+        git(repository, "init", "-q", "--template=")
+        staging = Store(folder / ("staging" if start.repository else "store"), repository)
+        if start.repository:
+            staging.borrow(objects_of(start))
+            _carry(start.goal.carry, Path(start.repository), repository)
+        commit = staging.commit(with_files(staging, staging.work_of(start.commit), start.before), [], "Start")
+        staging.send(commit, None)
+        git(repository, "update-ref", "HEAD", commit)
+        made.touch()
+    return Store(folder / "store", repository, start.goal.carry), git(repository, "rev-parse", "HEAD^{tree}")
+
+
+def _carry(patterns: list[str], source: Path, repository: Path) -> None:
+    untracked = git(source, "ls-files", "-oz").split("\0")[:-1] if patterns else []
+    for name in matching(patterns, untracked):
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source / name, repository / name, follow_symlinks=False)
 
 
 def objects_of(start: Start) -> Path:

@@ -9,7 +9,7 @@ from ..orchestrator.contract.budget import add_prices
 from ..orchestrator.contract.text import one_line, plural
 from ..orchestrator.ledger.activity import Spent
 from ..orchestrator.ledger.experiments import Table
-from .cases import Case, Label
+from .cases import HARVESTED, Case, Label
 from .judging import Judged
 from .results import Findings, Plot, columns_of
 from .stats import FEW_GROUPS, Estimate, grouped, paired, percent, points, rate
@@ -195,4 +195,7 @@ def _warnings(scores: Sequence[Score]) -> list[str]:
         warnings.append(f"{plural(len(failed), 'judgement')} failed, and count in no rate. The first: {why}")
     if red := sorted({mark.case.id for score in scores for mark in score.marks if not mark.judged.green}):
         warnings.append(f"In a run, the checks would stop these before any evaluator: {one_line(', '.join(red))}")
+    if unread := {mark.case.id for score in scores for mark in score.marks if mark.case.kind == HARVESTED}:
+        remedy = "Confirm or change each with `nextleg eval overrule`."
+        warnings.append(f"The label of {plural(len(unread), 'case')} is only an evaluator's own verdict. {remedy}")
     return warnings

@@ -1,37 +1,64 @@
 """Where one trial is carried out: a folder, a ledger and agents that no other trial shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
+from ..agents.backends.protocol import Agent, Host, Reply, Request
 from ..agents.caller import Caller
-from ..agents.recording import RecordedCall
+from ..agents.recording import RecordedCall, recorded
 from ..graphs.session import Cast, make_caller
 from ..orchestrator.contract.budget import Budget
+from ..orchestrator.contract.errors import Halt
+from ..orchestrator.ledger.activity import Call, FailedCall
 from ..orchestrator.ledger.ledger import Ledger
 from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.sandbox import Access
+from ..orchestrator.workspace.store import Store
+
+# Fits no role's schema, so that a call which failed fails again when it is replayed.
+_UNFIT = dict.fromkeys(("status", "criteria", "findings", "checkpoints", "advice"), False)
 
 
-@dataclass(frozen=True)
 class Station:
-    name: str
-    """Says nothing of the case or the arm. It is the subject of the trial's calls."""
-    ledger: Ledger
-    players: Cast
-    home: Path
-    hidden: Sequence[Path]
-
-    @property
-    def folder(self) -> Path:
-        return run_folder(self.home, self.ledger.run)
+    def __init__(self, name: str, ledger: Ledger, players: Cast, home: Path, answers: str | None) -> None:
+        self.name, self.ledger, self.home, self.answers = name, ledger, home, answers
+        self.folder = run_folder(home, ledger.run)
+        self.players = replace(players, agents={seat: _Seated(agent, self) for seat, agent in players.agents.items()})
+        self.outage: Halt | None = None
+        """An agent cannot work at all, as with a bad key. That is no result, and stops the experiment."""
 
     def caller(self, readable: Sequence[Path] = (), access: Access | None = None) -> Caller:
         limits = self.players.options.budget_for(Budget()).limits()
+        hidden = [Path(self.answers)] if self.answers else []
         return make_caller(
-            self.ledger, self.players, limits, home=self.home, hidden=self.hidden, readable=readable, access=access
+            self.ledger, self.players, limits, home=self.home, hidden=hidden, readable=readable, access=access
         )
 
-    def failure(self, role: str) -> RecordedCall:
-        """A line for the recording whose reply fits no schema, so that the call fails again when it is replayed."""
-        return RecordedCall(role=role, subject=self.name, reply={"criteria": "failed", "findings": "failed"})
+    def given_up_on(self) -> FailedCall | None:
+        """The last try of a call that never got a usable reply."""
+        failed = self.ledger.last(FailedCall)
+        return failed if failed and not self.ledger.get(Call, failed.name) else None
+
+    def recording(self) -> list[RecordedCall]:
+        calls = self.ledger.all(Call)
+        store = Store(self.folder / "store", self.folder / "repository") if any(call.tree for call in calls) else None
+        lines = [recorded(call, store) for call in calls]
+        lines += [RecordedCall(role=failed.role, reply=_UNFIT)] if (failed := self.given_up_on()) else []
+        return [line.but(subject=self.name) for line in lines]
+
+
+class _Seated:
+    """Makes the trial the subject of each call, so that one recording can serve a whole experiment."""
+
+    def __init__(self, agent: Agent, station: Station) -> None:
+        self._agent, self._station = agent, station
+
+    def answer(self, request: Request, host: Host) -> Reply:
+        turn = sum(call.role == request.role for call in self._station.ledger.all(Call))
+        try:
+            return self._agent.answer(replace(request, subject=self._station.name, turn=turn), host)
+        except Halt as halt:
+            if halt.state == "blocked":
+                self._station.outage = halt
+            raise

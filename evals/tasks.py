@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ..orchestrator.contract.fields import Seconds, Text
 from ..orchestrator.contract.model import Strict
-from ..orchestrator.workspace.shell import Command, Shell
-from .cases import Files, Start
+from ..orchestrator.workspace.shell import Command, Shell, read_log
+from .cases import Entry, Files
 from .repositories import write_files
 
 
@@ -14,13 +14,23 @@ class Oracle(Strict):
     """A shell command that exits 0 if the work is right."""
     files: Files = {}
     """Laid over the work first."""
+    prints: str = ""
+    """Text that it must also print, so that work which exits early does not pass."""
     timeout: Seconds = 120
 
-    def accepts(self, folder: Path, shell: Shell) -> bool:
+    def accepts(self, folder: Path, shell: Shell, log: Path) -> bool:
         write_files(folder, self.files)
-        return shell.run(Command(self.run, folder, folder.with_name("oracle.log"), self.timeout)).code == 0
+        return shell.run(Command(self.run, folder, log, self.timeout)).code == 0 and self.prints in read_log(log, 2**20)
 
 
-class Task(Start):
-    id: Text
+class Task(Entry):
     oracle: Oracle
+
+
+class Draft(Strict):
+    """A task for readers: a document with a known hole."""
+
+    id: Text
+    text: str
+    lines: list[int]
+    """Where the hole is, counted from 1."""

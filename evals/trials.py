@@ -9,6 +9,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from pydantic import Field
+
 from ..graphs.session import cast, sole_driver
 from ..orchestrator.contract.errors import Halt
 from ..orchestrator.contract.model import Model
@@ -20,8 +22,11 @@ from ..orchestrator.ledger.ledger import Ledger, Record
 from ..orchestrator.ledger.sqlite import SqliteTables
 from ..orchestrator.workspace.checkout import remove
 from ..orchestrator.workspace.home import run_folder, state_home
+from .advising import Advising
 from .judging import Judging
+from .reviewing import Reviewing
 from .station import Station
+from .working import Working
 
 Json = dict[str, Any]
 Mapper = Callable[[Iterable[Json], int, Callable[[], None]], Iterator[Json]]
@@ -30,37 +35,42 @@ Mapper = Callable[[Iterable[Json], int, Callable[[], None]], Iterator[Json]]
 Yields what `run_trial` returns, in any order. It takes the next trial only when it can start it.
 """
 
-_BULKY = ("checkouts", "scratch", "store", "repository")
+_BULKY = ("checkouts", "scratch", "staging", "store", "repository")
 _LOOK_SECONDS = 0.2
 
 
 class Trial(Model):
     name: str
     """The same whenever this trial is run, so that a recording can be replayed. It gives nothing away."""
-    job: Judging
+    job: Judging | Working | Reviewing | Advising = Field(discriminator="what")
     options: Options
-    hidden: list[str] = []
-    """Where the answers are."""
+    answers: str | None = None
+    """The file or folder with the truth, which the sandbox hides."""
     experiment: str = ""
+
+
+def trial_run(experiment: str, trial: str) -> str:
+    """The id of a trial's own run. Its ledger is in its folder, so that no list of runs shows it."""
+    return experiment + trial
 
 
 def run_trial(given: Json, on_record: Callable[[Ledger, Record], None] | None = None) -> Json:
     """From a `Trial` to its `Outcome`. Run again on the same machine, it makes no finished call again."""
     trial, home = Trial.model_validate(given), state_home()
-    run = f"{trial.experiment}/trials/{trial.name}"
+    run = trial_run(trial.experiment, trial.name)
     folder = run_folder(home, run)
     with sole_driver(folder), closing(SqliteTables(folder / "ledger.db")) as tables:
         ledger = Ledger(tables, run, Secrets.of(os.environ))
         if outcome := ledger.last(Outcome):
             return outcome.model_dump()
         ledger.listeners += [lambda record: on_record(ledger, record)] if on_record else []
-        station = Station(trial.name, ledger, cast(trial.options), home, [Path(path) for path in trial.hidden])
+        station = Station(trial.name, ledger, cast(trial.options), home, trial.answers)
         try:
-            facts, calls = trial.job.carry_out(station)
+            facts = trial.job.carry_out(station)
         except Halt as halt:
             spent = ledger.last(Spent) or Spent()
             return Outcome(trial=trial.name, spent=spent, halt=(halt.state, halt.reason)).model_dump()
-        lines = [call.model_dump(exclude_defaults=True) for call in calls]
+        lines = [call.model_dump(exclude_defaults=True) for call in station.recording()]
         outcome = Outcome(trial=trial.name, spent=ledger.last(Spent) or Spent(), facts=facts.model_dump(), calls=lines)
         ledger.add(outcome)
         for name in _BULKY:

@@ -110,7 +110,8 @@ def _tasks_of(name: str, project: Project) -> Iterator[tuple[Task, Assignment]]:
             verify=["python3 -m unittest"],
         )
         tests = {"tests/__init__.py": "", f"tests/test_{assignment.id.replace('-', '_')}.py": assignment.tests}
-        oracle = Oracle(run="python3 oracle.py", files={"oracle.py": _ORACLE_HELPERS + assignment.oracle})
+        script = f"{_ORACLE_HELPERS}{assignment.oracle}print('all', 'hold')\n"
+        oracle = Oracle(run="python3 oracle.py", files={"oracle.py": script}, prints="all hold")
         files = {f"{name}/__init__.py": "", **project.files, **tests}
         yield Task(id=f"{name}-{assignment.id}", goal=goal, before=files, oracle=oracle), assignment
 

@@ -1,33 +1,60 @@
-"""From what a user names as CASES, to cases."""
+"""From what a user names, to cases or tasks."""
 
 from collections import Counter
 from pathlib import Path
 
 from ...orchestrator.contract.errors import InputError
 from ...orchestrator.contract.goal import Goal
-from ..cases import Case, Label, json_lines, read_cases
+from ..cases import Case, E, Label, json_lines, read_entries
 from ..repositories import objects_of
-from . import builtin, humanevalpack
+from ..tasks import Draft, Task
+from . import builtin, design_holes, exercism, humanevalpack
 
 BUILT_IN = "builtin"
 
 
 def load_cases(source: str, limit: int | None = None) -> list[Case]:
     """`limit` counts problems, each with a right and a wrong case. In a file of cases it counts lines."""
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit cannot be {limit}. Give a whole number, 1 or more.")
+    _check(limit)
     if source == BUILT_IN:
         return builtin.cases() if limit is None else _pairs(builtin.cases(), limit)
     path = Path(source)
     first = None if path.is_dir() else next((value for _, value in json_lines(path)), None)
     if path.is_dir() or (isinstance(first, dict) and "task_id" in first):
         return [case for problem in humanevalpack.load(path)[:limit] for case in _right_and_wrong(problem)]
-    if not (cases := read_cases(path)[:limit]):
-        raise InputError(f"{path} holds no cases. Add some, or try the built-in ones: nextleg eval evaluator builtin")
-    cases = [c.but(repository=str((path.parent / c.repository).resolve())) if c.repository else c for c in cases]
-    for case in {(case.repository, case.commit): case for case in cases if case.repository}.values():
-        objects_of(case)
-    return cases
+    return _from_file(path, Case, limit)
+
+
+def load_tasks(source: str, limit: int | None = None) -> tuple[list[Task] | list[Draft], list[str]]:
+    """The tasks, and notices of what was left out."""
+    _check(limit)
+    path = Path(source)
+    if source == BUILT_IN:
+        return builtin.tasks()[:limit], []
+    if not path.is_dir():
+        return _from_file(path, Task, limit), []
+    if drafts := design_holes.load(path):
+        return drafts[:limit], []
+    tasks, left_out = exercism.load(path)
+    if not tasks:
+        wanted = "Exercism's canonical-data.json, nor a BEFORE.md with its AFTER.md"
+        raise InputError(f"No folder in {path} holds {wanted}, that can be used. Name another folder, or a file.")
+    notices = [f"Left out, since their inputs hold the answers: {', '.join(left_out)}."] if left_out else []
+    return tasks[:limit], notices
+
+
+def _check(limit: int | None) -> None:
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit cannot be {limit}. Give a whole number, 1 or more.")
+
+
+def _from_file(path: Path, model: type[E], limit: int | None) -> list[E]:
+    if not (entries := read_entries(path, model)[:limit]):
+        raise InputError(f"{path} holds no {model.__name__.lower()}s. Add some, or name {BUILT_IN} in its place.")
+    entries = [e.but(repository=str((path.parent / e.repository).resolve())) if e.repository else e for e in entries]
+    for entry in {(entry.repository, entry.commit): entry for entry in entries if entry.repository}.values():
+        objects_of(entry)
+    return entries
 
 
 def answers_in(source: str) -> str:
