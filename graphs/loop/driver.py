@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from ...orchestrator.contract.states import FINAL
 from ...orchestrator.contract.text import one_line
-from ...orchestrator.ledger.activity import Configured, Standing, Started
+from ...orchestrator.ledger.activity import Activity, Configured, Notice, Standing, Started
+from ...orchestrator.ledger.ledger import Ledger, Record
 from ...orchestrator.ledger.loops import CycleOpened, Progress, Taken
 from ...orchestrator.ledger.status import current_standing
 from ...orchestrator.loops.cycle import TRIGGER, Cycle, newest_cycle
@@ -32,8 +34,7 @@ def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object])
         cycle = _open_cycle(loop, cycle.opened.number + 1 if cycle else 1)
     ledger = cycle.ledger
     if on_record:
-        # The tick prints where the cycle stands, with the date that a run's line for a wait leaves out.
-        ledger.listeners.append(lambda record: None if isinstance(record, Standing) else on_record(ledger, record))
+        ledger.listeners.append(partial(_tell, on_record, ledger))
     with sole_driver(cycle.folder):
         if current_standing(ledger).state in FINAL:
             return cancel_goal_runs(cycle)
@@ -43,11 +44,22 @@ def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object])
         if (configured := ledger.last(Configured)) is None or configured.options != shown:
             ledger.add(Configured(options=shown))
         before = next((s for s in reversed(ledger.all(Standing, last=4)) if s.state != "running"), None)
-        stopped = _take_steps(Drive(cycle, options, on_record, lambda: (_record_progress(cycle), publish())))
+        stopped = _take_steps(Drive(cycle, options, on_record, partial(_show_progress, cycle, publish)))
     # A block that is checked again and again, or a wait that goes on, is no news.
     if stopped["state"] != "waiting" and not (before and (before.state, before.reason) == tuple(stopped.values())):
         notify(ledger, loop_status(loop, just_driven=True))
     return None
+
+
+def _tell(listener: Listener, ledger: Ledger, record: Record) -> None:
+    """Only the steps. The tick itself prints where the cycle stops, and its warnings."""
+    if isinstance(record, Activity):
+        listener(ledger, Notice(text=f"step {record.checkpoint}: {record.detail}"))
+
+
+def _show_progress(cycle: Cycle, publish: Callable[[], object]) -> None:
+    _record_progress(cycle)
+    publish()
 
 
 def _open_cycle(loop: Loop, number: int) -> Cycle:

@@ -120,7 +120,7 @@ def _flags(drive: Drive, step: Step, run: Ledger | None) -> dict[str, Any]:
     cycle_limits, own = (options.budget_for(each.budget).limits() for each in (drive.loop.spec, _goal(drive, step)))
     limits, used_up, until = allowance(drive.cycle, cycle_limits, own, run)
     if used_up:
-        drive.stop("budget-exhausted", f"{step.id}: {used_up}", until)
+        drive.stop("budget-exhausted", f"{step.id}: {used_up}", until or drive.loop.now() + RECHECK_SECONDS)
     # The cycle tells of its own stops.
     return dict(options.but(budget=Budget.model_validate(limits), notify=""))
 

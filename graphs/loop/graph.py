@@ -82,7 +82,7 @@ def _next(drive: Drive, state: CycleState) -> CycleState:
         drive.stop("done", f"skipped {', '.join(skipped)}" if skipped else "every step has finished")
     drive.until = None
     drive.ledger.add(Began(step=step.id, time=drive.loop.now()))
-    drive.ledger.add(Activity(role=step.kind, checkpoint=step.id))
+    drive.ledger.add(Activity(role=step.kind, checkpoint=step.id, detail=step.label))
     drive.on_step()
     return {"step": step, "route": f"{step.kind}-step"}
 

@@ -2,7 +2,7 @@
 
 import shutil
 
-from ...orchestrator.contract.text import fenced, one_line
+from ...orchestrator.contract.text import one_line
 from ...orchestrator.ledger.loops import Delegated, Finished, Reopened
 from ...orchestrator.ledger.rounds import Lesson
 from ...orchestrator.loops.content import content_of, fingerprint, preview
@@ -13,8 +13,11 @@ from .context import Drive, Found
 from .goals import cancel_goal_runs
 
 _QUESTIONS = {
-    "outward": ("May {id} do this?", "Read the content first. To reject, say why: later cycles are told."),
-    "unknown": ("Do {id} again?", "See whether it took place. If so, reject: the cycle goes on without repeating it."),
+    "outward": ("May {id} run `{command}`?", "Read the content first. To reject, say why: later cycles are told."),
+    "unknown": (
+        "May {id} run `{command}` again?",
+        "See whether it took place. If so, reject: the cycle goes on without repeating it.",
+    ),
     "passed": ("{id} has passed. Go on with this result?", "Read the content first. To reject, say why."),
     "overdue": ("Go on with what {id} has so far?", "Leave this open to keep waiting."),
 }
@@ -63,8 +66,8 @@ def ask(drive: Drive, step: Step, found: Found) -> Found:
     files = content_of(drive.cycle, step)
     content, (question, advice) = fingerprint(step, files), _QUESTIONS[found.situation]
     detail = found.detail[:1].upper() + found.detail[1:]
-    parts = [question.format(id=step.id), fenced(step.action or ""), detail, preview(drive.cycle, step, files)]
-    text = "\n\n".join(part for part in parts if part.strip("`\n"))
+    opening = f"{question.format(id=step.id, command=step.action)} {detail}".strip()
+    text = f"{opening}\n\n{preview(drive.cycle, step, files)}".strip()
     drive.until = found.until
     answer = drive.ask_person(step, "action" if step.action else "human", f"{found.situation}/{content}", text, advice)
     if answer.choice == "approve":

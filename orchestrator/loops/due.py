@@ -3,6 +3,7 @@
 from ..contract.states import FINAL
 from ..ledger.activity import Answered, Standing, StopRequest
 from ..ledger.board import Board
+from ..ledger.ledger import Record
 from ..ledger.loops import CycleOpened, Resumed, Signal
 from ..ledger.status import current_standing
 from .cycle import Cycle, newest_cycle
@@ -52,7 +53,7 @@ def is_due(loop: Loop, *, eager: bool) -> bool:
 
 def _has_news(cycle: Cycle, standing: Standing) -> bool:
     loop, step = cycle.loop, cycle.step
-    news = [loop.setup, cycle.ledger.last(Resumed), cycle.ledger.last(StopRequest)]
+    news: list[Record | None] = [loop.setup, cycle.ledger.last(Resumed), cycle.ledger.last(StopRequest)]
     if step and step.wait:
         news.append(loop.ledger.last(Signal, step.wait.name))
     for run in map(loop.ledger_of, cycle.goal_runs[-1:]):

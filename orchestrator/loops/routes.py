@@ -1,7 +1,9 @@
 """Every decision of a cycle: from the situation that a step finds, to what is done about it."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, NamedTuple
+from unicodedata import normalize
 
 from pydantic import AfterValidator
 
@@ -33,7 +35,12 @@ def route_for(situation: str, *overrides: Mapping[str, str]) -> str:
     return next((table[situation] for table in overrides if situation in table), ROUTER[situation].routes[0])
 
 
-def _allowed(table: dict[str, str]) -> dict[str, str]:
+def _tidy(word: str) -> str:
+    return re.sub(r"[\s_]+", "-", normalize("NFKC", word).lower().strip(" ."))
+
+
+def _allowed(written: dict[str, str]) -> dict[str, str]:
+    table = {_tidy(situation): _tidy(route) for situation, route in written.items()}
     for situation, route in table.items():
         if situation not in ROUTER:
             raise ValueError(f"{situation!r} is no situation; use one of: {', '.join(ROUTER)}")

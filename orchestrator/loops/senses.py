@@ -12,7 +12,7 @@ from .files import content_digest, matching_files, stamp_of, why_unfinished
 from .links import link_fault
 from .loop import Loop, write_whole
 from .schedule import times_after
-from .signals import Line, append, read_new
+from .signals import Line, append, pending, read_new
 from .spec import SCHEDULE, Watch
 
 _MEMORY = "seen.json"
@@ -47,9 +47,8 @@ def look(loop: Loop) -> None:
             new.seen[key] = loop.now()
     for watch in loop.spec.watches:
         key = digest(watch.id, watch.files, watch.changed, watch.link, watch.command)
-        new.seen[key] = seen = {}
         sense = _files if watch.files or watch.changed else _probe
-        lines += sense(loop, watch, new, old.seen.get(key), seen)
+        lines += sense(loop, watch, new, old.seen.get(key), new.seen.setdefault(key, {}))
     if lines:
         append(loop, lines)
         new.looks += 1
@@ -93,13 +92,15 @@ def _files(loop: Loop, watch: Watch, memory: Memory, before: dict[str, Any] | No
         except OSError as error:
             fault = f"it cannot be read: {error.strerror}"
         if fault:
-            seen[name] = known
+            seen[name] = {"mark": known.get("mark")}
             loop.unfinished.add(name)
             loop.warnings.append(f"{os.fsencode(name).decode(errors='replace')} does not count yet: {fault}.")
             continue
         seen[name] = {"stamp": stamp, "mark": mark}
-        if mark != known.get("mark") and (watch.files or before is not None):
-            lines.append(memory.signal(watch.id, f"{name} {'changed' if known else 'arrived'}", mark, name))
+        # A wait that stopped counting a file while it was being rewritten must hear that it is whole again.
+        is_back = known and "stamp" not in known and any(signal.path == name for signal in pending(loop, watch.id))
+        if (mark != known.get("mark") or is_back) and (watch.files or before is not None):
+            lines.append(memory.signal(watch.id, f"{name} {'changed' if known.get('mark') else 'arrived'}", mark, name))
     return lines
 
 

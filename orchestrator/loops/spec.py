@@ -136,7 +136,7 @@ class Step(Strict):
 
     @property
     def kind(self) -> Literal["goal", "wait", "run", "action", "verify"]:
-        return next((kind for kind in ("goal", "wait", "run", "action") if getattr(self, kind)), "verify")  # type: ignore[misc]
+        return next((kind for kind in ("goal", "wait", "run", "action") if getattr(self, kind)), "verify")
 
     @property
     def label(self) -> str:

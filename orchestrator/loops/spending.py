@@ -65,7 +65,8 @@ def allowance(cycle: Cycle, cycle_limits: Limits, own: Limits, run: Ledger | Non
         for name, bound in bounds.items():
             left = round(bound - spent[name], 6)
             if left <= 0 and not (name == "rounds" and (midway or _only_checks_left(run))):
-                return Allowance({}, f"{whose} budget of {bound:,.10g} {name} is used up", until)
+                unit = name.removesuffix("s") if bound == 1 else name
+                return Allowance({}, f"{whose} budget of {bound:,.10g} {unit} is used up", until)
             limits[name] = min(limits[name], used[name] + max(0, left))
     return Allowance(limits)
 

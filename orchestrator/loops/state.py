@@ -5,7 +5,7 @@ from pathlib import Path
 from ..contract.states import FINAL
 from ..contract.text import one_line
 from ..ledger.activity import Notice, Spent, Standing
-from ..ledger.loops import Began, Failed, LoopState, Signal, StepState
+from ..ledger.loops import Failed, LoopState, Signal, StepState
 from ..ledger.status import Status, current_standing, status_of
 from .cycle import Cycle, newest_cycle
 from .due import reason_to_start
@@ -35,6 +35,8 @@ def loop_status(loop: Loop, *, just_driven: bool = False) -> LoopStatus:
     status = status_of(cycle.ledger) if cycle else _before_any_cycle(loop)
     if cycle is None or (status.state in FINAL and (loop.spec.schedule or loop.spec.start_on) and not just_driven):
         status = status.but(state="waiting", reason="no cycle is under way", until=_next_time(loop))
+    if status.question:
+        status = status.but(reason=one_line(status.question.text.partition("\n\n")[0], 300))
     step = cycle.step if cycle and current_standing(cycle.ledger).state not in FINAL else None
     return LoopStatus(
         **dict(status),
@@ -98,7 +100,7 @@ def loop_state(loop: Loop) -> LoopState:
         next=status.next,
         inputs=[one_line(f"{loop.when(s.time)}, {s.name}: {s.text}".removesuffix(": ")) for s in signals],
         outputs=_outputs(cycle) if cycle else [],
-        blockers=[status.question.text if status.question else status.reason] if stopped else [],
+        blockers=[f"{status.reason} (see `nextleg status {status.run}`)"] if stopped else [],
         qa=_qa(cycle) if cycle else [],
         automatic=[f"{step.id}: {step.label}" for step in steps if not _asks(loop, step)],
         must_ask=[f"{step.id}: {step.label}" for step in steps if _asks(loop, step)],
@@ -131,7 +133,7 @@ def _outputs(cycle: Cycle) -> list[str]:
 
 def _qa(cycle: Cycle) -> list[str]:
     lines = [f"{step.id}: {fact}" for step, finished in cycle.finished for fact in finished.evidence]
-    if (step := cycle.step) and cycle.ledger.last(Began, step.id) and (failed := cycle.ledger.last(Failed, step.id)):
+    if (step := cycle.step) and (failed := cycle.ledger.last(Failed, step.id)):
         lines.append(f"{step.id}: failed: {one_line(failed.text, 300)}")
     return lines
 

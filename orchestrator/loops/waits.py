@@ -18,8 +18,8 @@ class Waiting(NamedTuple):
 def judge_wait(wait: Wait, began: float, now: float, arrivals: Sequence[float], reminders: Sequence[float]) -> Waiting:
     times = sorted(time for time in arrivals if time > began or not wait.fresh)
     if wait.time is not None or len(times) >= wait.count:
-        end = began + wait.time if wait.time is not None else times[wait.count - 1] + wait.settle
-        return Waiting("passed", len(times)) if now >= end else Waiting("input-missing", len(times), end)
+        settled = began + wait.time if wait.time is not None else times[wait.count - 1] + wait.settle
+        return Waiting("passed", len(times)) if now >= settled else Waiting("input-missing", len(times), settled)
     deadline = None if wait.deadline is None else began + wait.deadline
     reminder = _next_reminder(wait, began, deadline, max(reminders, default=None))
     end = deadline

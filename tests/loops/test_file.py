@@ -62,6 +62,11 @@ def test_a_file_from_windows_reads_like_a_clean_one(tmp_path):
     )
 
 
+def test_routes_are_read_as_people_type_them(tmp_path):
+    (file := tmp_path / "loop.yaml").write_text(FIRST + "routes: {input_missing: Write back}")
+    assert load_spec(file).routes == {"input-missing": "write-back"}
+
+
 def fired(expression, start, count):
     times = islice(times_after(expression, BERLIN, datetime.fromisoformat(start).timestamp()), count)
     return [datetime.fromtimestamp(time, BERLIN).strftime("%d %H:%M %Z") for time in times]

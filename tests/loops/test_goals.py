@@ -110,6 +110,17 @@ def test_a_later_failure_goes_back_to_the_goal_without_repeating_an_action(loop)
     assert ["TOOLONG" in prompt for prompt in prompts(loop)] == [False, True] and loop.lines() == ["told"]
 
 
+def test_a_rejected_post_can_be_rewritten_with_the_users_words(loop):
+    loop.cast(generator="write('work.txt', 'shorter' if 'too long' in prompt else 'long')")
+    send = 'cat "$NEXTLEG_OUTPUTS/work/work.txt" >> outbox'
+    loop.define(WORK, {"id": "post", "action": send, "back_to": "work", "routes": {"rejected": "repair"}}).tick()
+    loop.answer("reject", "too long")
+    loop.ticks_to("needs-input", "post")
+    loop.answer("approve")
+    loop.ticks_to("done")
+    assert loop.lines() == ["shorter"]
+
+
 def test_the_cycles_budget_spans_its_goal_steps(loop):
     loop.define(WORK, {"id": "more", "goal": "more.yaml"}, budget={"rounds": 1})
     assert "the cycle's budget of 1 round" in loop.ticks_to("budget-exhausted", "more").reason

@@ -75,6 +75,16 @@ def test_a_half_written_file_is_reported_and_counts_once_whole(loop, name, half,
     assert loop.ticks_to("done").warnings == []
 
 
+def test_a_file_that_is_saved_again_unchanged_still_counts(loop):
+    loop.write("inbox/a.md")
+    loop.define(collect(count=2)).tick()
+    loop.write("inbox/a.md", "")
+    loop.write("inbox/b.md")
+    loop.ticks_to("waiting", "collect")
+    loop.write("inbox/a.md")
+    loop.ticks_to("done")
+
+
 def test_settling_takes_in_what_comes_meanwhile(loop):
     loop.write("inbox/a.md", "one\n")
     loop.define(collect(settle="5m"), KEEP).ticks_to("waiting", "collect")
