@@ -158,6 +158,11 @@ def test_a_truncated_answer_runs_none_of_its_calls_and_is_paid_for(wired):
     assert wired.spent.output_tokens == 910
 
 
+def test_what_stands_for_a_truncated_response_names_its_type(rig_on):
+    (rig := rig_on("responses")).call(Says("Half", stop="length"), DONE)
+    assert turns(rig.requests[1])[1] == {"type": "message", "role": "assistant", "content": "Half"}
+
+
 def test_truncated_json_is_no_reply_and_keeps_its_usage(wired):
     with pytest.raises(CallFailed, match="3 answers in a row unfinished"):
         wired.call(lambda _: Says('{"summary": "ok"} or {"summ', stop="length"), tools="none")

@@ -71,7 +71,8 @@ def _assembled(events: Sequence[Json]) -> Json:
 
 def _items(message: BaseMessage) -> list[Json]:
     if isinstance(message, AIMessage):
-        return native_of(message) or [{"role": "assistant", "content": message.text}]
+        # OpenAI does without the type, but llama.cpp does not.
+        return native_of(message) or [{"type": "message", "role": "assistant", "content": message.text}]
     images = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in images_in(message)]
     content = [{"type": "input_text", "text": message.text}, *images] if images else message.text
     if isinstance(message, ToolMessage):
