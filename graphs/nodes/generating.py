@@ -43,7 +43,8 @@ def _open_round(run: Run, checkpoint: str) -> Attempt:
 
 def _call(run: Run, attempt: Attempt, desk: int) -> None:
     board, checkout = run.board(), run.checkout(f"work-{desk}")
-    checkout.reset(attempt.tree)
+    if not checkout.is_as_snapshot(attempt.tree):
+        checkout.reset(attempt.tree)
     # The handoff commits are left out of its history, so that `git diff HEAD` shows just this checkpoint's work.
     checkout.show_history(run.store.commit(attempt.before, [board.started.base], "Accepted work so far"))
     caller = run.caller_in(checkout, attempt.tree, "generator")

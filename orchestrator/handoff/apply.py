@@ -39,15 +39,15 @@ def apply_run(ledger: Ledger, store: Store, *, with_handoff: bool) -> str | None
 
 def without_handoff(store: Store, base: str | None, tip: str) -> str | None:
     """The same commits with the handoff folder as on the base. The ids are the same every time."""
-    own_folder = store.git("ls-tree", "-z", base, HANDOFF) if base else ""
+    own_folder = {name: entry for name, entry in store.top_level(base).items() if name == HANDOFF} if base else {}
     head, work = base, store.work_of(base)
     for commit in store.git("rev-list", "--reverse", "--first-parent", tip, *([f"^{base}"] if base else [])).split():
         if work == (work := store.work_of(commit)):
             continue
-        tree = store.git("mktree", "-z", stdin=store.git_bytes("ls-tree", "-z", work) + own_folder.encode())
+        tree = store.save_tree(store.top_level(work) | own_folder)
         headers, _, message = store.git_bytes("cat-file", "commit", commit).partition(b"\n\n")
         people = [line for line in headers.split(b"\n") if line.startswith((b"author ", b"committer "))]
         links = f"tree {tree}\n" + (f"parent {head}\n" if head else "")
         content = links.encode() + b"\n".join(people) + b"\n\n" + message
-        head = store.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=content)
+        head = store.save(content, "commit")
     return head

@@ -1,6 +1,7 @@
 """`run.json`: enough of a run for `adopt` to continue it from the branch alone."""
 
 import json
+from typing import Any
 
 from pydantic import Field, ValidationError
 
@@ -64,7 +65,17 @@ def write_manifest(board: Board, rounds: list[Round]) -> str:
         questions=[question for question, _ in settled],
         answers=[answer for _, answer in settled],
     )
-    return json.dumps(manifest.model_dump(exclude_defaults=True), indent=1) + "\n"
+    return _as_lines(manifest.model_dump(exclude_defaults=True))
+
+
+def _as_lines(values: dict[str, Any]) -> str:
+    """JSON with a line for each key and each round, so that its diffs are short."""
+
+    def shown(value: Any) -> str:
+        rows = ",\n  ".join(map(json.dumps, value)) if isinstance(value, list) else None
+        return json.dumps(value) if rows is None else f"[\n  {rows}\n ]"
+
+    return "{\n" + ",\n".join(f' "{key}": {shown(value)}' for key, value in values.items()) + "\n}\n"
 
 
 def read_manifest(content: bytes, name: str) -> Manifest:

@@ -1,6 +1,7 @@
 """Putting anyone's text into Markdown so that it stays text, and still reads well as a plain file."""
 
 import re
+from functools import lru_cache
 
 from markdown_it import MarkdownIt
 
@@ -15,17 +16,20 @@ def _escape(text: str) -> str:
     return _ACTIVE.sub(lambda match: f"\\{match[0]}" if match["active"] else match[0], text)
 
 
+@lru_cache(maxsize=1024)
 def inline(text: str) -> str:
     """One line, which cannot start a heading or a block of its own."""
     return re.sub(r"^(?=#|>|~~~)", "\\\\", _escape(" ".join(text.split())))
 
 
+@lru_cache(maxsize=1024)
 def code(text: str) -> str:
     flat = text.strip().replace("\n", " ⏎ ")
     ticks = "`" * (1 + max((len(run) for run in re.findall("`+", flat)), default=0))
     return f"{ticks} {flat} {ticks}" if "`" in flat else f"`{flat}`"
 
 
+@lru_cache(maxsize=1024)
 def block(text: str) -> str:
     """Paragraphs, lists and code as written. Headings sink below those of the page."""
     lines = text.splitlines()

@@ -100,8 +100,12 @@ class Board:
     def fresh_start(self, checkpoint: str) -> int:
         return max((m.seq for m in self.milestones if m.checkpoint == checkpoint), default=0)
 
+    @cached_property
+    def _probes(self) -> list[Probe]:
+        return self.ledger.all(Probe)
+
     def probes(self, checkpoint: str) -> list[Probe]:
-        latest = {probe.command: probe for probe in self.ledger.all(Probe, checkpoint)}
+        latest = {probe.command: probe for probe in self._probes if probe.checkpoint == checkpoint}
         return [probe for probe in latest.values() if not probe.retired]
 
     def checks_of(self, *checkpoints: str) -> list[Check]:

@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 from pydantic import Field
 
@@ -48,6 +49,8 @@ class Ledger:
         self.run = run
         self.secrets = secrets or Secrets()
         self.listeners: list[Callable[[Record], None]] = []
+        # A row never changes, and every step reads the same few again.
+        self._parse = lru_cache(maxsize=256)(self._parse_row)
 
     def add(self, *records: Record) -> bool:
         """Store all the records together, or none and return False if one is there already."""
@@ -95,6 +98,9 @@ class Ledger:
         return Row(self.run, record.stored_as, record.key(), record.topic(), time.time(), json.dumps(data))
 
     def _from_row(self, kind: type[R], row: Row) -> R:
+        return cast(R, self._parse(kind, row))
+
+    def _parse_row(self, kind: type[Record], row: Row) -> Record:
         data = json.loads(row.data)
         if kind.verbatim:
             data = _each_text(data, self.secrets.unmask)

@@ -33,11 +33,16 @@ class Checkout:
         self.path = path
         self.submodule_edits: list[str] = []
         """The files inside submodules that the last snapshot found changed, and left out."""
+        self._last_snapshot: str | None = None
         self._index = path.with_name(f"{path.name}.index")
         self._note = path.with_name(f"{path.name}.tree")
 
     def exists(self) -> bool:
         return self._is_folder() and self._index.exists()
+
+    def is_as_snapshot(self, tree: str) -> bool:
+        """Whether the last thing done here was a snapshot that gave `tree`, so that a reset would change nothing."""
+        return self._last_snapshot == tree and not self.submodule_edits and self.exists()
 
     def reset(self, tree: str) -> None:
         """Make the folder hold `tree`. Ignored files, such as installed dependencies, stay."""
@@ -74,6 +79,7 @@ class Checkout:
         if tree != content:
             self.submodule_edits = [change.path for change in self.store.changes(filled(self.store, tree), content)]
         self._hold(tree)
+        self._last_snapshot = tree
         return tree
 
     def _changed_files(self) -> tuple[set[str], set[str]]:
@@ -108,7 +114,8 @@ class Checkout:
             self._git("update-index", *flags, "-z", "--stdin", stdin=listing)
 
     def show_history(self, head: str) -> None:
-        """Give the folder a new `.git` of its own, at the commit `head`."""
+        """Give the folder a new `.git` of its own, at the commit `head`, for someone who is about to work there."""
+        self._last_snapshot = None
         dot_git = self.path / ".git"
         remove(dot_git)
         for folder in ("objects/info", "refs/heads", "info"):
@@ -152,6 +159,7 @@ class Checkout:
         return self.path.is_dir() and not self.path.is_symlink()
 
     def _hold(self, tree: str) -> None:
+        self._last_snapshot = None
         draft = self._note.with_name(f"{self._note.name}.new")
         draft.write_text(tree)
         draft.replace(self._note)

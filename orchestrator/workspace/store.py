@@ -12,6 +12,7 @@ from pathlib import Path
 from ..contract.evidence import Change
 from .credentials import dotenv_files
 from .git import git, git_bytes, try_git
+from .objects import FOLDER_MODE, Entries, format_commit, format_tree, parse_tree, read_object, write_object
 
 HANDOFF = ".nextleg"
 _IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
@@ -93,21 +94,25 @@ class Store:
 
     def work_of(self, commit: str | None) -> str:
         """A commit's tree without the handoff folder. No commit gives the empty tree."""
-        return self._mktree(self._top_level(commit) if commit else [])
+        return self.save_tree(self.top_level(commit) if commit else {}, without=HANDOFF)
 
     def with_handoff(self, tree: str, files: Mapping[str, str]) -> str:
-        entries = [f"100644 blob {self.save(text.encode())}\t{name}" for name, text in files.items()]
-        return self._mktree([*self._top_level(tree), f"040000 tree {self._mktree(entries)}\t{HANDOFF}"])
+        folder = self.save_tree({name: ("100644", self.save(text.encode())) for name, text in files.items()})
+        return self.save_tree({**self.top_level(tree), HANDOFF: (FOLDER_MODE, folder)})
 
-    def _top_level(self, treeish: str) -> list[str]:
-        entries = self.git("ls-tree", "-z", treeish).split("\0")
-        return [entry for entry in entries if entry and not entry.endswith(f"\t{HANDOFF}")]
+    def top_level(self, treeish: str) -> Entries:
+        content = read_object(self.path / "objects", treeish, "tree") or self.git_bytes("cat-file", "tree", treeish)
+        return parse_tree(content, self._algorithm)
 
-    def _mktree(self, entries: list[str]) -> str:
-        return self.git("mktree", "-z", stdin=os.fsencode("".join(f"{entry}\0" for entry in entries)))
+    def save_tree(self, entries: Entries, without: str = "") -> str:
+        return self.save(format_tree({name: entry for name, entry in entries.items() if name != without}), "tree")
 
-    def save(self, content: bytes) -> str:
-        return self.git("hash-object", "-w", "--stdin", stdin=content)
+    def save(self, content: bytes, kind: str = "blob") -> str:
+        return write_object(self.path / "objects", self._algorithm, kind, content)
+
+    @cached_property
+    def _algorithm(self) -> str:
+        return "sha256" if "objectformat = sha256" in (self.path / "config").read_text() else "sha1"
 
     def has(self, tree: str) -> bool:
         return not self.git("cat-file", "--batch-check", stdin=f"{tree}\n".encode()).endswith("missing")
@@ -162,8 +167,7 @@ class Store:
         )
 
     def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
-        links = [word for parent in parents if parent for word in ("-p", parent)]
-        return self.git("commit-tree", tree, *links, stdin=message.replace("\0", "").encode(), env=self.identity)
+        return self.save(format_commit(tree, filter(None, parents), self.identity, message), "commit")
 
     @cached_property
     def identity(self) -> dict[str, str]:
