@@ -44,11 +44,8 @@ def goal_step(drive: Drive, step: Step) -> Found:
     if status.state == "done":
         export_work(drive.cycle, step, run)
         found = verify_step(drive, step)
-        proved = (
-            [f"proved by run {run.run}: {one_line(ground.check)}" for ground in status.receipt.proved]
-            if status.receipt
-            else []
-        )
+        grounds = status.receipt.proved if status.receipt else []
+        proved = [f"proved by run {run.run}: {one_line(ground.check)}" for ground in grounds]
         return found._replace(evidence=(*dict.fromkeys(proved), *found.evidence))
     reason = f"its goal run {run.run} is {status.state}: {status.reason}"
     if status.state in ("blocked", "cancelled"):

@@ -146,6 +146,18 @@ def test_cancelling_a_cycle_ends_its_goal_run(loop, project):
     assert (loop.last.state, steering.status(repository=project.repo).state) == ("cancelled", "cancelled")
 
 
+def test_pausing_a_cycle_pauses_its_goal_run_until_it_is_resumed(loop, project, monkeypatch):
+    monkeypatch.setattr("nextleg.orchestrator.ledger.meter.PAUSE_GRACE_SECONDS", 0)
+    loop.cast(generator=f"hang() if nth == 1 else {WRITES_ITS_FILE}")
+    ticking = threading.Thread(target=loop.define(WORK).tick)
+    ticking.start()
+    project.until_hanging()
+    steering.pause(api.state(loop.file).run)
+    ticking.join()
+    loop.ticks_to("paused", "work", after=DAY)
+    assert len(prompts(loop)) == 1 and loop.ticks_to("done", resume=True).rounds == 1
+
+
 def test_a_bad_goal_or_agent_is_refused_before_a_cycle_starts(loop):
     with pytest.raises(InputError, match="Unknown agent"):
         loop.define(WORK).tick(generator="nobody:x")
