@@ -7,11 +7,11 @@ import posixpath
 import re
 import sys
 from collections.abc import Iterable
-from functools import cached_property
 
 from ..contract.checks import Check
 from ..contract.evidence import Change
 from . import names
+from .lazy import lazy
 from .ran import Ran
 from .reach import Reach, reach
 from .trees import Files
@@ -21,6 +21,8 @@ _VERDICT = re.compile(
     r"\bassert|\bexpect\(|\b(FAIL|PASS)|\b(expected|want)\b *[=,)}]|[!=]==? *(expected|want)"
     r"|\bif\b(?!.*(argv|args|__name__|main)).*([!=]=|[<>] ).*\n?.*\n?.*(exit|Exit|throw )|[eE]xit\(.*[!=]=.*\)"
 )
+_ASSERTING_FUNCTION = re.compile(r"\b(def|function|const) (assert|expect|check|verify)")
+_TOOLS = ("scripts", "tools")
 _COMPARES = re.compile(r"(^|[\s;(])(\[\[?|test|diff|cmp|grep) ", re.M)
 _IMPORT = re.compile(r"^.*\b(?:import|require|source|subprocess|spawn\w*|exec\w*|python3?|node|sh|bash)\b.*$", re.M)
 _TOOLS_OWN_MODULES = {"_pytest", "pluggy", "iniconfig", "py", "doctest", "coverage", *names.RUNNERS, *names.LINTERS}
@@ -40,18 +42,18 @@ class Exam:
         report = reference.report
         self.case_files = {case.file for case in report.cases if case.file} if report else set()
 
-    @cached_property
+    @lazy
     def old_reach(self) -> Reach:
         return reach(self.check.run or "", self.before)
 
-    @cached_property
+    @lazy
     def reach(self) -> Reach:
         """A make target or a script that is new may still lead to old tests."""
         old = self.old_reach
         is_whole = not old.lacks_target and all(map(self.before.has, old.executed))
         return old if is_whole else reach(self.check.run or "", self.work)
 
-    @cached_property
+    @lazy
     def tools(self) -> set[str]:
         return names.tools_in_play(self.reach.text, self.runs_code)
 
@@ -92,7 +94,7 @@ class Exam:
             return self._is_test(path, bool(takers & names.RUNNERS)) or self._is_helper(path)
         return path in self.case_files or bool(takers & names.RUNNERS) or self._is_test_data(path, takers)
 
-    @cached_property
+    @lazy
     def scripts(self) -> set[str]:
         """Of the accepted files that the check runs, those that judge. The others are what is being judged."""
         return {path for path in self.reach.executed if path in self.before.paths and self._judges(path)}
@@ -131,16 +133,26 @@ class Exam:
 
     def _is_helper(self, path: str) -> bool:
         """Code that only the exam uses, to judge some other part of the project."""
-        folder = posixpath.dirname(path)
-        is_beside = names.named_as_judge(folder) or folder in ("scripts", "tools")
-        is_named = names.named_as_test_support(path) or (is_beside and folder in map(posixpath.dirname, self.scripts))
-        if not (is_named or (names.named_as_helper(path) and _VERDICT.search(self.before.text(path) or ""))):
+        if not self._looks_like_helper(path):
             return False
         users = self._importers(path)
         is_only_exams = bool(users) and all(user in self.sources or names.named_as_test_support(user) for user in users)
         return is_only_exams and any(
             self._exercises_work(t, path) for t in [*users.values(), self.before.text(path) or ""]
         )
+
+    def _looks_like_helper(self, path: str) -> bool:
+        folder = posixpath.dirname(path)
+        is_beside = folder in map(posixpath.dirname, self.scripts) and (
+            names.named_as_judge(folder) or folder in _TOOLS
+        )
+        if is_beside or names.named_as_test_support(path):
+            return True
+        if names.named_as_answers(path):  # `vectors.py` may be mathematics, but not if it is only a table.
+            return not re.search(r"\b(def|function|class)\b|=>", self.before.text(path) or "")
+        text = (names.named_as_helper(path) and self.before.text(path)) or ""
+        only_asserts = not re.search(r"\breturn +\S", text) or bool(_ASSERTING_FUNCTION.search(text))
+        return only_asserts and bool(_VERDICT.search(text))
 
     def _is_test_data(self, path: str, takers: set[str]) -> bool:
         """A file that the exam feeds to the project's code or holds its answers to, and that the code never names."""
@@ -187,14 +199,14 @@ class Exam:
         texts = self.work.texts(name for name in paths if not names.looks_like_test(name))
         return any(re.search(rf"^\s*(from|import) .*\b{module}\b", text, re.M) for text in texts.values())
 
-    @cached_property
+    @lazy
     def sources(self) -> dict[str, str]:
         """The text of the exam's code, with the command lines under the empty name."""
         paths = [path for path in self.before.paths if path.endswith(names.SOURCE) and names.looks_like_test(path)]
         wanted = [*self.scripts, *sorted(self.case_files), *sorted(paths)][:_MOST_FILES_READ]
         return self.before.texts(wanted) | {"": self.reach.text}
 
-    @cached_property
+    @lazy
     def _own_modules(self) -> set[str]:
         return _modules(self.before.paths)
 

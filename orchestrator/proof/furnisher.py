@@ -147,7 +147,7 @@ class Furnisher:
         """A shell whose commands find the code and the packages of the checkout at `path`, and of no other."""
         inherited = {**os.environ, **self.shell.env}
         names = [name for name in ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV") if name in inherited]
-        env = {name: self.relocated(inherited[name], path) for name in names}
+        env: dict[str, str] = {name: self.relocated(inherited[name], path) for name in names}
         programs = [path / ".venv/bin", path / "node_modules/.bin"]
         env["PATH"] = os.pathsep.join([*map(str, programs), env.get("PATH", os.defpath)])
         if (path / ".venv/pyvenv.cfg").is_file():

@@ -1,7 +1,10 @@
 """The gates that need only the diff. Nothing is run here."""
 
 import os
+import posixpath
 import re
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from ..contract.evidence import Change, Problem
@@ -10,9 +13,13 @@ from ..contract.paths import matching
 from ..contract.secrets import Secrets
 from ..workspace.checkout import CONFLICT_MARK
 from ..workspace.store import Store
+from .hidden import is_system
+from .names import SOURCE
 from .trees import Files, listed, read_files
 
 _CONFLICT = re.compile(b"^" + re.escape(CONFLICT_MARK.encode()), re.M)
+_LINK_TARGET = re.compile(rb"(/|[^\n]{0,500}\.\./)[^\n]{0,1000}")
+_QUOTED_PATH = re.compile(rb"""["'](/[^"'\n]{2,500})["']""")
 
 
 class Guarded(NamedTuple):
@@ -42,6 +49,10 @@ def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, fi
         text = f"Conflict marks are left in {listed(conflicts)}. Merge both sides and remove the marks."
         problems.append(Problem(kind="conflict", text=text, paths=conflicts))
 
+    if leaning := _leaning_outside(store, tree, written):
+        text = f"{listed(leaning)} would depend on a file outside the repository, which no commit holds. Bring it in."
+        problems.append(Problem(kind="unproved", text=text, paths=leaning))
+
     changes = store.changes(before, tree)
     if (limit := goal.constraints.max_diff_lines) and (lines := sum(change.lines for change in changes)) > limit:
         largest = [change.path for change in sorted(changes, key=lambda change: -change.lines)]
@@ -67,6 +78,26 @@ def _masked(store: Store, secrets: Secrets, before: str, written: dict[str, byte
             for path in holders:
                 masked[path] = masked.get(path, written[path]).replace(value, f"[secret:{name}]".encode())
     return masked
+
+
+def _leaning_outside(store: Store, tree: str, written: dict[str, bytes]) -> list[str]:
+    """Links that lead out, and code that names other code which was written elsewhere during this run."""
+    targets = {path: os.fsdecode(text) for path, text in written.items() if _LINK_TARGET.fullmatch(text)}
+    ends = {path: posixpath.normpath(posixpath.join(posixpath.dirname(path), to)) for path, to in targets.items()}
+    leaving = [path for path, end in ends.items() if end.startswith(("/", "../")) and not is_system(Path(end))]
+    modes = store.entries(tree) if leaving else {}
+    began = (store.path / "ready").stat().st_mtime
+    code = {path: {*_QUOTED_PATH.findall(text)} for path, text in written.items() if path.endswith(SOURCE)}
+    naming = [path for path, named in code.items() if any(_is_new_code(Path(os.fsdecode(n)), began) for n in named)]
+    return sorted({*naming, *(path for path in leaving if modes[path][0] == "120000")})
+
+
+def _is_new_code(place: Path, since: float) -> bool:
+    try:
+        files = [] if is_system(place) else list(islice(place.iterdir(), 100)) if place.is_dir() else [place]
+        return any(file.name.endswith(SOURCE) and file.stat().st_mtime > since for file in files)
+    except (OSError, ValueError):
+        return False
 
 
 def _conflicts(store: Store, before: str, written: dict[str, bytes]) -> list[str]:

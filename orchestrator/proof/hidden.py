@@ -49,12 +49,11 @@ def _existing(word: str) -> list[Path]:
 def _can_hide(path: Path, repository: Path) -> bool:
     real = path.resolve()
     needed = (repository, Path.home().resolve(), Path(sys.prefix).resolve())
-    return not (
-        _is_program(path)
-        or any(place.is_relative_to(real) for place in needed)
-        or any(real.is_relative_to(folder) for folder in _SYSTEM)
-        or str(real) in _SHARED
-    )
+    return not (_is_program(path) or is_system(real) or any(place.is_relative_to(real) for place in needed))
+
+
+def is_system(path: Path) -> bool:
+    return str(path) in _SHARED or any(path.is_relative_to(folder) for folder in _SYSTEM)
 
 
 def _is_program(path: Path) -> bool:

@@ -43,7 +43,7 @@ _ANSWERS = _set(
 )
 _TEST_SUPPORT = _set(
     "test tests testing testutil testutils testlib testhelper testhelpers testkit harness asserts assertions expected "
-    "expectations golden goldens fixtures oracle answers cases testcases vectors"
+    "expectations golden goldens oracle testcases"
 )
 _HELPER = _set("helper helpers support util utils common lib check checks checker verify compare matchers")
 _WORK = _set(

@@ -84,7 +84,8 @@ class Planting:
         elif (
             not reached.runners and reached.runs_code and (candidates or reached.makefiles or "for" in reached.programs)
         ):
-            candidates |= set(_test_files(exam, None)[:_MOST_FILES])
+            others = exam.work.texts(_test_files(exam, None)[:_MOST_FILES])
+            candidates |= {path for path, text in others.items() if names.holds_tests(text)}
         texts = exam.work.texts(path for path in candidates if path.endswith(_PLANTABLE))
         for path in named_paths(exam.check, exam.work.store.repository):
             if path.is_file() and path.name.endswith(_PLANTABLE) and str(path) in reached.executed:

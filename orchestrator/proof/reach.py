@@ -45,7 +45,7 @@ class Reach:
     """Every command line on the way."""
 
     @property
-    def runners(self) -> set[str]:
+    def runners(self) -> frozenset[str]:
         return RUNNERS.intersection(self.programs)
 
     @property

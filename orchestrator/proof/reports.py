@@ -159,7 +159,7 @@ def clear_junit(room: Path, junit: str) -> None:
 
 
 def _read_junit(paths: list[Path], name: str, room: Path) -> Report:
-    from junitparser import Error, Failure, JUnitXml, Skipped, TestCase
+    from junitparser import JUnitXml
 
     if not paths:
         return Report(runner="junit", damage=f"it wrote no report at {name}")
@@ -173,16 +173,16 @@ def _read_junit(paths: list[Path], name: str, room: Path) -> Report:
         except Exception as error:  # Each XML parser has errors of its own.
             return Report(runner="junit", damage=f"its report {name} is damaged ({one_line(str(error), 80)})")
         for element in elements:
-            test, kinds = TestCase.fromelem(element), {child.tag for child in element}
-            red = kinds & {Failure._tag, Error._tag}
+            title, kinds = element.get("name", ""), {child.tag for child in element}
+            red = kinds & {"failure", "error"}
             cannot_load = red and re.search(r"collection failure|failed to run", str([c.attrib for c in element]))
-            owner = test.classname or ""
+            owner = element.get("classname", "")
             file = (element.get("file") or owner).removeprefix(f"{room}/")
             file = file if not file.startswith("/") and os.path.isfile(room / file) else ""  # noqa: PTH113
-            is_file = bool(file) and test.name == file
+            is_file = bool(file) and title == file
             outcome = "broken" if cannot_load or (red and is_file) else "failed" if red else "passed"
-            outcome = "skipped" if Skipped._tag in kinds and not red else outcome
-            cases.append(Case(id="::".join(filter(None, (owner, test.name))), outcome=outcome, file=file))
+            outcome = "skipped" if "skipped" in kinds and not red else outcome
+            cases.append(Case(id="::".join(filter(None, (owner, title))), outcome=outcome, file=file))
     return Report(runner="junit", cases=cases)
 
 

@@ -83,12 +83,13 @@ def _python(text: str, name: str) -> Planted | None:
         module = Spies().visit(ast.parse(text))
     except (SyntaxError, ValueError, RecursionError):
         return None
-    fail, tests = f"_{name}", set()
+    fail = f"_{name}"
+    tests: set[str] = set()
     for owner in [module, *(node for node in module.body if isinstance(node, ast.ClassDef))]:
         is_case = owner is not module and any("TestCase" in ast.unparse(base) for base in owner.bases)
         prefix = "" if owner is module else f"{owner.name}."
         for index, test in reversed(list(enumerate(owner.body))):
-            if not _is_plain_test(test):
+            if not isinstance(test, ast.FunctionDef | ast.AsyncFunctionDef) or not _is_plain(test, bool(prefix)):
                 continue
             call = f"{fail}({test.args.args[0].arg if is_case and test.args.args else ''})"
             # At the end, so that whatever the code under test does when it is called has been done.
@@ -104,9 +105,10 @@ def _python(text: str, name: str) -> Planted | None:
     return Planted(ast.unparse(ast.fix_missing_locations(module)) + "\n", tests) if tests else None
 
 
-def _is_plain_test(node: ast.AST) -> bool:
-    """Not one whose decorator might turn a failure into a pass, or make it something other than a test."""
-    if not (isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test")):
+def _is_plain(node: ast.FunctionDef | ast.AsyncFunctionDef, is_method: bool) -> bool:
+    """A test whose body is sure to run, and whose decorators will not turn a failure into a pass."""
+    is_lazy = any(isinstance(part, ast.Yield) for part in ast.walk(node))
+    if not node.name.startswith("test") or is_lazy or (is_method and isinstance(node, ast.AsyncFunctionDef)):
         return False
     decorators = [ast.unparse(getattr(decorator, "func", decorator)) for decorator in node.decorator_list]
     return all(re.search(r"mark\.(?!xfail)|\bpatch\b|\bskip", decorator) for decorator in decorators)
@@ -130,7 +132,7 @@ def _javascript(text: str, name: str) -> Planted | None:
     titles = [test["name"] for test in found]
     if not found:
         return None
-    planted = _JS_TEST.sub(lambda test: f"{test[0]} {fail};" if test["brace"] else f"{test[0]} {fail} ?? ", text)
+    planted = _JS_TEST.sub(lambda test: f"{test[0]} {fail};" if test["brace"] else f"{test[0]} {fail} ? 0 : ", text)
     added = f"\n;{found[0][0].partition('(')[0]}('{name}', () => {{ {fail}; }});\n"
     is_defined = re.search(r"^(describe|test|it)\(", text, re.M)
     once = {

@@ -2,7 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal
 
 from ..contract.checks import Check
@@ -13,6 +13,7 @@ from ..contract.text import plural
 from . import names
 from .exam import Exam
 from .grades import Grade, grade, held_against, worsening
+from .lazy import lazy
 from .old_exam import ExamChange, exam_change
 from .ran import Ran
 from .reports import Case
@@ -68,7 +69,7 @@ class Sitting:
                 self._refuse(now, kind="exam", paths=self.change.paths)
         if now.reason and (reason := self._fails(now)):
             self._refuse(Grade(now.check, now.ran, reason, now.kind, now.failing))
-        self._look_for_writes(now)
+        self._look_for_writes(now, self.change.paths)  # The run of the old exam looks at those.
         self.findings.results.append(now.result(self.claim.tree, gap=bool(now.reason)))
         self._note_gaps(now)
 
@@ -79,21 +80,21 @@ class Sitting:
         old = self._old
         if old.reason and (reason := self._fails(old)):
             self._refuse(Grade(old.check, old.ran, reason, failing=old.failing), "old", "exam", self.change.paths)
-        self._look_for_writes(old)
+        self._look_for_writes(old, [])
         self.findings.results.append(old.result(self.claim.tree, "old", gap=bool(old.reason)))
 
-    @cached_property
+    @lazy
     def _old(self) -> Grade:
         old = self.graded(self.change.old_tree())
         if not old.reason:
             return self._held(self.exam, old, may_move=bool(self.change.unlocked))
         return Grade(old.check, old.ran) if self._needs_the_new_tests(old) else old
 
-    @cached_property
+    @lazy
     def now(self) -> Grade:
         return self.graded(self.claim.tree)
 
-    @cached_property
+    @lazy
     def then(self) -> Grade:
         """How the check ran without this work."""
         claim = self.claim
@@ -109,12 +110,12 @@ class Sitting:
                 return found
         return self.graded(claim.before, settled=True)
 
-    @cached_property
+    @lazy
     def exam(self) -> Exam:
         changes = self.work.store.changes(self.claim.before, self.claim.tree)
         return Exam(self.check, self.before, self.work, changes, self.then.ran)
 
-    @cached_property
+    @lazy
     def change(self) -> ExamChange:
         constraints = self.goal.constraints
         return exam_change(self.exam, self.now.ran.report, self._unlocked, constraints.may_change)
@@ -147,7 +148,7 @@ class Sitting:
         excuses_old = self.check.allow_failing == "base" or (is_metric(self.check) and not ran.code)
         return self._is_listed(case) or (excuses_old and case.id in self._long_red)
 
-    @cached_property
+    @lazy
     def _long_red(self) -> set[str]:
         """Red on the base, and not mended by an accepted checkpoint since."""
         reports = [self.graded(tree, settled=True).ran.report for tree in (self.claim.base, self.claim.before)]
@@ -179,13 +180,10 @@ class Sitting:
             return found.reason
         return worsening(self.then, found)
 
-    def _look_for_writes(self, found: Grade) -> None:
+    def _look_for_writes(self, found: Grade, besides: list[str]) -> None:
         """What the check rewrote on the accepted tree too is its own habit."""
-        written = [
-            path for path in found.ran.disturbed if path not in self.then.ran.disturbed and self.before.has(path)
-        ]
-        written = [path for path in written if path not in self.before.paths or self.exam.covers(path)]
-        written = [path for path in written if path in self.before.paths or names.in_test_folder(path)]
+        new = {*found.ran.disturbed} - {*self.then.ran.disturbed, *besides}
+        written = [path for path in new if self.before.has(path) and self.exam.covers(path)]
         if locked := sorted({*written} - {*matching(self._unlocked, written)}):
             reason = f"running it wrote to the exam's own files: {listed(locked)}"
             self._refuse(Grade(self.check, found.ran, reason), kind="runner")

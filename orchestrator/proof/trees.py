@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from ..workspace.git import git_bytes
 from ..workspace.store import Store
+from .lazy import lazy
 
 _LARGEST_SCRIPT = 2**20
 
@@ -60,11 +60,11 @@ class Files:
         self.tree = tree
         self._texts: dict[str, str | None] = {}
 
-    @cached_property
+    @lazy
     def paths(self) -> frozenset[str]:
         return frozenset(self.store.git("ls-tree", "-rz", "--name-only", self.tree).split("\0")[:-1])
 
-    @cached_property
+    @lazy
     def _folders(self) -> frozenset[str]:
         parents = {path.rpartition("/")[0] for path in self.paths}
         return frozenset(folder.rsplit("/", up)[0] for folder in parents for up in range(folder.count("/") + 1)) | {""}
