@@ -140,7 +140,7 @@ def open_experiment(
     with open_ledger(home=home) as fresh:
         ledger = _unfinished(fresh, identity) or fresh
         ledger.listeners += [setup.on_record] if setup.on_record else []
-        with sole_driver(run_folder(home, ledger.run)):
+        with sole_driver(run_folder(home, ledger.run), ledger):
             if ledger is fresh:
                 ledger.add(Started(what="eval", folder=str(Path.cwd()), title=title), Designed(identity=identity))
             else:

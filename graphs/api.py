@@ -7,7 +7,7 @@ from typing import Any
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.goal import Goal
 from ..orchestrator.contract.states import FINAL
-from ..orchestrator.ledger.activity import Configured, Standing, Started
+from ..orchestrator.ledger.activity import Configured, Queued, Standing, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, Record
 from ..orchestrator.ledger.status import Status, current_standing, status_of
@@ -44,7 +44,7 @@ def run(
     ask = understand_goal(goal, [verify] if isinstance(verify, str) else verify, root)
     players, chosen = choose_cast(flags, folder, ask.goal)
     with open_ledger(home=home) as ledger:
-        with sole_driver(run_folder(home, ledger.run)):
+        with sole_driver(run_folder(home, ledger.run), ledger):
             _listen(ledger, on_record)
             record_start(ledger, ask, root, home, chosen, base)
             if not drive:
@@ -66,7 +66,9 @@ def resume(
     """Go on with the run's own agents and options, unless given others."""
     folder, home = Path(repository).resolve(), home or state_home()
     with open_run(run, folder, home, what="goal") as ledger:
-        with sole_driver(run_folder(home, ledger.run)):
+        if ledger.last(Queued):
+            raise InputError(f"Workers drive run {ledger.run}. Hand it back to them with: nextleg resume {ledger.run}")
+        with sole_driver(run_folder(home, ledger.run), ledger):
             if current_standing(ledger).state in FINAL:
                 return status_of(ledger)
             board = Board(ledger)
@@ -97,7 +99,7 @@ def adopt(
         if known and Path(known.folder) == root and current_standing(own).state not in FINAL:
             raise InputError(f"Run {own.run} is already known here. Go on with: nextleg resume {own.run}")
     with open_ledger(None if known else found.manifest.run, home) as ledger:
-        with sole_driver(run_folder(home, ledger.run)):
+        with sole_driver(run_folder(home, ledger.run), ledger):
             _listen(ledger, on_record)
             record_adoption(ledger, found, root, home, chosen)
             stopped = _drive(ledger, players, home)

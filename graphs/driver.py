@@ -1,9 +1,12 @@
 """Driving a run from wherever it stands to its next stop."""
 
-from contextlib import nullcontext, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from ..agents.recording import recorded, write_recording
 from ..orchestrator.contract.states import LIVE
@@ -11,6 +14,7 @@ from ..orchestrator.contract.text import one_line
 from ..orchestrator.ledger.activity import Answered, Call, Configured, Standing
 from ..orchestrator.ledger.ledger import Ledger
 from ..orchestrator.ledger.plans import Contract
+from ..orchestrator.ledger.tables import SharedTables
 from .context import Run
 from .goal import goal_graph
 from .nodes.scheduling import LARGEST_WAVE
@@ -21,12 +25,13 @@ from .state import STATE_VERSION
 from .tracing import traced
 
 
-def drive(ledger: Ledger, players: Cast, home: Path) -> None:
+def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], None] = lambda run: None) -> None:
     """The caller holds the run's lock."""
     run = Run(ledger, players, home)
+    on_start(run)
     same_position = _died_and_nothing_changed(ledger)
     tracing = traced(ledger) if run.options.otel else nullcontext()
-    with tracing, pausing_on_signals(run.meter), open_positions(run.folder) as positions:
+    with tracing, pausing_on_signals(run.meter), _open_positions(run) as positions:
         run.meter.announce("running")
         try:
             same_position &= recover(run)
@@ -47,9 +52,17 @@ def drive(ledger: Ledger, players: Cast, home: Path) -> None:
         write_recording(Path(run.options.record), (recorded(call, run.store) for call in ledger.all(Call)))
 
 
+def _open_positions(run: Run) -> AbstractContextManager[BaseCheckpointSaver[Any]]:
+    if not isinstance(run.ledger.tables, SharedTables):
+        return open_positions(run.folder)
+    from .shared_positions import open_shared_positions  # Needs the cluster extra.
+
+    return open_shared_positions(run.ledger.tables)
+
+
 def _died_and_nothing_changed(ledger: Ledger) -> bool:
     """After a named stop or a change from outside, the graph starts at the top and finds its place in the ledger."""
     standing = ledger.last(Standing)
-    if standing is None or standing.state not in LIVE:
+    if standing is None or standing.state not in LIVE or not standing.pid:
         return False
     return not any(ledger.all(kind, after=standing.seq, first=1) for kind in (Answered, Configured, Contract))

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 from tempfile import TemporaryFile
 
 from ..orchestrator.contract.text import one_line
@@ -21,6 +22,7 @@ def notify(ledger: Ledger, status: Status) -> None:
         given.write(status.model_dump_json().encode() + b"\n")
         given.seek(0)
         folder = ledger.latest(Started).folder
+        folder = folder if Path(folder).is_dir() else os.curdir  # A worker has no such folder.
         process = subprocess.Popen(
             command, shell=True, cwd=folder, stdin=given, stdout=output, stderr=output, start_new_session=True
         )

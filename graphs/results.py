@@ -6,13 +6,16 @@ from pathlib import Path
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.states import FINAL, LIVE
 from ..orchestrator.handoff.apply import apply_run
+from ..orchestrator.ledger.activity import Queued
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, open_tables
 from ..orchestrator.ledger.rounds import Attempt, Round
 from ..orchestrator.ledger.runs import all_runs
 from ..orchestrator.ledger.status import current_standing
 from ..orchestrator.workspace.checkout import remove
+from ..orchestrator.workspace.git import find_repository, resolve
 from ..orchestrator.workspace.home import run_folder, state_home
+from ..orchestrator.workspace.store import Store
 from .session import AlreadyDriven, sole_driver
 from .steering import open_run
 from .stores import open_store
@@ -34,7 +37,19 @@ def apply(
                 "Wait for it, or pause it." if state in LIVE else "To take its accepted checkpoints, add --partial."
             )
             raise InputError(f"Run {ledger.run} is {state}, so its goal is not proved. {remedy}")
-        return apply_run(ledger, open_store(ledger, home or state_home()), with_handoff=handoff)
+        store = open_store(ledger, home or state_home())
+        if ledger.last(Queued):
+            store = Store(store.path, _clone_with_base(ledger, Path(repository)))
+        return apply_run(ledger, store, with_handoff=handoff)
+
+
+def _clone_with_base(ledger: Ledger, folder: Path) -> Path:
+    """A queued run belongs to no one clone, so its work goes into the one at hand."""
+    repository, base = find_repository(folder), Board(ledger).started.base
+    if base and not resolve(repository, base):
+        remedy = "Go to a clone of its repository, and `git fetch` there."
+        raise InputError(f"{repository} lacks {base[:12]}, which run {ledger.run} started from. {remedy}")
+    return repository
 
 
 def trees_of(ledger: Ledger, *, round_: int | None = None, attempt: bool = False) -> tuple[str, str]:

@@ -56,7 +56,7 @@ def review(
         ledger = _unfinished(fresh, asked, documents, home) or fresh
         ledger.listeners += [on_record] if on_record else []
         folder = run_folder(home, ledger.run)
-        with sole_driver(folder):
+        with sole_driver(folder, ledger):
             if ledger is fresh:
                 _start(ledger, asked, documents, folder)
             else:

@@ -5,7 +5,7 @@ import secrets
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from ..orchestrator.contract.secrets import Secrets
 from ..orchestrator.ledger.activity import Started
 from ..orchestrator.ledger.ledger import Ledger, open_tables
 from ..orchestrator.ledger.meter import Meter
+from ..orchestrator.ledger.tables import Fenced, Held, SharedTables
 from ..orchestrator.workspace.home import run_folder, state_home
 from ..orchestrator.workspace.jobs import end_leftovers
 from ..orchestrator.workspace.sandbox import Access, Sandbox, use_sandbox
@@ -64,18 +65,23 @@ def open_ledger(run: str | None = None, home: Path | None = None) -> Iterator[Le
 
 
 @contextmanager
-def sole_driver(folder: Path) -> Iterator[None]:
-    """Hold a run's lock, having ended whatever a dead driver left running."""
+def sole_driver(folder: Path, ledger: Ledger | None = None) -> Iterator[None]:
+    """Hold a run's lock, having ended whatever a dead driver left running. With `ledger`, across machines too."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / "driver.lock")
+    refusal = AlreadyDriven(
+        f"Another process drives {folder.name}. Watch it with `nextleg log {folder.name} --follow`."
+    )
     try:
         lock.acquire(timeout=0.5)
     except Timeout:
-        run = folder.name
-        raise AlreadyDriven(f"Another process drives {run}. Watch it with `nextleg log {run} --follow`.") from None
+        raise refusal from None
     try:
         end_leftovers(folder / "jobs")
-        yield
+        with ledger.tables.hold(ledger.run) if ledger and isinstance(ledger.tables, SharedTables) else nullcontext():
+            yield
+    except (Held, Fenced):
+        raise refusal from None
     finally:
         lock.release()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.questions import understand
 from ..orchestrator.contract.states import FINAL, LIVE
-from ..orchestrator.ledger.activity import Answered, Standing, Started, StopRequest
+from ..orchestrator.ledger.activity import Answered, Queued, Standing, Started, StopRequest
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, open_tables
 from ..orchestrator.ledger.runs import find_run
@@ -38,7 +38,7 @@ def stopped_run(run: str | None, folder: Path | str, home: Path | None) -> Itera
     with open_run(run, folder, home, what="goal") as ledger:
         if (state := current_standing(ledger).state) in LIVE:
             raise InputError(f"Run {ledger.run} is {state}. Stop it first: nextleg pause {ledger.run}")
-        with sole_driver(run_folder(home or state_home(), ledger.run)):
+        with sole_driver(run_folder(home or state_home(), ledger.run), ledger):
             _refuse_final(ledger)
             yield ledger
 
@@ -80,7 +80,18 @@ def pause(run: str | None = None, *, repository: Path | str = ".", home: Path | 
     with open_run(run, repository, home) as ledger:
         if current_standing(ledger).state in LIVE:
             ledger.add(StopRequest(state="paused"))
+            if ledger.last(Queued) and current_standing(ledger).state == "waiting":
+                _pause_in_queue(ledger, home or state_home())
         return status_of(ledger)
+
+
+def _pause_in_queue(ledger: Ledger, home: Path) -> None:
+    """It may be hours before a worker finds the request."""
+    from .session import AlreadyDriven, sole_driver
+
+    with suppress(AlreadyDriven), sole_driver(run_folder(home, ledger.run), ledger):
+        if current_standing(ledger).state in LIVE:
+            ledger.add(Standing(state="paused", reason="paused on request"))
 
 
 def cancel(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Status:
@@ -93,7 +104,7 @@ def cancel(run: str | None = None, *, repository: Path | str = ".", home: Path |
             ledger.add(StopRequest(state="cancelled"))
         deadline = time.monotonic() + _CANCEL_SECONDS
         while current_standing(ledger).state not in FINAL and time.monotonic() < deadline:
-            with suppress(AlreadyDriven), sole_driver(run_folder(home, ledger.run)):
+            with suppress(AlreadyDriven), sole_driver(run_folder(home, ledger.run), ledger):
                 if current_standing(ledger).state not in FINAL:
                     _cancel_undriven(ledger, home)
         return status_of(ledger)
@@ -105,7 +116,7 @@ def _cancel_undriven(ledger: Ledger, home: Path) -> None:
     from .stores import open_store
 
     started, reason = ledger.latest(Started), "cancelled on request"
-    if started.what != "goal" or not (Path(started.folder) / ".git").exists():
+    if started.what != "goal" or not (ledger.last(Queued) or (Path(started.folder) / ".git").exists()):
         ledger.add(Standing(state="cancelled", reason=reason))
         return
     store = open_store(ledger, home)

@@ -3,22 +3,26 @@
 from pathlib import Path
 
 from ..orchestrator.contract.errors import InputError
-from ..orchestrator.ledger.activity import Started
+from ..orchestrator.ledger.activity import Queued, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger
 from ..orchestrator.ledger.rounds import Commit
 from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.store import Store
+from . import remote
 
 
 def open_store(ledger: Ledger, home: Path) -> Store:
     board = Board(ledger)
-    repository = Path(board.started.folder)
+    queued = ledger.last(Queued)
+    repository = remote.clone_for(ledger, home) if queued else Path(board.started.folder)
     if not (repository / ".git").exists():
         remedy = f"Put it back, or continue in another clone with `nextleg adopt {board.started.branch}`."
         raise InputError(f"The repository of run {ledger.run} is no longer at {repository}. {remedy}")
     carried = board.goal.carry if board.contract else []
     store = Store(run_folder(home, ledger.run) / "store", repository, ignored=carried)
+    if queued:
+        remote.link(ledger, store)
     if not (store.has(board.tree) and store.has(board.started.base_tree)):
         _rebuild(ledger, store)
     return store

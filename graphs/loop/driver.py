@@ -35,7 +35,7 @@ def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object])
     ledger = cycle.ledger
     if on_record:
         ledger.listeners.append(partial(_tell, on_record, ledger))
-    with sole_driver(cycle.folder):
+    with sole_driver(cycle.folder, ledger):
         if current_standing(ledger).state in FINAL:
             return cancel_goal_runs(cycle)
         title = f"cycle {cycle.opened.number} of {one_line(loop.goal)}"

@@ -58,6 +58,8 @@ def record_lines(record: Record) -> list[str]:
             return [f"the {record.role}'s call failed: {one_line(record.error, 300)}"]
         case Asked():
             return [f"question: {one_line(record.question.text, 300)}"]
+        case Standing(state="waiting", until=None):
+            return [f"waiting: {record.reason}"]
         case Standing(state="waiting"):
             return [f"waiting until {time.strftime('%H:%M:%S', time.localtime(record.until))}: {record.reason}"]
         case Started(what="goal"):

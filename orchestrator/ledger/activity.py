@@ -29,6 +29,15 @@ class Configured(Record, kind="configured"):
     options: Options
 
 
+class Queued(Record, kind="queued"):
+    """The run was handed to workers, at its start or by `resume`."""
+
+    verbatim = True
+    queue: str
+    remote: str
+    """The address of the git remote through which its work travels."""
+
+
 class Standing(Record, kind="standing"):
     """The run's state from here on."""
 

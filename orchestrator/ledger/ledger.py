@@ -1,18 +1,20 @@
 """One run's records, typed. The only memory that a run has."""
 
 import json
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast
 
 from pydantic import Field
 
+from ..contract.errors import missing_extra
 from ..contract.model import Model
 from ..contract.secrets import Secrets
 from .sqlite import SqliteTables
-from .tables import Row, Tables
+from .tables import DSN_VARIABLE, Row, Tables
 
 _KINDS: dict[str, type["Record"]] = {}
 
@@ -49,11 +51,14 @@ class Ledger:
         self.run = run
         self.secrets = secrets or Secrets()
         self.listeners: list[Callable[[Record], None]] = []
+        self.before_adding: dict[str, Callable[[Sequence[Record]], None]] = {}
         # A row never changes, and every step reads the same few again.
         self._parse = lru_cache(maxsize=256)(self._parse_row)
 
     def add(self, *records: Record) -> bool:
         """Store all the records together, or none and return False if one is there already."""
+        for prepare in list(self.before_adding.values()):
+            prepare(records)
         rows = [self._to_row(record) for record in records]
         added = self.tables.append(rows)
         for listener in self.listeners if added else ():
@@ -118,4 +123,10 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def open_tables(home: Path) -> Tables:
+    if dsn := os.environ.get(DSN_VARIABLE, "").strip():
+        try:
+            from .postgres import PostgresTables
+        except ImportError:
+            raise missing_extra("cluster", DSN_VARIABLE) from None
+        return PostgresTables(dsn)
     return SqliteTables(home / "ledger.db")

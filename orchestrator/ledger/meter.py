@@ -10,11 +10,13 @@ import psutil
 from ..contract.budget import Limits, Usage, add_prices
 from ..contract.errors import Halt
 from ..contract.states import State
-from .activity import Spent, Standing, StopRequest
+from .activity import Queued, Spent, Standing, StopRequest
 from .ledger import Ledger, Record
 
 PAUSE_GRACE_SECONDS = 5
 """A call that is about to finish gets this long, so that a pause does not waste it."""
+HOLD_WORKER_SECONDS = 30
+"""A longer wait gives a queued run's worker back. That ends the call, so a shorter one is sat out."""
 _LOOK_SECONDS = 0.2
 _SAVE_SECONDS = 5
 
@@ -108,6 +110,9 @@ class Meter:
     def wait(self, reason: str, seconds: float) -> None:
         """Be `waiting`: make no call, count no time, and stay open to a pause or a cancel."""
         until = time.time() + seconds
+        if seconds > HOLD_WORKER_SECONDS and self.ledger.last(Queued):
+            self.announce("waiting", reason, until)
+            raise Halt("waiting", reason)
         with self._lock:
             self.spend()
             self._waiters += 1

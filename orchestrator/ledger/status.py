@@ -7,13 +7,14 @@ from ..contract.model import Model
 from ..contract.questions import Question
 from ..contract.states import FINAL, LIVE, State
 from ..contract.text import one_line
-from .activity import Activity, Configured, Spent, Standing
+from .activity import Activity, Configured, Queued, Spent, Standing
 from .board import Board
 from .ledger import Ledger
 from .liveness import is_alive
 from .loops import Progress
 from .receipt import Receipt
 from .rounds import Commit
+from .tables import SharedTables
 
 
 class CheckpointStatus(Model):
@@ -47,6 +48,10 @@ class Status(Model):
 def current_standing(ledger: Ledger) -> Standing:
     standing = ledger.last(Standing) or Standing(state="interrupted", reason="it never got going")
     if standing.state in LIVE and standing.pid and not is_alive(standing.pid, standing.pid_started):
+        if isinstance(ledger.tables, SharedTables) and ledger.tables.is_held(ledger.run):
+            return standing
+        if ledger.last(Queued):
+            return standing.but(state="waiting", reason="its worker is gone, and another will go on", until=None)
         return standing.but(state="interrupted", reason="its process is gone", until=None)
     return standing
 

@@ -1,7 +1,13 @@
 """The one interface between the ledger and a database."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
+
+DSN_VARIABLE = "NEXTLEG_LEDGER_DSN"
+"""Names a PostgreSQL database to use in place of SQLite. By its name it is a secret, which no agent is given."""
+LEASE_SECONDS = 15
 
 
 class Row(NamedTuple):
@@ -26,3 +32,29 @@ class Tables(Protocol):
         """The rows with these column values and a `seq` above `after`, in order of `seq`."""
 
     def close(self) -> None: ...
+
+
+class Held(Exception):
+    """Another process holds the run."""
+
+
+class Fenced(BaseException):
+    """The run went on elsewhere while this process was silent. Like `Halt`, no handler may swallow it."""
+
+
+class SharedTables(Tables):
+    """Tables that many machines use, where neither a file lock nor a process id says who drives a run."""
+
+    patient = False
+    """Whether to wait for a server that is away, as a worker does, or to fail, as a command does."""
+
+    @abstractmethod
+    def hold(self, run: str) -> AbstractContextManager[None]:
+        """Be the run's one driver, or raise `Held`. Once another has taken over, every write raises `Fenced`."""
+
+    @abstractmethod
+    def confirm(self) -> None:
+        """Raise `Fenced` if a write would."""
+
+    @abstractmethod
+    def is_held(self, run: str) -> bool: ...
