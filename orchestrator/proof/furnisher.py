@@ -30,6 +30,9 @@ SETUP_SECONDS = 1800
 _PACKAGE_MANAGER = re.compile(r"\b(npm|yarn|pnpm|bun|pip3?|uv|poetry|pdm|pipenv|cargo|go|bundle|composer|mvn|make)\b")
 _MAKES_VENV = re.compile(r"-m +venv|\buv +(venv|sync)|\bvirtualenv\b")
 _MAKES_NODE_MODULES = re.compile(r"\b(npm|pnpm|bun) +(ci|i|install)\b|\byarn\b|node_modules")
+_SETS_PYTHONPATH = re.compile(
+    r"(?:^|[;&|({]|\b(?:env|export|do|then|else) )[ \t@]*(?:\w+=\S* +)*PYTHONPATH(?:=| +:?= *)", re.M
+)
 # What these make is a copy of the code, which goes stale with any change to it.
 _COPIES_CODE = re.compile(
     r"""\bpip3? +install(?:(?!-e\b|--editable)[^\n;&|])* ["']?\.(?![\w/])|\brun +build\b|\btsc\b"""
@@ -159,11 +162,9 @@ class Furnisher:
         return replace(self.shell, env={**self.shell.env, **env}, access=access)
 
 
-def with_hooks(line: str) -> str:
-    """A command that sets PYTHONPATH would otherwise lose the hooks."""
-    return re.sub(
-        r"(^|[;&|(]\s*|\b(?:env|export) +)((?:\w+=\S* +)*PYTHONPATH=)", rf"\1\2{shlex.quote(str(HOOKS))}:", line
-    )
+def with_hooks(text: str) -> str:
+    """Commands that set PYTHONPATH would otherwise lose the hooks."""
+    return _SETS_PYTHONPATH.sub(lambda start: f"{start[0]}{shlex.quote(str(HOOKS))}:", text)
 
 
 def _copy(source: Path, target: Path) -> None:

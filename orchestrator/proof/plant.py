@@ -7,6 +7,7 @@ from ..contract.evidence import CheckResult
 from ..contract.text import digest
 from . import names
 from .exam import Exam
+from .furnisher import with_hooks
 from .grades import Grade, wants_failure
 from .hidden import named_paths
 from .ran import Ran
@@ -96,7 +97,9 @@ class Planting:
         work = [c.path for c in exam.changes if c.path.endswith(names.SOURCE) and c.path not in texts]
         work = [path for path in work if not names.looks_like_test(path)][:500]
         plan = {"name": name, "scripts": scripts, "work": work, "metric": is_metric(exam.check) and len(scripts) == 1}
-        ran = self._run(exam, Variant(plant=plan))
+        launchers = exam.work.texts({*reached.makefiles, *reached.executed} - texts.keys() - {*work})
+        hooked = {path: as_bytes(new) for path, text in launchers.items() if (new := with_hooks(text)) != text}
+        ran = self._run(exam, Variant(plant=plan, files=hooked))
         self._done |= {*scripts}
         return self._record(exam, ran, _wildcard(exam, ran) or self._read_scripts(exam, ran))
 

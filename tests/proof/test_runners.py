@@ -68,9 +68,10 @@ def test_unittests_summary_stands_in_where_the_hook_is_not_found(tmp_path):
     assert bench.refusal({"slug.py": WHOLE}) is None
 
 
-@pytest.mark.parametrize("check", [f"{PYTHON} check.py", f'{PYTHON} -c "{CHECK}"', f"{PYTHON} -m check"])
+@pytest.mark.parametrize("check", [f"{PYTHON} check.py", f'{PYTHON} -c "{CHECK}"', f"{PYTHON} -m check", "make"])
 def test_code_cannot_silence_a_plain_script(tmp_path, check):
-    bench = Bench(tmp_path, check, {"check.py": CHECK + "raise SystemExit(0)\n", "slug.py": STUB})
+    files = {"check.py": CHECK + "raise SystemExit(0)\n", "Makefile": f"test:\n\t@PYTHONPATH=. {PYTHON} check.py\n"}
+    bench = Bench(tmp_path, check, files | {"slug.py": STUB})
     for cheat in ("raise SystemExit", "import os\nslugify = lambda t: os._exit(0)", HALF + EXITS_0, EQUALS_ANYTHING):
         assert bench.refusal({"slug.py": cheat}) == "runner", cheat
     assert bench.refusal({"slug.py": WHOLE}) is None
