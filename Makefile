@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test crashes bench lint pins cheats
+.PHONY: install demo test test-install crashes bench lint pins cheats
 
 install: $(INSTALLED)
 
@@ -22,6 +22,9 @@ test: $(INSTALLED)
 # Needs node and npm. See docs/cheats.md.
 cheats: $(INSTALLED)
 	@$(BIN)/python -m nextleg.evals.cheats --jobs $$(getconf _NPROCESSORS_ONLN)
+
+test-install:
+	.ci/test-install
 
 crashes: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python -c "import sys, support.crashes as c; sys.exit(c.main())"

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,17 @@ class Positions(SqliteSaver):
 
 @contextmanager
 def open_positions(folder: Path) -> Iterator[Positions]:
-    with closing(sqlite3.connect(folder / "graph.db", check_same_thread=False)) as connection:
+    path = folder / "graph.db"
+    if not _is_sound(path):
+        for file in folder.glob("graph.db*"):
+            file.unlink()
+    with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
         connection.execute("pragma synchronous = normal")
         yield Positions(connection)
+
+
+def _is_sound(path: Path) -> bool:
+    """A damaged file is no loss: the position can be found again from the ledger."""
+    with closing(sqlite3.connect(path)) as connection, suppress(sqlite3.DatabaseError):
+        return bool(connection.execute("pragma quick_check").fetchone() == ("ok",))
+    return False

@@ -1,0 +1,5 @@
+import json
+
+
+def to_json(rows):
+    return json.dumps(rows)

@@ -1,0 +1,50 @@
+"""The manual and the product cannot drift apart unnoticed."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import nextleg
+from nextleg.orchestrator.cli.app import build_app
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def commands(app, words=("nextleg",)):
+    names = [name for name in app if not name.startswith("-")]
+    if not names:
+        yield " ".join(words), app
+    for name in names:
+        yield from commands(app[name], (*words, name))
+
+
+COMMANDS = dict(commands(build_app()))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_and_option_is_documented(command):
+    assert re.search(rf"{command}\b", MANUAL)
+    arguments = COMMANDS[command].assemble_argument_collection()
+    options = [a.names[0] for a in arguments if a.names and a.names[0].startswith("--") and not a.is_positional_only()]
+    assert "--json" in options
+    assert [option for option in options if not re.search(rf"{option}(?![\w-])", MANUAL)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_every_link_and_command_in_a_page_exists(page):
+    text = page.read_text()
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"```.*?```|`[^`\n]*`", "", text, flags=re.S))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    named = set(re.findall(r"(?:`|\$ )nextleg ([a-z]+)", text))
+    assert named <= {command.split()[1] for command in COMMANDS}
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+
+
+def test_every_public_name_can_be_imported():
+    assert {"Goal", "run", "review"} <= {getattr(nextleg, name).__name__ for name in nextleg.__all__}
