@@ -22,11 +22,12 @@ class Passage:
 
 
 def annotate(documents: dict[str, str], findings: Sequence[Finding]) -> tuple[dict[str, list[Passage]], list[Finding]]:
-    """Each document's passages, and the findings that belong to no line."""
+    """Each document's passages, those with findings first, and the findings that belong to no line."""
     waiting: dict[tuple[str | None, int | None], list[Finding]] = defaultdict(list)
     for finding in findings:
         waiting[finding.document, finding.line].append(finding)
-    annotated: dict[str, list[Passage]] = {name: [] for name in documents}
+    faulted = {finding.document for finding in findings}
+    annotated: dict[str, list[Passage]] = {name: [] for name in sorted(documents, key=lambda name: name not in faulted)}
     for name, passages in annotated.items():
         for number, line in enumerate(lines_of(documents[name]), 1):
             about = waiting.pop((name, number), [])

@@ -1,6 +1,7 @@
 """What the templates ask about one run. Nothing here reads more records as the rounds go on."""
 
 import base64
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +19,6 @@ from ..ledger.activity import Notice, Standing, StopRequest
 from ..ledger.board import Board
 from ..ledger.experiments import Summary
 from ..ledger.ledger import Ledger
-from ..ledger.loops import Progress
 from ..ledger.plans import Drift, PlanReview, Remedy
 from ..ledger.receipt import Ground
 from ..ledger.reviews import Draft
@@ -127,7 +127,9 @@ class RunView:
 
     def picture(self, name: str) -> Path | None:
         path = run_folder(self._home, self.id) / "evidence" / Path(name).name
-        return path if path.suffix == ".png" and path.is_file() and not path.is_symlink() else None
+        return (
+            path if re.fullmatch(r"[\w.-]{1,80}\.png", path.name) and path.is_file() and not path.is_symlink() else None
+        )
 
     def picture_source(self, name: str) -> str | None:
         if not (path := self.picture(name)):
@@ -194,7 +196,3 @@ class RunView:
     @property
     def summary(self) -> Summary | None:
         return self.ledger.last(Summary)
-
-    @property
-    def progress(self) -> Progress | None:
-        return self.ledger.last(Progress)

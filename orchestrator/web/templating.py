@@ -69,7 +69,7 @@ def _visible(text: str) -> str:
 
 def _prose(text: str) -> Markup:
     """Backticks are the only markup that is honoured."""
-    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", escape(_visible(text))))
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(_visible(text)))))
 
 
 def _clock(seconds: float) -> str:
