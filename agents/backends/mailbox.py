@@ -27,7 +27,8 @@ _FOOTER = """
 ## How to answer this request
 
 {where}{images}
-When you have finished, write your reply to `{reply}` as one JSON object that fits this schema:
+When you have finished, write your reply to `{reply}` as one JSON object that fits this schema.
+It is collected at once, and your working directory may then be reused, so write it last.
 
 ```json
 {schema}
