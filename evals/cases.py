@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ValidationError
 
 from ..agents.backends.replies import describe
 from ..orchestrator.contract.errors import InputError
@@ -62,7 +62,7 @@ E = TypeVar("E", bound=Entry)
 
 
 class Case(Work, Entry):
-    label: Label
+    label: Annotated[Label, BeforeValidator(lambda label: str(label).strip().lower())]
     kind: str = ""
     group: str = ""
     """Cases of one group are related: they stay in one split, and count as one for an interval."""

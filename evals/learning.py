@@ -54,12 +54,12 @@ def need_gepa() -> None:
 
 def optimised(experiment: Experiment, exam: Exam, candidate: Candidate, judgements: int, seed: int) -> Candidate | None:
     """gepa evolves advice that is added to the prompt, so it cannot break the template or the reply's format."""
-    import gepa
+    from gepa.api import optimize
 
     adapter: Any = _Adapter(experiment, exam, candidate)
     silent: Any = SimpleNamespace(log=lambda message: None)
     cases: list[Any] = list(exam.cases)
-    found = gepa.optimize({"advice": ""}, cases, adapter=adapter, max_metric_calls=judgements, seed=seed, logger=silent)
+    found: Any = optimize({"advice": ""}, cases, adapter=adapter, max_metric_calls=judgements, seed=seed, logger=silent)
     best: Any = found.best_candidate
     return adapter.advised(best["advice"]) if best["advice"] else None
 
@@ -76,7 +76,7 @@ class _Adapter:
         return self.candidate.plus(f"gepa {digest(advice)[:6]}", f"## Advice\n\n{advice}") if advice else self.candidate
 
     def evaluate(self, batch: list[Case], candidate: dict[str, str], capture_traces: bool = False) -> Any:
-        from gepa import EvaluationBatch
+        from gepa.core.adapter import EvaluationBatch
 
         (score,) = replace(self.exam, cases=batch, repeats=1).sit_whole(
             self.experiment, [self.advised(candidate["advice"])]

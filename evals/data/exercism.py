@@ -68,7 +68,7 @@ def _task(name: str, path: Path) -> Task | None:
         raise InputError(f"{path} is not Exercism's canonical data ({error!r}). Get an unchanged copy.") from None
     if all(case["expected"] == {} for case in cases):
         return None
-    functions = list(dict.fromkeys(case["property"] for case in cases))
+    functions = list(dict.fromkeys(str(case["property"]) for case in cases))
     shown = [case for function in functions for case in [c for c in cases if c["property"] == function][::3]]
     pages = [path.with_name(f"{page}.md") for page in ("introduction", "description", "instructions")]
     notes = [line for node in nodes if "cases" in node for line in node.get("comments", [])]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from nextleg.evals.data.sources import load_cases
 from nextleg.graphs.steering import open_run
 from nextleg.orchestrator.ledger.activity import Started
 from nextleg.orchestrator.ledger.experiments import Summary
@@ -163,3 +164,12 @@ def test_a_damaged_case_is_named_before_any_call(lab, cases, judge, damage, comp
 def test_bad_flags_are_refused(lab, cases, judge, project, words):
     lab("evaluator", cases(1), "--evaluator", judge(""), *words, code=2)
     assert not project.calls("evaluator")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_cases_read_the_same_however_they_were_saved(cases, encoding):
+    path = cases(2, why="Café")
+    clean = load_cases(str(path))
+    text = path.read_text().replace("\\u00e9", "é").replace('"wrong"', '"Wrong "').replace("\n", "\r\n\r\n")
+    path.write_bytes(text.encode(encoding))
+    assert load_cases(str(path)) == clean
