@@ -40,7 +40,7 @@ def make_loop(folder: Path) -> tuple[Path, dict[str, Any]]:
     return folder / "loop.json", {**flags, "planner": flags["generator"], "sandbox": "off", "home": folder / "state"}
 
 
-def week_of_waiting(folder: Path, every_minutes: int = 1) -> dict[str, float]:
+def week_of_waiting(folder: Path, every_minutes: int = 5) -> dict[str, float]:
     """The calls after the last file arrives show that a call would have been counted."""
     (file, flags), calls, start = make_loop(folder), folder / "calls", time.time()
     calls.touch()
