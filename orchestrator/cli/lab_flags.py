@@ -3,7 +3,7 @@
 import io
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,6 +13,7 @@ from ..ledger.activity import Activity, Notice
 from ..ledger.experiments import Summary
 from ..ledger.ledger import Record
 from .output import note, plain, show
+from .worker import need_cluster
 
 if TYPE_CHECKING:
     from ...evals.experiment import Result, Setup
@@ -27,6 +28,8 @@ class LabFlags:
     """The agent for every role."""
     jobs: int = 1
     """How many trials run side by side."""
+    queue: str | None = None
+    """Run the trials on the workers of this Temporal queue, --jobs at a time."""
     minutes: str | None = None
     """Total time."""
     usd: str | None = None
@@ -48,7 +51,13 @@ class LabFlags:
     def setup(self) -> "Setup":
         from ...evals.experiment import Setup
 
-        return Setup(jobs=self.jobs, out=self.out, dry_run=self.dry_run, on_record=_progress)
+        setup = Setup(jobs=self.jobs, out=self.out, dry_run=self.dry_run, on_record=_progress)
+        if self.queue is None or self.dry_run:
+            return setup
+        need_cluster("--queue")
+        from ..cluster.trials import OnQueue
+
+        return replace(setup, mapper=OnQueue(self.queue))
 
 
 def _progress(record: Record) -> None:

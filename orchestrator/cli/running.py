@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from ...graphs import api
 from ...graphs.background import resume_in_background
 from ...graphs.session import CTRL_C
+from ...graphs.steering import open_run
 from ..contract.states import EXIT_CODES, EXIT_CTRL_C
+from ..ledger.activity import Queued
 from ..ledger.status import Status
 from .asking import answer_in_place
 from .flags import RunFlags, RunId
 from .output import Json, show
 from .watching import watching
 from .words import status_text
+from .worker import followed, need_cluster
 
 Detach = Annotated[bool, Parameter(negative="", help="Go on in the background, and return at once.")]
 
@@ -29,8 +32,15 @@ def run(
     ] = (),
     flags: RunFlags | None = None,
     detach: Detach = False,
+    queue: Annotated[str | None, Parameter(help="Have the workers of this Temporal queue drive the run.")] = None,
     as_json: Json = False,
 ) -> int:
+    if queue is not None:
+        need_cluster("--queue")
+        from ..cluster.submit import submit
+
+        hand_over = partial(submit, goal, queue, verify=verify, **(flags or RunFlags()).given())
+        return report(hand_over(), as_json) if detach else drive(followed(hand_over, from_the_start=True), as_json)
     start = partial(api.run, goal, verify=verify, **(flags or RunFlags()).given())
     if detach:
         with watching() as listener:
@@ -45,7 +55,17 @@ def resume(run: RunId = None, /, *, flags: RunFlags | None = None, as_json: Json
         from . import loop
 
         return loop.resume(file, flags=flags, as_json=as_json)
-    return drive(partial(api.resume, run, **(flags or RunFlags()).given()), as_json)
+    return drive(_resumed(run, **(flags or RunFlags()).given()), as_json)
+
+
+def _resumed(run: str | None, **flags: Any) -> Callable[..., Status]:
+    with open_run(run) as ledger:
+        if not ledger.last(Queued):
+            return partial(api.resume, run, **flags)
+    need_cluster("A queued run")
+    from ..cluster.submit import resubmit
+
+    return followed(partial(resubmit, ledger.run, **flags))
 
 
 def adopt(
@@ -64,7 +84,7 @@ def drive(start: Callable[..., Status], as_json: bool) -> int:
             status = start(on_record=listener)
         if as_json or not answer_in_place(status):
             return report(status, as_json)
-        start = partial(api.resume, status.run)
+        start = _resumed(status.run)
 
 
 def report(status: Status, as_json: bool) -> int:

@@ -1,0 +1,1 @@
+"""Runs and trials on Temporal workers. Needs the cluster extra, and nothing else imports it unasked."""

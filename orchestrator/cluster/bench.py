@@ -1,0 +1,131 @@
+"""`make bench-cluster`: how throughput grows with workers, and what a run asks of the database.
+
+The agents are scripted and only sleep, so this measures the cluster and no model.
+"""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+import psycopg
+
+from ...graphs.session import open_ledger
+from ..contract.goal import Goal
+from ..ledger.activity import Notice, Standing
+from ..ledger.tables import DSN_VARIABLE
+from ..workspace.git import git
+from .servers import running_servers
+from .submit import submit
+
+AGENT_SECONDS = 5
+RUNS_A_WORKER = 5
+WANTED_GAIN = 3.2
+_AGENT = """\
+import json, os, sys, time
+sys.stdin.read()
+time.sleep({seconds})
+if os.environ["NEXTLEG_ROLE"] == "generator":
+    open("made.txt", "w").write("made")
+else:
+    criteria = json.load(open(os.environ["NEXTLEG_BRIEF"]))["criteria"]
+    print(json.dumps(dict(criteria=[dict(id=c["id"], met=True, evidence="scripted") for c in criteria])))
+"""
+_CHECK = "test -s made.txt"
+_GOAL = {
+    "outcome": "Make a file.",
+    "verify": _CHECK,
+    "checkpoints": [{"id": "it", "goal": "Make it.", "verify": _CHECK}],
+}
+_COUNTERS = """
+    select xact_commit, pg_current_wal_lsn() - '0/0', (select count(*) from records), pg_total_relation_size('records')
+    from pg_stat_database where datname = current_database()
+"""
+
+
+@contextmanager
+def _workers(count: int, queue: str, folder: Path) -> Iterator[None]:
+    words, processes = [sys.executable, "-P", "-m", "nextleg", "worker", "--queue", queue], []
+    try:
+        for number in range(count):
+            environment = {**os.environ, "NEXTLEG_HOME": str(folder / f"{queue}-{number}")}
+            with (folder / f"{queue}-{number}.log").open("wb") as log:
+                processes.append(subprocess.Popen(words, env=environment, stdout=log, stderr=log))
+        while not all("takes runs" in log.read_text() for log in folder.glob(f"{queue}-*.log")):
+            if any(process.poll() is not None for process in processes):
+                raise RuntimeError("a worker did not start")
+            time.sleep(0.1)
+        yield
+    finally:
+        for process in processes:
+            process.send_signal(signal.SIGTERM)
+        for process in processes:
+            process.wait()
+
+
+def _counters() -> list[float]:
+    time.sleep(1.5)  # Sessions report to the statistics as they end.
+    with psycopg.connect(os.environ[DSN_VARIABLE]) as connection:
+        return [float(value) for value in connection.execute(_COUNTERS).fetchone() or ()]
+
+
+def _finished(run: str) -> tuple[float, float]:
+    """When a worker took the run, and when it was done."""
+    with open_ledger(run) as ledger:
+        while (standing := ledger.latest(Standing)).state in ("waiting", "running"):
+            time.sleep(2)
+        if standing.state != "done":
+            raise RuntimeError(f"run {run} is {standing.state}: {standing.reason}")
+        return next(notice.at for notice in ledger.all(Notice) if "has taken" in notice.text), standing.at
+
+
+def measure(workers: int, folder: Path) -> dict[str, Any]:
+    """The runs are queued first. Time counts from the first that is taken to the last that is done."""
+    queue, count = f"bench{workers}", workers * RUNS_A_WORKER
+    agent = "cmd:" + shlex.join([sys.executable, "-S", str(folder / "agent.py")])
+    flags: dict[str, Any] = {"repository": folder / "repository", "agent": agent, "sandbox": "off"}
+    runs = [submit(Goal.model_validate(_GOAL), queue, **flags).run for _ in range(count)]
+    before = _counters()
+    with _workers(workers, queue, folder):
+        psutil.cpu_percent()
+        taken, done = zip(*map(_finished, runs), strict=True)
+        busy = psutil.cpu_percent()
+    transactions, log, records, size = ((now - was) / count for now, was in zip(_counters(), before, strict=True))
+    return {
+        "workers": workers,
+        "runs": count,
+        "runs_a_minute": round(60 * count / (max(done) - min(taken)), 2),
+        "seconds_a_run": round((sum(done) - sum(taken)) / count, 1),
+        "each_run": {"transactions": round(transactions), "wal_bytes": round(log), "records": records, "bytes": size},
+        "cpu_percent": busy,
+        "load": round(os.getloadavg()[0], 1),
+    }
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory(prefix="nextleg-bench-") as scratch, running_servers() as servers:
+        folder, repository = Path(scratch), Path(scratch, "repository")
+        os.environ.update(
+            servers.environment, NEXTLEG_HOME=str(folder / "state"), NEXTLEG_REMOTE=str(folder / "remote")
+        )
+        (folder / "agent.py").write_text(_AGENT.format(seconds=AGENT_SECONDS))
+        git(folder, "init", "-q", "--bare", "remote")
+        git(folder, "init", "-q", "repository")
+        git(repository, "-c", "user.name=n", "-c", "user.email=n@localhost", "commit", "-qm", "Start", "--allow-empty")
+        one, four = measure(1, folder), measure(4, folder)
+    gain = round(four["runs_a_minute"] / one["runs_a_minute"], 2)
+    print(json.dumps({"cores": os.cpu_count(), "gain": gain, "measured": [one, four]}, indent=1))
+    return int(gain < WANTED_GAIN)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,70 @@
+"""Reaching Temporal, by its own settings: `TEMPORAL_ADDRESS`, `TEMPORAL_NAMESPACE`, TLS and the rest."""
+
+import asyncio
+import os
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError
+
+from ..contract.errors import InputError
+from ..contract.text import one_line
+from ..ledger.ledger import Ledger
+from ..ledger.tables import DSN_VARIABLE, SharedTables
+from .workflow import WAKE, Turns
+
+_DEFAULT_ADDRESS = "127.0.0.1:7233"
+_ANSWER_SECONDS = 20
+
+
+def check_queue(queue: str) -> None:
+    if not queue or queue != queue.strip() or not queue.isprintable() or len(queue) > 200:
+        raise InputError(f"--queue cannot be {queue!r}. Give a short name, such as nextleg.")
+    if not os.environ.get(DSN_VARIABLE, "").strip():
+        raise InputError(f"Workers share their ledger in PostgreSQL. Set {DSN_VARIABLE}=postgresql://USER@HOST/DB.")
+
+
+def be_patient(ledger: Ledger) -> None:
+    """From here on, wait for a database or a git remote that is away."""
+    if isinstance(ledger.tables, SharedTables):
+        ledger.tables.patient = True
+
+
+async def connect() -> Client:
+    try:
+        settings = ClientConfig.load_client_connect_config()
+        settings["target_host"] = settings.get("target_host") or _DEFAULT_ADDRESS
+        return await asyncio.wait_for(Client.connect(**settings), _ANSWER_SECONDS)
+    except (RuntimeError, ValueError, TimeoutError) as error:
+        raise unreachable(error) from None
+
+
+def unreachable(error: Exception) -> InputError:
+    address = os.environ.get("TEMPORAL_ADDRESS") or "its default address"
+    said = one_line(str(error), 200) or "it gave no answer"
+    return InputError(f"Cannot use Temporal at {address}: {said}. Start it, or mend TEMPORAL_ADDRESS.")
+
+
+class Queue:
+    """For callers that have no event loop."""
+
+    def __init__(self, name: str) -> None:
+        check_queue(name)
+        self.name = name
+        self._client = asyncio.run(connect())
+
+    def wake(self, run: str) -> None:
+        """Have a worker look at this run. Safe to repeat: a run has at most one workflow."""
+        start = self._client.start_workflow(
+            Turns.run,
+            run,
+            id=f"nextleg/{run}",
+            task_queue=self.name,
+            start_signal=WAKE,
+            rpc_timeout=timedelta(seconds=_ANSWER_SECONDS),
+        )
+        try:
+            asyncio.run(start)
+        except RPCError as error:
+            raise unreachable(error) from None

@@ -1,0 +1,121 @@
+"""Handing a run to workers, and watching it from afar. No key and no agent is needed here."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...graphs.api import Listener
+from ...graphs.choosing import choose_options
+from ...graphs.remote import push_base
+from ...graphs.session import open_ledger, sole_driver
+from ...graphs.starting import record_start, refuse_branch_clash, understand_goal
+from ...graphs.steering import open_run
+from ..contract.errors import InputError
+from ..contract.goal import Goal
+from ..contract.options import Options
+from ..contract.states import FINAL, LIVE
+from ..ledger.activity import Configured, Notice, Queued, Standing
+from ..ledger.ledger import Ledger, Record
+from ..ledger.status import Status, current_standing, status_of
+from ..ledger.tables import SharedTables
+from ..workspace.git import find_repository, git, resolve
+from ..workspace.home import run_folder, state_home
+from .client import Queue, be_patient
+
+REMOTE_VARIABLE = "NEXTLEG_REMOTE"
+_LOOK_SECONDS = 1
+
+
+def submit(
+    goal: Goal | Path | str,
+    queue: str,
+    *,
+    verify: Sequence[str] = (),
+    repository: Path | str = ".",
+    **flags: Any,
+) -> Status:
+    """Record a run and put it on the queue. If anything is out of reach, no run is recorded."""
+    folder, home = Path(repository).resolve(), state_home()
+    root = find_repository(folder)
+    refuse_branch_clash(root)
+    ask, chosen = understand_goal(goal, verify, root), _choose(flags, folder)
+    workers, base = Queue(queue), resolve(root, "HEAD")
+    queued = Queued(queue=queue, remote=_remote_of(root))
+    with open_ledger(home=home) as ledger:
+        push_base(root, queued.remote, ledger.run, base)
+        # The worker's turn waits for this hold, and so finds the whole run or nothing.
+        with sole_driver(run_folder(home, ledger.run), ledger):
+            workers.wake(ledger.run)
+            record_start(ledger, ask, root, home, [*chosen, *_in_line(queued)], base)
+        return status_of(ledger)
+
+
+def resubmit(run: str | None, *, repository: Path | str = ".", **flags: Any) -> Status:
+    """What `resume` does for a queued run."""
+    folder, home = Path(repository).resolve(), state_home()
+    with open_run(run, folder, home, what="goal") as ledger:
+        _let_worker_leave(ledger)
+        with sole_driver(run_folder(home, ledger.run), ledger):
+            if current_standing(ledger).state not in FINAL:
+                chosen, queued = _choose(flags, folder, ledger.latest(Configured).options), ledger.latest(Queued)
+                Queue(queued.queue).wake(ledger.run)
+                ledger.add(*chosen, *_in_line(queued))
+            return status_of(ledger)
+
+
+def _let_worker_leave(ledger: Ledger) -> None:
+    """After a stop, a worker holds the run a moment longer, to push the work that was cut off."""
+    tables = ledger.tables
+    while (
+        isinstance(tables, SharedTables) and tables.is_held(ledger.run) and current_standing(ledger).state not in LIVE
+    ):
+        time.sleep(0.2)
+
+
+def follow(run: str, on_record: Listener, *, from_the_start: bool) -> Status:
+    """Tell of each record until the run stops."""
+    with open_run(run) as ledger:
+        be_patient(ledger)
+        after = 0 if from_the_start else ledger.latest(Queued).seq
+        while True:
+            is_live = current_standing(ledger).state in LIVE
+            for record in ledger.since(after):
+                after = record.seq
+                on_record(ledger, record)
+            if not is_live:
+                _let_worker_leave(ledger)
+                return status_of(ledger)
+            time.sleep(_LOOK_SECONDS)
+
+
+def _in_line(queued: Queued) -> list[Record]:
+    return [queued, Standing(state="waiting", reason=f"it is queued on {queued.queue}")]
+
+
+def _choose(flags: Mapping[str, Any], folder: Path, stored: Options | None = None) -> list[Record]:
+    """The agents are only named here. A worker loads them, with its own keys."""
+    options, notices = choose_options(
+        flags, folder, needs=["generator", "evaluator"], wants=["planner", "reviewer"], stored=stored
+    )
+    if options.record:
+        raise InputError("--record would write its file on a worker. Leave it out, or run without --queue.")
+    records: list[Record] = [] if options == stored else [Configured(options=options)]
+    return records + [Notice(text=notice) for notice in notices]
+
+
+def _remote_of(repository: Path) -> str:
+    """Without any login in it, since everyone who reads the ledger sees it."""
+    name = os.environ.get(REMOTE_VARIABLE, "").strip() or "origin"
+    url = git(repository, "ls-remote", "--get-url", "--", name)
+    if ":" not in url:
+        if not (repository / url).exists():
+            remedy = f"Add it with `git remote add`, or name another in {REMOTE_VARIABLE}."
+            raise InputError(f"Work travels through a git remote, and this repository has no {name!r}. {remedy}")
+        return str((repository / url).resolve())
+    if not url.lower().startswith(("http://", "https://")):
+        return url
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
