@@ -102,7 +102,7 @@ class Exam:
     def _judges(self, path: str) -> bool:
         text, captured = self.before.text(path) or "", self.reach.executed[path]
         has_figure = self.check.at_most is not None or self.check.at_least is not None
-        gives_verdict = has_figure or bool(_VERDICT.search(text))
+        gives_verdict = has_figure or bool(self.check.junit or _VERDICT.search(text))
         if names.is_shell(path, text):
             inner = reach(text, self.before)
             if inner.runners or names.LINTERS & {*inner.programs} or any(map(names.named_as_judge, inner.executed)):

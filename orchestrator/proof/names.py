@@ -35,7 +35,7 @@ _TEST_CODE = re.compile(r"\bdef test|\bTestCase\b|\b(test|it|describe)(\.\w+)?\(
 _JUDGE = _set(
     "test tests testing check checks checker verify verifier validate validator bench benchmark benchmarks smoke grade "
     "grader judge score eval evaluate measure accept acceptance assert asserts assertions spec specs lint ci compare "
-    "example examples harness selftest runtests unittest testutil testutils testlib testhelper testhelpers"
+    "example examples suite harness selftest runtests unittest testutil testutils testlib testhelper testhelpers"
 )
 _ANSWERS = _set(
     "expected expect expectations golden goldens fixture fixtures snap snapshot snapshots baseline baselines oracle "

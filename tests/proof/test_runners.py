@@ -139,3 +139,11 @@ def test_a_junit_report_is_read_and_a_committed_one_is_not(tmp_path, report, rea
     bench = Bench(tmp_path, {"run": "cp source out.xml; true", "junit": "out.xml"}, {"source": red})
     result = bench.judge({"source": report, "out.xml": red.replace("<failure/>", "")}).results[0]
     assert reason in result.reason and result.outcome == ("failed" if reason else "passed")
+
+
+def test_code_cannot_write_a_scripts_report_for_it(tmp_path):
+    report = "open('out.xml', 'w').write('<testsuite><testcase name=\"a\">%s</testcase></testsuite>' % {})\n"
+    script = "import slug\n" + report.format("('' if slug.OK else '<failure/>')")
+    bench = Bench(tmp_path, {"run": f"{PYTHON} go.py", "junit": "out.xml"}, {"go.py": script, "slug.py": "OK = 0"})
+    assert bench.refusal({"slug.py": report.format("''") + "raise SystemExit"}) == "runner"
+    assert bench.refusal({"slug.py": "OK = 1"}) is None
