@@ -75,6 +75,7 @@ def collect_garbage(home: Path | None = None) -> list[str]:
             folder = run_folder(home, ledger.run)
             if (folder / "checkouts").exists() and current_standing(ledger).state in FINAL:
                 with suppress(AlreadyDriven), sole_driver(folder):
+                    remove(folder / "scratch")
                     remove(folder / "checkouts")
                     cleared.append(ledger.run)
     return cleared

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..agents.backends.registry import anchored
 from ..agents.caller import Caller
-from ..agents.evaluator import DIFF_CHARACTERS, EVALUATOR, Submission, criteria_for
+from ..agents.evaluator import criteria_for
 from ..orchestrator.contract.checks import Check, distinct
 from ..orchestrator.contract.errors import Halt, InputError
 from ..orchestrator.contract.evidence import CheckResult, Claim, Judgement, Problem
@@ -16,9 +16,7 @@ from ..orchestrator.contract.goal import Goal
 from ..orchestrator.contract.options import NOBODY
 from ..orchestrator.contract.paths import exact_paths, matching
 from ..orchestrator.contract.secrets import Secrets
-from ..orchestrator.contract.text import clip
 from ..orchestrator.contract.verdict import objections
-from ..orchestrator.handoff.guidance import instruction_files
 from ..orchestrator.handoff.verification import Verification, Verified
 from ..orchestrator.ledger.ledger import Record
 from ..orchestrator.proof.guard import guard
@@ -32,6 +30,7 @@ from ..orchestrator.workspace.sandbox import Access
 from ..orchestrator.workspace.store import Store
 from ..orchestrator.workspace.submodules import missing_submodules
 from .choosing import choose_options
+from .copies import submit
 from .session import AlreadyDriven, Cast, cast, make_caller, open_ledger, pausing_on_signals, sole_driver
 from .verify_inputs import Case, open_case
 
@@ -180,27 +179,11 @@ def _guard(store: Store, goal: Goal, secrets: Secrets, claim: Claim) -> list[Pro
 def evaluate(
     goal: Goal, store: Store, caller: Caller, prover: Prover, claim: Claim, judgement: Judgement
 ) -> list[Problem]:
-    """The evaluator's copy has the base's agent instructions, and none of the work's commit messages."""
-    withheld = instruction_files(change.path for change in store.changes(claim.base, claim.tree))
-    tree = store.overlay(claim.tree, claim.base, withheld)
     copy = Checkout(store, caller.folder.with_name("checkouts") / "evaluator")
-    copy.reset(tree)
-    copy.show_history(store.commit(tree, [store.commit(claim.base, [], "Before")], "The work"))
     aim = "\n".join([goal.outcome, *(checkpoint.goal for checkpoint in goal.checkpoints)])
-    evidence = [result for result in judgement.results if result.tree == claim.tree and result.exam == "current"]
-    submission = Submission(
-        outcome=goal.outcome,
-        checkpoint="verify",
-        round=1,
-        criteria=criteria_for(goal, aim, judgement.rewritten_exam),
-        diff=clip(store.diff(claim.base, tree), DIFF_CHARACTERS),
-        evidence=evidence[:30],
-        caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
-    )
-    images = [Path(image) for result in evidence for image in result.images]
-    caller = caller.using(prover.prepare(copy, tree))
-    grades = caller.ask(EVALUATOR, submission, name="evaluator", cwd=copy.path, subject="verify", images=images)
-    return objections(submission.criteria, grades)
+    criteria = criteria_for(goal, aim, judgement.rewritten_exam)
+    about = {"outcome": goal.outcome, "checkpoint": "verify", "round": 1, "criteria": criteria}
+    return objections(criteria, submit(caller, prover, copy, claim, judgement, "evaluator", **about))
 
 
 def _rows(

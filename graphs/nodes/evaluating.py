@@ -1,17 +1,14 @@
 """The evaluator's verdict, and the probes that outlive it."""
 
-from pathlib import Path
-
-from ...agents.evaluator import DIFF_CHARACTERS, EVALUATOR, Submission, criteria_for
-from ...orchestrator.contract.evidence import Judgement
-from ...orchestrator.contract.text import clip, digest, one_line
+from ...agents.evaluator import EVALUATOR, criteria_for
+from ...orchestrator.contract.evidence import Claim, Judgement
+from ...orchestrator.contract.text import digest, one_line
 from ...orchestrator.contract.verdict import Criterion, Grades, objections
-from ...orchestrator.handoff.guidance import instruction_files
 from ...orchestrator.ledger.activity import Notice
 from ...orchestrator.ledger.rounds import Attempt, Probe
 from ..context import Run
+from ..copies import submit
 from .checking import judge, refusals
-from .copies import disposable_copy, with_base_instructions
 from .rounds import close_round, gate, handover_of
 
 _MOST_PROBES = 5
@@ -45,14 +42,13 @@ def grade(run: Run, attempt: Attempt, judgement: Judgement, criteria: list[Crite
     board = run.board()
     reopening = board.reopening(attempt.checkpoint)
     since = (reopening and reopening.since) or attempt.before
-    before, tree = with_base_instructions(run, since), with_base_instructions(run, attempt.tree)
-    copy = disposable_copy(run, tree, before=before, desk=run.desks.take(attempt.checkpoint))
-    # Changed instructions are shown, as part of the diff, only where writing them is the task.
-    withheld = instruction_files(change.path for change in run.store.changes(since, attempt.tree))
-    task = f"{board.goal.outcome} {criteria[0].text} {board.checkpoint(attempt.checkpoint).files}"
-    withheld = [path for path in withheld if Path(path).name not in task]
-    evidence = [result for result in judgement.results if result.tree == attempt.tree and result.exam == "current"]
-    submission = Submission(
+    return submit(
+        run.caller,
+        run.prover,
+        run.checkout(f"copy-{run.desks.take(attempt.checkpoint)}"),
+        Claim(base=board.started.base_tree, before=since, tree=attempt.tree, checks=[]),
+        judgement,
+        name,
         outcome=board.goal.outcome,
         checkpoint=attempt.checkpoint,
         round=attempt.round,
@@ -60,17 +56,7 @@ def grade(run: Run, attempt: Attempt, judgement: Judgement, criteria: list[Crite
         design=board.plan.design if board.plan else "",
         decisions=board.decisions_by_the_user[-10:],
         criteria=criteria,
-        diff=clip(run.store.diff(since, run.store.overlay(attempt.tree, since, withheld)), DIFF_CHARACTERS),
-        evidence=evidence[:30],
-        caveats=[
-            *judgement.caveats,
-            *judgement.gaps,
-            *(f"{path} changed too; you are not shown how." for path in withheld),
-        ],
     )
-    images = [Path(image) for result in evidence for image in result.images]
-    caller = run.caller_in(copy, tree, "evaluator")
-    return caller.ask(EVALUATOR, submission, name=name, cwd=copy.path, subject=attempt.checkpoint, images=images)
 
 
 def _keep_probes(run: Run, attempt: Attempt, grades: Grades) -> None:

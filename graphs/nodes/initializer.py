@@ -9,8 +9,8 @@ from ...orchestrator.ledger.activity import Activity, Notice
 from ...orchestrator.ledger.plans import Baseline, Contract
 from ...orchestrator.workspace.goal_files import finder
 from ..context import Run
+from ..copies import lay_out
 from .adoption import check_adoption
-from .copies import disposable_copy
 
 
 def initializer(run: Run) -> str:
@@ -36,7 +36,7 @@ def _draft_contract(run: Run) -> None:
     paths = run.store.entries(started.base_tree)
     answers: list[str] = []
     while True:
-        copy = disposable_copy(run, started.base_tree)
+        copy = lay_out(run.checkout("copy-0"), started.base_tree)
         wish = Wish(request=started.title, files=outline(paths), answers=answers)
         caller = run.caller_in(copy, started.base_tree, "planner")
         draft = caller.ask(INITIALIZER, wish, name=f"initializer-{len(answers) + 1}", cwd=copy.path)

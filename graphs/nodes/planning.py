@@ -15,9 +15,9 @@ from ...orchestrator.handoff.memory import lessons
 from ...orchestrator.ledger.board import Board
 from ...orchestrator.ledger.plans import Baseline, Plan, PlanRequest, PlanReview
 from ..context import Run
+from ..copies import lay_out
 from ..reading import read
 from ..revision import gates_for, revision_records
-from .copies import disposable_copy
 from .initializer import take_baseline
 
 MOST_REVIEWS = 3
@@ -39,7 +39,7 @@ def planner(run: Run) -> str:
 
 def _write_plan(run: Run, board: Board, request: PlanRequest) -> None:
     goal, version = board.goal, board.plan.version + 1 if board.plan else 1
-    copy = disposable_copy(run, board.tree)
+    copy = lay_out(run.checkout("copy-0"), board.tree)
     commission = Commission(
         proposal=chain(board)["proposal.md"],
         files=outline(run.store.entries(board.tree)),

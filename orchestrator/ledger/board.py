@@ -4,6 +4,7 @@ from functools import cached_property
 
 from ..contract.checks import Check, distinct
 from ..contract.goal import Checkpoint, Goal, dependencies
+from ..contract.paths import exact_paths
 from ..contract.questions import Question
 from ..contract.text import one_line
 from .activity import Answered, Asked, Started
@@ -148,14 +149,10 @@ class Board:
 
     def unlocked(self, *checkpoints: str) -> list[str]:
         """Exam files that may change. Only the user's own words count, never a planner's."""
-        named = [path for c in self.goal.checkpoints if c.id in checkpoints for path in c.files if _is_exact(path)]
+        named = exact_paths(path for c in self.goal.checkpoints if c.id in checkpoints for path in c.files)
         asked = [q for q, answer in self.exchanges if q.kind == "unlock" and answer and answer.choice == "accept"]
         paths = [*named, *(path for question in asked for path in question.paths)]
         return [*self.goal.constraints.may_change_checks, *paths]
-
-
-def _is_exact(pattern: str) -> bool:
-    return not ({"*", "?"} & set(pattern) or pattern.endswith("/") or pattern.startswith("!"))
 
 
 def _said(answer: Answered) -> str:

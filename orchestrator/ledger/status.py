@@ -3,6 +3,7 @@
 from typing import Literal
 
 from ..contract.budget import Budget, Limits
+from ..contract.liveness import is_alive
 from ..contract.model import Model
 from ..contract.questions import Question
 from ..contract.states import FINAL, LIVE, State
@@ -10,7 +11,6 @@ from ..contract.text import one_line
 from .activity import Activity, Configured, Queued, Spent, Standing
 from .board import Board
 from .ledger import Ledger
-from .liveness import is_alive
 from .loops import Progress
 from .receipt import Receipt
 from .rounds import Commit

@@ -10,6 +10,8 @@ from typing import Self
 
 import psutil
 
+from ..contract.liveness import is_alive
+
 # Inherited by every descendant, so it finds a daemon that has left the process group.
 _MARK = "NEXTLEG_JOBS"
 # Servers that set their own title wipe their environment. On Linux they still inherit this limit, which has no effect.
@@ -59,15 +61,6 @@ def end_leftovers(registry: Path) -> None:
         _end_marked({note.name for note in notes}, spared=set())
     for note in notes:
         note.unlink(missing_ok=True)
-
-
-def is_alive(pid: int, started: float) -> bool:
-    """The start time tells the process from a later one with the same id."""
-    try:
-        process = psutil.Process(pid)
-        return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
 
 
 def _end_group(leader: int) -> None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .graphs.steering import cancel as cancel
     from .graphs.steering import pause as pause
     from .graphs.steering import status as status
+    from .graphs.verify import verify as verify
     from .orchestrator.contract.budget import Budget as Budget
     from .orchestrator.contract.checks import Check as Check
     from .orchestrator.contract.errors import InputError as InputError
@@ -35,6 +36,7 @@ _NAMES_IN = {
     "graphs.review": ("review",),
     "graphs.review_graph": ("review_graph",),
     "graphs.steering": ("answer", "cancel", "pause", "status"),
+    "graphs.verify": ("verify",),
     "orchestrator.contract.budget": ("Budget",),
     "orchestrator.contract.checks": ("Check",),
     "orchestrator.contract.errors": ("InputError",),

@@ -1,4 +1,4 @@
-"""Whether a run's driver is still there."""
+"""Whether a process that was recorded is still there."""
 
 
 def is_alive(pid: int, started: float) -> bool:

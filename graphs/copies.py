@@ -1,0 +1,50 @@
+"""Disposable copies, for the roles that may look and run but change nothing, and what the evaluator is shown."""
+
+from pathlib import Path
+from typing import Any
+
+from ..agents.caller import Caller
+from ..agents.evaluator import DIFF_CHARACTERS, EVALUATOR, Submission
+from ..orchestrator.contract.evidence import Claim, Judgement
+from ..orchestrator.contract.text import clip
+from ..orchestrator.contract.verdict import Grades
+from ..orchestrator.handoff.guidance import instruction_files
+from ..orchestrator.proof.prover import Prover
+from ..orchestrator.workspace.checkout import Checkout
+from ..orchestrator.workspace.store import Store
+
+
+def lay_out(copy: Checkout, tree: str, before: str | None = None) -> Checkout:
+    """Make the copy hold `tree`, with no handoff files and no history but `before`."""
+    parent = copy.store.commit(before, [], "Before") if before else None
+    copy.reset(tree)
+    copy.show_history(copy.store.commit(tree, [parent], "The work"))
+    return copy
+
+
+def submit(
+    caller: Caller, prover: Prover, copy: Checkout, claim: Claim, judgement: Judgement, name: str, **about: Any
+) -> Grades:
+    """Have the evaluator grade the change from `claim.before` to `claim.tree`. `about` is the rest of its submission."""
+    store = copy.store
+    before, tree = (_with_base_instructions(store, claim.base, tree) for tree in (claim.before, claim.tree))
+    lay_out(copy, tree, before)
+    # A change to agents' instructions is shown, as part of the diff, only where writing them is the task.
+    task = f"{about['outcome']} {about['criteria'][0].text}"
+    changed = instruction_files(change.path for change in store.changes(claim.before, claim.tree))
+    withheld = [path for path in changed if Path(path).name not in task]
+    evidence = [result for result in judgement.results if result.tree == claim.tree and result.exam == "current"]
+    submission = Submission(
+        **about,
+        diff=clip(store.diff(claim.before, store.overlay(claim.tree, claim.before, withheld)), DIFF_CHARACTERS),
+        evidence=evidence[:30],
+        caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
+    )
+    images = [Path(image) for result in evidence for image in result.images]
+    caller = caller.using(prover.prepare(copy, tree))
+    return caller.ask(EVALUATOR, submission, name=name, cwd=copy.path, subject=submission.checkpoint, images=images)
+
+
+def _with_base_instructions(store: Store, base: str, tree: str) -> str:
+    """With the base's AGENTS.md, hooks and the like, so that no generator instructs whoever judges it."""
+    return store.overlay(tree, base, instruction_files(change.path for change in store.changes(base, tree)))
