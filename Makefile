@@ -55,3 +55,16 @@ test-programs: $(INSTALLED) .tools/programs
 	mkdir -p .tools/home
 	bwrap --bind / / --dev /dev --unshare-net env -i HOME="$(CURDIR)/.tools/home" CI=1 \
 		PATH="$(CURDIR)/.tools/node_modules/.bin:$(PATH)" $(BIN)/pytest -q -m programs tests/programs
+
+# Need Temporal and PostgreSQL, on PATH or from .ci/install-cluster. See docs/cluster.md.
+.PHONY: cluster test-cluster bench-cluster
+cluster test-cluster bench-cluster: export PATH := $(PATH):$(CURDIR)/.tools/cluster/bin
+
+cluster: $(INSTALLED)
+	@$(BIN)/python -m nextleg.orchestrator.cluster.servers
+
+test-cluster: $(INSTALLED)
+	$(BIN)/pytest -q -m cluster tests/cluster
+
+bench-cluster: $(INSTALLED)
+	@$(BIN)/python -m nextleg.orchestrator.cluster.bench
