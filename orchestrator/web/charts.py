@@ -13,7 +13,6 @@ from ..ledger.rounds import Round
 from ..ledger.status import Status
 
 SAMPLES = 24
-_MOST_FIGURES = 8
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def spending(ledger: Ledger, status: Status, sample: list[Round]) -> list[Chart]
 
 
 def figures(board: Board, rounds: list[Round]) -> list[Chart]:
-    """One for each check that prints a figure, those measured most recently first."""
+    """One for each check that prints a figure, those measured most recently and most often first."""
     measured = [(0, result) for baseline in board.ledger.all(Baseline, first=1) for result in baseline.results]
     measured += [(r.number, result) for r in rounds for result in r.judgement.results if result.tree == r.tree]
     series: dict[str, dict[int, float]] = {}
@@ -82,7 +81,7 @@ def figures(board: Board, rounds: list[Round]) -> list[Chart]:
         return []
     checks = [*board.goal.verify, *(check for checkpoint in board.checkpoints for check in checkpoint.verify)]
     bounds = {check.label: _bounds(check) for check in checks}
-    labels = sorted(series, key=lambda label: -max(series[label]))[:_MOST_FIGURES]
+    labels = sorted(series, key=lambda label: (-max(series[label]), -len(series[label])))
     return [Chart(label, series[label], bounds=bounds.get(label, ())) for label in labels]
 
 

@@ -78,7 +78,9 @@ def _clock(seconds: float) -> str:
 
 def _sentence(text: str) -> str:
     """Only a common first word gets a capital: another may be a checkpoint's id or a path."""
-    text = re.sub(r"^(the|its?|an?|paused|cancelled|only|no)\b(?= )", lambda found: found[0].capitalize(), text.strip())
+    text = re.sub(
+        r"^(the|its?|an?|paused|cancelled|only|no|every)\b(?= )", lambda found: found[0].capitalize(), text.strip()
+    )
     return text + "." * text[-1:].isalnum()
 
 
