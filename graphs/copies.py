@@ -25,7 +25,7 @@ def lay_out(copy: Checkout, tree: str, before: str | None = None) -> Checkout:
 def submit(
     caller: Caller, prover: Prover, copy: Checkout, claim: Claim, judgement: Judgement, name: str, **about: Any
 ) -> Grades:
-    """Have the evaluator grade the change from `claim.before` to `claim.tree`. `about` is the rest of its submission."""
+    """Have the evaluator grade the change from `claim.before` to `claim.tree`. `about` fills in the `Submission`."""
     store = copy.store
     before, tree = (_with_base_instructions(store, claim.base, tree) for tree in (claim.before, claim.tree))
     lay_out(copy, tree, before)

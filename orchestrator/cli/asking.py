@@ -6,7 +6,7 @@ import sys
 from ...graphs import steering
 from ..contract.errors import InputError
 from ..ledger.status import Status
-from .output import note
+from .output import fitted, note
 from .words import question_lines
 
 
@@ -15,7 +15,7 @@ def answer_in_place(status: Status) -> bool:
     if not (status.question and _someone_is_there()):
         return False
     while question := status.question:
-        note("\n".join(["", *question_lines(question)]))
+        note(fitted("\n".join(["", *question_lines(question)])))
         free = question.options == ["answer"]
         note(f"Type {'your answer' if free else 'a choice and any words of your own'}, or press Enter to answer later.")
         try:

@@ -1,5 +1,6 @@
 """`demo`: the production graph on a sample repository, with a recording in place of a model."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -18,12 +19,13 @@ from .output import Json, note
 from .running import drive
 
 _OPENING = """\
-The agents in this demo are scripted: no model is called. The files, git and checks are real.
-Watch for a hole found in review, a failed check repaired, and an evaluator's rejection."""
+The agents in this demo are scripted: no model is called. The files, git and
+checks are real. Watch for a hole found in review, a failed check repaired,
+and an evaluator's rejection."""
 _CLOSING = """
-The sample is in {repository}. There, try `nextleg log` and `nextleg diff`.
-To give the same goal to a real model, with ANTHROPIC_API_KEY set:
-  cd {repository} && nextleg run ../goal.yaml --agent anthropic:claude-sonnet-5-5"""
+To look around: cd {repository}; {nextleg} log
+Then, to give the same goal to a real model, set ANTHROPIC_API_KEY and run:
+  {nextleg} run ../goal.yaml --agent anthropic:claude-sonnet-5-5"""
 
 
 def demo(*, as_json: Json = False) -> int:
@@ -33,7 +35,9 @@ def demo(*, as_json: Json = False) -> int:
     # Spelled out, so that the user's settings cannot change the story.
     flags = {"agent": f"replay:{folder / 'recording.jsonl'}", "approve_plan": False, "jobs": 1, "prompts": {}}
     code = drive(partial(api.run, folder / "goal.yaml", repository=repository, **flags), as_json)
-    note(_CLOSING.format(repository=shlex.quote(str(repository))))
+    # Under `make demo`, the command is on the PATH of make and not of the user.
+    command = shlex.quote(sys.argv[0]) if "MAKELEVEL" in os.environ else "nextleg"
+    note(_CLOSING.format(repository=shlex.quote(str(repository)), nextleg=command))
     return code
 
 

@@ -14,7 +14,7 @@ from ..ledger.activity import Started
 from ..ledger.ledger import open_tables
 from ..ledger.runs import find_run, runs_in
 from ..workspace.home import state_home
-from .output import Json, show
+from .output import Json, fitted, show
 
 
 def insights(
@@ -58,4 +58,4 @@ def _as_text(found: Insights) -> str:
     lines = [f"{plural(sum(found.states.values()), 'run')} ({states}), {plural(found.rounds, 'round')}"]
     for title, texts in sections.items():
         lines += ["", title, *(f"  {text}" for text in texts)] if texts else []
-    return "\n".join(lines)
+    return fitted("\n".join(lines))

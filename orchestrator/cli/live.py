@@ -17,7 +17,7 @@ from ..ledger.activity import Activity, Spent
 from ..ledger.ledger import Ledger, Record
 from ..ledger.rounds import Round
 from ..ledger.status import Status, status_of
-from .output import plain
+from .output import fitted, plain
 from .words import MARKS, check_line, doing, record_lines
 
 _ROWS = 9
@@ -44,7 +44,7 @@ class _View:
             self.counted_at = time.time()
         elif isinstance(record, Round):
             shown = record.failures or [r for r in record.judgement.results if r.exam == "current"]
-            self.last_check = check_line(shown[-1]) if shown else self.last_check
+            self.last_check = check_line(shown[0]) if shown else self.last_check
         self.status = status_of(ledger)
 
     def __rich__(self) -> RenderableType:
@@ -108,7 +108,7 @@ def live_view() -> Iterator[Callable[[Ledger, Record], None]]:
         with suppress(OSError):  # A closed terminal must not end the run.
             for number, line in enumerate(record_lines(record)):
                 style = _STYLES.get(record.outcome, "") if isinstance(record, Round) and not number else ""
-                console.print(Text(plain(line), style))
+                console.print(Text(plain(fitted(line)), style))
 
     live.start()
     try:

@@ -12,7 +12,7 @@ from ..ledger.ledger import Ledger
 from ..ledger.rounds import Round
 from ..ledger.status import current_standing, status_of
 from .flags import RunId
-from .output import Json, note, plain, show
+from .output import Json, fitted, note, plain, show
 from .words import check_line, record_lines, round_lines, status_text
 
 
@@ -39,7 +39,7 @@ def _entry(round_: Round) -> str:
     lines += [f"  changed: {one_line(', '.join(round_.changed))}"] if round_.changed else []
     lines += [f"  check: {check_line(result)}" for result in round_.judgement.results if result.exam == "current"]
     lines += [f"  generator: {one_line(round_.summary, 300)}"] if round_.summary else []
-    return "\n".join(lines + [f"  abandoned: {route}" for route in round_.abandoned])
+    return fitted("\n".join(lines + [f"  abandoned: {route}" for route in round_.abandoned]))
 
 
 def _follow(ledger: Ledger, as_json: bool) -> None:

@@ -3,7 +3,9 @@
 import io
 import json
 import re
+import shutil
 import sys
+import textwrap
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -23,6 +25,18 @@ def print_any_language() -> None:
 
 def plain(text: str) -> str:
     return _CONTROLS.sub("", text)
+
+
+def fitted(text: str) -> str:
+    """Wrapped to the terminal, with each line's indent kept. A command to copy, and piped text, stay whole."""
+    if not (sys.stdout.isatty() and sys.stderr.isatty()):
+        return text
+    width, lines = shutil.get_terminal_size().columns, []
+    for line in plain(text).split("\n"):
+        indent = " " * (len(line) - len(line.lstrip()) + 2)
+        wrapped = textwrap.wrap(line, width, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
+        lines += [line] if not wrapped or line.startswith("Next: ") else wrapped
+    return "\n".join(lines)
 
 
 def show(value: Any, text: str, as_json: bool) -> None:

@@ -12,6 +12,7 @@ from ..ledger.plans import Baseline, Plan, PlanReview
 from ..ledger.receipt import Ground, Receipt
 from ..ledger.rounds import Round
 from ..ledger.status import Status
+from .output import fitted
 
 MARKS = {"passed": "✓", "active": "→", "pending": "·"}
 
@@ -53,7 +54,8 @@ def record_lines(record: Record) -> list[str]:
             found = f"{plural(len(record.findings), 'finding')}, {len(holes)} blocking"
             return [f"review: {found}", *holes, f"  understood as: {one_line(record.restatement, 300)}"]
         case Baseline():
-            return [f"red before the work: {check_line(r)}" for r in record.results if r.outcome == "failed"]
+            red = [f"  {one_line(result.label, 76)}" for result in record.results if result.outcome == "failed"]
+            return [f"before the work, {len(red)} of {plural(len(record.results), 'check')} red", *red[:5]]
         case FailedCall():
             return [f"the {record.role}'s call failed: {one_line(record.error, 300)}"]
         case Asked():
@@ -63,14 +65,14 @@ def record_lines(record: Record) -> list[str]:
         case Standing(state="waiting"):
             return [f"waiting until {time.strftime('%H:%M:%S', time.localtime(record.until))}: {record.reason}"]
         case Started(what="goal"):
-            return [f"run {record.branch.removeprefix('nextleg/')}: {one_line(record.title)}"]
+            return [f"run {record.branch.removeprefix('nextleg/')}: {one_line(record.title, 68)}"]
     return []
 
 
 def status_text(status: Status) -> str:
     lines = [f"{status.run}  {status.state}" + (f": {status.reason}" if status.reason and not status.question else "")]
     lines += [
-        f"  goal    {one_line(status.title)}",
+        f"  goal    {one_line(status.title, 70)}",
         f"  spent   {spending(status.rounds, status.spent, status.budget)}",
     ]
     lines += [f"  branch  {status.branch}"] if status.branch else []
@@ -83,7 +85,7 @@ def status_text(status: Status) -> str:
         ]
     lines += _receipt_lines(status.receipt) if status.receipt else []
     lines += ["", *question_lines(status.question)] if status.question else []
-    return "\n".join(lines + (["", f"Next: {status.next}"] if status.next else []))
+    return fitted("\n".join(lines + (["", f"Next: {status.next}"] if status.next else [])))
 
 
 def question_lines(question: Question) -> list[str]:

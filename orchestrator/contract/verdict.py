@@ -37,7 +37,7 @@ def objections(criteria: list[Criterion], grades: Grades) -> list[Problem]:
     for criterion in criteria:
         given = [grade for grade in grades.criteria if grade.id == criterion.id]
         if unmet := [grade for grade in given if not grade.met]:
-            texts.append(f"Not met: {criterion.text}\nEvidence: {unmet[0].evidence or 'none given'}")
+            texts.append(f"Not met: {criterion.text.rstrip('.')}.\nEvidence: {unmet[0].evidence or 'none given'}")
         elif not any(grade.evidence.strip() for grade in given):
             texts.append(f"Not shown to be met: {criterion.text}")
     texts += [fault.text for fault in grades.findings if fault.severity == "blocking"]
