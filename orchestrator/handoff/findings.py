@@ -52,15 +52,18 @@ def gravity(remark: Remark) -> int:
 
 def _belongs(one: _Said, group: list[_Said]) -> bool:
     lead = group[0]
-    if one.place and lead.place:
-        if not one.place.touches(lead.place):
-            return False
-    elif letters(one.remark.quote) != letters(lead.remark.quote):
-        return False
+    placed = one.place and lead.place and one.place.touches(lead.place)
+    same_passage = bool(placed or letters(one.remark.quote) == letters(lead.remark.quote))
     # A reader who makes two remarks means two points, however alike they sound.
     if own := [other for other in group if other.reader == one.reader]:
-        return one.remark.text == own[0].remark.text
-    return same_point(one.remark.text, lead.remark.text, about=f"{one.remark.quote} {lead.remark.quote}")
+        return same_passage and one.remark.text == own[0].remark.text
+    about = f"{one.remark.quote} {lead.remark.quote}"
+    ours, theirs = _terms(one.remark.text) - _terms(about), _terms(lead.remark.text) - _terms(about)
+    # Long remarks on one point share many words but a small part of them, and often quote different passages.
+    least_words, least_share = (7, 0.25) if same_passage else (12, 0.45)
+    if len(ours & theirs) >= least_words and _overlap(ours, theirs) >= least_share:
+        return True
+    return same_passage and same_point(one.remark.text, lead.remark.text, about)
 
 
 def _merged(group: list[_Said]) -> Finding:

@@ -150,3 +150,21 @@ def test_a_graver_finding_is_silenced_only_by_the_very_words_that_were_declined(
     declined = [Declined(**OPEN[1].model_dump(), why="It is common.")]
     same, alike = OPEN[1].but(severity="blocking"), finding("quota", "An undefined term").but(severity="blocking")
     assert still_open([same, alike], declined, DOCUMENTS) == [alike]
+
+
+def test_long_remarks_on_one_point_merge_though_they_quote_different_passages():
+    document = {"d.md": "Each file is cached by itself.\n\nThe host is any static server.\n"}
+    one = (
+        "What should the client do when cached files reflect different moments? A mirror may serve a fresh parent "
+        "that requires a child version which its stale copy lacks, so resolution fails or picks older releases."
+    )
+    other = (
+        "What freshness must a mirror give? With files from different moments, a fresh parent requires a version "
+        "that the stale child lacks, and the client's resolution fails or silently picks older releases."
+    )
+    reports = {
+        "hole-finder": Report(findings=[Remark(severity="major", quote="cached by itself", text=one)]),
+        "restate": Report(findings=[Remark(severity="major", quote="any static server", text=other)]),
+    }
+    [finding] = collate(reports, document)
+    assert (finding.also, finding.also_said) == (["restate"], [other])
