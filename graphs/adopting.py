@@ -38,13 +38,11 @@ def record_adoption(ledger: Ledger, found: Found, repository: Path, home: Path, 
     manifest, branch = found.manifest, f"nextleg/{ledger.run}"
     store = Store(run_folder(home, ledger.run) / "store", repository)
     base_tree, work = store.work_of(manifest.base), store.work_of(found.tip)
-    plan = manifest.plan
     ledger.add(
         Started(folder=str(repository), title=manifest.title, base=manifest.base, base_tree=base_tree, branch=branch),
         *chosen,
         Contract(goal=manifest.goal),
-        # A plan that has been worked on has passed its gates.
-        *([plan.but(gates=[]) if manifest.rounds else plan] if plan else []),
+        *([manifest.plan] if manifest.plan else []),
         manifest.spent,
         *(
             Opened(round=round_.number, checkpoint=round_.checkpoint)

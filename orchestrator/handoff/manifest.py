@@ -14,7 +14,7 @@ from ..contract.questions import Question
 from ..ledger.activity import Answered, Spent
 from ..ledger.board import Board
 from ..ledger.plans import Plan
-from ..ledger.rounds import Lesson, Probe, Round
+from ..ledger.rounds import Lesson, Opened, Probe, Round
 
 FORMAT = 1
 _STAND_IN = Check(human="Only hidden checks verify this, and they are not on the branch. Is it met?")
@@ -43,7 +43,8 @@ def _shown(checkpoints: list[Checkpoint]) -> Checkpoints:
 
 
 def write_manifest(board: Board, rounds: list[Round]) -> str:
-    goal, ledger = board.goal, board.ledger
+    goal, plan, ledger = board.goal, board.plan, board.ledger
+    worked_on = plan and ledger.all(Opened, after=plan.seq, first=1)
     spent = ledger.last(Spent) or Spent()
     settled = [(question, answer) for question, answer in board.exchanges if answer]
     manifest = Manifest(
@@ -53,7 +54,8 @@ def write_manifest(board: Board, rounds: list[Round]) -> str:
         base=board.started.base,
         goal=goal.but(verify=visible(goal.verify) or [_STAND_IN], checkpoints=_shown(goal.checkpoints)),
         hidden_checks=len(distinct(goal.hidden_checks)) + board.missing_hidden_checks,
-        plan=board.plan and board.plan.but(checkpoints=_shown(board.checkpoints)),
+        # A plan that has been worked on has passed its gates.
+        plan=plan and plan.but(checkpoints=_shown(plan.checkpoints), gates=[] if worked_on else plan.gates),
         passed=list(board.passed),
         # Whole minutes, so that a resume with nothing to do commits nothing.
         spent=spent.but(seconds=spent.seconds // 60 * 60),

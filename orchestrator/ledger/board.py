@@ -95,6 +95,10 @@ class Board:
         """Work on this checkpoint that has not been accepted."""
         return next(iter(self.ledger.all(Attempt, checkpoint, after=self.fresh_start(checkpoint), last=1)), None)
 
+    @property
+    def attempted(self) -> list[str]:
+        return [checkpoint.id for checkpoint in self.to_do if self.attempt(checkpoint.id)]
+
     def recent_rounds(self, checkpoint: str, count: int) -> list[Round]:
         return self.ledger.all(Round, checkpoint, after=self.fresh_start(checkpoint), last=count)
 
