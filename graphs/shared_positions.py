@@ -14,7 +14,7 @@ from ..orchestrator.ledger.tables import Tables
 
 
 class SharedPositions(BaseCheckpointSaver[str]):
-    get_next_version = PostgresSaver.get_next_version  # type: ignore[assignment]
+    get_next_version = PostgresSaver.get_next_version
 
     def __init__(self, tables: PostgresTables) -> None:
         super().__init__()

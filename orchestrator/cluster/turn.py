@@ -44,6 +44,7 @@ class Turn:
             be_patient(ledger)
             try:
                 if ledger.last(Ordered):
+                    _log.info("%s: taken", self.run)
                     return carry_out(ledger, lambda: self._is_leaving)
                 with sole_driver(run_folder(home, self.run), ledger):
                     if (due := _due_in(ledger)) != 0:

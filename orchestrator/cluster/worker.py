@@ -62,7 +62,7 @@ class _Shift:
         await worker.shutdown()
 
     def _end(self) -> None:
-        _log.info("Giving runs back. A second signal ends the worker at once, which loses no finished call.")
+        _log.info("Giving runs back. A second signal ends the worker at once.")
         self._ending.set()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
