@@ -181,7 +181,9 @@ class Exam:
             return True
         if module in self._own_modules or re.search(rf"(named|from|module) '?{module}\b", _errors(self.reference)):
             return False
-        if module in _TOOLS_OWN_MODULES or module in self.reach.programs:
+        # A `python -m NAME` that failed without a word shows no sign of having run: the work is to make it.
+        has_run = not self.reference.code or bool(self.reference.output.strip())
+        if module in _TOOLS_OWN_MODULES or (module in self.reach.programs and has_run):
             return True
         if module in sys.stdlib_module_names and not self._work_imports(module, path):
             return True  # Only the runner can be meant to find it.

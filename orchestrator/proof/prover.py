@@ -69,6 +69,8 @@ class Prover:
                 for sitting in sittings:
                     stage(sitting)
             red = self._proves_progress(claim, [sitting for sitting in sittings if sitting.check in claim.checks])
+            # At the final checks, each checkpoint has already said whether its progress is proved.
+            red |= claim.final and bool(claim.earlier)
             if claim.final:
                 self._plant(sittings, findings)
         except Refusal as refusal:

@@ -155,3 +155,8 @@ def test_code_may_not_rewrite_the_exam_while_it_runs_even_if_it_puts_it_back(tmp
     )
     assert bench.refusal({"slug.py": swap + HALF}) == "runner"
     assert "expected.txt" in bench.problems[0].text
+
+
+def test_a_new_package_that_the_check_runs_is_work_even_when_its_errors_are_swallowed(tmp_path):
+    bench = Bench(tmp_path, [f'test "$({PYTHON} -m greet 2>&1)" = hello'])
+    assert bench.refusal({"greet/__init__.py": "", "greet/__main__.py": "print('hello')\n"}) is None
