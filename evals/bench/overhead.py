@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -48,7 +48,7 @@ class Rounds(NamedTuple):
     memory: list[int]
 
 
-def timed_rounds(site: Site, goal: Goal, check: str, **flags: int) -> Rounds:
+def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
     checkout = site.folder / "bare"
     if not checkout.exists():
         git(site.folder, "clone", "-q", str(site.repository), str(checkout))

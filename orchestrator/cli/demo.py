@@ -33,8 +33,8 @@ def demo(*, as_json: Json = False) -> int:
     folder = Path(tempfile.mkdtemp(prefix="nextleg-demo-")).resolve()
     repository = lay_out(folder)
     # Spelled out, so that the user's settings cannot change the story.
-    flags = {"agent": f"replay:{folder / 'recording.jsonl'}", "approve_plan": False, "jobs": 1, "prompts": {}}
-    code = drive(partial(api.run, folder / "goal.yaml", repository=repository, **flags), as_json)
+    run = partial(api.run, agent=f"replay:{folder / 'recording.jsonl'}", approve_plan=False, jobs=1, prompts={})
+    code = drive(partial(run, folder / "goal.yaml", repository=repository), as_json)
     # Under `make demo`, the command is on the PATH of make and not of the user.
     command = shlex.quote(sys.argv[0]) if "MAKELEVEL" in os.environ else "nextleg"
     note(_CLOSING.format(repository=shlex.quote(str(repository)), nextleg=command))

@@ -47,7 +47,7 @@ def sum_up(ledgers: list[Ledger], repository: Path) -> Insights:
         failures=dict(failures.most_common(_MOST)),
         abandoned=list(dict.fromkeys(abandoned))[:_MOST],
         friction=dict(Counter(text for ledger in ledgers for text in _friction(ledger)).most_common(_MOST)),
-        costs=_costs([call for ledger in ledgers for call in [*ledger.all(Call), *ledger.all(FailedCall)]]),
+        costs=_costs(ledgers),
         skills=[skill for skill in skills.values() if not skill_file(repository, skill).exists()],
     )
 
@@ -63,10 +63,12 @@ def _friction(ledger: Ledger) -> Iterator[str]:
     yield from (f"{s.state}: {one_line(s.reason, 100)}" for s in ledger.all(Standing) if s.state in stops)
 
 
-def _costs(calls: list[Call | FailedCall]) -> list[Cost]:
+def _costs(ledgers: list[Ledger]) -> list[Cost]:
     by_role: dict[str, list[Call | FailedCall]] = defaultdict(list)
-    for call in calls:
-        by_role[call.role].append(call)
+    for ledger in ledgers:
+        calls: list[Call | FailedCall] = [*ledger.all(Call), *ledger.all(FailedCall)]
+        for call in calls:
+            by_role[call.role].append(call)
     costs = []
     for role, own in by_role.items():
         usage, seconds = sum((call.usage for call in own), Usage()), sum(call.seconds for call in own)
