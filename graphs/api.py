@@ -10,6 +10,7 @@ from ..orchestrator.contract.states import FINAL
 from ..orchestrator.ledger.activity import Configured, Queued, Standing, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, Record
+from ..orchestrator.ledger.meter import driven_here
 from ..orchestrator.ledger.status import Status, current_standing, status_of
 from ..orchestrator.workspace.git import find_repository
 from ..orchestrator.workspace.home import run_folder, state_home
@@ -46,9 +47,12 @@ def run(
     with open_ledger(home=home) as ledger:
         with sole_driver(run_folder(home, ledger.run), ledger):
             _listen(ledger, on_record)
-            record_start(ledger, ask, root, home, chosen, base)
+            # Recorded with the start, so that the run is never seen without a state.
+            standing = (
+                driven_here("running") if drive else Standing(state="paused", reason="it has not been driven yet")
+            )
+            record_start(ledger, ask, root, home, [*chosen, standing], base)
             if not drive:
-                ledger.add(Standing(state="paused", reason="it has not been driven yet"))
                 return status_of(ledger)
             stopped = _drive(ledger, players, home)
         notify(ledger, stopped)

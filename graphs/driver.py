@@ -29,21 +29,24 @@ def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], N
     """The caller holds the run's lock."""
     run = Run(ledger, players, home)
     on_start(run)
-    same_position = _died_and_nothing_changed(ledger)
+    thread = f"{ledger.run}/{STATE_VERSION}"
+    config: RunnableConfig = {
+        "configurable": {"thread_id": thread},
+        "recursion_limit": 10**9,  # The budgets end a run.
+        "max_concurrency": LARGEST_WAVE + 4,
+    }
     tracing = traced(ledger) if run.options.otel else nullcontext()
     with tracing, pausing_on_signals(run.meter), _open_positions(run) as positions:
+        if not _died_and_nothing_changed(ledger):
+            positions.delete_thread(thread)
         run.meter.announce("running")
         try:
-            same_position &= recover(run)
-            graph, thread = goal_graph(positions), f"{ledger.run}/{STATE_VERSION}"
-            config: RunnableConfig = {
-                "configurable": {"thread_id": thread},
-                "recursion_limit": 10**9,  # The budgets end a run.
-                "max_concurrency": LARGEST_WAVE + 4,
-            }
-            if not (same_position := same_position and bool(graph.get_state(config).next)):
+            if not recover(run):
                 positions.delete_thread(thread)
-            graph.invoke(None if same_position else {}, config, context=run, durability="sync")
+            graph = goal_graph(positions)
+            if not (midway := graph.get_state(config).tasks):
+                positions.delete_thread(thread)
+            graph.invoke(None if midway else {}, config, context=run, durability="sync")
         except Exception as error:
             with suppress(Exception):  # A full disk may be the cause.
                 ledger.add(Standing(state="interrupted", reason=one_line(f"{type(error).__name__}: {error}", 500)))

@@ -42,6 +42,8 @@ def grade(run: Run, attempt: Attempt, judgement: Judgement, criteria: list[Crite
     board = run.board()
     reopening = board.reopening(attempt.checkpoint)
     since = (reopening and reopening.since) or attempt.before
+    if since == attempt.tree:  # Earlier checkpoints did this one's work, so their change is what there is to judge.
+        since = board.started.base_tree
     return submit(
         run.caller,
         run.prover,

@@ -6,8 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ...graphs.steering import open_run
+from ..contract.evidence import Judgement
 from ..contract.states import LIVE
 from ..contract.text import one_line
+from ..ledger.board import Board
 from ..ledger.ledger import Ledger
 from ..ledger.rounds import Round
 from ..ledger.status import current_standing, status_of
@@ -26,11 +28,19 @@ def log(
     with open_run(run) as ledger:
         if follow:
             _follow(ledger, as_json)
-        rounds = ledger.all(Round)
+        rounds = sorted([*ledger.all(Round), *_open_rounds(Board(ledger))], key=lambda round_: round_.number)
         entries = [{"round": r.number, "at": r.at, **r.model_dump(exclude={"number", "best"})} for r in rounds]
         text = f"\n{status_text(status_of(ledger))}" if follow else "\n\n".join(map(_entry, rounds)) or "No rounds yet."
         show(entries, text, as_json)
     return 0
+
+
+def _open_rounds(board: Board) -> list[Round]:
+    """Begun and not yet judged, so not on record as rounds."""
+    attempts = [attempt for c in board.to_do if board.open_round(c.id) and (attempt := board.attempt(c.id))]
+    return [
+        Round(number=a.round, checkpoint=a.checkpoint, outcome="open", judgement=Judgement(), at=a.at) for a in attempts
+    ]
 
 
 def _entry(round_: Round) -> str:

@@ -28,6 +28,13 @@ class Left:
     usd: float
 
 
+def driven_here(state: State, reason: str = "", until: float | None = None) -> Standing:
+    """A live state, with this process as the driver."""
+    return Standing(
+        state=state, reason=reason, pid=os.getpid(), pid_started=psutil.Process().create_time(), until=until
+    )
+
+
 class Meter:
     def __init__(self, ledger: Ledger, limits: Limits) -> None:
         self.ledger = ledger
@@ -40,11 +47,11 @@ class Meter:
         self._request: StopRequest | None = None
         # An old pause is over now that the run is driven again. An old cancel still holds.
         self._heard_to = max((r.seq for r in ledger.all(StopRequest, last=1) if r.state == "paused"), default=0)
+        if (standing := ledger.last(Standing)) and standing.pid == os.getpid():
+            self._heard_to = min(self._heard_to, standing.seq)  # It came while this process was starting the run.
 
     def announce(self, state: State, reason: str = "", until: float | None = None) -> None:
-        """Record a live state, with this process as the driver."""
-        started = psutil.Process().create_time()
-        self.ledger.add(Standing(state=state, reason=reason, pid=os.getpid(), pid_started=started, until=until))
+        self.ledger.add(driven_here(state, reason, until))
 
     def spend(self, usage: Usage | None = None, *records: Record, calls: int = 0) -> None:
         """Add to the totals, and store them together with `records`."""

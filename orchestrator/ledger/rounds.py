@@ -7,7 +7,7 @@ from ..contract.text import digest
 from ..contract.verdict import Grades
 from .ledger import Record
 
-Outcome = Literal["passed", "failed", "rejected", "asked", "gave-up", "replanned", "abandoned"]
+Outcome = Literal["passed", "failed", "rejected", "asked", "gave-up", "replanned", "abandoned", "open"]
 
 
 class Opened(Record, kind="opened"):

@@ -158,3 +158,8 @@ def test_spans_are_sent_only_on_request_and_hold_no_content(project, monkeypatch
     names = sorted(span.name for batch in batches for span in batch.spans)
     assert names == ["invoke_agent evaluator", "invoke_agent generator", "invoke_workflow nextleg"]
     assert b"slugify" not in b"".join(bodies)
+
+
+def test_the_log_has_an_entry_for_a_round_that_awaits_an_answer(project, cli):
+    go(project, project.goal(checkpoints=[step("slug", [UNITTEST], files=["slug.py"])]), generator=STRAYS)
+    assert [(entry["round"], entry["outcome"]) for entry in json.loads(cli("log", "--json")[1])] == [(1, "open")]

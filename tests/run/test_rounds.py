@@ -208,3 +208,10 @@ def test_a_recording_replays_to_the_same_work(project):
     again = ended(nextleg.run(project.goal(), repository=project.repo, agent=f"replay:{recording}"), "done")
     assert again.rounds == 2 and len(project.calls("generator")) == 2
     assert project.git("diff", first.branch, again.branch, "--", ":!.nextleg") == ""
+
+
+def test_a_checkpoint_whose_work_was_done_earlier_is_graded_on_that_work(project):
+    ended(
+        go(project, project.goal(**steps("a", "b")), generator="write('a.txt', 'x'); write('b.txt', 'early')"), "done"
+    )
+    assert "+early" in project.calls("evaluator")[1]["prompt"]

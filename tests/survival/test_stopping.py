@@ -120,3 +120,11 @@ def test_gc_clears_only_finished_runs_and_their_results_can_still_be_applied(pro
     assert project.cli("gc")["cleared"] == [done.run]
     kept = [(project.root / "state/runs" / status.run / "checkouts").exists() for status in (stopped, done)]
     assert kept == [True, False] and nextleg.apply(done.run)
+
+
+def test_a_pause_right_after_the_start_is_heard(project):
+    def pause_at_once(ledger, record):
+        if record.stored_as == "started":
+            assert nextleg.pause(ledger.run).state == "running"
+
+    assert ended(go(project, on_record=pause_at_once), "paused").rounds == 0
