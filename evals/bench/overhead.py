@@ -67,20 +67,23 @@ def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
 
 
 def one_round(site: Site, title: str, check: str, rounds: int, target: float) -> Iterator[Figure]:
-    for kind, goal in {"repaired": climbing(rounds, check), "accepted": stepping(rounds, check)}.items():
-        timed = timed_rounds(site, goal, check)
+    kinds: dict[str, tuple[Goal, dict[str, str]]] = {
+        "sent back by its check": (climbing(rounds, check), {}),
+        "committed with no evaluator": (stepping(rounds, check), {"evaluator": "none"}),
+        "evaluated and committed": (stepping(rounds, check), {}),
+    }
+    for kind, (goal, flags) in kinds.items():
+        timed = timed_rounds(site, goal, check, **flags)
         detail = f"{median(timed.seconds[2:]) * 1000:.0f} ms against {median(timed.bare[2:]) * 1000:.0f} ms"
-        yield Figure(
-            f"a round that is {kind}, against the bare loop: {title}", median(timed.ratios[2:]), target, detail
-        )
+        yield Figure(f"{title}: a round {kind}, in bare rounds", median(timed.ratios[2:]), target, detail)
 
 
 def small(folder: Path) -> Iterator[Figure]:
-    return one_round(make_site(folder, 20), "20 files, an instant check", INSTANT, 24, 3)
+    return one_round(make_site(folder, 20), "20 files, instant check", INSTANT, 24, 3)
 
 
 def large(folder: Path) -> Iterator[Figure]:
-    return one_round(make_site(folder, 50_000), "50,000 files, a one-second check", ONE_SECOND, 9, 2)
+    return one_round(make_site(folder, 50_000), "50,000 files, 1 s check", ONE_SECOND, 9, 2)
 
 
 def long(folder: Path) -> Iterator[Figure]:

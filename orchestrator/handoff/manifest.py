@@ -17,6 +17,7 @@ from ..ledger.plans import Plan
 from ..ledger.rounds import Lesson, Opened, Probe, Round
 
 FORMAT = 1
+_NO_EVIDENCE = Judgement()
 _STAND_IN = Check(human="Only hidden checks verify this, and they are not on the branch. Is it met?")
 
 
@@ -60,7 +61,8 @@ def write_manifest(board: Board, rounds: list[Round]) -> str:
         # Whole minutes, so that a resume with nothing to do commits nothing.
         spent=spent.but(seconds=spent.seconds // 60 * 60),
         rounds=[
-            r.but(before="", tree="", judgement=Judgement(problems=r.problems), grades=None, best={}) for r in rounds
+            r.but(before="", tree="", judgement=_NO_EVIDENCE.but(problems=r.problems), grades=None, best={})
+            for r in rounds
         ],
         lessons=ledger.all(Lesson),
         probes=[probe for checkpoint in board.checkpoints for probe in board.probes(checkpoint.id)],
