@@ -42,8 +42,10 @@ async def connect() -> Client:
 
 def unreachable(error: Exception) -> InputError:
     address = os.environ.get("TEMPORAL_ADDRESS") or "its default address"
-    said = one_line(str(error), 200) or "it gave no answer"
-    return InputError(f"Cannot use Temporal at {address}: {said}. Start it, or mend TEMPORAL_ADDRESS.")
+    said = one_line(str(error), 200).rstrip(".") or "it gave no answer"
+    return InputError(
+        f"Cannot use Temporal at {address}: {said}. Start it, or mend TEMPORAL_ADDRESS or TEMPORAL_NAMESPACE."
+    )
 
 
 class Queue:

@@ -6,11 +6,13 @@ import time
 import pytest
 
 import nextleg
+from nextleg.graphs.amending import rewind
 from nextleg.orchestrator.cluster.client import connect
 from nextleg.orchestrator.cluster.submit import resubmit
 from nextleg.orchestrator.ledger.activity import Standing
+from nextleg.orchestrator.web.actions import ACTIONS
 from support.cluster import records_of, stopped, takers
-from support.project import SOLVES, UNITTEST, WHOLE, WRITES_ITS_FILE, Project, steps, until
+from support.project import SOLVES, UNITTEST, WHOLE, WRITES_ITS_FILE, Outcome, Project, step, steps, until
 from support.provider_mock import Fails, ProviderMock, calls
 
 pytestmark = pytest.mark.cluster
@@ -48,6 +50,22 @@ def test_a_question_holds_no_worker_and_the_unaccepted_work_goes_on_at_another(c
     done = project.cli("resume", run).is_("done")
     assert cluster.in_remote("show", f"{done['branch']}:extra.txt") == "unlisted"
     assert (takers(run), len(project.calls("generator"))) == ([first.pid, second.pid], 2)
+
+
+def test_a_run_is_rewound_and_answered_from_the_page_of_another_machine(cluster, project, tmp_path, monkeypatch):
+    cluster.worker()
+    goal = project.goal(checkpoints=[step("a"), step("b", files=["b.txt"])], verify=["test -s b.txt"])
+    run = cluster.submit(goal, generator=f"{WRITES_ITS_FILE}\nif nth > 1: write('extra.txt', str(nth))")
+    stopped(run, "needs-input")
+    project.repo.rename(tmp_path / "gone")
+    monkeypatch.setenv("NEXTLEG_HOME", str(home := tmp_path / "another machine"))
+    until(lambda: f"{run}: needs-input" in cluster.workers[0].log())
+
+    assert rewind(run, "a").state == "paused"
+    ACTIONS["resume"](run, {}, home)
+    question = stopped(run, "needs-input").question
+    ACTIONS["answer"](run, {"choice": "accept", "question": question.id, "resume": ""}, home)
+    assert cluster.in_remote("show", f"{stopped(run, 'done').branch}:extra.txt") == "3"
 
 
 def test_a_rate_limit_holds_no_worker_and_resume_ends_the_wait(cluster, project):
@@ -159,11 +177,17 @@ def test_an_empty_repository_runs_too(cluster, tmp_path):
     assert cluster.in_remote("show", f"{done.branch}:a.txt") == "made"
 
 
-def test_an_experiment_runs_its_trials_on_workers(cluster, project):
-    worker = cluster.worker(slots=2)
-    agent = project.agent("evaluator", "verdict(True)")
-    words = ["eval", "evaluator", "builtin", "--limit", "4", "--agent", agent, "--sandbox", "off", "--jobs", "3"]
-    found = project.cli(*words, "--queue", cluster.queue).is_("done")
+def test_an_experiment_is_paused_on_workers_and_goes_on_with_no_trial_run_twice(cluster, project):
+    worker = cluster.worker()
+    agent = project.agent("evaluator", "if nth == 3: hang()\nverdict(True)")
+    words = ["eval", "evaluator", "builtin", "--limit", "3", "--agent", agent, "--sandbox", "off", "--jobs", "2"]
     trials = project.cli(*words, "--dry-run")["calls"]
-    assert (found["false_accept"], found["spent"]["calls"], len(project.calls("evaluator"))) == (1, trials, trials)
-    assert worker.log().count(": taken") == trials
+    first = project.spawn(*words, "--queue", cluster.queue)
+    project.until_hanging()
+    first.terminate()
+    paused = Outcome(first).is_("paused")
+
+    found = project.cli(*words, "--queue", cluster.queue).is_("done")
+    assert (found["run"], found["false_accept"]) == (paused["run"], 1)
+    assert found["spent"]["calls"] == len(project.calls("evaluator")) == trials + 1
+    assert worker.log().count(": taken") > trials

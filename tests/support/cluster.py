@@ -45,7 +45,7 @@ class Cluster:
         return submit(goal or self.project.goal(), self.queue, repository=self.project.repo, **flags).run
 
     def in_remote(self, *args):
-        return self.project.git(f"--git-dir={self.remote}", *args)
+        return subprocess.check_output(["git", *args], cwd=self.remote, text=True).strip()
 
     def close(self):
         for process in self.workers:
