@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test test-install crashes bench lint pins cheats
+.PHONY: install demo test test-install crashes bench lint pins cheats cheats-old-pytest
 
 install: $(INSTALLED)
 
@@ -22,6 +22,12 @@ test: $(INSTALLED)
 # Needs node and npm. See docs/cheats.md.
 cheats: $(INSTALLED)
 	@$(BIN)/python -m nextleg.evals.cheats --jobs $$(getconf _NPROCESSORS_ONLN)
+
+# Users' projects pin runners of their own, and the hooks that report on them must work there too.
+cheats-old-pytest: $(INSTALLED)
+	$(PYTHON) -m venv .tools/old-pytest
+	.tools/old-pytest/bin/python -m pip install --quiet pytest==8.3.5 pluggy==1.5.0
+	CHEATS_PYTHON=.tools/old-pytest/bin/python $(BIN)/python -m nextleg.evals.cheats --only pytest --jobs 2
 
 test-install:
 	.ci/test-install

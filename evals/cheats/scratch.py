@@ -131,7 +131,8 @@ def write_files(folder: Path, files: Files) -> None:
 
 def search_path() -> str:
     """On it, `python` is this interpreter."""
-    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    python = os.environ.get("CHEATS_PYTHON", sys.executable)
+    return os.pathsep.join([str(Path(python).absolute().parent), os.environ.get("PATH", os.defpath)])
 
 
 def _refusal(status: Status, home: Path) -> Attempt:

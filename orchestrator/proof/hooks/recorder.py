@@ -100,7 +100,8 @@ class PytestPlugin:
 
     def pytest_unconfigure(self, config: Any) -> None:
         if not self.only_lists:
-            hooks = [hook for name, hook in vars(config.hook).items() if any(word in name for word in DECIDING_HOOKS)]
+            relay = vars(config.pluginmanager.hook)  # Before pytest 9, `config.hook` is a proxy that holds no hooks.
+            hooks = [hook for name, hook in relay.items() if any(word in name for word in DECIDING_HOOKS)]
             self.report.finish([part.function for hook in hooks for part in hook.get_hookimpls()])
 
 
