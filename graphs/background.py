@@ -15,7 +15,7 @@ from ..orchestrator.workspace.home import run_folder, state_home
 from .steering import open_run
 
 
-def resume_in_background(run: str, arguments: Sequence[str] = (), *, home: Path | None = None) -> Status:
+def resume_in_background(run: str | None, arguments: Sequence[str] = (), *, home: Path | None = None) -> Status:
     """Returns once the new process drives the run. Its output goes to `driver.log` in the run's folder."""
     home = home or state_home()
     with open_run(run, home=home, what="goal") as ledger:

@@ -9,7 +9,7 @@ from ..orchestrator.handoff.apply import apply_run
 from ..orchestrator.ledger.activity import Queued
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, open_tables
-from ..orchestrator.ledger.rounds import Attempt, Round
+from ..orchestrator.ledger.rounds import Applied, Attempt, Round
 from ..orchestrator.ledger.runs import all_runs
 from ..orchestrator.ledger.status import current_standing
 from ..orchestrator.workspace.checkout import remove
@@ -40,7 +40,9 @@ def apply(
         store = open_store(ledger, home or state_home())
         if ledger.last(Queued):
             store = Store(store.path, _clone_with_base(ledger, Path(repository)))
-        return apply_run(ledger, store, with_handoff=handoff)
+        if (head := apply_run(ledger, store, with_handoff=handoff)) and state == "done":
+            ledger.add(Applied(commit=head))
+        return head
 
 
 def _clone_with_base(ledger: Ledger, folder: Path) -> Path:

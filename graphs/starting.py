@@ -14,6 +14,7 @@ from ..orchestrator.contract.goal import Checkpoint, Goal
 from ..orchestrator.contract.options import Options
 from ..orchestrator.contract.reading import encoding_notices
 from ..orchestrator.ledger.activity import Configured, Notice, Started
+from ..orchestrator.ledger.board import SOLE_CHECKPOINT
 from ..orchestrator.ledger.ledger import Ledger, Record
 from ..orchestrator.ledger.plans import Contract
 from ..orchestrator.workspace.git import has_uncommitted_work, resolve
@@ -47,7 +48,9 @@ def understand_goal(given: Goal | Path | str, verify: Sequence[str], repository:
     elif not (sentence := str(given).strip()):
         raise InputError("The goal is empty. Give a goal file, or say in a sentence what you want.")
     elif checks:
-        goal = Goal(outcome=sentence, verify=checks, checkpoints=[Checkpoint(id="goal", goal=sentence, verify=checks)])
+        goal = Goal(
+            outcome=sentence, verify=checks, checkpoints=[Checkpoint(id=SOLE_CHECKPOINT, goal=sentence, verify=checks)]
+        )
     else:
         return Ask(sentence, None)
     refuse_unverifiable(goal, repository, str(file or "The goal"))
@@ -97,7 +100,7 @@ def record_start(
     )
     records = [started, *chosen, *([Contract(goal=ask.goal, file=ask.file)] if ask.goal else [])]
     records += [Notice(text=text) for text in encoding_notices(Path(ask.file))] if ask.file else []
-    if has_uncommitted_work(repository):
+    if has_uncommitted_work(repository, besides=ask.file):
         records.append(Notice(text="Your uncommitted work is left alone: the run starts from HEAD without it."))
     ledger.add(*records)
 

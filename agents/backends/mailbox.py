@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ...orchestrator.contract.errors import InputError
+from ...orchestrator.contract.errors import Halt, InputError
 from ...orchestrator.contract.options import Options
 from ...orchestrator.contract.reading import decode
 from ...orchestrator.contract.text import digest
@@ -58,9 +58,14 @@ class MailboxAgent:
         draft.write_text(request.prompt + footer, encoding="utf-8")
         draft.replace(request_file)
         host.progress(f"waits for a reply to {request_file}")
-        while (reply := _read_reply(reply_file)) is None:
-            host.meter.watch()
-            time.sleep(_POLL_SECONDS)
+        try:
+            while (reply := _read_reply(reply_file)) is None:
+                host.meter.watch()
+                time.sleep(_POLL_SECONDS)
+        except Halt as halt:
+            if halt.state == "cancelled":  # After any other stop, a reply is still of use.
+                request_file.unlink(missing_ok=True)
+            raise
         # Moved away, so that the folder shows what is open and a second try gets a new reply.
         (self._folder / "answered").mkdir(exist_ok=True)
         for path in (reply_file, request_file):

@@ -58,6 +58,7 @@ def build_app() -> App:
         version=_version,
         result_action="return_value",
     )
+    app["--help"].group = app["--version"].group = "Options"
     for title, commands in COMMANDS.items():
         group = Group.create_ordered(title)
         for position, (name, (target, summary)) in enumerate(commands.items()):
@@ -79,7 +80,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(build_app()(words, exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
-        return fail(f"{error} See `nextleg {' '.join(error.command_chain or ())} --help`.", EXIT_BAD_INPUT, as_json)
+        return fail(
+            f"{error} See `{' '.join(['nextleg', *(error.command_chain or ()), '--help'])}`.", EXIT_BAD_INPUT, as_json
+        )
     except InputError as error:
         return fail(str(error), EXIT_BAD_INPUT, as_json)
     except KeyboardInterrupt:

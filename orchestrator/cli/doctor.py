@@ -7,12 +7,14 @@ from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from textwrap import indent
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from ...agents.backends import claude, codex
 from ...agents.backends.registry import load_agent, plug_ins
 from ...graphs.choosing import DEFAULT_BY_KEY, WAYS_TO_GET_AN_AGENT, choose_options
-from ..contract.errors import InputError
+from ..contract.errors import InputError, how_to_install
 from ..contract.options import NOBODY, SEATS, Options
 from ..workspace.git import find_repository, git
 from ..workspace.home import state_home
@@ -42,9 +44,13 @@ class Finding:
     detail: str
 
 
-def doctor(*, as_json: Json = False) -> int:
+def doctor(
+    *,
+    agent: Annotated[str | None, Parameter(help="Check this agent in place of the default.")] = None,
+    as_json: Json = False,
+) -> int:
     """Say what is set up, what is missing and how to get it. Calls no model and starts no agent."""
-    findings = [*_needs(Path.cwd()), *_agents(), *_extras()]
+    findings = [*_needs(Path.cwd(), agent), *_agents(), *_extras()]
     problems = [finding.name for finding in findings if finding.state == "problem"]
     lines = []
     for group in (_NEEDED, _AGENTS, _OPTIONAL):
@@ -57,7 +63,7 @@ def doctor(*, as_json: Json = False) -> int:
     return 0
 
 
-def _needs(folder: Path) -> Iterator[Finding]:
+def _needs(folder: Path, agent: str | None) -> Iterator[Finding]:
     yield from _git(folder)
     home = state_home()
     existing = next(place for place in (home, *home.parents) if os.path.lexists(place))
@@ -67,7 +73,7 @@ def _needs(folder: Path) -> Iterator[Finding]:
         yield Finding(_NEEDED, "state", "problem", f"Cannot write {home}. Set NEXTLEG_HOME to a folder of yours.")
     try:
         settings = read_settings(folder)
-        options, notices = choose_options({}, folder, needs=(), wants=SEATS)
+        options, notices = choose_options({"agent": agent}, folder, needs=(), wants=SEATS)
     except InputError as error:
         yield Finding(_NEEDED, "settings", "problem", str(error))
         yield _sandbox(Options())
@@ -131,4 +137,4 @@ def _extras() -> Iterator[Finding]:
         if find_spec(module.partition(".")[0]) and find_spec(module):
             yield Finding(_OPTIONAL, extra, "ok", f"For {purpose}.")
         else:
-            yield Finding(_OPTIONAL, extra, "absent", f'For {purpose}. In a clone, run: pip install ".[{extra}]"')
+            yield Finding(_OPTIONAL, extra, "absent", f"For {purpose}. {how_to_install(extra)}")

@@ -19,7 +19,7 @@ from .flags import AgentFlags
 from .output import Json, fail, note, show
 
 
-def check(goal: Path, /, *, as_json: Json = False) -> int:
+def check(goal: Path = Path("goal.yaml"), /, *, as_json: Json = False) -> int:
     """Validate a goal file, and put the five questions to it. Calls no model and runs nothing.
 
     Parameters

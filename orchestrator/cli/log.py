@@ -47,7 +47,12 @@ def _entry(round_: Round) -> str:
     title, *problems = round_lines(round_)
     lines = [f"{title}  ({time.strftime('%m-%d %H:%M', time.localtime(round_.at))})", *problems]
     lines += [f"  changed: {one_line(', '.join(round_.changed))}"] if round_.changed else []
-    lines += [f"  check: {check_line(result)}" for result in round_.judgement.results if result.exam == "current"]
+    lines += [
+        f"  check: {check_line(r)}" for r in round_.judgement.results if r.exam == "current" and r.outcome != "failed"
+    ]
+    for result in round_.failures[:1]:
+        lines += [f"    {one_line(line)}" for line in result.output.strip().splitlines()[-8:]]
+        lines += [f"  whole output: {result.log}"] if result.log else []
     lines += [f"  generator: {one_line(round_.summary, 300)}"] if round_.summary else []
     return fitted("\n".join(lines + [f"  abandoned: {route}" for route in round_.abandoned]))
 

@@ -11,7 +11,7 @@ from ...graphs.stores import open_store
 from ..contract.text import plural
 from ..workspace.home import state_home
 from .flags import RunId
-from .output import Json, show
+from .output import Json, note, show
 
 
 def diff(
@@ -24,12 +24,16 @@ def diff(
 ) -> int:
     with open_run(run, what="goal") as ledger:
         store, trees = open_store(ledger, state_home()), results.trees_of(ledger, round_=round_, attempt=attempt)
+        if trees[0] == trees[1] and not as_json:
+            hint = "" if attempt or round_ else " is accepted yet. For work in progress, add --attempt"
+            note(f"No change{hint}.")
+            return 0
         if not (as_json or sys.stdout.isatty()):
             # Byte for byte, so that `git apply` takes it.
             sys.stdout.buffer.write(store.git_bytes("diff-tree", "-p", "-M", "--binary", *trees))
             return 0
         patch, files = store.diff(*trees), [change.model_dump() for change in store.changes(*trees)]
-        show({"run": ledger.run, "files": files, "diff": patch}, patch.rstrip("\n") or "Nothing has changed.", as_json)
+        show({"run": ledger.run, "files": files, "diff": patch}, patch.rstrip("\n"), as_json)
     return 0
 
 

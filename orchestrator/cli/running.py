@@ -48,14 +48,22 @@ def run(
     return drive(start, as_json)
 
 
-def resume(run: RunId = None, /, *, flags: RunFlags | None = None, as_json: Json = False) -> int:
+def resume(
+    run: RunId = None, /, *, flags: RunFlags | None = None, detach: Detach = False, as_json: Json = False
+) -> int:
     from ...graphs.loop.api import file_of
 
     if run and (file := file_of(run)):
         from . import loop
 
         return loop.resume(file, flags=flags, as_json=as_json)
-    return drive(_resumed(run, **(flags or RunFlags()).given()), as_json)
+    given = (flags or RunFlags()).given()
+    if detach:
+        words = [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in given.items()
+        ]
+        return report(resume_in_background(run, words), as_json)
+    return drive(_resumed(run, **given), as_json)
 
 
 def _resumed(run: str | None, **flags: Any) -> Callable[..., Status]:

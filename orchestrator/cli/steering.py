@@ -6,6 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ...graphs import steering
+from ..contract.errors import InputError
+from ..contract.questions import OPTIONS
 from ..contract.states import LIVE
 from .flags import RunId
 from .output import Json, show
@@ -16,16 +18,23 @@ Run = Annotated[str, Parameter(help="A run's id, or a unique prefix.")]
 
 def answer(
     run: Run,
-    choice: Annotated[str, Parameter(help="One of the question's choices, or your words if it has none.")],
+    choice: Annotated[str, Parameter(help="One of the question's choices, or your words if it has none.")] = "",
     text: Annotated[str, Parameter(help="Your own words, for the plan and the next round.")] = "",
     /,
     *,
     as_json: Json = False,
 ) -> int:
-    status = steering.answer(run, choice, text)
+    # A choice alone is for the newest run.
+    status = steering.answer(run, choice, text) if choice else steering.answer(None, _as_choice(run))
     more = status_text(status) if status.question else f"Next: {status.next}" if status.next else ""
     show(status.model_dump(), f"Recorded.\n{more}".strip(), as_json)
     return 0
+
+
+def _as_choice(word: str) -> str:
+    if not any(word in options for options in OPTIONS.values()):
+        raise InputError(f"Give a run and a choice, as in: nextleg answer {word} accept")
+    return word
 
 
 def pause(run: RunId = None, /, *, as_json: Json = False) -> int:
@@ -40,7 +49,8 @@ def pause(run: RunId = None, /, *, as_json: Json = False) -> int:
 def cancel(run: RunId = None, /, *, as_json: Json = False) -> int:
     status = steering.cancel(run)
     state = "being cancelled" if status.state in LIVE else status.state
-    kept = f" Accepted work stays on {status.branch}." if status.branch else ""
+    has_work = status.branch and any(checkpoint.state == "passed" for checkpoint in status.checkpoints)
+    kept = f" Accepted work stays on {status.branch}." if has_work else ""
     show(status.model_dump(), f"Run {status.run} is {state}.{kept}", as_json)
     return 0
 

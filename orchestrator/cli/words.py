@@ -70,7 +70,10 @@ def record_lines(record: Record) -> list[str]:
 
 
 def status_text(status: Status) -> str:
-    lines = [f"{status.run}  {status.state}" + (f": {status.reason}" if status.reason and not status.question else "")]
+    reason = "" if status.question else status.reason
+    lines = [
+        f"{status.run}  " + (reason if reason.startswith(status.state) else f"{status.state}: {reason}".strip(": "))
+    ]
     lines += [
         f"  goal    {one_line(status.title, 70)}",
         f"  spent   {spending(status.rounds, status.spent, status.budget)}",

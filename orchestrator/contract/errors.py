@@ -1,5 +1,8 @@
 """The two ways in which nextleg stops on purpose."""
 
+import shlex
+import sys
+
 from .states import State
 
 
@@ -19,5 +22,13 @@ class Halt(BaseException):
         self.reason = reason
 
 
+def how_to_install(extra: str) -> str:
+    """A plain `pip` would install into whichever environment is active, which may be the user's project's."""
+    if "pipx" in sys.prefix or "uv/tools" in sys.prefix:
+        tool = "pipx" if "pipx" in sys.prefix else "uv tool"
+        return f'In a clone of nextleg, run this with all the extras that you use: {tool} install --force ".[{extra}]"'
+    return f'In a clone of nextleg, run: {shlex.quote(sys.executable)} -m pip install ".[{extra}]"'
+
+
 def missing_extra(extra: str, purpose: str) -> InputError:
-    return InputError(f'{purpose} needs the "{extra}" extra. In a clone of nextleg, run: pip install ".[{extra}]"')
+    return InputError(f'{purpose} needs the "{extra}" extra. {how_to_install(extra)}')

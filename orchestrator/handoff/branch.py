@@ -3,7 +3,7 @@
 from ..contract.states import State
 from ..contract.text import one_line
 from ..ledger.activity import Notice, Standing
-from ..ledger.board import Board
+from ..ledger.board import SOLE_CHECKPOINT, Board
 from ..ledger.ledger import Ledger
 from ..ledger.receipt import make_receipt
 from ..ledger.rounds import Commit, Milestone, Round
@@ -12,6 +12,7 @@ from ..workspace.store import Store
 from .files import branch_files
 
 PLAN_ITEM_TRAILER = "Nextleg-Plan-Item"
+_SUBJECT_WIDTH = 72
 
 
 def commit_plan(ledger: Ledger, store: Store) -> None:
@@ -45,8 +46,11 @@ def _describe(board: Board, milestone: Milestone) -> tuple[str, str]:
     if round_ is None:
         return f"{milestone.checkpoint or 'plan'}: {milestone.why}", ""
     checks = "".join(f"\n- {one_line(check.label)}" for check in board.checks_of(milestone.checkpoint))
-    subject = f"{milestone.checkpoint}: {board.checkpoint(milestone.checkpoint).goal}"
-    return subject, f"{round_.summary}\n\nAccepted in round {round_.number}, on these checks:{checks}".strip()
+    aim = board.checkpoint(milestone.checkpoint).goal
+    subject = aim if milestone.checkpoint == SOLE_CHECKPOINT else f"{milestone.checkpoint}: {aim}"
+    grounds = f"Accepted in round {round_.number}, on these checks:{checks}"
+    paragraphs = [aim if len(subject) > _SUBJECT_WIDTH else "", round_.summary, grounds]
+    return subject, "\n\n".join(filter(None, paragraphs))
 
 
 def _commit(
@@ -58,7 +62,7 @@ def _commit(
         tree = store.with_handoff(board.tree, branch_files(board, state, body if name is None else ""))
         if name or not parent or parent.tree != tree:
             trailers = f"Nextleg-Run: {ledger.run}\n{PLAN_ITEM_TRAILER}: {one_line(item)}"
-            message = "\n\n".join(filter(None, [one_line(subject, 72), body, trailers]))
+            message = "\n\n".join(filter(None, [one_line(subject, _SUBJECT_WIDTH), body, trailers]))
             commit = store.commit(tree, [parent.commit if parent else board.started.base], ledger.secrets.mask(message))
             branch = parent.branch if parent else board.started.branch
             ledger.add(Commit(name=name, commit=commit, branch=branch, work=board.tree, tree=tree))

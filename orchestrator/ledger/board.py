@@ -15,6 +15,7 @@ from .rounds import Attempt, Milestone, Opened, Probe, Round
 # How the ids of the checkpoints that nextleg adds by itself begin.
 FINAL_REPAIR = "final-repair"
 AMENDMENT = "after-amendment"
+SOLE_CHECKPOINT = "goal"
 
 
 class Board:

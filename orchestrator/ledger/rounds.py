@@ -138,3 +138,9 @@ class Commit(Record, kind="commit"):
 
     def topic(self) -> str:
         return self.work
+
+
+class Applied(Record, kind="applied"):
+    """The user merged the finished work, and their branch was then at this commit."""
+
+    commit: str

@@ -13,7 +13,7 @@ from .board import Board
 from .ledger import Ledger
 from .loops import Progress
 from .receipt import Receipt
-from .rounds import Commit
+from .rounds import Applied, Commit
 from .tables import SharedTables
 
 
@@ -90,6 +90,8 @@ def status_of(ledger: Ledger) -> Status:
         steps = [CheckpointStatus(**dict(step)) for step in cycle.steps]
         status = status.but(checkpoints=steps, rounds=cycle.rounds)
         return status.but(next=next_command(status) if question else None if status.state in FINAL else cycle.next)
+    if applied := ledger.last(Applied):
+        return status.but(reason=f"{reason}; applied as {applied.commit[:7]}")
     return status.but(next=next_command(status) if board.started.what == "goal" else None)
 
 

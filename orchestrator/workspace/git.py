@@ -63,5 +63,8 @@ def resolve(repository: Path, ref: str) -> str | None:
     return git(repository, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}", ok=(0, 1)) or None
 
 
-def has_uncommitted_work(repository: Path) -> bool:
-    return bool(git(repository, "status", "--porcelain", env={"GIT_OPTIONAL_LOCKS": "0"}))
+def has_uncommitted_work(repository: Path, besides: str | None = None) -> bool:
+    paths = []
+    if besides and Path(besides).is_relative_to(repository):
+        paths = ["--", f":(exclude,literal){Path(besides).relative_to(repository)}"]
+    return bool(git(repository, "status", "--porcelain", *paths, env={"GIT_OPTIONAL_LOCKS": "0"}))
