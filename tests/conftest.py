@@ -1,5 +1,6 @@
 import ipaddress
 import os
+import signal
 import socket
 from pathlib import Path
 
@@ -12,6 +13,10 @@ from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+# Under nohup, children would inherit an ignored SIGHUP. A handler is not inherited.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 PROVIDER_PREFIXES = ("ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_", "LANGSMITH_", "LANGCHAIN_", "OTEL_", "NEXTLEG_")
 # The discard port: a test that forgets its mock is refused on this machine, and reaches no provider.

@@ -1,6 +1,7 @@
 """The manual and the product cannot drift apart unnoticed."""
 
 import re
+from inspect import Parameter
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,7 @@ COMMANDS = dict(commands(build_app()))
 def test_every_command_and_option_is_documented(command):
     assert re.search(rf"{command}\b", MANUAL)
     arguments = COMMANDS[command].assemble_argument_collection()
-    options = [a.names[0] for a in arguments if a.names and a.names[0].startswith("--") and not a.is_positional_only()]
+    options = [a.names[0] for a in arguments if a.names and a.field_info.kind == Parameter.KEYWORD_ONLY]
     assert "--json" in options
     assert [option for option in options if not re.search(rf"{option}(?![\w-])", MANUAL)] == []
 
