@@ -29,7 +29,7 @@ COMMANDS = dict(commands(build_app()))
 def test_every_command_and_option_is_documented(command):
     assert re.search(rf"{command}\b", MANUAL)
     arguments = COMMANDS[command].assemble_argument_collection()
-    options = [a.names[0] for a in arguments if a.names and a.field_info.kind == Parameter.KEYWORD_ONLY]
+    options = [a.name for a in arguments if a.name[0] == "-" and a.field_info.kind == Parameter.KEYWORD_ONLY]
     assert "--json" in options
     assert [option for option in options if not re.search(rf"{option}(?![\w-])", MANUAL)] == []
 
