@@ -14,7 +14,7 @@ from ..orchestrator.contract.budget import Usage
 from ..orchestrator.contract.errors import Halt
 from ..orchestrator.contract.model import Model
 from ..orchestrator.contract.options import Options, Seat
-from ..orchestrator.contract.text import clip, one_line
+from ..orchestrator.contract.text import clip, each_text, legible, one_line
 from ..orchestrator.ledger.activity import Activity, Call, FailedCall
 from ..orchestrator.ledger.meter import Meter
 from ..orchestrator.workspace.checkout import Checkout
@@ -162,8 +162,11 @@ def _parse(role: Role[G, R], given: G, raw: Reply) -> R:
         if not role.text_field:
             raise CallFailed(f"its reply holds no JSON object: {one_line(found) or 'it is empty'}")
         found = {role.text_field: clip(found.strip(), 2000)}
+    given_fields = {key: value for key, value in found.items() if key != "usage" and value is not None}
     try:
-        reply = role.reply.model_validate({k: v for k, v in found.items() if k != "usage" and v is not None})
+        reply = role.reply.model_validate(each_text(given_fields, legible))
+    except RecursionError:
+        raise CallFailed("its reply is nested too deeply") from None
     except ValidationError as error:
         raise CallFailed(f"its reply does not fit the schema: {describe(error)}") from None
     if fault := given.fault_in(reply):

@@ -1,6 +1,7 @@
 """The file that `--record` writes and `replay:` reads: a line with the format's version, then a line for each call."""
 
 import json
+import os
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.model import Model
+from ..orchestrator.contract.secrets import Secrets
 from ..orchestrator.ledger.activity import Call
 from ..orchestrator.workspace.store import Store
 from .backends.replies import describe
@@ -34,12 +36,14 @@ class RecordedCall(Model):
     """What the call changed. None stands for a deleted file."""
 
 
-def recorded(call: Call, store: Store | None = None) -> RecordedCall:
+def recorded(call: Call, store: Store | None = None, secrets: Secrets | None = None) -> RecordedCall:
     files: dict[str, RecordedFile | None] = {}
     if store and call.before and call.tree:
         entries = store.entries(call.tree)
         for change in store.changes(call.before, call.tree):
             content = store.read(call.tree, change.path)
+            if content and secrets:
+                content = os.fsencode(secrets.mask(os.fsdecode(content)))
             files[change.path] = None if content is None else _as_file(content, entries[change.path][0])
     return RecordedCall(role=call.role, subject=call.subject, reply=call.reply, files=files)
 

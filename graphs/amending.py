@@ -1,8 +1,9 @@
 """Changing a stopped run from outside: a new contract, or a step back."""
 
+from collections.abc import Container
 from pathlib import Path
 
-from ..orchestrator.contract.checks import distinct
+from ..orchestrator.contract.checks import Check, distinct
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.evidence import Judgement
 from ..orchestrator.contract.goal import Checkpoint, Goal
@@ -11,7 +12,7 @@ from ..orchestrator.handoff.branch import commit_milestone, record_stop
 from ..orchestrator.ledger.board import AMENDMENT, FINAL_REPAIR, Board
 from ..orchestrator.ledger.ledger import Record
 from ..orchestrator.ledger.plans import Contract, Plan, PlanRequest
-from ..orchestrator.ledger.rounds import Milestone, Round
+from ..orchestrator.ledger.rounds import Milestone, Probe, Round
 from ..orchestrator.ledger.status import Status, status_of
 from ..orchestrator.workspace.goal_files import read_goal
 from ..orchestrator.workspace.home import state_home
@@ -20,7 +21,7 @@ from .starting import refuse_unverifiable
 from .steering import stopped_run
 from .stores import open_store
 
-_PLANNED_FROM = {"outcome", "non_goals", "constraints.may_change", "constraints.protected"}
+_PLANNED_FROM = {"outcome", "checkpoints", "non_goals", "constraints.may_change", "constraints.protected"}
 
 
 class Amendment(Model):
@@ -50,7 +51,7 @@ def amend(
         why = f"The user amended {', '.join(changed)}."
         version = board.contract.version + 1 if board.contract else 2
         records = _plan_records(board, new, changed, why) if board.plan else []
-        ledger.add(Contract(goal=new, version=version, why=why, file=file), *records)
+        ledger.add(Contract(goal=new, version=version, why=why, file=file), *records, *_outdated_probes(board, new))
         record_stop(ledger, store, "paused", why)
         after = Board(ledger)
         return Amendment(
@@ -71,21 +72,25 @@ def _changed_keys(old: Goal, new: Goal) -> list[str]:
 
 def _plan_records(board: Board, new: Goal, changed: list[str], why: str) -> list[Record]:
     plan = board.ledger.latest(Plan)
+    checkpoints = plan.checkpoints
+    if _final_checks(new) != _final_checks(board.goal):
+        checkpoints = _without_repairs(board, board.passed)
+    checkpoints = _with_final_checks(checkpoints, new)
+    revised = plan.clarified(why, checkpoints=checkpoints).but(gates=board.gates_ahead)
     if not new.checkpoints and _PLANNED_FROM.intersection(changed):
         reason = f"{why} Rewrite the checkpoints that this touches, passed ones included, and only those."
-        revised = plan.clarified(why, checkpoints=_with_final_checks(plan.checkpoints, new))
-        return [revised, PlanRequest(reason=reason, review=len(gates_for(plan.checkpoints)) > 1, may_reopen=True)]
-    checkpoints = _with_final_checks(plan.checkpoints, new)
-    revised = plan.clarified(why, checkpoints=checkpoints)
+        return [revised, PlanRequest(reason=reason, review=len(gates_for(checkpoints)) > 1, may_reopen=True)]
     if new.checkpoints and "checkpoints" in changed:
         # A checkpoint that the user left as it was keeps what drift has added to it.
         untouched = {c.id for c in new.checkpoints if c in board.goal.checkpoints and c.id in board.needs}
         checkpoints = [board.checkpoint(c.id).but(after=c.after) if c.id in untouched else c for c in new.checkpoints]
-        revised = revised.but(author="user", checkpoints=checkpoints, gates=gates_for(checkpoints))
+        revised = revised.but(author="user", checkpoints=checkpoints, gates=gates_for(checkpoints), clarifies=None)
     if not board.rounds:
         revised = revised.but(gates=gates_for(checkpoints))
     kept = [name for name in board.passed if name not in reopened_by(board, checkpoints)]
-    if not (kept and _asks_more(board.goal, new)):
+    ids = {checkpoint.id for checkpoint in checkpoints}
+    still_owed = any(c.id.startswith(AMENDMENT) and c.id not in ids for c in board.to_do)
+    if not (kept and (still_owed or _asks_more(board.goal, new))):
         return revision_records(board, revised)
     # One more look at all the work so far costs less than reopening every checkpoint.
     aim = "The work so far keeps every rule and non-goal of the amended contract."
@@ -94,14 +99,32 @@ def _plan_records(board: Board, new: Goal, changed: list[str], why: str) -> list
     return [*revision_records(board, revised.but(checkpoints=[*checkpoints, again])), whole]
 
 
+def _outdated_probes(board: Board, new: Goal) -> list[Probe]:
+    """A probe tests what its checkpoint used to promise, and the user may now want the opposite."""
+    aims = {checkpoint.id: checkpoint.goal for checkpoint in board.goal.checkpoints} if board.plan else {}
+    rewritten = [c.id for c in new.checkpoints if aims.get(c.id, c.goal) != c.goal]
+    return [probe.but(retired=True) for name in rewritten for probe in board.probes(name)]
+
+
 def _asks_more(old: Goal, new: Goal) -> bool:
     return not {*new.constraints.rules, *new.non_goals} <= {*old.constraints.rules, *old.non_goals}
 
 
 def _with_final_checks(checkpoints: list[Checkpoint], new: Goal) -> list[Checkpoint]:
     """Checkpoints that nextleg added to meet the final checks follow those checks."""
-    final = distinct([*new.verify, *new.hidden_checks])
-    return [c.but(verify=final) if c.id.startswith((FINAL_REPAIR, AMENDMENT)) else c for c in checkpoints]
+    return [c.but(verify=_final_checks(new)) if c.id.startswith((FINAL_REPAIR, AMENDMENT)) else c for c in checkpoints]
+
+
+def _final_checks(goal: Goal) -> list[Check]:
+    return distinct([*goal.verify, *goal.hidden_checks])
+
+
+def _without_repairs(board: Board, passed: Container[str]) -> list[Checkpoint]:
+    """The plan without the repairs that are still to do. The final checks add one again if they still fail."""
+    gone = {name for name in board.needs if name.startswith(FINAL_REPAIR) and name not in passed}
+    gone -= {checkpoint.id for checkpoint in board.goal.checkpoints}
+    kept = [checkpoint for checkpoint in board.checkpoints if checkpoint.id not in gone]
+    return [c.but(after=c.after and [name for name in c.after if name not in gone]) for c in kept] or board.checkpoints
 
 
 def rewind(run: str | None, checkpoint: str, *, repository: Path | str = ".", home: Path | None = None) -> Status:
@@ -114,9 +137,12 @@ def rewind(run: str | None, checkpoint: str, *, repository: Path | str = ".", ho
         commit_milestone(ledger, store)
         target, why = board.passed[checkpoint], f"rewind to {checkpoint}"
         undone = [name for name in board.needs if name not in board.passed or board.passed[name].seq > target.seq]
-        contract = ledger.latest(Contract)
+        contract, plan = ledger.latest(Contract), ledger.latest(Plan)
+        checkpoints = _without_repairs(board, board.needs.keys() - undone)
         ledger.add(
             contract.but(version=contract.version + 1, why=why),
+            # A new version also keeps questions about the plan that were settled from being asked again.
+            plan.clarified(f"The user rewound to {checkpoint}.", checkpoints=checkpoints).but(gates=board.gates_ahead),
             *_abandoned_rounds(board),
             *(Milestone(checkpoint=name, passed=False, tree=target.tree, why=why) for name in undone),
         )

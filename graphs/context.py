@@ -11,7 +11,7 @@ from ..orchestrator.contract.evidence import Claim, Judgement
 from ..orchestrator.contract.goal import Goal
 from ..orchestrator.contract.options import Seat
 from ..orchestrator.contract.questions import OPTIONS, Question, QuestionKind
-from ..orchestrator.contract.text import one_line
+from ..orchestrator.contract.text import digest, one_line
 from ..orchestrator.handoff.guidance import load_guidance
 from ..orchestrator.ledger.activity import Answered, Asked
 from ..orchestrator.ledger.board import Board
@@ -108,6 +108,13 @@ class Run:
             checkpoint=checkpoint,
             paths=paths or [],
         )
+        if (
+            checkpoint
+            and (asked := self.ledger.get(Asked, question.id))
+            and asked.question.checkpoint not in ("", checkpoint)
+        ):
+            # A question holds up only its own checkpoint, so two cannot share one.
+            question = question.but(id=f"{question.id}/{digest(checkpoint)}")
         if answer := self.ledger.get(Answered, question.id):
             return answer
         self.ledger.add(Asked(question=question))

@@ -11,10 +11,11 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from ..agents.recording import recorded, write_recording
 from ..orchestrator.contract.states import LIVE
 from ..orchestrator.contract.text import one_line
-from ..orchestrator.ledger.activity import Answered, Call, Configured, Standing
+from ..orchestrator.ledger.activity import Answered, Call, Configured, Notice, Standing
 from ..orchestrator.ledger.ledger import Ledger
 from ..orchestrator.ledger.plans import Contract
 from ..orchestrator.ledger.tables import SharedTables
+from ..orchestrator.workspace.git import GitError
 from .context import Run
 from .goal import goal_graph
 from .nodes.scheduling import LARGEST_WAVE
@@ -44,7 +45,9 @@ def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], N
             if not recover(run):
                 positions.delete_thread(thread)
             graph = goal_graph(positions)
-            if not (midway := graph.get_state(config).tasks):
+            position = graph.get_state(config)
+            # A run that died while it was stopping is resumed to go on, not to finish stopping.
+            if not (midway := position.tasks and not position.values.get("stops")):
                 positions.delete_thread(thread)
             graph.invoke(None if midway else {}, config, context=run, durability="sync")
         except Exception as error:
@@ -52,7 +55,15 @@ def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], N
                 ledger.add(Standing(state="interrupted", reason=one_line(f"{type(error).__name__}: {error}", 500)))
             raise
     if run.options.record:
-        write_recording(Path(run.options.record), (recorded(call, run.store) for call in ledger.all(Call)))
+        _record(run, Path(run.options.record))
+
+
+def _record(run: Run, path: Path) -> None:
+    """The run has reached its stop, and a failure here does not change that."""
+    try:
+        write_recording(path, (recorded(call, run.store, run.ledger.secrets) for call in run.ledger.all(Call)))
+    except (OSError, GitError) as error:
+        run.ledger.add(Notice(text=f"The recording was not written to {path}: {error}"))
 
 
 def _open_positions(run: Run) -> AbstractContextManager[BaseCheckpointSaver[Any]]:

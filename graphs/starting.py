@@ -13,6 +13,7 @@ from ..orchestrator.contract.five_questions import gaps
 from ..orchestrator.contract.goal import Checkpoint, Goal
 from ..orchestrator.contract.options import Options
 from ..orchestrator.contract.reading import encoding_notices
+from ..orchestrator.contract.text import legible
 from ..orchestrator.ledger.activity import Configured, Notice, Started
 from ..orchestrator.ledger.board import SOLE_CHECKPOINT
 from ..orchestrator.ledger.ledger import Ledger, Record
@@ -38,6 +39,8 @@ class Ask:
 
 
 def understand_goal(given: Goal | Path | str, verify: Sequence[str], repository: Path) -> Ask:
+    if any(command != legible(command) for command in verify):
+        raise InputError("A --verify command holds bytes that are not UTF-8. Put it in a script, and name that.")
     if not all(command.strip() for command in verify):
         raise InputError("--verify needs a command, such as --verify 'make test'.")
     checks = [Check(run=command) for command in verify]
@@ -45,7 +48,7 @@ def understand_goal(given: Goal | Path | str, verify: Sequence[str], repository:
     if isinstance(given, Goal) or file:
         goal = given if isinstance(given, Goal) else read_goal(Path(given))
         goal = goal.but(verify=distinct([*goal.verify, *checks]))
-    elif not (sentence := str(given).strip()):
+    elif not (sentence := legible(str(given)).strip()):
         raise InputError("The goal is empty. Give a goal file, or say in a sentence what you want.")
     elif checks:
         goal = Goal(

@@ -5,15 +5,14 @@ from ...orchestrator.contract.text import one_line, plural
 from ...orchestrator.handoff.branch import commit_milestone
 from ...orchestrator.ledger.activity import Notice
 from ...orchestrator.ledger.ledger import Record
-from ...orchestrator.ledger.plans import Adoption
 from ...orchestrator.ledger.rounds import Milestone
 from ...orchestrator.proof.guard import guard
 from ..context import Run
 
 
 def check_adoption(run: Run) -> None:
-    board, adoption = run.board(), run.ledger.last(Adoption)
-    if adoption is None or board.milestones:
+    board = run.board()
+    if (adoption := board.unchecked_adoption) is None:
         return
     if missing := board.missing_hidden_checks:
         text = f"This run had {plural(missing, 'hidden check')} that its branch does not hold. Go on without?"

@@ -3,9 +3,9 @@
 from ...orchestrator.contract.checks import Check, distinct
 from ...orchestrator.contract.evidence import Claim, Judgement, Problem
 from ...orchestrator.contract.goal import Checkpoint
-from ...orchestrator.contract.text import clip, digest
+from ...orchestrator.contract.text import clip, digest, legible
 from ...orchestrator.ledger.activity import Activity
-from ...orchestrator.ledger.board import FINAL_REPAIR, Board
+from ...orchestrator.ledger.board import AMENDMENT, FINAL_REPAIR, Board
 from ...orchestrator.ledger.plans import Plan, Remedy
 from ...orchestrator.ledger.rounds import Attempt, Proved
 from ..context import Run
@@ -21,12 +21,14 @@ def judge(run: Run, attempt: Attempt) -> Judgement:
         before=attempt.before,
         tree=attempt.tree,
         checks=board.checks_of(name),
-        earlier=board.checks_of(*board.passed_by(attempt.milestone)),
+        earlier=board.checks_of(*board.built_on(attempt)),
         unlocked=board.unlocked(name),
     )
-    if (reopening := board.reopening(name)) and reopening.since and attempt.tree == attempt.before:
+    reopening = board.reopening(name)
+    since = claim.base if name.startswith((FINAL_REPAIR, AMENDMENT)) else reopening and reopening.since
+    if since and attempt.tree == attempt.before:
         # The work that was accepted before an amendment may meet the amended goal as it is.
-        claim = claim.but(before=reopening.since, unlocked=board.unlocked(*board.needs))
+        claim = claim.but(before=since, unlocked=board.unlocked(*board.needs))
     if (known := run.judged.get(name)) and known[0] == claim:
         return known[1]
     judgement = run.prover.judge(claim)
@@ -104,7 +106,7 @@ def final_checks(run: Run) -> str:
     if not (problems := judgement.problems or refusals(run, claim.checks, board.tree)):
         run.ledger.add(Proved(tree=board.tree, judgement=judgement))
         return "proved"
-    found = "\n".join(f"- {clip(problem.text, 1000)}" for problem in problems[:5])
+    found = "\n".join(f"- {legible(clip(problem.text, 1000))}" for problem in problems[:5])
     aim = f"The goal's final checks hold, with the outcome really met. When this checkpoint was added:\n\n{found}"
     repair = Checkpoint(id=unused_id(board, FINAL_REPAIR), goal=aim, after=list(board.needs), verify=claim.checks)
     plan = run.ledger.latest(Plan)

@@ -2,21 +2,23 @@
 
 from ...agents.generator import Handover
 from ...orchestrator.contract.evidence import Change, Judgement, Problem
-from ...orchestrator.contract.paths import matching
-from ...orchestrator.contract.text import clip, one_line
-from ...orchestrator.ledger.activity import Answered
+from ...orchestrator.contract.paths import matching, pattern_for
+from ...orchestrator.contract.text import clip, legible, one_line
+from ...orchestrator.ledger.activity import Answered, Call
 from ...orchestrator.ledger.board import Board
 from ...orchestrator.ledger.ledger import Record
 from ...orchestrator.ledger.plans import Contract, Drift, Plan, PlanRequest, Remedy
 from ...orchestrator.ledger.rounds import Attempt
 from ...orchestrator.proof import guard as gates
 from ..context import Run
-from .rounds import close_round, gate, handover_of
+from .rounds import close_round, gate, generator_call, handover_of
 
 
 @gate
 def guard(run: Run, attempt: Attempt) -> str:
     board, handover = run.board(), handover_of(run, attempt)
+    if handover.status in ("drift", "needs-input") and _is_outdated(board, attempt):
+        handover = Handover(disputed=handover.disputed)
     files = board.checkpoint(attempt.checkpoint).files
     guarded = gates.guard(run.store, board.goal, run.ledger.secrets, attempt.before, attempt.tree, files)
     kept = attempt.but(tree=guarded.tree)
@@ -33,13 +35,21 @@ def guard(run: Run, attempt: Attempt) -> str:
     return "disputed" if handover.disputed else "clean"
 
 
+def _is_outdated(board: Board, attempt: Attempt) -> bool:
+    """The user has replied to the generator only by amending the goal, so its work is judged against that."""
+    call = board.ledger.get(Call, generator_call(attempt.round))
+    answers = [answer for question, answer in board.exchanges if answer and question.checkpoint == attempt.checkpoint]
+    return bool(call and board.amended_since(call.seq) and all(answer.seq < call.seq for answer in answers))
+
+
 def _stopped_by_itself(run: Run, attempt: Attempt, handover: Handover) -> str:
     reason = clip(handover.reason or handover.summary or "It gave no reason.", 2000)
+    advice = clip(handover.recommendation, 2000)
     if handover.status == "blocked":
-        text = f"{reason} {handover.recommendation}".strip()
+        text = f"{reason} {advice}".strip()
         close_round(run, attempt, "gave-up", Judgement(problems=[Problem(kind="unproved", text=text)]))
     else:
-        advice = handover.recommendation or "Answer in words. The next round is given your answer."
+        advice = advice or "Answer in words. The next round is given your answer."
         run.ask_person("generator", str(attempt.round), reason, advice, attempt.checkpoint)
         close_round(run, attempt, "asked", Judgement())
     return "failed"
@@ -52,14 +62,14 @@ def _find_drift(board: Board, attempt: Attempt, handover: Handover, unlisted: li
         return None
     paths = [change.path for change in unlisted]
     acts = ", ".join(f"{change.status} {change.path}" for change in unlisted[:20]) + ", and more" * (len(paths) > 20)
-    stray = f"{attempt.checkpoint} {acts}, which it does not list." if paths else ""
+    stray = f"{attempt.checkpoint} {legible(acts)}, which it does not list." if paths else ""
     drift = Drift(
         name=f"{board.epoch}{attempt.round}/{remedies}",
         checkpoint=attempt.checkpoint,
         round=attempt.round,
         trigger="unlisted-file" if all(change.status == "added" for change in unlisted) else "unlisted-change",
         text=stray,
-        recommendation=handover.recommendation or _recommend(board, paths),
+        recommendation=clip(handover.recommendation, 2000) or _recommend(board, paths),
         paths=paths,
     )
     if declared:
@@ -125,7 +135,7 @@ def _clarification(board: Board, found: Drift, words: str, files_only: bool) -> 
         if checkpoint.id == found.checkpoint:
             note = words or ("" if files_only else f"{found.text} {found.recommendation}")
             checkpoint = checkpoint.but(
-                files=checkpoint.files and [*checkpoint.files, *found.paths],
+                files=checkpoint.files and [*checkpoint.files, *map(pattern_for, found.paths)],
                 goal=f"{checkpoint.goal}\n\nAgreed with the user, and binding where it differs: {note}"
                 if note
                 else checkpoint.goal,
@@ -133,6 +143,6 @@ def _clarification(board: Board, found: Drift, words: str, files_only: bool) -> 
         checkpoints.append(checkpoint)
     records: list[Record] = [plan.clarified(f"Accepted: {one_line(found.text, 600)}", checkpoints=checkpoints)]
     if outside := _out_of_bounds(board, found.paths):
-        wider = board.goal.constraints.but(may_change=[*board.goal.constraints.may_change, *outside])
+        wider = board.goal.constraints.but(may_change=[*board.goal.constraints.may_change, *map(pattern_for, outside)])
         records.append(contract.but(goal=board.goal.but(constraints=wider), why="may_change was widened by an answer"))
     return records

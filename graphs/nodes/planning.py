@@ -63,22 +63,19 @@ def _write_plan(run: Run, board: Board, request: PlanRequest) -> None:
     checkpoints = []
     for planned in commission.with_passed(reply.checkpoints):
         old = next((checkpoint for checkpoint in board.checkpoints if checkpoint.id == planned.id), None)
-        hidden = [check for check in old.verify if check.hidden] if old else []
+        hidden = [check for check in old.verify if check in goal.hidden_checks] if old else []
         new = planned.but(verify=[*visible(planned.verify), *hidden])
         checkpoints.append(
             old.but(after=new.after) if old and old.id in board.passed and not request.may_reopen else new
         )
+    is_unread = not (board.rounds or run.ledger.last(PlanReview))
     plan = Plan(
         version=version,
         author="planner",
         design=reply.design,
         checkpoints=checkpoints,
         why=one_line(request.reason, 400),
-        gates=gates_for(checkpoints)
-        if board.plan is None
-        else ["review", "approval"]
-        if request.review
-        else ["approval"],
+        gates=["review", "approval"] if request.review else gates_for(checkpoints) if is_unread else ["approval"],
         revisions=request.revisions,
     )
     run.ledger.add(*revision_records(board, plan))

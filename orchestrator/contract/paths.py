@@ -1,5 +1,6 @@
 """Gitignore-style patterns over the paths of a repository."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -11,6 +12,13 @@ def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
     lines = [pattern.removeprefix(".") if pattern.startswith("./") else pattern for pattern in patterns]
     spec = GitIgnoreSpec.from_lines(line for line in lines if _compiles(line))
     return [path for path in paths if path in lines or spec.match_file(path)]
+
+
+def pattern_for(path: str) -> str:
+    """A pattern that a goal can hold, and that covers this path and little else."""
+    if path == path.strip() and path.isprintable() and "*" not in path and not path.startswith("!"):
+        return path
+    return "/" + re.sub(r"[^\w./-]", "?", path)
 
 
 def _compiles(pattern: str) -> bool:

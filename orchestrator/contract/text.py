@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Callable
+from typing import Any
 
 
 def clip(text: str, limit: int) -> str:
@@ -15,6 +17,22 @@ def clip(text: str, limit: int) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     flat = " ".join(text.split())
     return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+
+
+def legible(text: str) -> str:
+    """Without NULs and lone surrogates, which JSON and file names can hold, and commands and UTF-8 cannot."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with every string in it changed."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [each_text(item, change) for item in value]
+    return value
 
 
 def digest(*parts: object) -> str:

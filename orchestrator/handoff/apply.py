@@ -8,13 +8,16 @@ from ..workspace.git import GitError, git, resolve
 from ..workspace.store import HANDOFF, Store
 from .branch import publish
 
+# Spelt out, since the user's settings may choose otherwise.
+_MERGE_OPTIONS = ("--ff", "--no-squash", "--commit", "--no-autostash", "--no-overwrite-ignore")
+
 
 def apply_run(ledger: Ledger, store: Store, *, with_handoff: bool) -> str | None:
     """The user's new HEAD, or None if it already held the work."""
     repository, base = store.repository, Board(ledger).started.base
     publish(ledger, store)
-    tip = ledger.latest(Commit).commit
-    result = tip if with_handoff else without_handoff(store, base, tip)
+    tip = last.commit if (last := ledger.last(Commit)) else None
+    result = without_handoff(store, base, tip) if tip and not with_handoff else tip
     if result is None or result == base:
         raise InputError(f"Run {ledger.run} has no accepted work to apply.")
     store.send(result, base)
@@ -23,8 +26,17 @@ def apply_run(ledger: Ledger, store: Store, *, with_handoff: bool) -> str | None
     before = resolve(repository, "HEAD")
     try:
         message = f"Merge nextleg run {ledger.run}"
-        options = ["--ff", "--no-autostash", "--no-overwrite-ignore", "--allow-unrelated-histories"]
-        git(repository, "merge", "-q", *options, "-m", message, result, env=store.identity)
+        git(
+            repository,
+            "merge",
+            "-q",
+            *_MERGE_OPTIONS,
+            "--allow-unrelated-histories",
+            "-m",
+            message,
+            result,
+            env=store.identity,
+        )
     except GitError as error:
         conflicts = git(repository, "diff", "--name-only", "--diff-filter=U").splitlines()
         if resolve(repository, "MERGE_HEAD"):
@@ -32,7 +44,8 @@ def apply_run(ledger: Ledger, store: Store, *, with_handoff: bool) -> str | None
         if conflicts:
             remedy = f"To resolve it yourself: git merge {result[:12]}"
             raise InputError(f"The result conflicts in {', '.join(conflicts)}. Nothing was changed. {remedy}") from None
-        raise InputError(f"Nothing was changed. Commit or stash your own work, then apply again.\n{error}") from None
+        remedy = "Commit or stash your own work, or mend what git names below, then apply again."
+        raise InputError(f"Nothing was changed. {remedy}\n{error}") from None
     after = resolve(repository, "HEAD")
     return None if after == before else after
 

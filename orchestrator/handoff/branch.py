@@ -25,19 +25,20 @@ def commit_plan(ledger: Ledger, store: Store) -> None:
 def commit_milestone(ledger: Ledger, store: Store) -> None:
     """Bring the branch up to the last milestone. Safe to repeat, and how a crash in between is made good."""
     board = Board(ledger)
-    if not board.milestones:
+    milestone = board.milestones[-1] if board.milestones else None
+    if milestone is None or ledger.get(Commit, name := f"milestone/{milestone.seq}"):
         return publish(ledger, store)
-    milestone = board.milestones[-1]
-    return _commit(
-        board, store, f"milestone/{milestone.seq}", milestone.checkpoint or "plan", *_describe(board, milestone)
-    )
+    return _commit(board, store, name, milestone.checkpoint or "plan", *_describe(board, milestone))
 
 
 def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None:
     """The branch comes first, so that a run is never seen to have stopped before its handoff is there."""
     board = Board(ledger)
     item = board.to_do[0].id if board.to_do else "plan"
-    _commit(board, store, None, item, f"handoff: {state}", body=reason, state=state)
+    if board.unchecked_adoption:  # Nothing counts as accepted yet, so a commit would take the work off the branch.
+        publish(ledger, store)
+    else:
+        _commit(board, store, None, item, f"handoff: {state}", body=reason, state=state)
     ledger.add(make_receipt(board), Standing(state=state, reason=reason))
 
 

@@ -14,7 +14,7 @@ from ..contract.questions import Question
 from ..ledger.activity import Answered, Spent
 from ..ledger.board import Board
 from ..ledger.plans import Plan
-from ..ledger.rounds import Lesson, Opened, Probe, Round
+from ..ledger.rounds import Lesson, Probe, Round
 
 FORMAT = 1
 _NO_EVIDENCE = Judgement()
@@ -45,7 +45,6 @@ def _shown(checkpoints: list[Checkpoint]) -> Checkpoints:
 
 def write_manifest(board: Board, rounds: list[Round]) -> str:
     goal, plan, ledger = board.goal, board.plan, board.ledger
-    worked_on = plan and ledger.all(Opened, after=plan.seq, first=1)
     spent = ledger.last(Spent) or Spent()
     settled = [(question, answer) for question, answer in board.exchanges if answer]
     manifest = Manifest(
@@ -55,8 +54,7 @@ def write_manifest(board: Board, rounds: list[Round]) -> str:
         base=board.started.base,
         goal=goal.but(verify=visible(goal.verify) or [_STAND_IN], checkpoints=_shown(goal.checkpoints)),
         hidden_checks=len(distinct(goal.hidden_checks)) + board.missing_hidden_checks,
-        # A plan that has been worked on has passed its gates.
-        plan=plan and plan.but(checkpoints=_shown(plan.checkpoints), gates=[] if worked_on else plan.gates),
+        plan=plan and plan.but(checkpoints=_shown(plan.checkpoints), gates=board.gates_ahead),
         passed=list(board.passed),
         # Whole minutes, so that a resume with nothing to do commits nothing.
         spent=spent.but(seconds=spent.seconds // 60 * 60),

@@ -1,6 +1,7 @@
 """Where a run stands, worked out from its ledger. Make a new board to see new records."""
 
 from functools import cached_property
+from typing import Literal
 
 from ..contract.checks import Check, distinct
 from ..contract.goal import Checkpoint, Goal, dependencies
@@ -41,12 +42,19 @@ class Board:
 
     @property
     def plan_request(self) -> PlanRequest | None:
-        requests = self.ledger.all(PlanRequest, after=self.plan.seq if self.plan else 0)
+        written = self.ledger.get(Plan, str(self.plan.clarifies)) if self.plan and self.plan.clarifies else self.plan
+        requests = self.ledger.all(PlanRequest, after=written.seq if written else 0)
         if not requests:
             return None
         # Checkpoints that ran side by side may each have asked.
         reason = "\n\n".join(request.reason for request in requests)
-        return requests[-1].but(reason=reason, review=any(request.review for request in requests))
+        review, may_reopen = any(r.review for r in requests), any(r.may_reopen for r in requests)
+        return requests[-1].but(reason=reason, review=review, may_reopen=may_reopen)
+
+    @property
+    def gates_ahead(self) -> list[Literal["review", "approval"]]:
+        """A plan that has been worked on has passed its gates."""
+        return self.plan.gates if self.plan and not self.ledger.all(Opened, after=self.plan.seq, first=1) else []
 
     @property
     def checkpoints(self) -> list[Checkpoint]:
@@ -68,13 +76,19 @@ class Board:
         """The accepted work."""
         return self.milestones[-1].tree if self.milestones else self.started.base_tree
 
-    def passed_by(self, seq: float) -> dict[str, Milestone]:
-        latest = {milestone.checkpoint: milestone for milestone in self.milestones if milestone.seq <= seq}
-        return {c.id: latest[c.id] for c in self.checkpoints if c.id in latest and latest[c.id].passed}
-
     @cached_property
     def passed(self) -> dict[str, Milestone]:
-        return self.passed_by(float("inf"))
+        latest = {milestone.checkpoint: milestone for milestone in self.milestones}
+        return {c.id: latest[c.id] for c in self.checkpoints if c.id in latest and latest[c.id].passed}
+
+    def built_on(self, attempt: Attempt) -> list[str]:
+        """The passed checkpoints whose accepted work this attempt holds. It meets the others when it is merged."""
+        is_current = attempt.before == self.tree
+        return [name for name, milestone in self.passed.items() if is_current or milestone.seq <= attempt.milestone]
+
+    @property
+    def unchecked_adoption(self) -> Adoption | None:
+        return None if self.milestones else self.ledger.last(Adoption)
 
     @property
     def to_do(self) -> list[Checkpoint]:
@@ -131,9 +145,16 @@ class Board:
         """Starts the id of each question about this version of the contract."""
         return f"v{self.contract.version if self.contract else 1}/"
 
+    def amended_since(self, seq: int) -> bool:
+        """Whether the user has changed more than the budget after the record with this `seq`."""
+        then, now = [c for c in self.ledger.all(Contract) if c.seq < seq][-1], self.ledger.latest(Contract)
+        return now.version > then.version and then.goal.but(budget=now.goal.budget) != now.goal
+
     @property
     def open_questions(self) -> list[Question]:
-        return [question for question, answer in self.exchanges if answer is None]
+        unanswered = [question for question, answer in self.exchanges if answer is None]
+        # A question lapses with a checkpoint that a new plan leaves out.
+        return [q for q in unanswered if not (q.checkpoint and self.plan) or q.checkpoint in self.needs]
 
     @property
     def decisions(self) -> list[str]:

@@ -13,6 +13,7 @@ from pydantic import Field
 from ..contract.errors import missing_extra
 from ..contract.model import Model
 from ..contract.secrets import Secrets
+from ..contract.text import each_text
 from .sqlite import SqliteTables
 from .tables import DSN_VARIABLE, Row, Tables
 
@@ -99,7 +100,7 @@ class Ledger:
         return [self._from_row(_KINDS[row.kind], row) for row in rows if row.kind in _KINDS]
 
     def _to_row(self, record: Record) -> Row:
-        data = _each_text(record.model_dump(exclude_defaults=True), self.secrets.mask)
+        data = each_text(record.model_dump(exclude_defaults=True), self.secrets.mask)
         return Row(self.run, record.stored_as, record.key(), record.topic(), time.time(), json.dumps(data))
 
     def _from_row(self, kind: type[R], row: Row) -> R:
@@ -108,18 +109,18 @@ class Ledger:
     def _parse_row(self, kind: type[Record], row: Row) -> Record:
         data = json.loads(row.data)
         if kind.verbatim:
-            data = _each_text(data, self.secrets.unmask)
+            data = each_text(data, self.secrets.unmask)
+        elif "[secret:" in row.data:
+            data = _with_names(data, self.secrets.unmask)
         return kind.model_validate({**data, "seq": row.seq, "at": row.at})
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
-    return value
+def _with_names(data: dict[str, Any], unmask: Callable[[str], str]) -> dict[str, Any]:
+    """Ids and paths must work again in any record, even where a variable such as ISSUE_KEY has the same value."""
+    names: dict[str, Any] = {key: each_text(data[key], unmask) for key in ("checkpoint", "paths") if key in data}
+    if isinstance(question := data.get("question"), dict):
+        names["question"] = _with_names(question, unmask)
+    return data | names
 
 
 def open_tables(home: Path) -> Tables:

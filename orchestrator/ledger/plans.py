@@ -39,16 +39,20 @@ class Plan(Record, kind="plan"):
     """What this version must pass before work goes on. A clarification in place passes none."""
     revisions: int = 0
     """How often it has been sent back in a row with no person involved."""
+    clarifies: int | None = None
+    """Set on a change in place: the last version that was written as a whole."""
 
     def key(self) -> str:
         return str(self.version)
 
     def clarified(self, why: str, **changes: object) -> "Plan":
-        return self.but(version=self.version + 1, why=why, gates=[], **changes)
+        return self.but(
+            version=self.version + 1, why=why, gates=[], clarifies=self.clarifies or self.version, **changes
+        )
 
 
 class PlanRequest(Record, kind="plan-request"):
-    """The planner must revise the plan. The request is open until a later plan is recorded."""
+    """The planner must revise the plan. The request is open until a later plan is written as a whole."""
 
     reason: str
     findings: list[Finding] = []

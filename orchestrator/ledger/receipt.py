@@ -34,7 +34,8 @@ class Receipt(Record, kind="receipt"):
 
 
 def make_receipt(board: Board) -> Receipt:
-    judged = _judgements(board)
+    rounds = [r for milestone in board.passed.values() if (r := board.ledger.get(Round, str(milestone.round)))]
+    judged = _judgements(board, rounds)
     # The final checks run every earlier one again, so once they hold, only their results are current.
     current = judged[-1:] if judged and judged[-1][0] == FINAL else judged
     options = board.ledger.latest(Configured).options
@@ -42,6 +43,9 @@ def make_receipt(board: Board) -> Receipt:
     caveats += [f"{name} {m.why}" for name, m in board.passed.items() if m.round is None]
     if board.missing_hidden_checks:
         caveats.append(f"The run was adopted without {plural(board.missing_hidden_checks, 'hidden check')}.")
+    if options.plays("evaluator"):
+        caveats += [f"{r.checkpoint} was accepted with no evaluator." for r in rounds if not r.grades]
+    caveats += _dropped_checks(board)
     caveats += [f"The {seat} was switched off." for seat in options.switched_off]
     return Receipt(
         proved=[*(ground for entry in current for ground in _grounds(board, *entry)), *_approvals(board, judged)],
@@ -52,9 +56,20 @@ def make_receipt(board: Board) -> Receipt:
     )
 
 
-def _judgements(board: Board) -> list[tuple[str, str, Judgement]]:
-    rounds = [board.ledger.get(Round, str(milestone.round)) for milestone in board.passed.values()]
-    judged = [(round_.checkpoint, round_.tree, round_.judgement) for round_ in rounds if round_]
+def _dropped_checks(board: Board) -> list[str]:
+    if not (board.plan and board.goal.checkpoints and board.plan.author == "planner"):
+        return []
+    kept = {check.id for check in [*board.checks_of(*board.needs), *board.goal.verify, *board.goal.hidden_checks]}
+    return [
+        f"The planner's revision dropped this check of your checkpoint {checkpoint.id}: {check.label}"
+        for checkpoint in board.goal.checkpoints
+        for check in checkpoint.verify
+        if check.id not in kept
+    ]
+
+
+def _judgements(board: Board, rounds: list[Round]) -> list[tuple[str, str, Judgement]]:
+    judged = [(round_.checkpoint, round_.tree, round_.judgement) for round_ in rounds]
     if not board.to_do and (final := board.ledger.get(Proved, board.tree)):
         judged.append((FINAL, final.tree, final.judgement))
     return judged

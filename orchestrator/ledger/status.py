@@ -1,13 +1,13 @@
 """The status that `run`, `resume` and `status` print."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ..contract.budget import Budget, Limits
 from ..contract.liveness import is_alive
 from ..contract.model import Model
 from ..contract.questions import Question
 from ..contract.states import FINAL, LIVE, State
-from ..contract.text import one_line
+from ..contract.text import each_text, legible, one_line
 from .activity import Activity, Configured, Queued, Spent, Standing
 from .board import Board
 from .ledger import Ledger
@@ -15,6 +15,8 @@ from .loops import Progress
 from .receipt import Receipt
 from .rounds import Applied, Commit
 from .tables import SharedTables
+
+M = TypeVar("M", bound=Model)
 
 
 class CheckpointStatus(Model):
@@ -71,19 +73,19 @@ def status_of(ledger: Ledger) -> Status:
         reason = one_line(question.text, 300) if question else "its question is settled, and it can be resumed"
     status = Status(
         run=ledger.run,
-        title=board.started.title,
+        title=legible(board.started.title),
         state=standing.state,
-        reason=reason,
+        reason=legible(reason),
         branch=commit.branch if commit else board.started.branch,
         commit=commit.commit if commit else board.started.base,
         rounds=board.rounds,
         spent=ledger.last(Spent) or Spent(),
         budget=limits_of(board),
         checkpoints=[CheckpointStatus(id=c.id, state=_state_of(board, c.id), goal=c.goal) for c in board.checkpoints],
-        question=question,
+        question=_legible(question),
         activity=ledger.last(Activity) if live else None,
         until=standing.until,
-        receipt=None if live else ledger.last(Receipt),
+        receipt=None if live else _legible(ledger.last(Receipt)),
         next=None,
     )
     if cycle := ledger.last(Progress):
@@ -93,6 +95,14 @@ def status_of(ledger: Ledger) -> Status:
     if applied := ledger.last(Applied):
         return status.but(reason=f"{reason}; applied as {applied.commit[:7]}")
     return status.but(next=next_command(status) if board.started.what == "goal" else None)
+
+
+def _legible(value: M | None) -> M | None:
+    """A file's name need not be UTF-8, and the status must be."""
+    if value is None:
+        return None
+    fields = each_text(value.model_dump(), legible)
+    return value.model_validate(dict(value) | fields)
 
 
 def _state_of(board: Board, checkpoint: str) -> Literal["pending", "active", "passed"]:

@@ -75,3 +75,18 @@ def test_a_branch_that_cannot_be_adopted_says_why(project, adopt, manifest, told
     edit_branch(project, first, {".nextleg/run.json": manifest})
     with pytest.raises(nextleg.InputError, match=told):
         adopt(first.branch)
+
+
+def test_a_stop_before_the_claims_are_checked_leaves_the_work_on_the_branch(project, adopt):
+    goal = project.goal(checkpoints=[step("a"), step("b")], verify=[{"run": "test -s b.txt", "hidden": True}])
+    first = go(project, goal, generator=WRITES_ITS_FILE, rounds=1)
+    status = ended(adopt(first.branch), "needs-input")
+    assert on_branch(project, status, "a.txt") == "made"
+    assert nextleg.cancel(status.run).commit == first.commit
+
+
+def test_an_adopted_amendment_that_the_work_meets_needs_no_change(project, adopt):
+    keys = {"checkpoints": [step("a"), step("b")], "verify": ["test -s a.txt"]}
+    first = go(project, project.goal(**keys), generator=WRITES_ITS_FILE, rounds=1)
+    nextleg.amend(first.run, project.goal(**keys, constraints={"rules": "No tabs"}))
+    ended(adopt(first.branch, generator="write('b.txt', 'made')", rounds=3), "done")

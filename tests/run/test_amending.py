@@ -1,7 +1,7 @@
 import pytest
 
 import nextleg
-from support.driving import ended, go, on_branch, worked_on
+from support.driving import ended, go, on_branch, settle, worked_on
 from support.project import WRITES_ITS_FILE, step, steps
 
 FOUR = steps("a", "b", "c", "d")
@@ -87,3 +87,81 @@ def test_done_is_final(project):
         with pytest.raises(nextleg.InputError, match="final"):
             change()
     assert nextleg.cancel(status.run).state == nextleg.resume(status.run).state == "done"
+
+
+def test_the_checkpoint_that_passed_last_can_be_taken_out(project):
+    status = three_of_four(project)
+    assert nextleg.amend(status.run, project.goal(**steps("a", "b", "d"))).removed == ["c"]
+    ended(nextleg.resume(status.run, rounds=4), "done")
+
+
+def test_mending_a_wrong_final_check_needs_no_repair(project):
+    wrong = project.goal(checkpoints=[step("a")], verify=["test -s typo.txt"])
+    status = ended(go(project, wrong, generator="write('a.txt', 'x')", rounds=2), "budget-exhausted")
+    assert nextleg.amend(status.run, project.goal(**steps("a"))).removed == ["final-repair"]
+    ended(nextleg.resume(status.run), "done")
+
+
+def test_rewind_forgets_the_repair_of_work_that_is_gone(project):
+    plan = [step("a"), step("b")]
+    goal = project.goal(checkpoints=plan, verify=["test ! -e junk.txt"])
+    status = go(project, goal, generator=f"{WRITES_ITS_FILE}; nth == 2 and write('junk.txt', 'x')", rounds=2)
+    assert [checkpoint.id for checkpoint in nextleg.rewind(status.run, "a").checkpoints] == ["a", "b"]
+    ended(nextleg.resume(status.run, rounds=3), "done")
+
+
+@pytest.mark.parametrize("word", ["drift", "needs-input"])
+def test_what_the_generator_asked_is_not_asked_again_after_an_amendment(project, word):
+    script = f"write('b.txt', 'x'); say(status={word!r}, reason='it should be b')"
+    status = ended(go(project, project.goal(**steps("a")), generator=script), "needs-input")
+    nextleg.amend(status.run, project.goal(checkpoints=[step("a", ["test -s b.txt"])], verify=["test -s b.txt"]))
+    assert ended(nextleg.resume(status.run), "done").rounds == 1
+
+
+def test_work_under_way_is_not_held_to_a_check_that_came_after_it_began(project):
+    script = f"nth == 2 or {NUMBERS_ITS_FILE}"
+    status = go(project, project.goal(**steps("a", "b")), generator=script, rounds=2)
+    stricter = [step("a", ["grep -q 'call 3' a.txt"]), step("b")]
+    nextleg.amend(status.run, project.goal(checkpoints=stricter, verify=["test -s b.txt"]))
+    ended(nextleg.resume(status.run, rounds=4), "done")
+
+
+def test_a_second_amendment_keeps_what_the_first_asked_for(project):
+    keys = {**steps("a", "b"), "checkpoints": None}
+    planner = f"say(checkpoints={[step('a'), step('b')]})"
+    status = go(project, project.goal(**keys), planner=planner, generator=WRITES_ITS_FILE, rounds=1)
+    nextleg.amend(status.run, project.goal(**keys, outcome="Other."))
+    assert nextleg.amend(status.run, project.goal(**keys, outcome="Other.", budget={"usd": 3})).replan
+    rule = {"constraints": {"rules": "No tabs"}}
+    assert nextleg.amend(status.run, project.goal(**steps("a", "b"), **rule)).added == ["after-amendment"]
+    change = nextleg.amend(status.run, project.goal(**steps("a", "c"), **rule))
+    assert "b" in change.removed and not change.replan
+    assert [checkpoint.id for checkpoint in nextleg.status(status.run).checkpoints] == ["a", "c", "after-amendment-2"]
+
+
+def test_taking_out_ones_own_checkpoints_leaves_the_plan_to_the_planner(project):
+    status = go(project, project.goal(**steps("a")), generator="pass", rounds=1)
+    assert nextleg.amend(status.run, project.goal(checkpoints=None, verify=["test -s b.txt"])).replan
+
+
+def test_an_amendment_does_not_get_a_new_plan_past_its_approval(project):
+    asks = "say(status='drift', reason='no')"
+    planner = f"say(checkpoints={[step('a')]})"
+    status = go(project, project.goal(**steps("a")), generator=asks, planner=planner, approve_plan=True)
+    assert ended(settle(settle(status, "approve"), "replan"), "needs-input").question.kind == "plan"
+    nextleg.amend(status.run, project.goal(**steps("a"), budget={"usd": 3}))
+    assert ended(nextleg.resume(status.run), "needs-input").question.kind == "plan"
+
+
+def test_a_departure_that_was_rejected_does_not_pass_by_way_of_an_amendment(project):
+    status = go(project, project.goal(**steps("a")), generator=f"{WRITES_ITS_FILE}; say(status='drift', reason='no')")
+    nextleg.answer(status.run, "reject")
+    nextleg.amend(status.run, project.goal(**steps("a"), read_first="README.md"))
+    ended(nextleg.resume(status.run), "needs-input")
+
+
+def test_a_checkpoints_new_goal_retires_the_probes_of_its_old_one(project):
+    evaluator = "verdict(nth > 1, *[dict(severity='blocking', text='no z', probe='test -s z.txt')][nth - 1 :])"
+    status = go(project, project.goal(**steps("a")), generator=WRITES_ITS_FILE, evaluator=evaluator, rounds=1)
+    nextleg.amend(status.run, project.goal(**steps("a", goal="Make a, and no z.")))
+    ended(nextleg.resume(status.run, rounds=2), "done")

@@ -88,3 +88,10 @@ def test_a_wrong_choice_is_refused_and_the_question_stays_open(project):
     with pytest.raises(nextleg.InputError, match="accept, reject, replan, rereview"):
         nextleg.answer(status.run, "maybe")
     assert nextleg.status(status.run).question == status.question
+
+
+def test_a_question_lapses_with_the_checkpoint_that_a_new_plan_leaves_out(project):
+    goal = project.goal(checkpoints=[step(name, after=[]) for name in "ab"], verify=["test -s c.txt"])
+    asks = "say(status='drift', reason='no')"
+    status = settle(go(project, goal, generator=asks, planner=f"say(checkpoints={[step('c')]})"), "replan")
+    assert ended(status, "needs-input").question.checkpoint == "c"

@@ -215,3 +215,9 @@ def test_a_checkpoint_whose_work_was_done_earlier_is_graded_on_that_work(project
         go(project, project.goal(**steps("a", "b")), generator="write('a.txt', 'x'); write('b.txt', 'early')"), "done"
     )
     assert "+early" in project.calls("evaluator")[1]["prompt"]
+
+
+def test_work_that_no_evaluator_saw_stays_on_the_receipt_once_there_is_one(project):
+    status = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, evaluator=None, rounds=1)
+    status = nextleg.resume(status.run, rounds=2, evaluator=project.agent("evaluator", "verdict(True)"))
+    assert "a was accepted with no evaluator." in ended(status, "done").receipt.caveats

@@ -1,3 +1,4 @@
+import nextleg
 from nextleg.orchestrator.ledger.rounds import Round
 from support.driving import ended, go, on_branch, records, settle, worked_on
 from support.project import WRITES_ITS_FILE, step, steps
@@ -64,3 +65,22 @@ def test_jobs_share_one_budget(project):
     status = side_by_side(project, steps(*"abcd", after=[])["checkpoints"], WRITES_ITS_FILE, jobs=4, rounds=2)
     assert ended(status, "budget-exhausted").rounds == len(project.calls("generator")) == 2
     assert sum(checkpoint.state == "passed" for checkpoint in status.checkpoints) == 2
+
+
+def test_accepting_one_drift_does_not_undo_the_replan_of_another(project):
+    plan = [step(name, files=[f"{name}.txt"], after=[]) for name in "ab"]
+    script = f"{WRITES_ITS_FILE}; write(brief['checkpoint'] + '.stray', 'x')"
+    planner = f"say(checkpoints={steps('a', 'b', after=[])['checkpoints']})"
+    status = side_by_side(project, plan, script, planner=planner)
+    for choice in ("replan", "accept"):
+        nextleg.answer(status.run, choice)
+    ended(nextleg.resume(status.run), "done")
+    assert len(project.calls("planner")) == 1
+
+
+def test_two_checkpoints_with_the_same_question_do_not_spin(project):
+    plan = [step(name, [f"test -s {name}.txt", {"human": "Good?"}], after=[]) for name in "ab"]
+    goal = project.goal(checkpoints=plan, verify=["test -s b.txt"])
+    status = go(project, goal, generator="write('a.txt', 'x'); write('b.txt', 'x')", minutes=2)
+    nextleg.answer(ended(status, "needs-input").run, "approve")
+    ended(settle(status, "approve"), "done")
