@@ -108,11 +108,8 @@ class Run:
             checkpoint=checkpoint,
             paths=paths or [],
         )
-        if (
-            checkpoint
-            and (asked := self.ledger.get(Asked, question.id))
-            and asked.question.checkpoint not in ("", checkpoint)
-        ):
+        asked = self.ledger.get(Asked, question.id)
+        if checkpoint and asked and asked.question.checkpoint not in ("", checkpoint):
             # A question holds up only its own checkpoint, so two cannot share one.
             question = question.but(id=f"{question.id}/{digest(checkpoint)}")
         if answer := self.ledger.get(Answered, question.id):

@@ -26,17 +26,8 @@ def apply_run(ledger: Ledger, store: Store, *, with_handoff: bool) -> str | None
     before = resolve(repository, "HEAD")
     try:
         message = f"Merge nextleg run {ledger.run}"
-        git(
-            repository,
-            "merge",
-            "-q",
-            *_MERGE_OPTIONS,
-            "--allow-unrelated-histories",
-            "-m",
-            message,
-            result,
-            env=store.identity,
-        )
+        options = [*_MERGE_OPTIONS, "--allow-unrelated-histories"]
+        git(repository, "merge", "-q", *options, "-m", message, result, env=store.identity)
     except GitError as error:
         conflicts = git(repository, "diff", "--name-only", "--diff-filter=U").splitlines()
         if resolve(repository, "MERGE_HEAD"):
