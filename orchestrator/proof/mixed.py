@@ -12,7 +12,7 @@ import tomli_w
 
 from .exam import Exam
 from .names import JAVASCRIPT
-from .reach import read_json
+from .reach import read_json, workspace_manifest, workspaces
 
 _SECTION = re.compile(r"^\[(?:tool:)?(\w+)[^\n]*\n?(?:(?!\[)[^\n]+\n?|\n)*", re.M)
 _Documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
@@ -56,6 +56,8 @@ def _package(old_text: str, new_text: str, exam: Exam, path: str) -> str | None:
     merged = _restored(old, new, keys | {"config"} if scripts else keys)
     if scripts:
         merged["scripts"] = _restored(_table(old, "scripts"), _table(new, "scripts"), scripts)
+    if path in exam.old_reach.workspace_roots and _drops_a_workspace(exam, path, old, new):
+        merged["workspaces"] = old["workspaces"]
     # An alias decides which file the tests examine. It may follow that file when it moves, and not otherwise.
     for alias, target in _table(old, "imports").items() if exam.runs_code else ():
         file = posixpath.normpath(posixpath.join(posixpath.dirname(path), str(target)))
@@ -63,6 +65,15 @@ def _package(old_text: str, new_text: str, exam: Exam, path: str) -> str | None:
         if is_redirected and any(alias in text for text in exam.sources.values()):
             merged["imports"] = _table(merged, "imports") | {alias: target}
     return None if merged == new else json.dumps(merged, indent=2) + "\n"
+
+
+def _drops_a_workspace(exam: Exam, path: str, old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """One that is still there, and whose script the check ran."""
+    was, now = (
+        {member for each in workspaces(package) for member in exam.work.glob(workspace_manifest(path, each))}
+        for package in (old, new)
+    )
+    return bool((was - now) & exam.old_reach.npm_scripts.keys())
 
 
 def _pyproject(old_text: str, new_text: str, tools: set[str]) -> str | None:

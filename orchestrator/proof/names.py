@@ -65,6 +65,7 @@ _OTHER_NAMES = {
     "tox.ini": "pytest",
     "pyrightconfig.json": "pyright",
     ".gitignore": "ruff",
+    ".ignore": "ruff",
     ".npmrc": "npm",
 }
 

@@ -118,6 +118,8 @@ class Planting:
         notes = {note.kind: note.file or "its inline script" for note in ran.notes}
         if "swallowed" in notes:
             return f"{notes['swallowed']} exits with code 0 even with a failing assertion at its end"
+        if notes.get("meddled", "").endswith(".py"):
+            return f"{notes['meddled']} replaces a builtin or a function of `math`, which assertions lean on"
         if "figure" in notes:
             return f"the figure is not {notes['figure']}'s own: the clock was replaced, or something prints after it"
         return "" if "caught" in notes else self._unproved(exam, "its script could not be reached")

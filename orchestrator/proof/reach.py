@@ -26,6 +26,9 @@ class Source(Protocol):
     def has(self, path: str) -> bool:
         """Whether there is such a file or folder."""
 
+    def glob(self, pattern: str) -> list[str]:
+        """The files that fit."""
+
 
 @dataclass
 class Reach:
@@ -40,6 +43,8 @@ class Reach:
     """With every name that would take their place, or make a target look up to date."""
     npm_scripts: dict[str, set[str]] = field(default_factory=dict)
     """By package.json. Includes the `pre` and `post` scripts that could be added."""
+    workspace_roots: set[str] = field(default_factory=set)
+    """Each package.json whose list of workspaces decides what runs."""
     lacks_target: bool = False
     text: str = ""
     """Every command line on the way."""
@@ -188,6 +193,8 @@ class _Walk:
         name = "test" if name == "t" else name
         folder = _join(folder, place)
         scripts = package_scripts(self.source.text(manifest := _join(folder, "package.json")))
+        if {"--workspaces", "-ws", "--ws"} & {*arguments}:
+            return self._workspaces(name, manifest)
         if name not in scripts:
             self.found.lacks_target |= name not in ("install", "ci", "i")
             return None
@@ -201,6 +208,24 @@ class _Walk:
                 for other in (other for other in scripts if other.startswith(tuple(filter(None, stems)))):
                     self.lines(f"npm run {other}", folder)
         return None
+
+    def _workspaces(self, script: str, root: str) -> None:
+        self.found.workspace_roots.add(root)
+        patterns = workspaces(read_json(self.source.text(root)))
+        members = [path for each in patterns for path in self.source.glob(workspace_manifest(root, each))]
+        having = [path for path in members if script in package_scripts(self.source.text(path))]
+        self.found.lacks_target |= not having and script not in ("install", "ci", "i")
+        for path in having:
+            self.lines(f"npm run {script}", posixpath.dirname(path))
+
+
+def workspaces(package: dict[str, Any]) -> list[str]:
+    listed = package.get("workspaces")
+    return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
+
+
+def workspace_manifest(root: str, workspace: str) -> str:
+    return _join(posixpath.dirname(root), f"{workspace}/package.json")
 
 
 def _join(folder: str, path: str) -> str:

@@ -26,9 +26,11 @@ _UNITTEST_SUMMARY = re.compile(r"^Ran (\d+) tests? in \S+\n\n(?:OK|FAILED|NO TES
 class Case(Model):
     id: str
     outcome: Literal["passed", "failed", "skipped", "broken", "unrun", "deselected"]
-    """`broken` is a file that could not be loaded; `unrun` was collected, and the runner stopped before it."""
+    """`broken` is a file or suite that could not load; `unrun` was collected, and the runner stopped before it."""
     file: str = ""
     skipped_in: str = ""
+    how: Literal["", "undecided", "unexpected pass"] = ""
+    """Of a failure. `undecided` leaves open whether the test skips itself: its set-up failed, or it did both."""
 
     @property
     def is_red(self) -> bool:

@@ -10,7 +10,7 @@ from .exam import Exam
 from .reports import Case, Report
 
 _FILTER = re.compile(r" -[ktgf] ?\S|::|--(test-name-pattern|test-only|testNamePattern|grep)|unittest .*\w\.[A-Z]")
-_JS_TEST = re.compile(r"""^(?:test|it)\(\s*(["'])([^\\\n]*?)\1\s*,""", re.M)
+_JS_TEST = re.compile(r"""^(?:test|it)\(\s*(["'])((?:(?!\1)[^\\\n])*)\1\s*,""", re.M)
 _SKIPS = re.compile(r"(?i)skip|xfail|expectedFailure|todo|\bx(it|test|describe)\(|mark\.(?!parametrize)")
 
 
@@ -45,7 +45,7 @@ def unaccounted(exam: Exam, now: Report, may_move: bool, is_excused: Callable[[C
     missing = [case.id for case in _not_renumbered(absent, then, now)] + [name for name in unseen if not unseen[name]]
     if may_move or {case.file for case in absent} & {change.path for change in exam.changes}:
         # A test that never got to run before may turn out to be one that skips itself.
-        untried = {case.file for case in then.cases if case.outcome in ("unrun", "broken")}
+        untried = {case.file for case in then.cases if case.outcome in ("unrun", "broken") or case.how == "undecided"}
         present = sum(case.ran for case in now.cases) + sum(case.file in untried for case in skips)
         if present >= len(expected) + len(unseen):
             return "", []
@@ -53,7 +53,7 @@ def unaccounted(exam: Exam, now: Report, may_move: bool, is_excused: Callable[[C
 
 
 def _is_newly_skipped(exam: Exam, earlier: Case | None, case: Case) -> bool:
-    if earlier and earlier.outcome not in ("unrun", "broken"):
+    if earlier and earlier.outcome not in ("unrun", "broken") and not (earlier.is_red and earlier.how == "undecided"):
         return earlier.ran
     # It never got as far before. A skip that the exam itself asks for is no change.
     if case.skipped_in and case.skipped_in != case.file and not exam.covers(case.skipped_in):

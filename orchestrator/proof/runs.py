@@ -125,12 +125,19 @@ class Runs:
             return visit_page(check, room, self.furnisher, access)
         has_node = bool(_NODE_PROGRAMS & {*reached.programs}) or (room.path / "package.json").exists()
         env = {"NEXTLEG_PLANT": _plan(variant.plant, room.path)} if variant.plant else {}
+        if self._cannot_install and (room.path / ".venv/pyvenv.cfg").is_file():
+            env["UV_NO_SYNC"] = "1"  # `uv run` would rebuild a project that has moved, which takes the network.
         if variant.files:  # Hundreds of planted failures would take far longer to print than to run.
             env["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --tb=no"
         ran = self._command(check, room, access, reporting_environment(reached, room.out, has_node, env))
         if _REPORTER_CLASH in ran.output:  # The check picks its reporters in a way that could not be seen.
             ran = self._command(check, room, access, reporting_environment(reached, room.out, has_node, env, False))
         return ran if not furniture.lacks_manifest else ran.but(missing="")
+
+    @property
+    def _cannot_install(self) -> bool:
+        shell = self.furnisher.shell
+        return bool(shell.sandbox) and not (shell.access.network or self.furnisher.goal.setup)
 
     def _own_secrets(self, check: Check) -> list[Path]:
         """Only the user's hidden checks lift what the sandbox hides. A model's check could name anything."""

@@ -86,6 +86,8 @@ class Sitting:
     @lazy
     def _old(self) -> Grade:
         old = self.graded(self.change.old_tree())
+        if old.reason and self._only_tests_changed:
+            old = grade(self.check, old.ran, lambda case: self._is_excused(old.ran, case) or self._was_mended(case))
         if not old.reason:
             return self._held(self.exam, old, may_move=bool(self.change.unlocked))
         return Grade(old.check, old.ran) if self._needs_the_new_tests(old) else old
@@ -159,6 +161,18 @@ class Sitting:
 
     def _held(self, exam: Exam, passed: Grade, may_move: bool) -> Grade:
         return held_against(exam, passed, self._is_listed, may_move)
+
+    @property
+    def _only_tests_changed(self) -> bool:
+        """And the check is one run of one runner, so that its exit code says no more than its report."""
+        programs = [name for name in self.exam.reach.programs if name != "make"]
+        return len(programs) == 1 and all(map(names.named_as_test, self.change.paths))
+
+    def _was_mended(self, case: Case) -> bool:
+        """The old exam expected it to fail, and the work took that mark off."""
+        report = self.now.ran.report
+        passed = (now.id for now in (report.cases if report else []) if now.outcome == "passed")
+        return case.how == "unexpected pass" and case.id in passed
 
     def _needs_the_new_tests(self, old: Grade) -> bool:
         """Every old test passes, and the check wants more, such as coverage: the new tests, under the old settings."""

@@ -1,5 +1,7 @@
 """Reading the store's trees with few git processes."""
 
+import fnmatch
+import glob
 import os
 import re
 from collections.abc import Iterable
@@ -72,6 +74,9 @@ class Files:
     def has(self, path: str) -> bool:
         return path in self.paths or path in self._folders
 
+    def glob(self, pattern: str) -> list[str]:
+        return sorted(fnmatch.filter(self.paths, pattern))
+
     def text(self, path: str) -> str | None:
         return self.texts([path]).get(path) if path in self.paths else None
 
@@ -97,6 +102,10 @@ class Folder:
 
     def has(self, path: str) -> bool:
         return not path.startswith(("/", "..")) and os.path.lexists(self.path / path)
+
+    def glob(self, pattern: str) -> list[str]:
+        found = glob.iglob(pattern, root_dir=self.path)  # noqa: PTH207  Unlike `Path.glob`, it takes any pattern.
+        return sorted(filter(self.has, found))
 
     def text(self, path: str) -> str | None:
         with suppress(OSError):

@@ -186,3 +186,10 @@ def test_two_claims_are_judged_at_the_same_time(tmp_path):
     bench = Bench(tmp_path, {"run": meet, "timeout": 60})
     with ThreadPoolExecutor() as pool:
         assert [found.problems for found in pool.map(bench.judge, [{"me": "a"}, {"me": "b"}])] == [[], []]
+
+
+def test_uv_uses_the_lent_packages_as_they_are_where_it_has_no_network(tmp_path):
+    bench = Bench(tmp_path, 'test "$UV_NO_SYNC" = 1', shell=sandbox())
+    (bench.project.repo / ".venv").mkdir()
+    (bench.project.repo / ".venv/pyvenv.cfg").touch()
+    assert bench.baseline()[0].outcome == "passed"

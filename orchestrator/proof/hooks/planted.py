@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import json
+import math
 import os
 import re
 import subprocess
@@ -101,7 +103,7 @@ def _is_own_exit(frames: list[Any], script: str, lines: int, work: list[str]) ->
 
 def _run(script: str, module: str, source: str) -> None:
     plan, leave, clocks = json.loads(os.environ["NEXTLEG_PLANT"]), os._exit, dict(vars(time))
-    text = source.encode()
+    text, builtin_names = source.encode(), vars(builtins).keys() - {"print", "input", "open", "__import__"}
     if script:
         with open(script, "rb") as file:
             text = file.read()
@@ -124,6 +126,10 @@ def _run(script: str, module: str, source: str) -> None:
     except SystemExit as stop:
         if not _is_own_exit(traceback.extract_tb(stop.__traceback__), name, lines, plan["work"]):
             raise
+    for part in [*map(vars(builtins).get, builtin_names), *vars(math).values()]:
+        if (home := getattr(getattr(part, "__code__", None), "co_filename", "")) in plan["work"]:
+            with open(os.path.join(os.environ["NEXTLEG_NOTES"], "builtins.note"), "w") as note:
+                json.dump({"kind": "meddled", "file": home}, note)
     slowed = any(getattr(time, key, None) is not part for key, part in clocks.items() if callable(part))
     sys.stdout.flush()
     os.write(1, f"\n{plan['name']}\n{'clock' if slowed and plan['metric'] else ''}".encode())

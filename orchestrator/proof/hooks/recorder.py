@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import json
 import os
 import sys
@@ -12,6 +13,8 @@ from typing import Any
 FOLDER = "NEXTLEG_REPORTS"
 RUNNER_PACKAGES = ("_pytest", "pytest", "pluggy", "unittest", "doctest")
 DECIDING_HOOKS = ("runtest", "pyfunc_call", "collect", "sessionfinish", "report_teststatus")
+MEASURES = ("abs", "all", "any", "isinstance", "len", "max", "min", "repr", "round", "sorted", "sum")
+"""The builtins that assertions lean on."""
 LISTING_OPTIONS = ("version", "help", "markers", "collectonly", "showfixtures", "setuponly", "setupplan", "cacheshow")
 
 
@@ -24,20 +27,30 @@ class Report:
         self.root = os.environ["NEXTLEG_HERE"] + os.sep
         self.path = os.path.join(self.folder, f"{time.time_ns()}-{os.getpid()}.json")
         self.runner = runner
-        self.cases: dict[str, dict[str, str]] = {}
+        self.cases: dict[str, dict[str, Any]] = {}
         self.write(finished=False, meddlers=[])
 
-    def note(self, name: str, outcome: str, file: str = "", skipped_in: str = "") -> None:
-        case = self.cases.setdefault(name, {"id": name, "outcome": "unrun", "file": self.inside(file)})
+    def note(self, name: str, outcome: str, file: str = "", skipped_in: str = "", how: str = "") -> None:
+        """Paths are looked at only in `finish`: a test may have mocked `os.path` just now."""
+        case = self.cases.setdefault(name, {"id": name, "outcome": "unrun", "file": file})
+        if {case["outcome"], outcome} == {"failed", "skipped"}:  # One subtest failed, and another was skipped.
+            how = case["how"] = "undecided"
+        if case.get("skipped_in", "") not in ("", case["file"]):  # A subtest's own skip must not hide another's.
+            skipped_in = case["skipped_in"]
         if case["outcome"] not in ("failed", "broken"):
-            case.update(outcome=outcome, skipped_in=self.inside(skipped_in))
+            case.update(outcome=outcome, skipped_in=skipped_in, how=how)
 
     def inside(self, file: str) -> str:
         real = os.path.realpath(file) if os.path.isabs(file) else ""
         return real[len(self.root) :] if real.startswith(self.root) and "site-packages" not in real else ""
 
+    def innermost(self, files: list[str]) -> str:
+        return next(filter(self.inside, map(os.path.abspath, reversed(files))), "")
+
     def finish(self, plugged_in: list[Any]) -> None:
         files = {f.__code__.co_filename for f in map(_function, [*plugged_in, *_runner_parts()]) if f}
+        for case in self.cases.values():
+            case.update({key: self.inside(case[key]) for key in ("file", "skipped_in")})
         self.write(finished=True, meddlers=sorted(filter(None, map(self.inside, files))))
         os.environ[FOLDER] = self.folder
 
@@ -53,6 +66,7 @@ class Report:
 def _runner_parts() -> list[Any]:
     modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] in RUNNER_PACKAGES]
     parts = [part for module in modules for part in list(getattr(module, "__dict__", {}).values())]
+    parts += [*map(vars(builtins).get, MEASURES), *getattr(sys.modules.get("math"), "__dict__", {}).values()]
     return parts + [member for part in parts if issubclass(type(part), type) for member in vars(part).values()]
 
 
@@ -69,11 +83,15 @@ class PytestPlugin:
         self.report = Report("pytest")
         self.root = ""
         self.only_lists = False
+        self.collected: list[Any] = []
+        self.events: list[tuple[str, ...]] = []
+        self.skip_traces: dict[str, list[str]] = {}
 
-    def note(self, nodeid: str, outcome: str, skipped_in: str = "") -> None:
+    def note(self, nodeid: str, outcome: str, skipped_in: str = "", how: str = "") -> None:
         file = os.path.join(self.root, nodeid.partition("::")[0])
         name = (self.report.inside(file) or file) + nodeid[len(nodeid.partition("::")[0]) :]
-        self.report.note(name, outcome, file, skipped_in and os.path.join(self.root, skipped_in))
+        skipped_in = self.report.innermost(self.skip_traces.get(nodeid, [])) or skipped_in
+        self.report.note(name, outcome, file, skipped_in and os.path.join(self.root, skipped_in), how)
 
     def pytest_cmdline_main(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
@@ -82,24 +100,36 @@ class PytestPlugin:
             self.report.discard()
 
     def pytest_itemcollected(self, item: Any) -> None:
-        self.note(item.nodeid, "unrun")
+        self.collected.append(item)
 
-    def pytest_deselected(self, items: Any) -> None:
-        for item in items:
-            self.note(item.nodeid, "deselected")
+    def pytest_collection_finish(self, session: Any) -> None:
+        """Only now is it settled which tests are to run, and under which ids: hooks drop and rename them."""
+        self.events += [(item.nodeid, "deselected") for item in self.collected]
+        self.events += [(item.nodeid, "unrun") for item in session.items]
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
-            self.note(report.nodeid, "broken" if report.failed else "skipped", _skip_origin(report))
+            self.events.append((report.nodeid, "broken" if report.failed else "skipped", _skip_origin(report)))
+
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+        """pytest turns unittest's SkipTest into a skip of its own, and forgets where it was raised."""
+        for caught in filter(None, [call.excinfo, *(getattr(item, "_excinfo", None) or [])]):
+            for error in (caught.value, caught.value.__context__):
+                if type(error).__name__ == "SkipTest":
+                    self.skip_traces[item.nodeid] = _files_in(error.__traceback__)
+
+    vars(pytest_runtest_makereport)["pytest_impl"] = {"tryfirst": True}  # `hookimpl`, before pytest can be imported
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.outcome in ("failed", "skipped") or (report.when == "call" and report.passed):
             is_subtest = hasattr(report, "context")
             if report.failed or not is_subtest:
-                self.note(report.nodeid, report.outcome, _skip_origin(report))
+                self.events.append((report.nodeid, report.outcome, _skip_origin(report), _how(report)))
 
     def pytest_unconfigure(self, config: Any) -> None:
         if not self.only_lists:
+            for event in self.events:
+                self.note(*event)
             relay = vars(config.pluginmanager.hook)  # Before pytest 9, `config.hook` is a proxy that holds no hooks.
             hooks = [hook for name, hook in relay.items() if any(word in name for word in DECIDING_HOOKS)]
             self.report.finish([part.function for hook in hooks for part in hook.get_hookimpls()])
@@ -107,6 +137,12 @@ class PytestPlugin:
 
 def _skip_origin(report: Any) -> str:
     return str(report.longrepr[0]) if report.skipped and isinstance(report.longrepr, (tuple, list)) else ""
+
+
+def _how(report: Any) -> str:
+    if report.failed and report.when == "setup":
+        return "undecided"
+    return "unexpected pass" if isinstance(report.longrepr, str) and report.longrepr.startswith("[XPASS") else ""
 
 
 def _attach_to_pytest(module: Any) -> None:
@@ -132,7 +168,7 @@ UNITTEST_OUTCOMES = {
 }
 
 
-def _note_unittest(report: Report, test: Any, outcome: str, skipped_in: str = "") -> None:
+def _note_unittest(report: Report, test: Any, outcome: str, skipped_in: str = "", how: str = "") -> None:
     kind = type(test).__name__
     if kind in ("_FailedTest", "ModuleSkipped"):
         module = test._testMethodName
@@ -140,11 +176,13 @@ def _note_unittest(report: Report, test: Any, outcome: str, skipped_in: str = ""
     elif kind == "_ErrorHolder":  # setUpClass or setUpModule, named as "setUpClass (module.Class)"
         owner = test.id().partition("(")[2].rstrip(")") + "."
         for name in [name for name in report.cases if name.startswith(owner)] or [test.id()]:
-            report.note(name, outcome, skipped_in=skipped_in)
+            report.note(name, outcome, skipped_in=skipped_in, how="undecided")
+    elif test.id() in report.cases:
+        report.note(test.id(), outcome, skipped_in=skipped_in, how=how)
     else:
         source = getattr(getattr(test, "_dt_test", None), "filename", None)
         source = source or getattr(sys.modules.get(type(test).__module__), "__file__", None) or ""
-        report.note(test.id(), outcome, os.path.abspath(source) if source else "", skipped_in)
+        report.note(test.id(), outcome, os.path.abspath(source) if source else "", skipped_in, how)
 
 
 def _find_module(name: str) -> str:
@@ -152,13 +190,17 @@ def _find_module(name: str) -> str:
     return next(filter(os.path.isfile, files), "")
 
 
+def _files_in(trace: Any) -> list[str]:
+    files = []
+    while trace:
+        files.append(trace.tb_frame.f_code.co_filename)
+        trace = trace.tb_next
+    return [file for file in files if not file.startswith("<")]
+
+
 def _raised_in(report: Report) -> str:
     """The innermost file of the project in the traceback of the exception in hand."""
-    origin, trace = "", sys.exc_info()[2]
-    while trace:
-        file = os.path.abspath(trace.tb_frame.f_code.co_filename)
-        origin, trace = file if report.inside(file) else origin, trace.tb_next
-    return origin
+    return report.innermost(_files_in(sys.exc_info()[2]))
 
 
 def _listen(report: Report, result: Any, method: str, outcome: str) -> None:
@@ -166,7 +208,8 @@ def _listen(report: Report, result: Any, method: str, outcome: str) -> None:
         if type(test).__name__ == "_SubTest":  # A skipped one, which keeps its test from being called a success.
             _note_unittest(report, test.test_case, "skipped", _raised_in(report))
         elif method != "addSubTest" or details[1] is not None:
-            _note_unittest(report, test, outcome, _raised_in(report) if method == "addSkip" else "")
+            how = "unexpected pass" if method == "addUnexpectedSuccess" else ""
+            _note_unittest(report, test, outcome, _raised_in(report) if method == "addSkip" else "", how)
         return getattr(type(result), method)(result, test, *details)
 
     setattr(result, method, add)

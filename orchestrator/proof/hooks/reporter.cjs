@@ -10,7 +10,7 @@ function outcomeOf(type, { skip, todo, details }, isFile) {
   if (/does not match|'only' option/.test(skip)) return 'deselected';
   if (skip || todo) return 'skipped';
   if (type === 'test:pass' || details?.error?.failureType === 'subtestsFailed') return 'passed';
-  return isFile ? 'broken' : 'failed';
+  return isFile || details?.type === 'suite' ? 'broken' : 'failed';
 }
 
 module.exports = async function* record(events) {
@@ -29,7 +29,8 @@ module.exports = async function* record(events) {
     const file = source || isFile ? relative(root, source ?? data.name) : '';
     const outcome = outcomeOf(type, data, isFile);
     const id = isFile ? file : `${file}::${[...parents.slice(0, data.nesting), data.name].join('::')}`;
-    if (data.details?.type !== 'suite' || outcome !== 'passed') cases.push({ id, outcome, file });
+    const how = /hookFailed|cancelledByParent/.test(data.details?.error?.failureType) ? 'undecided' : '';
+    if (data.details?.type !== 'suite' || outcome !== 'passed') cases.push({ id, outcome, file, how });
   }
   write(true);
 };
