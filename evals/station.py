@@ -43,7 +43,7 @@ class Station:
     def recording(self) -> list[RecordedCall]:
         calls = self.ledger.all(Call)
         store = Store(self.folder / "store", self.folder / "repository") if any(call.tree for call in calls) else None
-        lines = [recorded(call, store) for call in calls]
+        lines = [recorded(call, store, self.ledger.secrets) for call in calls]
         lines += [RecordedCall(role=failed.role, reply=_UNFIT)] if (failed := self.given_up_on()) else []
         return [line.but(subject=self.name) for line in lines]
 
