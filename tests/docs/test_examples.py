@@ -20,8 +20,7 @@ def test_an_example_is_red_at_first_and_done_with_its_solution(example, tmp_path
         shutil.copytree(example / "project", project.repo, dirs_exist_ok=True)
         project.commit({})
     generator = f"cmd:cp -R {shlex.quote(str(example))}/solution/. ."
-    status = nextleg.run(
-        example / "goal.yaml", repository=project.repo, generator=generator, evaluator="none", sandbox="off"
-    )
+    goal = shutil.copy(example / "goal.yaml", tmp_path)
+    status = nextleg.run(goal, repository=project.repo, generator=generator, evaluator="none", sandbox="off")
     assert (status.state, status.rounds) == ("done", 1), status.reason
     assert not any("No check was red" in caveat for caveat in status.receipt.caveats)
