@@ -24,6 +24,7 @@ from ..orchestrator.workspace.checkout import Checkout
 from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.sandbox import Access
 from .desks import Desks
+from .publisher import Publisher
 from .session import Cast, make_caller
 from .stores import open_store
 
@@ -51,6 +52,7 @@ class Run:
         )
         self.meter = self.caller.meter
         self.desks = Desks(self.options.jobs, self.meter.watch)
+        self.publisher = Publisher(ledger, self.store)
         self.bookkeeping = threading.RLock()
         """Held to number a round or to change the plan."""
         self.merging = threading.Lock()

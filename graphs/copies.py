@@ -47,4 +47,4 @@ def submit(
 
 def _with_base_instructions(store: Store, base: str, tree: str) -> str:
     """With the base's AGENTS.md, hooks and the like, so that no generator instructs whoever judges it."""
-    return store.overlay(tree, base, instruction_files(change.path for change in store.changes(base, tree)))
+    return store.overlay(tree, base, instruction_files(store.differences(base, tree)))

@@ -44,6 +44,7 @@ def open_positions(folder: Path) -> Iterator[Positions]:
             file.unlink()
     with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
         connection.execute("pragma synchronous = normal")
+        connection.execute("pragma locking_mode = exclusive")  # Only the driver opens it, and locks cost each step.
         yield Positions(connection)
 
 

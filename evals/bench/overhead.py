@@ -17,7 +17,7 @@ from ...graphs.session import open_ledger
 from ...orchestrator.contract.goal import Goal
 from ...orchestrator.ledger.activity import Call
 from ...orchestrator.ledger.ledger import Ledger, Record
-from ...orchestrator.ledger.rounds import Opened
+from ...orchestrator.ledger.rounds import Attempt
 from ...orchestrator.workspace.git import git
 from .workloads import Site, bare_round, climbing, make_site, stepping
 
@@ -55,7 +55,8 @@ def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
     opened, resumed, bare, memory = [], [], [], []
 
     def on_record(_: Ledger, record: Record) -> None:
-        if isinstance(record, Opened):
+        # Just before the generator is called, nothing of nextleg's runs in the background and gains by the pause.
+        if isinstance(record, Attempt) and record.stage == "working":
             opened.append(time.perf_counter())
             bare.append(bare_round(site, checkout, time.time_ns(), check))
             memory.append(psutil.Process().memory_info().rss)

@@ -1,6 +1,7 @@
 """Scratch repositories, agents that answer at once, and the bare loop that a round is compared with."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -82,9 +83,8 @@ def bare_round(site: Site, checkout: Path, number: int, check: str) -> float:
     """Seconds for what a shell loop does: call the agent, run the check, commit."""
     started, brief = time.perf_counter(), site.folder / "brief.json"
     brief.write_text(json.dumps({"round": number}))
-    subprocess.run(
-        site.agent(), cwd=checkout, input=b"Go on.", env={"NEXTLEG_BRIEF": str(brief)}, capture_output=True, check=True
-    )
+    env = {**os.environ, "NEXTLEG_BRIEF": str(brief)}
+    subprocess.run(site.agent(), cwd=checkout, input=b"Go on.", env=env, capture_output=True, check=True)
     subprocess.run(check, shell=True, cwd=checkout, capture_output=True, check=True)
     git(checkout, "add", "-A")
     git(checkout, *_AUTHOR, "commit", "-qm", f"Round {number}")

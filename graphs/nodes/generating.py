@@ -50,6 +50,7 @@ def _call(run: Run, attempt: Attempt, desk: int) -> None:
     caller = run.caller_in(checkout, attempt.tree, "generator")
     checkout.write_handoff(checkout_files(board))
     assignment = assignment_for(run, board, attempt)
+    run.publisher.wait()
     run.ledger.add(attempt.but(stage="working", desk=desk))
     name, work = generator_call(attempt.round), Work(checkout, attempt.tree)
     caller.ask(GENERATOR, assignment, name=name, cwd=checkout.path, subject=attempt.checkpoint, work=work)

@@ -13,10 +13,9 @@ LARGEST_WAVE = 64
 
 def next_step(run: Run) -> str:
     board = run.board()
-    if board.plan_request:
-        return "sent back"
-    if not board.to_do:
-        return "all passed"
+    if board.plan_request or not board.to_do:
+        run.publisher.wait()
+        return "sent back" if board.plan_request else "all passed"
     if not workable(board):
         raise Halt("needs-input", one_line(board.open_questions[0].text, 300))
     return "work to do"

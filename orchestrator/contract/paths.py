@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
 
@@ -10,7 +11,7 @@ from pathspec import GitIgnoreSpec
 def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
     """The paths that the patterns cover. A path always covers itself, even one like `app/[id].tsx`."""
     lines = [pattern.removeprefix(".") if pattern.startswith("./") else pattern for pattern in patterns]
-    spec = GitIgnoreSpec.from_lines(line for line in lines if _compiles(line))
+    spec = _compiled(tuple(lines))
     return [path for path in paths if path in lines or spec.match_file(path)]
 
 
@@ -19,6 +20,11 @@ def pattern_for(path: str) -> str:
     if path == path.strip() and path.isprintable() and "*" not in path and not path.startswith("!"):
         return path
     return "/" + re.sub(r"[^\w./-]", "?", path)
+
+
+@lru_cache(maxsize=64)
+def _compiled(lines: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(line for line in lines if _compiles(line))
 
 
 def _compiles(pattern: str) -> bool:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import quote
 
 _SECRET_NAME = re.compile(
@@ -20,6 +21,7 @@ _PLACEHOLDERS = {"password", "postgres", "changeme", "disabled", "required", "lo
 _SHORTEST_MASKED = 8
 
 
+@lru_cache(maxsize=1024)
 def looks_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _URL_PASSWORD.search(value) or _KNOWN_SHAPE.match(value))
 

@@ -20,25 +20,31 @@ def commit_plan(ledger: Ledger, store: Store) -> None:
     if plan := board.plan:
         subject = f"plan: version {plan.version}, by the {plan.author}"
         _commit(board, store, f"plan/{plan.version}", "plan", subject, body=plan.why)
+        publish(ledger, store)
 
 
 def commit_milestone(ledger: Ledger, store: Store) -> None:
     """Bring the branch up to the last milestone. Safe to repeat, and how a crash in between is made good."""
+    record_milestone(ledger, store)
+    publish(ledger, store)
+
+
+def record_milestone(ledger: Ledger, store: Store) -> None:
+    """Make the last milestone's commit, and leave the branch where it is."""
     board = Board(ledger)
     milestone = board.milestones[-1] if board.milestones else None
-    if milestone is None or ledger.get(Commit, name := f"milestone/{milestone.seq}"):
-        return publish(ledger, store)
-    return _commit(board, store, name, milestone.checkpoint or "plan", *_describe(board, milestone))
+    if milestone and not ledger.get(Commit, name := f"milestone/{milestone.seq}"):
+        _commit(board, store, name, milestone.checkpoint or "plan", *_describe(board, milestone))
 
 
 def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None:
     """The branch comes first, so that a run is never seen to have stopped before its handoff is there."""
     board = Board(ledger)
     item = board.to_do[0].id if board.to_do else "plan"
-    if board.unchecked_adoption:  # Nothing counts as accepted yet, so a commit would take the work off the branch.
-        publish(ledger, store)
-    else:
+    # Until an adoption is checked nothing counts as accepted, so a commit would take the work off the branch.
+    if not board.unchecked_adoption:
         _commit(board, store, None, item, f"handoff: {state}", body=reason, state=state)
+    publish(ledger, store)
     ledger.add(make_receipt(board), Standing(state=state, reason=reason))
 
 
@@ -67,7 +73,6 @@ def _commit(
             commit = store.commit(tree, [parent.commit if parent else board.started.base], ledger.secrets.mask(message))
             branch = parent.branch if parent else board.started.branch
             ledger.add(Commit(name=name, commit=commit, branch=branch, work=board.tree, tree=tree))
-    publish(ledger, store)
 
 
 def publish(ledger: Ledger, store: Store) -> None:

@@ -129,7 +129,8 @@ class Board:
         return [probe for probe in latest.values() if not probe.retired]
 
     def checks_of(self, *checkpoints: str) -> list[Check]:
-        planned = [check for c in self.checkpoints if c.id in checkpoints for check in c.verify]
+        wanted = set(checkpoints)
+        planned = [check for c in self.checkpoints if c.id in wanted for check in c.verify]
         return distinct(planned + [Check(run=probe.command) for name in checkpoints for probe in self.probes(name)])
 
     @cached_property

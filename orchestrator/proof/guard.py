@@ -15,7 +15,7 @@ from ..workspace.checkout import CONFLICT_MARK
 from ..workspace.store import Store
 from .hidden import is_system
 from .names import SOURCE
-from .trees import Files, listed, read_files
+from .trees import Files, listed
 
 _CONFLICT = re.compile(b"^" + re.escape(CONFLICT_MARK.encode()), re.M)
 _LINK_TARGET = re.compile(rb"(/|[^\n]{0,500}\.\./)[^\n]{0,1000}")
@@ -39,7 +39,7 @@ def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, fi
         problems.append(Problem(kind="protected", text=text, paths=protected))
     tree = store.overlay(tree, before, [*carried, *protected])
 
-    written = read_files(store, tree, [c.path for c in store.changes(before, tree) if c.status != "deleted"])
+    written = store.read_all(tree, [c.path for c in store.changes(before, tree) if c.status != "deleted"])
     if masked := _masked(store, secrets, before, written):
         modes = store.entries(tree)
         tree = store.edit(tree, {path: (modes[path][0], store.save(text)) for path, text in masked.items()})
@@ -102,5 +102,5 @@ def _is_new_code(place: Path, since: float) -> bool:
 
 def _conflicts(store: Store, before: str, written: dict[str, bytes]) -> list[str]:
     marks = {path: count for path, content in written.items() if (count := len(_CONFLICT.findall(content)))}
-    earlier = read_files(store, before, marks)
+    earlier = store.read_all(before, marks)
     return [path for path, count in marks.items() if count > len(_CONFLICT.findall(earlier.get(path, b"")))]

@@ -60,7 +60,7 @@ class Room:
 
     def _reset(self, tree: str, force: bool = False) -> None:
         if force or tree != self._tree or not self._is_whole:
-            self._checkout.reset(tree)
+            self._checkout.reset(tree, is_tidy=self._is_whole and not force)
             self._tree, self._is_whole, self._has_history = tree, True, False
             for name in self.furniture.tops if not force else ():
                 if not os.path.lexists(self.path / name):  # An empty folder, which git clears away.
@@ -81,7 +81,8 @@ class Room:
 
         `keep_bytecode` is for a run of the base, which can be trusted to compile the installed packages.
         """
-        written = touched(self.path, self._stamp)
+        if not (written := touched(self.path, self._stamp)):
+            return []
         self._has_history &= not any(name.split("/")[0] == ".git" for name in written)
         written = [name for name in written if name.split("/")[0] != ".git"]
         made = self.furniture.made

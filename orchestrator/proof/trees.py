@@ -15,33 +15,11 @@ from .lazy import lazy
 _LARGEST_SCRIPT = 2**20
 
 
-def _objects(store: Store, tree: str, paths: Iterable[str], wanted_kind: bytes) -> dict[str, bytes]:
-    wanted = [path for path in paths if "\n" not in path]
-    if not wanted:
-        return {}
-    answer = store.git_bytes("cat-file", "--batch", stdin=os.fsencode("".join(f"{tree}:{path}\n" for path in wanted)))
-    contents, at = {}, 0
-    for path in wanted:
-        end = answer.index(b"\n", at)
-        *_, kind, size = answer[at:end].split()
-        at = end + 1
-        if size.isdigit():
-            if kind == wanted_kind:
-                contents[path] = answer[at : at + int(size)]
-            at += int(size) + 1
-    return contents
-
-
-def read_files(store: Store, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
-    """The content of those paths that are files in `tree`."""
-    return _objects(store, tree, paths, b"blob")
-
-
 def read_folders(store: Store, tree: str, paths: Iterable[str]) -> dict[str, set[str]]:
     """The names in those paths that are folders in `tree`. The top folder is the empty path."""
     entry = re.compile(rb"\d+ ([^\0]+)\0.{%d}" % (len(tree) // 2), re.S)
     return {
-        path: set(map(os.fsdecode, entry.findall(raw))) for path, raw in _objects(store, tree, paths, b"tree").items()
+        path: set(map(os.fsdecode, entry.findall(raw))) for path, raw in store.read_all(tree, paths, "tree").items()
     }
 
 
@@ -64,7 +42,7 @@ class Files:
 
     @lazy
     def paths(self) -> frozenset[str]:
-        return frozenset(self.store.git("ls-tree", "-rz", "--name-only", self.tree).split("\0")[:-1])
+        return self.store.listing(self.tree).paths
 
     @lazy
     def _folders(self) -> frozenset[str]:
@@ -83,7 +61,7 @@ class Files:
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
         wanted = list(paths)
         unread = [path for path in wanted if path not in self._texts]
-        found = read_files(self.store, self.tree, unread)
+        found = self.store.read_all(self.tree, unread)
         self._texts.update({path: as_text(found[path]) if path in found else None for path in unread})
         return {path: text for path in wanted if (text := self._texts[path]) is not None}
 

@@ -14,10 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import TimeoutExpired
 
-from .folders import grant, remove, unlock
+from .folders import fill, grant, remove, small_walk, unlock
 from .git import git, try_git
 from .store import HANDOFF, Store
-from .submodules import GITLINK, filled, missing_submodules, pins
+from .submodules import filled, missing_submodules, pins
+from .trees import GITLINK
 
 __all__ = ["CONFLICT_MARK", "Checkout", "remove"]
 
@@ -44,8 +45,11 @@ class Checkout:
         """Whether the last thing done here was a snapshot that gave `tree`, so that a reset would change nothing."""
         return self._last_snapshot == tree and not self.submodule_edits and self.exists()
 
-    def reset(self, tree: str) -> None:
-        """Make the folder hold `tree`. Ignored files, such as installed dependencies, stay."""
+    def reset(self, tree: str, *, is_tidy: bool = False) -> None:
+        """Make the folder hold `tree`. Ignored files, such as installed dependencies, stay.
+
+        `is_tidy` vouches that nothing was added to the folder since the last reset.
+        """
         if not self._is_folder():
             remove(self.path)
             remove(self._index)
@@ -55,11 +59,19 @@ class Checkout:
         # Cleaning can uncover more: what a stray .gitignore hid, or a folder that a link stood in for.
         for _ in range(_MOST_CLEANINGS):
             self._git("read-tree", "--reset", "-u", content)
-            if not self._git("clean", "-ffd", *self._left_alone()):
+            if is_tidy or self._holds_only(content) or not self._git("clean", "-ffd", *self._left_alone()):
                 break
         for path in missing_submodules(self.store, tree):
             with suppress(OSError):
                 (self.path / path).mkdir(parents=True)
+
+    def _holds_only(self, tree: str) -> bool:
+        """Whether a quick look shows that the folder has no name that `tree` lacks."""
+        if (found := small_walk(self.path)) is None:
+            return False
+        names = [name for name in found if name.partition("/")[0] not in ("", ".git", HANDOFF)]
+        parents, files = {name.rpartition("/")[0] for name in names}, self.store.listing(tree).paths
+        return all(name in files or name in parents for name in names)
 
     def snapshot(self) -> str:
         """The folder's real content as a tree, without ignored files, edits to submodules or the handoff folder."""
@@ -71,7 +83,7 @@ class Checkout:
         remove(self.path / HANDOFF)
         changed, gone = self._changed_files()
         self._update_index(gone, "--force-remove")
-        changed |= self._new_files()
+        changed |= set() if self._holds_only(held) else self._new_files()
         self._update_index(changed, "--add", "--remove", "--replace")
         content = self._git("write-tree")
         tree = self.store.edit(content, {path: (GITLINK, commit) for path, commit in pins(self.store, held).items()})
@@ -116,29 +128,23 @@ class Checkout:
     def show_history(self, head: str) -> None:
         """Give the folder a new `.git` of its own, at the commit `head`, for someone who is about to work there."""
         self._last_snapshot = None
-        dot_git = self.path / ".git"
-        remove(dot_git)
-        for folder in ("objects/info", "refs/heads", "info"):
-            (dot_git / folder).mkdir(parents=True)
-        (dot_git / "HEAD").write_text("ref: refs/heads/work\n")
-        (dot_git / "refs/heads/work").write_text(f"{head}\n")
-        (dot_git / "objects/info/alternates").write_bytes(os.fsencode(f"{self.store.path / 'objects'}\n"))
-        config = (self.store.path / "config").read_text().replace("bare = true", "bare = false")
-        (dot_git / "config").write_text(config + "[user]\n\tname = nextleg\n\temail = nextleg@localhost\n")
-        shutil.copy(self.store.path / "info/tags", dot_git / "packed-refs")
-        if (self.store.path / "shallow").exists():
-            shutil.copy(self.store.path / "shallow", dot_git)
-        excluded = (self.store.path / "info/exclude").read_bytes() + os.fsencode("\n".join(self.store.ignored))
-        (dot_git / "info/exclude").write_bytes(excluded + b"\n")
+        dot_git, store = self.path / ".git", self.store.path
+        config = (store / "config").read_bytes().replace(b"bare = true", b"bare = false")
+        files = {
+            "HEAD": b"ref: refs/heads/work\n",
+            "refs/heads/work": f"{head}\n".encode(),
+            "packed-refs": (store / "info/tags").read_bytes(),
+            "objects/info/alternates": os.fsencode(f"{store / 'objects'}\n"),
+            "config": config + b"[user]\n\tname = nextleg\n\temail = nextleg@localhost\n",
+            "info/exclude": (store / "info/exclude").read_bytes() + os.fsencode("\n".join([*self.store.ignored, ""])),
+        }
+        fill(dot_git, files | ({"shallow": (store / "shallow").read_bytes()} if (store / "shallow").exists() else {}))
         shutil.copy2(self._index, dot_git / "index")
         if pins(self.store, held := self._held()):
             self._git("read-tree", "--reset", held, env={"GIT_INDEX_FILE": str(dot_git / "index")})
 
     def write_handoff(self, files: Mapping[str, str]) -> None:
-        remove(self.path / HANDOFF)
-        (self.path / HANDOFF).mkdir()
-        for name, text in files.items():
-            (self.path / HANDOFF / name).write_text(text, encoding="utf-8", errors="replace")
+        fill(self.path / HANDOFF, {name: text.encode(errors="replace") for name, text in files.items()})
 
     def merge(self, ancestor: str, accepted: str, work: str) -> tuple[str, list[str]]:
         """Merge two trees. Returns the result, with conflict marks in it, and the paths that conflict."""
@@ -160,13 +166,13 @@ class Checkout:
 
     def _hold(self, tree: str) -> None:
         self._last_snapshot = None
-        draft = self._note.with_name(f"{self._note.name}.new")
-        draft.write_text(tree)
-        draft.replace(self._note)
+        # In place, as every id has one length. Replacing a file makes ext4 write it out, which takes ten times as long.
+        with os.fdopen(os.open(self._note, os.O_WRONLY | os.O_CREAT, 0o666), "wb", buffering=0) as note:
+            note.write(tree.encode())
 
     def _held(self) -> str:
         """The tree of the last reset or snapshot."""
-        return self._note.read_text() if self._note.exists() else self.store.work_of(None)
+        return (self._note.exists() and self._note.read_text()) or self.store.work_of(None)
 
     def _git(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, ok: tuple[int, ...] = (0,)

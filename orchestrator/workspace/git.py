@@ -2,8 +2,11 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
+from typing import IO
 
 from ..contract.errors import InputError
 
@@ -18,19 +21,52 @@ class GitError(Exception):
     pass
 
 
-def try_git(
-    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
-) -> subprocess.CompletedProcess[bytes]:
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        # Git has ended once its pipes close. With a timeout Python would poll, which adds a third to a short command.
+        return super().wait()
+
+
+def start_git(
+    cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: int | IO[bytes] = PIPE, stderr: int = PIPE
+) -> subprocess.Popen[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
-    return subprocess.run(
+    return _Process(
         ["git", *_NO_HOOKS, *args],
         cwd=cwd,
-        input=stdin,
-        capture_output=True,
-        timeout=timeout,
+        stdin=stdin,
+        stdout=PIPE,
+        stderr=stderr,
         env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
         start_new_session=True,  # Ctrl-C is for nextleg to handle; git finishes its write.
     )
+
+
+def try_git(
+    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    with start_git(cwd, *args, env=env) as process:
+        try:
+            output, complaints = process.communicate(stdin, timeout)
+        except BaseException:
+            process.kill()
+            raise
+    return subprocess.CompletedProcess(process.args, process.returncode, output, complaints)
+
+
+def copy_objects(source: Path, env: Mapping[str, str], revisions: Iterable[str], target: Path) -> None:
+    """Copy what these revisions reach from one repository to another. It streams, since a file may be of any size."""
+    # The pack is taken apart at once, so deltas and compression would be wasted.
+    pack = ("pack-objects", "-q", "--revs", "--stdout", "--window=0", "--compression=0")
+    with start_git(source, *pack, env=env) as packer:
+        assert packer.stdin and packer.stdout and packer.stderr
+        with suppress(BrokenPipeError), packer.stdin:
+            packer.stdin.write("".join(f"{revision}\n" for revision in revisions).encode())
+        with start_git(target, "unpack-objects", "-q", stdin=packer.stdout) as unpacker:
+            packer.stdout.close()
+            complaints = packer.stderr.read() + unpacker.communicate()[1]
+    if packer.returncode or unpacker.returncode:
+        raise GitError(f"git could not copy objects to {target}: {complaints.decode(errors='replace').strip()}")
 
 
 def git_bytes(

@@ -38,8 +38,8 @@ class Job:
         if sys.platform == "linux":
             with suppress(psutil.Error, OSError, ValueError):
                 process.rlimit(_RLIMIT_LOCKS, (int(self._note.name, 16), process.rlimit(_RLIMIT_LOCKS)[1]))
-        with suppress(psutil.Error):
-            self._note.write_text(f"{process.pid} {process.create_time()}")
+        with suppress(psutil.Error), self._note.open("a") as note:
+            note.write(f"{process.pid} {process.create_time()}")
 
     def __exit__(self, *_: object) -> None:
         if self._leader:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, Literal
 
@@ -87,10 +88,10 @@ class Shell:
             log = stack.enter_context(command.log.open("wb"))
             errors = stack.enter_context(command.error_log.open("wb")) if command.error_log else log
             stdin: IO[bytes] = stack.enter_context((command.stdin or Path(os.devnull)).open("rb"))
-            # A sandbox dies with the thread that started it, and the caller's thread may end before this block does.
-            parent = stack.enter_context(ThreadPoolExecutor(1))
+            # A sandbox dies with the thread that started it, and a caller with pipes may hand them on and end.
+            parent = stack.enter_context(ThreadPoolExecutor(1)) if pipes else None
             job = stack.enter_context(Job(self.registry))
-            process = parent.submit(
+            spawn = partial(
                 psutil.Popen,
                 argv,
                 cwd=command.cwd,
@@ -99,7 +100,8 @@ class Shell:
                 stdout=subprocess.PIPE if pipes else log,
                 stderr=errors,
                 start_new_session=True,
-            ).result()
+            )
+            process = parent.submit(spawn).result() if parent else spawn()
             job.lead(process)
             yield process
 

@@ -9,26 +9,24 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from ..contract.evidence import Change
 from .credentials import dotenv_files
-from .git import git, git_bytes, try_git
+from .git import copy_objects, git, git_bytes
 from .objects import FOLDER_MODE, Entries, format_commit, format_tree, parse_tree, read_object, write_object
+from .trees import NO_USER_CONFIG, Entry, Trees
 
 HANDOFF = ".nextleg"
 _IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
 # An agent's .gitattributes may not choose a program to run, hide a file's lines from the diff, or make git give up.
 _ATTRIBUTES = "* !filter !diff !merge !working-tree-encoding\n"
-_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 _CONFIG = f"[core]\n\texcludesFile = {os.devnull}\n\tattributesFile = {os.devnull}\n\tsafecrlf = false\n"
 _NOBODY = {"NAME": "nextleg", "EMAIL": "nextleg@localhost"}
 
 
-class Store:
+class Store(Trees):
     def __init__(self, path: Path, repository: Path, ignored: Iterable[str] = ()) -> None:
         """Open the store at `path`, making it if need be. It borrows the objects of `repository`."""
-        self.path = path
+        super().__init__(path)
         self.repository = repository
-        self._changes: dict[tuple[str, str], list[Change]] = {}
         if not (path / "ready").exists():
             self._create()
         self.ignore(ignored)
@@ -37,7 +35,7 @@ class Store:
         shutil.rmtree(self.path, ignore_errors=True)
         (self.path / "info").mkdir(parents=True)
         object_format = git(self.repository, "rev-parse", "--show-object-format")
-        git(self.path, "init", "-q", "--bare", "--template=", f"--object-format={object_format}", env=_NO_USER_CONFIG)
+        git(self.path, "init", "-q", "--bare", "--template=", f"--object-format={object_format}", env=NO_USER_CONFIG)
         with (self.path / "config").open("a") as config:
             config.write(_CONFIG)
         self.borrow(self.source / "objects")
@@ -73,6 +71,7 @@ class Store:
 
     def borrow(self, objects: Path) -> None:
         _add_lines(self.path / "objects/info/alternates", [str(objects)])
+        self._restart()  # Git reads that list only as it starts.
 
     def ignore(self, patterns: Iterable[str]) -> None:
         """Keep new files that match out of every snapshot from now on, whatever a `.gitignore` says."""
@@ -81,16 +80,6 @@ class Store:
     @property
     def ignored(self) -> list[str]:
         return _lines(self.path / "info/never")
-
-    def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
-        return git(self.path, *args, stdin=stdin, env={**self.environment, **(env or {})})
-
-    def git_bytes(self, *args: str, stdin: bytes = b"") -> bytes:
-        return git_bytes(self.path, *args, stdin=stdin, env=self.environment)
-
-    @property
-    def environment(self) -> dict[str, str]:
-        return {"GIT_DIR": str(self.path), **_NO_USER_CONFIG}
 
     def work_of(self, commit: str | None) -> str:
         """A commit's tree without the handoff folder. No commit gives the empty tree."""
@@ -114,19 +103,7 @@ class Store:
     def _algorithm(self) -> str:
         return "sha256" if "objectformat = sha256" in (self.path / "config").read_text() else "sha1"
 
-    def has(self, tree: str) -> bool:
-        return not self.git("cat-file", "--batch-check", stdin=f"{tree}\n".encode()).endswith("missing")
-
-    def read(self, tree: str, path: str) -> bytes | None:
-        found = try_git(self.path, "cat-file", "blob", f"{tree}:{path}", env=self.environment)
-        return None if found.returncode else found.stdout
-
-    def entries(self, tree: str) -> dict[str, tuple[str, str]]:
-        """The mode and object id of every file, by path."""
-        rows = (row.split("\t", 1) for row in self.git("ls-tree", "-rz", tree).split("\0") if row)
-        return {path: (facts.split()[0], facts.split()[2]) for facts, path in rows}
-
-    def edit(self, tree: str, entries: Mapping[str, tuple[str, str] | None]) -> str:
+    def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """`tree` with these files set to a mode and object id, or removed."""
         if not entries:
             return tree
@@ -144,27 +121,8 @@ class Store:
     def overlay(self, tree: str, source: str, paths: Iterable[str]) -> str:
         """`tree` with `paths` as they are in `source`. Those that `source` lacks are removed."""
         wanted = set(paths)
-        fields = self.git("diff-tree", "-r", "-z", "--no-renames", tree, source).split("\0") if wanted else []
-        entries: dict[str, tuple[str, str] | None] = {}
-        for facts, path in zip(fields[::2], fields[1::2], strict=False):
-            _, mode, _, blob, status = facts.split()
-            if path in wanted:
-                entries[path] = None if status == "D" else (mode, blob)
-        return self.edit(tree, entries)
-
-    def changes(self, before: str, after: str) -> list[Change]:
-        # Several gates ask about the same pair in one round.
-        if (known := self._changes.get((before, after))) is None:
-            if len(self._changes) > 16:
-                self._changes.clear()
-            listing = self.git("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", before, after)
-            known = self._changes[before, after] = _parse_changes(listing)
-        return known
-
-    def diff(self, before: str, after: str) -> str:
-        return self.git_bytes("-c", "core.quotePath=false", "diff-tree", "-p", "-M", before, after).decode(
-            errors="replace"
-        )
+        differences = self.differences(tree, source) if wanted else {}
+        return self.edit(tree, {path: entry for path, entry in differences.items() if path in wanted})
 
     def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
         return self.save(format_commit(tree, filter(None, parents), self.identity, message), "commit")
@@ -181,9 +139,7 @@ class Store:
 
     def send(self, commit: str, known: str | None) -> None:
         """Copy `commit` to the user's repository, which already has `known`."""
-        revisions = f"{commit}\n^{known}\n" if known else f"{commit}\n"
-        pack = self.git_bytes("pack-objects", "-q", "--revs", "--stdout", stdin=revisions.encode())
-        git(self.repository, "unpack-objects", "-q", stdin=pack)
+        copy_objects(self.path, self.environment, [commit, f"^{known}"] if known else [commit], self.repository)
 
 
 def _lines(path: Path) -> list[str]:
@@ -195,16 +151,3 @@ def _add_lines(path: Path, lines: Iterable[str]) -> None:
     if new := [line for line in lines if line not in known]:
         with path.open("ab") as file:
             file.write(os.fsencode("".join(f"{line}\n" for line in new)))
-
-
-def _parse_changes(listing: str) -> list[Change]:
-    fields = iter(listing.split("\0")[:-1])
-    statuses, changes = {}, []
-    for field in fields:
-        if field.startswith(":"):
-            statuses[next(fields)] = {"A": "added", "D": "deleted"}.get(field[-1], "changed")
-        else:
-            added, removed, path = field.split("\t", 2)
-            lines = 0 if added == "-" else int(added) + int(removed)
-            changes.append(Change(path=path, status=statuses[path], lines=lines))
-    return changes

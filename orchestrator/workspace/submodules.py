@@ -2,46 +2,43 @@
 
 import os
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 
 from .git import try_git
 from .store import Store
+from .trees import GITLINK, Entry
 
-GITLINK = "160000"
 
-
-@lru_cache(maxsize=64)
 def pins(store: Store, tree: str) -> dict[str, str]:
     """The commit of each submodule, by path."""
-    rows = (row.split("\t", 1) for row in store.git("ls-tree", "-rdz", tree).split("\0") if row.startswith(GITLINK))
-    return {path: facts.split()[2] for facts, path in rows}
+    return store.listing(tree).pins
 
 
 def missing_submodules(store: Store, tree: str) -> list[str]:
     """Those whose commit the user's clone lacks. They stay empty until `git submodule update --init --recursive`."""
-    return [path for path, commit in _all_pins(store, tree, "") if commit is None]
+    return [path for path, commit in _all_pins(store, pins(store, tree), "") if commit is None]
 
 
 def filled(store: Store, tree: str) -> str:
     """`tree` with the files of each submodule in place of its pin."""
-    entries: dict[str, tuple[str, str] | None] = {}
-    for path, commit in _all_pins(store, tree, ""):
+    entries: dict[str, Entry | None] = {}
+    for path, commit in _all_pins(store, pins(store, tree), ""):
         entries[path] = None
         entries |= {f"{path}/{name}": entry for name, entry in store.entries(commit).items()} if commit else {}
     return store.edit(tree, entries)
 
 
-def _all_pins(store: Store, tree: str, prefix: str) -> Iterator[tuple[str, str | None]]:
+def _all_pins(store: Store, pinned: dict[str, str], prefix: str) -> Iterator[tuple[str, str | None]]:
     """Nested submodules too. The commit is None where it cannot be had."""
-    for name, commit in pins(store, tree).items():
+    for name, commit in pinned.items():
         path = prefix + name
         if not _has(store, commit):
             for clone in _clones(store, path):
                 store.borrow(clone / "objects")
         if _has(store, commit):
             yield path, commit
-            yield from _all_pins(store, commit, f"{path}/")
+            inner = {name: target for name, (mode, target) in store.entries(commit).items() if mode == GITLINK}
+            yield from _all_pins(store, inner, f"{path}/")
         else:
             yield path, None
 

@@ -75,7 +75,7 @@ def _drive(root, flags, fault, counted):
     after_boundary(SqliteTables, "append")
     after_boundary(Positions, "put")
     after_boundary(psutil.Popen, "__init__")
-    after_boundary(subprocess, "run", lambda argv: bool(GIT_WRITES.intersection(argv)))
+    after_boundary(subprocess.Popen, "__init__", lambda _, argv: argv[0] == "git" and GIT_WRITES.intersection(argv))
     if kind == "moment":
         threading.Timer(when, os.kill, [os.getpid(), signal.SIGKILL]).start()
     try:

@@ -1,10 +1,8 @@
 """Found through PYTHONPATH by every Python that starts in a checkout. It must be quick, and silent."""
 
-from __future__ import annotations
-
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from _frozen_importlib_external import PathFinder  # Loaded already, unlike `importlib.machinery` and `__future__`.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,10 +20,12 @@ def relocated(path: str) -> str:
         return path
     if real.startswith(checkouts + os.sep):
         return os.path.join(here, real[len(checkouts) + 1 :].partition(os.sep)[2]).rstrip(os.sep)
+    if not real.startswith(repository + os.sep):
+        return path
     is_python = real.startswith((os.path.realpath(sys.base_prefix) + os.sep, os.path.realpath(sys.prefix) + os.sep))
-    if real.startswith(repository + os.sep) and not (is_python and sys.prefix.startswith(repository)):
-        return os.path.join(here, real[len(repository) + 1 :]).rstrip(os.sep)
-    return path
+    if is_python and sys.prefix.startswith(repository):
+        return path
+    return os.path.join(here, real[len(repository) + 1 :]).rstrip(os.sep)
 
 
 def point_installs_here() -> None:
@@ -45,25 +45,25 @@ def point_installs_here() -> None:
 class RunnerFinder:
     """Attaches a recorder to a test runner as it is imported, so that other programs pay nothing."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         spec: Any = PathFinder.find_spec(name, path) if name in RUNNERS else None
         if spec is None:
             return None
         recorder, load = sibling("recorder"), spec.loader.exec_module
 
-        def load_and_attach(module: Any) -> None:
+        def load_and_attach(module: "Any") -> None:
             load(module)
             recorder.attach(module)
 
         spec.loader.exec_module = load_and_attach
-        return spec  # type: ignore[no-any-return]
+        return spec
 
 
-def sibling(name: str) -> Any:
+def sibling(name: str) -> "Any":
     return run_module(PathFinder.find_spec(name, [HERE]))
 
 
-def run_module(spec: Any) -> Any:
+def run_module(spec: "Any") -> "Any":
     module = type(sys)(spec.name)
     module.__file__ = spec.origin
     spec.loader.exec_module(module)
