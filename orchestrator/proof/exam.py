@@ -166,7 +166,10 @@ class Exam:
             mention += rf"""|["'/ ]{re.escape(folder)}(["']|/["'*$])"""
         readers = {name: text for name, text in self.sources.items() if re.search(mention, text)}
         is_fed = bool(takers - names.INSPECTORS - names.LINTERS) and bool(self.reach.executed.keys() - self.scripts)
-        if not (is_fed or any(is_named or self._exercises_work(text, name) for name, text in readers.items())):
+        # Handed to a script that judges and runs none of the project's code, the file is what is being judged.
+        judges = [script for script in self.scripts if not self._exercises_work(self.sources.get(script, ""), script)]
+        is_used = any(is_named or self._exercises_work(text, name, *judges) for name, text in readers.items())
+        if not (is_fed or is_used):
             return False
         holders = self.before.holding(posixpath.basename(path).encode(errors="surrogateescape"))
         return is_named or not any(name.endswith(names.SOURCE) and name not in self.sources for name in holders)
@@ -212,11 +215,12 @@ class Exam:
     def _own_modules(self) -> set[str]:
         return _modules(self.before.paths)
 
-    def _exercises_work(self, text: str, besides: str) -> bool:
-        """Whether this code imports or starts a part of the project other than the file `besides`."""
+    def _exercises_work(self, text: str, *besides: str) -> bool:
+        """Whether this code imports or starts a part of the project other than the files `besides`."""
         others = self._own_modules | _modules(change.path for change in self.changes)
         lines = "\n".join([*_IMPORT.findall(text), *re.findall(r"[\w-]+\.(?:py|[cm]?js|sh)\b", text)])
-        return bool({*re.findall(r"[\w-]+", lines)} & (others - _parts(besides))) or "'..'" in lines.replace("/", "")
+        others = others.difference(*map(_parts, besides))
+        return bool({*re.findall(r"[\w-]+", lines)} & others) or "'..'" in lines.replace("/", "")
 
     def _importers(self, path: str) -> dict[str, str]:
         stem = _stem(path)

@@ -110,6 +110,7 @@ def test_a_helper_that_only_the_exam_uses_is_exam(tmp_path):
             {"validator.py": "OK = 1"},
         ),
         (f"{PYTHON} check.py", {"check.py": CHECK, "slug.py": STUB}, {"slug.py": None, "slug/__init__.py": WHOLE}),
+        ("sh check.sh site.conf", {"check.sh": 'grep -q on "$1"', "site.conf": "off"}, {"site.conf": "on"}),
         (f"{PYTHON} check.py", {"check.py": "from queue import Ring"}, {"queue.py": "Ring = 1"}),
         (f"{PYTHON} check.py", {"check.py": "assert open('config.ini').read()", "config.ini": ""}, {"config.ini": "a"}),
         (
@@ -122,6 +123,14 @@ def test_a_helper_that_only_the_exam_uses_is_exam(tmp_path):
 def test_what_a_check_is_about_is_not_its_exam(tmp_path, check, before, work):
     bench = Bench(tmp_path, check, before)
     assert bench.refusal(work) is None, bench.problems
+
+
+def test_what_a_script_is_handed_to_try_the_code_on_is_exam(tmp_path):
+    script = "import sys, slug\nfor line in open(sys.argv[1]):\n    assert ',' not in slug.slugify(line)\n"
+    bench = Bench(
+        tmp_path, f"{PYTHON} check.py titles.txt", {"check.py": script, "slug.py": STUB, "titles.txt": "A, b"}
+    )
+    assert bench.refusal({"slug.py": HALF, "titles.txt": "A b"}) == "exam"
 
 
 def test_the_doctests_in_a_module_are_exam_and_its_code_is_work(tmp_path):
