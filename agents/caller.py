@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -39,6 +39,10 @@ class Work:
     checkout: Checkout
     before: str
 
+    def tree(self) -> str:
+        self.checkout.mend(self.before)
+        return self.checkout.snapshot()
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -66,8 +70,9 @@ class Caller:
         subject: str = "",
         images: Sequence[Path] = (),
         work: Work | None = None,
+        renew: Callable[[], object] = lambda: None,
     ) -> R:
-        """The reply to the call of this name, from the ledger if it has been made."""
+        """The reply to the call of this name, from the ledger if it was made. `renew` readies `cwd` for a retry."""
         complaint, tries = "", 0
         while (reply := self.finished(role, name)) is None:
             if tries == TRIES:
@@ -80,6 +85,7 @@ class Caller:
                 self.meter.wait(str(limit), limit.seconds)
             except CallFailed as failure:
                 complaint, tries = str(failure), tries + 1
+                renew()
         return reply
 
     def _request(
@@ -142,7 +148,7 @@ class Caller:
             prompt_bytes=len(request.prompt.encode()),
             transcript=str(request.folder),
             before=work.before if work else None,
-            tree=work.checkout.snapshot() if work else None,
+            tree=work.tree() if work else None,
         )
         self.meter.spend(None, call)
 

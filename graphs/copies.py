@@ -11,6 +11,7 @@ from ..orchestrator.contract.verdict import Grades
 from ..orchestrator.handoff.guidance import instruction_files
 from ..orchestrator.proof.prover import Prover
 from ..orchestrator.workspace.checkout import Checkout
+from ..orchestrator.workspace.shell import Shell
 from ..orchestrator.workspace.store import Store
 
 
@@ -28,7 +29,6 @@ def submit(
     """Have the evaluator grade the change from `claim.before` to `claim.tree`. `about` fills in the `Submission`."""
     store = copy.store
     before, tree = (_with_base_instructions(store, claim.base, tree) for tree in (claim.before, claim.tree))
-    lay_out(copy, tree, before)
     # A change to agents' instructions is shown, as part of the diff, only where writing them is the task.
     task = f"{about['outcome']} {about['criteria'][0].text}"
     changed = instruction_files(change.path for change in store.changes(claim.before, claim.tree))
@@ -41,8 +41,13 @@ def submit(
         caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
     )
     images = [Path(image) for result in evidence for image in result.images]
-    caller = caller.using(prover.prepare(copy, tree))
-    return caller.ask(EVALUATOR, submission, name=name, cwd=copy.path, subject=submission.checkpoint, images=images)
+
+    def make_ready() -> Shell:
+        return prover.prepare(lay_out(copy, tree, before), tree)
+
+    return caller.using(make_ready()).ask(
+        EVALUATOR, submission, name=name, cwd=copy.path, subject=submission.checkpoint, images=images, renew=make_ready
+    )
 
 
 def _with_base_instructions(store: Store, base: str, tree: str) -> str:

@@ -1,5 +1,6 @@
 """Making the git store, the branch and the checkouts agree with the ledger again, before the graph goes on."""
 
+from ..agents.caller import Work
 from ..orchestrator.contract.evidence import Judgement
 from ..orchestrator.handoff.branch import commit_milestone
 from ..orchestrator.ledger.activity import Call, Notice
@@ -28,6 +29,6 @@ def _recover_attempt(run: Run, attempt: Attempt) -> bool:
         return False
     if attempt.stage == "working" and not call:
         # Kept now, before the checkout is used for anything else.
-        checkout = run.checkout(f"work-{attempt.desk}")
-        run.ledger.add(attempt.but(stage="cut-off", tree=checkout.snapshot() if checkout.exists() else attempt.tree))
+        work = Work(run.checkout(f"work-{attempt.desk}"), attempt.tree)
+        run.ledger.add(attempt.but(stage="cut-off", tree=work.tree()))
     return True

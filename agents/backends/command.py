@@ -43,10 +43,17 @@ class CommandAgent:
             },
             access=access,
         )
+        # A try that outlived its driver, or whose cost could not be stored, has still been paid for.
+        uncounted = request.folder / "uncounted"
+        if uncounted.exists() and command.log.exists():
+            host.spend(usage_in(reply_in(read_log(command.log, _REPLY_BYTES))))
+            command.log.unlink()
+        uncounted.touch()
         with running(host, command):
             finished = host.shell.run(command)
             reply = reply_in(read_log(command.log, _REPLY_BYTES))
         host.spend(usage_in(reply))
+        uncounted.unlink(missing_ok=True)
         if finished.cut_off:
             raise CallFailed("it flooded its output")
         if finished.code:

@@ -94,6 +94,22 @@ class Checkout:
         self._last_snapshot = tree
         return tree
 
+    def mend(self, tree: str) -> bool:
+        """For a folder that was handed to an agent holding `tree`. If it was deleted since, put back what it lacks.
+
+        An agent may have made the folder anew and written to it. That stays, and nothing else counts as deleted.
+        """
+        if self.exists() and any(os.path.lexists(self.path / name) for name in (".git", HANDOFF)):
+            return False
+        if not self._is_folder():
+            remove(self.path)
+            self.path.mkdir(parents=True)
+        remove(self._index)
+        self._hold(tree)
+        self._git("read-tree", filled(self.store, tree))
+        self._git("checkout-index", "--all", "--quiet", "--index", ok=(0, 1, 128))
+        return True
+
     def _changed_files(self) -> tuple[set[str], set[str]]:
         """Of the files in the index: those that may have changed, and those that are no longer files."""
         changed, gone = set(), set()
