@@ -1,43 +1,58 @@
-"""Which checkpoint works where, and when. There are as many desks as jobs, and each keeps its checkouts."""
+"""Which checkpoint is worked on where. There are as many desks as jobs, and each keeps its checkouts."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+
+_LOOK_SECONDS = 0.2
+
+Ready = Callable[[Collection[str], int], dict[str, int | None]]
+"""Given the checkpoints at work and a number: that many which can start, each with the desk that it was last at."""
 
 
 class Desks:
-    def __init__(self, count: int, watch: Callable[[], None]) -> None:
-        self._free = list(range(count))
-        self._taken: dict[str, int] = {}
-        self._at_work: set[str] = set()
+    def __init__(self, watch: Callable[[], None]) -> None:
+        self._free: set[int] = set()
+        self._at_work: dict[int, str] = {}
+        self._is_closed = False
         self._changed = threading.Condition()
         self._watch = watch
-        self.closed = False
-        """Set once the run is stopping, or the plan is going back: no further checkpoint starts."""
 
-    def open_for(self, checkpoints: Iterable[str]) -> None:
-        self._at_work = set(checkpoints)
-        self.closed = False
+    def open(self, desks: Collection[int]) -> None:
+        self._free, self._at_work, self._is_closed = set(desks), {}, False
 
-    def wait_for(self, checkpoints: Iterable[str]) -> None:
-        """Until each of these has passed or been set aside."""
-        self._wait(lambda: self._at_work.isdisjoint(checkpoints))
-
-    def take(self, checkpoint: str) -> int:
-        """The checkpoint's desk, waiting for one if it has none."""
+    def close(self) -> None:
+        """No further checkpoint starts: the run is stopping, the plan is going back, or nothing is left."""
         with self._changed:
-            if checkpoint not in self._taken:
-                self._wait(lambda: bool(self._free))
-                self._taken[checkpoint] = self._free.pop(0)
-            return self._taken[checkpoint]
-
-    def leave(self, checkpoint: str) -> None:
-        with self._changed:
-            if checkpoint in self._taken:
-                self._free = sorted([*self._free, self._taken.pop(checkpoint)])
-            self._at_work.discard(checkpoint)
+            self._is_closed = True
             self._changed.notify_all()
 
-    def _wait(self, condition: Callable[[], bool]) -> None:
+    def of(self, checkpoint: str) -> int:
+        """A run of one job that goes on from its stored position has taken no desk, and works at the first."""
         with self._changed:
-            while not self._changed.wait_for(condition, timeout=0.2):
-                self._watch()
+            return next((desk for desk, name in self._at_work.items() if name == checkpoint), 0)
+
+    def take_next(self, desk: int, ready: Ready) -> str | None:
+        """This desk's next checkpoint. It waits while another desk's work, or an answer, can still bring one."""
+        with self._changed:
+            self._at_work.pop(desk, None)
+            self._free.add(desk)
+            self._changed.notify_all()
+            while not self._is_closed:
+                seats = _seat(ready(self._at_work.values(), len(self._free)), self._free)
+                if desk in seats:
+                    self._free.remove(desk)
+                    self._at_work[desk] = seats[desk]
+                    self._changed.notify_all()
+                    return seats[desk]
+                if not (seats or self._at_work):
+                    self.close()
+                elif not self._changed.wait(_LOOK_SECONDS):
+                    self._watch()
+            return None
+
+
+def _seat(checkpoints: dict[str, int | None], free: set[int]) -> dict[int, str]:
+    """Work goes back to its own desk, where its ignored files are. The rest takes the desks that are used most."""
+    seats = {desk: name for name, desk in reversed(checkpoints.items()) if desk is not None and desk in free}
+    others = [name for name in checkpoints if name not in seats.values()]
+    return seats | dict(zip(sorted(free - seats.keys()), others, strict=False))

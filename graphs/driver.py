@@ -19,7 +19,6 @@ from ..orchestrator.ledger.tables import SharedTables
 from ..orchestrator.workspace.git import GitError
 from .context import Run
 from .goal import goal_graph
-from .nodes.scheduling import LARGEST_WAVE
 from .positions import open_positions
 from .recovery import recover
 from .session import Cast, pausing_on_signals
@@ -41,7 +40,7 @@ def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], N
     config: RunnableConfig = {
         "configurable": {"thread_id": thread},
         "recursion_limit": 10**9,  # The budgets end a run.
-        "max_concurrency": LARGEST_WAVE + 4,
+        "max_concurrency": run.options.jobs + 4,
     }
     tracing = traced(ledger) if run.options.otel else nullcontext()
     with (
@@ -52,7 +51,8 @@ def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], N
         closing(run.publisher),
         _open_positions(run) as positions,
     ):
-        if not _died_and_nothing_changed(ledger):
+        # Side by side, stored positions would race each other for the checkpoints.
+        if run.options.jobs > 1 or not _died_and_nothing_changed(ledger):
             positions.delete_thread(thread)
         run.meter.announce("running")
         try:

@@ -28,7 +28,6 @@ GOAL_NODES: dict[str, Callable[[Run], str]] = {
     "final-checks": checking.final_checks,
 }
 CHECKPOINT_NODES: dict[str, Callable[[Run, str], str]] = {
-    "queue": scheduling.queue,
     "generator": generating.generator,
     "guard": guarding.guard,
     "drift": guarding.drift,
@@ -60,15 +59,14 @@ def goal_graph(checkpointer: BaseCheckpointSaver[Any] | None = None) -> Compiled
 
 
 def checkpoint_graph() -> CompiledStateGraph[CheckpointState, Run, CheckpointState, Stops]:
-    """The rounds of one checkpoint. Several can run side by side, and each reports only why it stopped."""
+    """One desk, which takes checkpoint after checkpoint through its rounds. It reports only why it stopped."""
     graph = StateGraph(CheckpointState, context_schema=Run, output_schema=Stops)
+    graph.add_node("queue", _queue_step)
     for name, node in CHECKPOINT_NODES.items():
         graph.add_node(name, partial(_checkpoint_step, node))
-        targets = _targets(routes.CHECKPOINT[name], "leave")
-        graph.add_conditional_edges(name, partial(routes.after_checkpoint_node, name), targets)
-    graph.add_node("leave", _leave)
+    for name, table in routes.CHECKPOINT.items():
+        graph.add_conditional_edges(name, partial(routes.after_checkpoint_node, name), _targets(table, END))
     graph.add_edge(START, "queue")
-    graph.add_edge("leave", END)
     return graph.compile(name="checkpoint")
 
 
@@ -79,7 +77,7 @@ def _targets(table: dict[str, tuple[str, ...]], on_halt: str) -> list[str]:
 def _after_goal_node(name: str, state: GoalState) -> list[str] | list[Send]:
     targets = routes.after_goal_node(name, state)
     if targets == ("checkpoint",):
-        return [Send("checkpoint", {"checkpoint": checkpoint}) for checkpoint in state["wave"]]
+        return [Send("checkpoint", {"desk": desk}) for desk in state["desks"]]
     return list(targets)
 
 
@@ -100,27 +98,33 @@ def _goal_step(node: Callable[[Run], str], state: GoalState, runtime: Runtime[Ru
     if state.get("stops"):
         return {}
     situation, stops = _attempt(runtime.context, partial(node, runtime.context))
-    wave = scheduling.next_wave(runtime.context) if situation == "work to do" else []
-    return {"situation": situation, "stops": stops, "wave": wave}
+    desks = scheduling.open_desks(runtime.context) if situation == "work to do" else []
+    return {"situation": situation, "stops": stops, "desks": desks}
 
 
 def _reader_step(node: Callable[[Run], None], state: GoalState, runtime: Runtime[Run]) -> Stops:
     return {"stops": _attempt(runtime.context, partial(node, runtime.context))[1]}
 
 
+def _queue_step(state: CheckpointState, runtime: Runtime[Run]) -> CheckpointState:
+    run = runtime.context
+    run.judged.pop(state.get("checkpoint", ""), None)
+    checkpoint, stops = _attempt(run, partial(scheduling.next_checkpoint, run, state["desk"]))
+    if stops or not checkpoint:
+        run.desks.close()
+        return {"situation": "none left", "stops": stops}
+    return {"situation": scheduling.place_of(run.board(), checkpoint), "checkpoint": checkpoint}
+
+
 def _checkpoint_step(node: Callable[[Run, str], str], state: CheckpointState, runtime: Runtime[Run]) -> CheckpointState:
     run = runtime.context
     situation, stops = _attempt(run, partial(node, run, state["checkpoint"]))
-    # A question sets only this checkpoint aside. The run stops for it once nothing else can be done.
-    stops = [stop for stop in stops if stop["state"] != "needs-input"]
-    run.desks.closed |= bool(stops)
+    if stops and stops[0]["state"] == "needs-input":
+        # A question sets only this checkpoint aside. The run stops for it once nothing else can be done.
+        return {"situation": "asked"}
+    if stops:
+        run.desks.close()
     return {"situation": situation, "stops": stops}
-
-
-def _leave(state: CheckpointState, runtime: Runtime[Run]) -> Stops:
-    runtime.context.desks.leave(state["checkpoint"])
-    runtime.context.judged.pop(state["checkpoint"], None)
-    return {}
 
 
 def _done(state: GoalState, runtime: Runtime[Run]) -> Stops:

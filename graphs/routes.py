@@ -3,6 +3,7 @@
 from .state import CheckpointState, GoalState, Stop
 
 READERS = ("restate", "hole-finder", "tomorrow-implementer")
+END = ("__end__",)
 
 Routes = dict[str, dict[str, tuple[str, ...]]]
 
@@ -16,17 +17,23 @@ GOAL: Routes = {
     "final-checks": {"proved": ("done",), "failed": ("next",)},
 }
 
-# The rounds of one checkpoint. A `Halt` leads to "leave"; one for a question holds up no other checkpoint.
+# One desk's rounds. From any node, a `Halt` ends them; a question only sets its checkpoint aside.
 CHECKPOINT: Routes = {
-    "queue": {"its turn": ("generator",), "work to judge": ("guard",), "held up": ("leave",)},
+    "queue": {"its turn": ("generator",), "work to judge": ("guard",), "round to weigh": ("repair",), "none left": END},
     "generator": {"handed in": ("guard",)},
-    "guard": {"clean": ("checks",), "drifted": ("drift",), "disputed": ("dispute",), "failed": ("repair",)},
-    "drift": {"settled": ("guard",), "failed": ("repair",)},
+    "guard": {
+        "clean": ("checks",),
+        "drifted": ("drift",),
+        "disputed": ("dispute",),
+        "failed": ("repair",),
+        "asked": ("queue",),
+    },
+    "drift": {"settled": ("guard",), "failed": ("repair",), "asked": ("queue",)},
     "dispute": {"settled": ("checks",), "failed": ("repair",)},
-    "checks": {"passed": ("evaluator",), "failed": ("repair",)},
-    "evaluator": {"passed": ("commit",), "failed": ("repair",)},
-    "commit": {"accepted": ("leave",), "failed": ("repair",)},
-    "repair": {"try again": ("generator",), "sent back": ("leave",)},
+    "checks": {"passed": ("evaluator",), "failed": ("repair",), "asked": ("queue",)},
+    "evaluator": {"passed": ("commit",), "failed": ("repair",), "asked": ("queue",)},
+    "commit": {"accepted": ("queue",), "failed": ("repair",)},
+    "repair": {"try again": ("generator",), "sent back": ("queue",)},
 }
 
 HALTED = "halted"
@@ -38,7 +45,7 @@ def after_goal_node(node: str, state: GoalState) -> tuple[str, ...]:
 
 
 def after_checkpoint_node(node: str, state: CheckpointState) -> tuple[str, ...]:
-    return ("leave",) if state["situation"] == HALTED else CHECKPOINT[node][state["situation"]]
+    return END if state["situation"] == HALTED else CHECKPOINT[node][state["situation"]]
 
 
 def weightiest(stops: list[Stop]) -> Stop:

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 
 from ..orchestrator.contract.states import State
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 """Raise it when nodes or keys change. A position of another version is dropped, and found again from the ledger."""
 
 
@@ -23,10 +23,11 @@ class Stops(TypedDict, total=False):
 class GoalState(Stops, total=False):
     situation: str
     """What the last node found. The routes turn it into the next node."""
-    wave: list[str]
-    """The checkpoints that are being worked on."""
+    desks: list[int]
+    """One for each checkpoint that can be worked on at a time."""
 
 
 class CheckpointState(Stops, total=False):
     situation: str
+    desk: int
     checkpoint: str

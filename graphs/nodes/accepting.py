@@ -31,7 +31,7 @@ def commit(run: Run, attempt: Attempt) -> str:
 
 def _merged(run: Run, attempt: Attempt, alone: Judgement) -> tuple[Attempt, Judgement]:
     board = run.board()
-    checkout = run.checkout(f"work-{run.desks.take(attempt.checkpoint)}")
+    checkout = run.checkout(f"work-{run.desks.of(attempt.checkpoint)}")
     tree, conflicts = checkout.merge(attempt.before, board.tree, attempt.tree)
     merged = attempt.but(before=board.tree, tree=tree, milestone=board.milestones[-1].seq)
     if conflicts:

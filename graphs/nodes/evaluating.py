@@ -47,7 +47,7 @@ def grade(run: Run, attempt: Attempt, judgement: Judgement, criteria: list[Crite
     return submit(
         run.caller,
         run.prover,
-        run.checkout(f"copy-{run.desks.take(attempt.checkpoint)}"),
+        run.checkout(f"copy-{run.desks.of(attempt.checkpoint)}"),
         Claim(base=board.started.base_tree, before=since, tree=attempt.tree, checks=[]),
         judgement,
         name,

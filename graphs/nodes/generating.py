@@ -1,6 +1,6 @@
 """Opening a round, and the generator's call."""
 
-from ...agents.caller import Work
+from ...agents.caller import Caller, Work
 from ...agents.generator import GENERATOR
 from ...orchestrator.contract.errors import Halt
 from ...orchestrator.contract.text import plural
@@ -8,13 +8,14 @@ from ...orchestrator.handoff.files import checkout_files
 from ...orchestrator.ledger.activity import Call, Notice
 from ...orchestrator.ledger.rounds import Attempt, Opened
 from ...orchestrator.proof.trees import listed
+from ...orchestrator.workspace.checkout import Checkout
 from ..context import Run
 from .assignment import assignment_for
 from .rounds import generator_call
 
 
 def generator(run: Run, checkpoint: str) -> str:
-    desk = run.desks.take(checkpoint)
+    desk = run.desks.of(checkpoint)
     attempt = _open_round(run, checkpoint)
     if attempt.stage != "handed-in":
         name = generator_call(attempt.round)
@@ -45,14 +46,27 @@ def _call(run: Run, attempt: Attempt, desk: int) -> None:
     board, checkout = run.board(), run.checkout(f"work-{desk}")
     if not checkout.is_as_snapshot(attempt.tree):
         checkout.reset(attempt.tree)
-    # The handoff commits are left out of its history, so that `git diff HEAD` shows just this checkpoint's work.
-    checkout.show_history(run.store.commit(attempt.before, [board.started.base], "Accepted work so far"))
-    caller = run.caller_in(checkout, attempt.tree, "generator")
-    checkout.write_handoff(checkout_files(board))
+    caller = _equip(run, checkout, attempt)
     assignment = assignment_for(run, board, attempt)
     run.publisher.wait()
     run.ledger.add(attempt.but(stage="working", desk=desk))
     name, work = generator_call(attempt.round), Work(checkout, attempt.tree)
-    caller.ask(GENERATOR, assignment, name=name, cwd=checkout.path, subject=attempt.checkpoint, work=work)
+
+    def renew() -> None:
+        if checkout.mend(attempt.tree):
+            work_so_far = checkout.snapshot()
+            _equip(run, checkout, attempt.but(tree=work_so_far))
+
+    caller.ask(GENERATOR, assignment, name=name, cwd=checkout.path, subject=attempt.checkpoint, work=work, renew=renew)
     if edits := checkout.submodule_edits:
         run.ledger.add(Notice(text=f"Edits inside a submodule do not count, and were left out: {listed(edits)}."))
+
+
+def _equip(run: Run, checkout: Checkout, attempt: Attempt) -> Caller:
+    """Give a checkout that holds the attempt its history, its dependencies and the handoff files."""
+    board = run.board()
+    # The handoff commits are left out of its history, so that `git diff HEAD` shows just this checkpoint's work.
+    checkout.show_history(run.store.commit(attempt.before, [board.started.base], "Accepted work so far"))
+    caller = run.caller_in(checkout, attempt.tree, "generator")
+    checkout.write_handoff(checkout_files(board))
+    return caller

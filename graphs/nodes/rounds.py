@@ -82,7 +82,6 @@ def _failed_check(round_: Round) -> list[Drift]:
 def repair(run: Run, checkpoint: str) -> str:
     last = run.ledger.latest(Round, checkpoint)
     if last.outcome == "replanned":
-        run.desks.closed = True
         return "sent back"
     if last.outcome == "gave-up":
         raise Halt("blocked", f"the generator gave up on {checkpoint}: {one_line(last.problems[0].text, 600)}")

@@ -87,7 +87,7 @@ def status_text(status: Status) -> str:
             *(f"  {MARKS[c.state]} {c.id}: {one_line(c.goal, 70 - min(len(c.id), 30))}" for c in status.checkpoints),
         ]
     lines += _receipt_lines(status.receipt) if status.receipt else []
-    lines += ["", *question_lines(status.question)] if status.question else []
+    lines += ["", *question_lines(status.to_answer)] if status.to_answer else []
     return fitted("\n".join(lines + (["", f"Next: {status.next}"] if status.next else [])))
 
 

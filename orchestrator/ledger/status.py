@@ -37,6 +37,8 @@ class Status(Model):
     budget: Limits
     checkpoints: list[CheckpointStatus]
     question: Question | None
+    open_questions: list[Question] = []
+    """Oldest first. They can also be answered while other checkpoints are at work."""
     activity: Activity | None
     """What is going on, while the run is live."""
     until: float | None
@@ -45,6 +47,11 @@ class Status(Model):
     """As of the last stop."""
     next: str | None
     """The command that goes on."""
+
+    @property
+    def to_answer(self) -> Question | None:
+        """The question that the run has stopped for, or that holds up one checkpoint while others are at work."""
+        return next(iter(self.open_questions), None) if self.state in LIVE else self.question
 
 
 def current_standing(ledger: Ledger) -> Standing:
@@ -67,7 +74,8 @@ def limits_of(board: Board) -> Limits:
 def status_of(ledger: Ledger) -> Status:
     board, standing, commit = Board(ledger), current_standing(ledger), ledger.last(Commit)
     live, asking = standing.state in LIVE, standing.state == "needs-input"
-    question = next(iter(board.open_questions), None) if asking else None
+    questions = [] if standing.state in FINAL else [_legible(question) for question in board.open_questions]
+    question = next(iter(questions), None) if asking else None
     reason = standing.reason
     if asking:
         reason = one_line(question.text, 300) if question else "its question is settled, and it can be resumed"
@@ -82,10 +90,11 @@ def status_of(ledger: Ledger) -> Status:
         spent=ledger.last(Spent) or Spent(),
         budget=limits_of(board),
         checkpoints=[CheckpointStatus(id=c.id, state=_state_of(board, c.id), goal=c.goal) for c in board.checkpoints],
-        question=_legible(question),
+        question=question,
+        open_questions=questions,
         activity=ledger.last(Activity) if live else None,
         until=standing.until,
-        receipt=None if live else _legible(ledger.last(Receipt)),
+        receipt=None if live or not (receipt := ledger.last(Receipt)) else _legible(receipt),
         next=None,
     )
     if cycle := ledger.last(Progress):
@@ -97,10 +106,8 @@ def status_of(ledger: Ledger) -> Status:
     return status.but(next=next_command(status) if board.started.what == "goal" else None)
 
 
-def _legible(value: M | None) -> M | None:
+def _legible(value: M) -> M:
     """A file's name need not be UTF-8, and the status must be."""
-    if value is None:
-        return None
     fields = each_text(value.model_dump(), legible)
     return value.model_validate(dict(value) | fields)
 
@@ -118,11 +125,15 @@ def next_command(status: Status) -> str | None:
     if status.state == "cancelled":
         return None
     if status.state in LIVE:
-        return f"nextleg log {run} --follow"
+        return _answering(run, status.to_answer) if status.to_answer else f"nextleg log {run} --follow"
     if status.question:
-        choice = '"YOUR ANSWER"' if status.question.options == ["answer"] else status.question.options[0]
-        return f"nextleg answer {run} {choice} && nextleg resume {run}"
+        return f"{_answering(run, status.question)} && nextleg resume {run}"
     return f"nextleg resume {run}" + "".join(f" --{name} {limit}" for name, limit in larger_budget(status).items())
+
+
+def _answering(run: str, question: Question) -> str:
+    choice = '"YOUR ANSWER"' if question.options == ["answer"] else question.options[0]
+    return f"nextleg answer {run} {choice}"
 
 
 def larger_budget(status: Status) -> dict[str, int]:

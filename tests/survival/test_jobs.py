@@ -1,7 +1,7 @@
 import nextleg
 from nextleg.orchestrator.ledger.rounds import Round
 from support.driving import ended, go, on_branch, records, settle, worked_on
-from support.project import WRITES_ITS_FILE, step, steps
+from support.project import WRITES_ITS_FILE, Outcome, step, steps, until
 
 # Holds each generator until `count` of them have been called, which only happens side by side.
 MEET = """
@@ -84,3 +84,49 @@ def test_two_checkpoints_with_the_same_question_do_not_spin(project):
     status = go(project, goal, generator="write('a.txt', 'x'); write('b.txt', 'x')", minutes=2)
     nextleg.answer(ended(status, "needs-input").run, "approve")
     ended(settle(status, "approve"), "done")
+
+
+def test_a_question_is_shown_and_its_answer_used_while_another_job_works(project):
+    generator = f"""
+        name, asked = brief['checkpoint'], ROOT / 'asked'
+        if name == 'asks' and not asked.exists():
+            asked.touch(); say(status='needs-input', reason='Tabs or spaces?')
+        while name == 'slow' and not (ROOT / 'release').exists(): time.sleep(0.02)
+        {WRITES_ITS_FILE}
+    """
+    goal = project.goal(**steps("asks", "slow", after=[]))
+    process = project.spawn("run", goal, *project.cast(generator=generator), "--jobs", 2)
+    try:
+        until(lambda: (project.root / "asked").exists() and nextleg.status(repository=project.repo).open_questions)
+        status = nextleg.status(repository=project.repo)
+        assert (status.state, status.question) == ("running", None)
+        assert status.next == f'nextleg answer {status.run} "YOUR ANSWER"'
+        assert "Tabs or spaces?" in project.cli("status", as_json=False).stdout
+        nextleg.answer(status.run, "spaces")
+        until(lambda: nextleg.status(status.run).checkpoints[0].state == "passed")
+    finally:
+        (project.root / "release").touch()
+    Outcome(process).is_("done")
+
+
+def test_jobs_that_were_cut_off_go_back_to_their_own_ignored_files(project):
+    generator = f"""
+        name = brief['checkpoint']
+        if name != 'a' and 'cut off' not in prompt:
+            write('build/' + name, ''); write(ROOT / ('busy-' + name), ''); hang()
+        name != 'a' and write(ROOT / ('found-' + name), ' '.join(os.listdir('build')))
+        {WRITES_ITS_FILE}
+    """
+    goal = project.goal(**steps(*"abc", after=[]))
+    process = project.spawn("run", goal, *project.cast(generator=generator, reviewer=None), "--jobs", 3)
+    until(lambda: len(list(project.root.glob("busy-*"))) == 2)
+    until(lambda: nextleg.status(repository=project.repo).checkpoints[0].state == "passed")
+    process.kill()
+    Outcome(process)
+    ended(nextleg.resume(repository=project.repo), "done")
+    assert [(project.root / f"found-{name}").read_text() for name in "bc"] == ["b", "c"]
+
+
+def test_jobs_that_have_to_take_turns_share_one_checkout(project):
+    status = ended(go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, jobs=8), "done")
+    assert [path.name for path in project.root.glob(f"state/runs/{status.run}/checkouts/work-?")] == ["work-0"]

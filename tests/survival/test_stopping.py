@@ -128,3 +128,50 @@ def test_a_pause_right_after_the_start_is_heard(project):
             assert nextleg.pause(ledger.run).state == "running"
 
     assert ended(go(project, on_record=pause_at_once), "paused").rounds == 0
+
+
+@pytest.mark.parametrize("lost", ["Path.cwd()", "Path.cwd().parent"], ids=["the checkout", "all checkouts"])
+@pytest.mark.parametrize("then", ["sys.exit(1)", "os.makedirs(here); os.chdir(here)"], ids=["fails", "goes on"])
+def test_a_checkout_that_is_deleted_during_a_call_is_no_wish_to_delete_the_project(project, lost, then):
+    generator = f"""
+        import shutil
+        here = Path.cwd()
+        if nth == 1:
+            shutil.rmtree({lost}); {then}
+        {WRITES_ITS_FILE}
+    """
+    status = ended(go(project, project.goal(**steps("a")), generator=generator, evaluator=None), "done")
+    assert project.git("diff", "--name-status", "main", status.branch, "--", ":!.nextleg") == "A\ta.txt"
+    assert all({".git", ".nextleg", "slug.py"} <= set(call["files"]) for call in project.calls("generator"))
+
+
+def test_an_evaluator_that_tries_again_gets_a_whole_copy(project):
+    ended(go(project, evaluator="nth == 1 and sys.exit(os.remove('slug.py') or 1); verdict(True)"), "done")
+    assert ["slug.py" in call["files"] for call in project.calls("evaluator")] == [True, True]
+
+
+def test_what_an_agent_spent_after_its_driver_died_is_counted(project):
+    generator = """
+        write(ROOT / 'hanging', '')
+        while not (ROOT / 'release').exists(): time.sleep(0.01)
+        write('slug.py', WHOLE); say(usage=dict(usd=1))
+    """
+    process = hanging_run(project, generator=generator)
+    process.kill()
+    Outcome(process)
+    (project.root / "release").touch()
+    until(lambda: gone(project.calls("generator")[0]["pid"]))
+    assert ended(nextleg.resume(repository=project.repo), "done").spent.usd == len(project.calls("generator")) == 2
+
+
+@pytest.mark.parametrize("generator", ["pass", "say(status='blocked', reason='No way.')"], ids=["stuck", "gave up"])
+def test_a_stop_right_after_a_round_does_not_lose_the_verdict_on_it(project, generator):
+    calm = ended(go(project, generator=generator), "blocked")
+
+    def pause_after_the_last(ledger, record):
+        if record.stored_as == "round" and record.number == calm.rounds:
+            nextleg.pause(ledger.run)
+
+    paused = ended(go(project, generator=generator, on_record=pause_after_the_last), "paused")
+    resumed = ended(nextleg.resume(paused.run), "blocked")
+    assert (resumed.rounds, resumed.reason) == (calm.rounds, calm.reason)
