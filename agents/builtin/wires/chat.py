@@ -9,10 +9,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage, ToolMessage
 from openai import AsyncOpenAI
 
-from ....orchestrator.contract.budget import Usage
 from ...tools.outcome import Image
 from ..history import ROLES, images_in
-from .wire import Answer, AskedCall, Json, Offer, Stop, count, native_of
+from .wire import Answer, AskedCall, Json, Offer, Stop, native_of
 
 _STOPS: dict[str, Stop | None] = {"length": "truncated", "content_filter": "refused", "error": None, "abort": None}
 _TEXTS = ("content", "refusal", "reasoning_content", "reasoning")
@@ -47,13 +46,7 @@ class ChatWire:
         texts = {key: "".join(_text(piece.get(key)) for piece in pieces) for key in _TEXTS}
         usage = next((event["usage"] for event in reversed(events) if event.get("usage")), None)
         answer = Answer(text=texts["content"] or texts["refusal"])
-        answer.cache_writes = count(usage, "prompt_tokens_details", "cache_write_tokens")
-        answer.usage = Usage(
-            input_tokens=count(usage, "prompt_tokens"),
-            output_tokens=count(usage, "completion_tokens"),
-            cached_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
-            reasoning_tokens=count(usage, "completion_tokens_details", "reasoning_tokens"),
-        )
+        answer.count_as_openai(usage, "prompt_tokens", "completion_tokens")
         reasons = [choice["finish_reason"] for choice in choices if choice.get("finish_reason")]
         if reasons or any("message" in choice for choice in choices):
             answer.stop = "refused" if texts["refusal"] else _STOPS.get(reasons[-1] if reasons else "", "finished")

@@ -6,9 +6,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from openai import AsyncOpenAI
 
-from ....orchestrator.contract.budget import Usage
 from ..history import images_in
-from .wire import Answer, AskedCall, Json, Offer, count, native_of
+from .wire import Answer, AskedCall, Json, Offer, native_of
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
@@ -33,15 +32,8 @@ class ResponsesWire:
 
     def read(self, events: Sequence[Json]) -> Answer:
         response = {"status": "completed", **events[0]} if events and "output" in events[0] else _assembled(events)
-        usage = response.get("usage")
         answer = Answer(native=response["output"], error=response.get("error"))
-        answer.cache_writes = count(usage, "input_tokens_details", "cache_write_tokens")
-        answer.usage = Usage(
-            input_tokens=count(usage, "input_tokens"),
-            output_tokens=count(usage, "output_tokens"),
-            cached_tokens=count(usage, "input_tokens_details", "cached_tokens"),
-            reasoning_tokens=count(usage, "output_tokens_details", "reasoning_tokens"),
-        )
+        answer.count_as_openai(response.get("usage"), "input_tokens", "output_tokens")
         parts = [part for item in answer.native if item["type"] == "message" for part in item["content"]]
         answer.text = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
         calls = [item for item in answer.native if item["type"] == "function_call"]

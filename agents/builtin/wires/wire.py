@@ -51,6 +51,16 @@ class Answer:
     error: Any = None
     """A failure that the SDK did not raise."""
 
+    def count_as_openai(self, usage: Any, read: str, written: str) -> None:
+        """Its two wires differ only in their names for the tokens that were read and written."""
+        self.cache_writes = count(usage, f"{read}_details", "cache_write_tokens")
+        self.usage = Usage(
+            input_tokens=count(usage, read),
+            output_tokens=count(usage, written),
+            cached_tokens=count(usage, f"{read}_details", "cached_tokens"),
+            reasoning_tokens=count(usage, f"{written}_details", "reasoning_tokens"),
+        )
+
 
 class Wire(Protocol):
     def body(self, messages: Sequence[BaseMessage], offer: Offer) -> Json: ...
