@@ -75,7 +75,7 @@ def _plan_records(board: Board, new: Goal, changed: list[str], why: str) -> list
     checkpoints = plan.checkpoints
     if _final_checks(new) != _final_checks(board.goal):
         checkpoints = _without_repairs(board, board.passed)
-    checkpoints = _with_final_checks(checkpoints, new)
+    checkpoints = _with_final_checks(board, checkpoints, new)
     revised = plan.clarified(why, checkpoints=checkpoints).but(gates=board.gates_ahead)
     if not new.checkpoints and _PLANNED_FROM.intersection(changed):
         reason = f"{why} Rewrite the checkpoints that this touches, passed ones included, and only those."
@@ -89,7 +89,7 @@ def _plan_records(board: Board, new: Goal, changed: list[str], why: str) -> list
         revised = revised.but(gates=gates_for(checkpoints))
     kept = [name for name in board.passed if name not in reopened_by(board, checkpoints)]
     ids = {checkpoint.id for checkpoint in checkpoints}
-    still_owed = any(c.id.startswith(AMENDMENT) and c.id not in ids for c in board.to_do)
+    still_owed = any(board.was_added(c.id, AMENDMENT) and c.id not in ids for c in board.to_do)
     if not (kept and (still_owed or _asks_more(board.goal, new))):
         return revision_records(board, revised)
     # One more look at all the work so far costs less than reopening every checkpoint.
@@ -110,9 +110,10 @@ def _asks_more(old: Goal, new: Goal) -> bool:
     return not {*new.constraints.rules, *new.non_goals} <= {*old.constraints.rules, *old.non_goals}
 
 
-def _with_final_checks(checkpoints: list[Checkpoint], new: Goal) -> list[Checkpoint]:
+def _with_final_checks(board: Board, checkpoints: list[Checkpoint], new: Goal) -> list[Checkpoint]:
     """Checkpoints that nextleg added to meet the final checks follow those checks."""
-    return [c.but(verify=_final_checks(new)) if c.id.startswith((FINAL_REPAIR, AMENDMENT)) else c for c in checkpoints]
+    final = _final_checks(new)
+    return [c.but(verify=final) if board.was_added(c.id, FINAL_REPAIR, AMENDMENT) else c for c in checkpoints]
 
 
 def _final_checks(goal: Goal) -> list[Check]:
@@ -121,8 +122,7 @@ def _final_checks(goal: Goal) -> list[Check]:
 
 def _without_repairs(board: Board, passed: Container[str]) -> list[Checkpoint]:
     """The plan without the repairs that are still to do. The final checks add one again if they still fail."""
-    gone = {name for name in board.needs if name.startswith(FINAL_REPAIR) and name not in passed}
-    gone -= {checkpoint.id for checkpoint in board.goal.checkpoints}
+    gone = {name for name in board.needs if board.was_added(name, FINAL_REPAIR) and name not in passed}
     kept = [checkpoint for checkpoint in board.checkpoints if checkpoint.id not in gone]
     return [c.but(after=c.after and [name for name in c.after if name not in gone]) for c in kept] or board.checkpoints
 

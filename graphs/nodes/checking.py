@@ -25,14 +25,14 @@ def judge(run: Run, attempt: Attempt) -> Judgement:
         unlocked=board.unlocked(name),
     )
     reopening = board.reopening(name)
-    since = claim.base if name.startswith((FINAL_REPAIR, AMENDMENT)) else reopening and reopening.since
+    since = claim.base if board.was_added(name, FINAL_REPAIR, AMENDMENT) else reopening and reopening.since
     if since and attempt.tree == attempt.before:
         # The work that was accepted before an amendment may meet the amended goal as it is.
         claim = claim.but(before=since, unlocked=board.unlocked(*board.needs))
     if (known := run.judged.get(name)) and known[0] == claim:
         return known[1]
     judgement = run.prover.judge(claim)
-    if name.startswith(FINAL_REPAIR) and not judgement.problems:
+    if board.was_added(name, FINAL_REPAIR) and not judgement.problems:
         final = run.prover.judge(_final_claim(board, attempt.tree))
         judgement = final if final.problems else judgement
     run.judged[name] = (claim, judgement)

@@ -1,5 +1,6 @@
 """Where a run stands, worked out from its ledger. Make a new board to see new records."""
 
+import re
 from functools import cached_property
 from typing import Literal
 
@@ -13,7 +14,7 @@ from .ledger import Ledger
 from .plans import Adoption, Contract, Plan, PlanRequest
 from .rounds import Attempt, Milestone, Opened, Probe, Round
 
-# How the ids of the checkpoints that nextleg adds by itself begin.
+# The ids of the checkpoints that nextleg adds by itself. A second one of a kind ends in `-2`.
 FINAL_REPAIR = "final-repair"
 AMENDMENT = "after-amendment"
 SOLE_CHECKPOINT = "goal"
@@ -62,6 +63,10 @@ class Board:
 
     def checkpoint(self, name: str) -> Checkpoint:
         return next(checkpoint for checkpoint in self.checkpoints if checkpoint.id == name)
+
+    def was_added(self, checkpoint: str, *stems: str) -> bool:
+        """Whether nextleg added it by itself, under one of these names. An id of the user's may look the same."""
+        return re.sub(r"-\d+$", "", checkpoint) in stems and all(c.id != checkpoint for c in self.goal.checkpoints)
 
     @cached_property
     def needs(self) -> dict[str, list[str]]:

@@ -221,3 +221,8 @@ def test_work_that_no_evaluator_saw_stays_on_the_receipt_once_there_is_one(proje
     status = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, evaluator=None, rounds=1)
     status = nextleg.resume(status.run, rounds=2, evaluator=project.agent("evaluator", "verdict(True)"))
     assert "a was accepted with no evaluator." in ended(status, "done").receipt.caveats
+
+
+@pytest.mark.parametrize("name", ["final-repair", "final-repairs-to-the-docs"])
+def test_a_users_checkpoint_may_be_named_like_one_that_nextleg_adds(project, name):
+    assert ended(go(project, project.goal(**steps(name, "last")), generator=WRITES_ITS_FILE), "done").rounds == 2
