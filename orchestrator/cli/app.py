@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Group
 
 from ..contract.errors import InputError
 from ..contract.states import EXIT_BAD_INPUT, EXIT_BUG, EXIT_CTRL_C
-from .output import fail, print_any_language
+from .output import fail, note, print_any_language, print_without_failing, stdout_fault
 
 # name: (module and function, summary). A module is imported only when its command runs.
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
@@ -49,6 +49,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "worker": ("worker:worker", "Take runs from a Temporal queue."),
     },
 }
+# These do nothing but print, so they have failed if that is cut short. Any other keeps the code of what it did.
+_ONLY_PRINT = ("import", "status", "list", "log", "diff", "report", "insights", "graph", "completion")
 
 
 def build_app() -> App:
@@ -75,8 +77,18 @@ def _version() -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Each command returns its exit code."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    as_json = "--json" in words
+    print_without_failing()
     print_any_language()
+    code = _run_command(words)
+    fault = stdout_fault()
+    if fault is None or isinstance(fault, BrokenPipeError):  # A reader such as `head` has seen enough.
+        return code
+    note(f"nextleg: The output is incomplete: {fault.strerror}. Free some space, or send it elsewhere.")
+    return code or (EXIT_BAD_INPUT if words and words[0] in _ONLY_PRINT else 0)
+
+
+def _run_command(words: list[str]) -> int:
+    as_json = "--json" in words
     try:
         return int(build_app()(words, exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
@@ -87,14 +99,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return fail(str(error), EXIT_BAD_INPUT, as_json)
     except KeyboardInterrupt:
         return EXIT_CTRL_C
-    except BrokenPipeError:
-        return 0
     except Exception as error:
         import traceback
 
         from ..workspace.disk import is_full_disk
 
         if is_full_disk(error):
-            return fail(f"The disk is full ({error}). Free some space, then `nextleg resume`.", EXIT_BUG, as_json)
+            remedy = "Free some space or run `nextleg gc`, then `nextleg resume`."
+            return fail(f"The disk is full ({error}). {remedy}", EXIT_BUG, as_json)
         traceback.print_exc()
         return fail(f"This is a bug in nextleg ({error!r}). A run that it stopped can be resumed.", EXIT_BUG, as_json)

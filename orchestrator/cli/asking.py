@@ -20,7 +20,7 @@ def answer_in_place(status: Status) -> bool:
         note(f"Type {'your answer' if free else 'a choice and any words of your own'}, or press Enter to answer later.")
         try:
             typed = input("> ").strip()
-        except (EOFError, KeyboardInterrupt):
+        except (EOFError, KeyboardInterrupt, OSError):
             return False
         if not typed:
             return False

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -105,14 +105,9 @@ def live_view() -> Iterator[Callable[[Ledger, Record], None]]:
 
     def listener(ledger: Ledger, record: Record) -> None:
         view.hear(ledger, record)
-        with suppress(OSError):  # A closed terminal must not end the run.
-            for number, line in enumerate(record_lines(record)):
-                style = _STYLES.get(record.outcome, "") if isinstance(record, Round) and not number else ""
-                console.print(Text(plain(fitted(line)), style))
+        for number, line in enumerate(record_lines(record)):
+            style = _STYLES.get(record.outcome, "") if isinstance(record, Round) and not number else ""
+            console.print(Text(plain(fitted(line)), style))
 
-    live.start()
-    try:
+    with live:
         yield listener
-    finally:
-        with suppress(OSError):
-            live.stop()

@@ -14,7 +14,7 @@ from ..ledger.ledger import Ledger
 from ..ledger.rounds import Round
 from ..ledger.status import current_standing, status_of
 from .flags import RunId
-from .output import Json, fitted, note, plain, show
+from .output import Json, fitted, note, plain, show, stdout_fault
 from .words import check_line, record_lines, round_lines, status_text
 
 
@@ -59,7 +59,7 @@ def _entry(round_: Round) -> str:
 
 def _follow(ledger: Ledger, as_json: bool) -> None:
     seq, live = 0, True
-    while live:
+    while live and not stdout_fault():
         live = current_standing(ledger).state in LIVE
         for record in ledger.since(seq):
             seq = record.seq

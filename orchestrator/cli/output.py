@@ -2,11 +2,11 @@
 
 import io
 import json
+import os
 import re
 import shutil
 import sys
 import textwrap
-from contextlib import suppress
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -14,6 +14,37 @@ from cyclopts import Parameter
 Json = Annotated[bool, Parameter(name="--json", negative="", help="Print one JSON value on stdout.")]
 
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class _Outlet(io.FileIO):
+    """Drops what it cannot write: a closed pipe or terminal, or a full disk, must not end a run or change its code."""
+
+    fault: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            self.fault = error
+            return len(data)
+
+
+def print_without_failing() -> None:
+    """Below `print`, so that it also holds for rich, for tracebacks and for the flush as Python exits."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # Closed before the start, as by `>&-`.
+            setattr(sys, name, io.TextIOWrapper(_Outlet(os.devnull, "w"), "utf-8", "backslashreplace"))
+        elif stream is getattr(sys, f"__{name}__"):
+            buffer = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+            setattr(sys, name, io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True))
+
+
+def stdout_fault() -> OSError | None:
+    """Why some of the result was not written."""
+    sys.stdout.flush()
+    outlet = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
+    return outlet.fault if isinstance(outlet, _Outlet) else None
 
 
 def print_any_language() -> None:
@@ -45,9 +76,7 @@ def show(value: Any, text: str, as_json: bool) -> None:
 
 
 def note(text: str) -> None:
-    # A closed terminal must not end the run.
-    with suppress(OSError):
-        print(plain(text), file=sys.stderr, flush=True)
+    print(plain(text), file=sys.stderr, flush=True)
 
 
 def fail(message: str, code: int, as_json: bool) -> int:
