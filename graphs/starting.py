@@ -1,7 +1,9 @@
 """Turning a goal or a sentence into a recorded run. Everything that can be refused is refused here."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,7 +28,8 @@ from .choosing import choose_options
 from .session import Cast, cast
 from .tracing import open_provider
 
-_SUFFIXES = (".yaml", ".yml", ".json", ".md")
+_SUFFIXES = (".yaml", ".yml", ".json", ".md", ".markdown")
+_FILE_NAME = re.compile(r"[\w.-]+\.[a-zA-Z]\w*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ def understand_goal(given: Goal | Path | str, verify: Sequence[str], repository:
     if not all(command.strip() for command in verify):
         raise InputError("--verify needs a command, such as --verify 'make test'.")
     checks = [Check(run=command) for command in verify]
+    if isinstance(given, str) and not os.path.lexists(given) and (meant := _nearest_goal_file(given)):
+        raise InputError(f"{given} does not exist. Did you mean {meant}?")
     file = None if isinstance(given, Goal) or not _names_a_file(given) else Path(given)
     if isinstance(given, Goal) or file:
         goal = given if isinstance(given, Goal) else read_goal(Path(given))
@@ -65,7 +70,23 @@ def _names_a_file(given: Path | str) -> bool:
     if isinstance(given, Path) or os.path.lexists(given):
         return True
     one_word = len(given.split()) == 1
-    return (one_word and "/" in given) or ((one_word or given.startswith(("/", "./"))) and given.endswith(_SUFFIXES))
+    is_path = one_word or given.startswith(("/", "./", "../", "~/"))
+    return bool(
+        (one_word and "/" in given) or (is_path and given.lower().endswith(_SUFFIXES)) or _FILE_NAME.fullmatch(given)
+    )
+
+
+def _nearest_goal_file(given: str) -> Path | None:
+    """One of as many words, since a sentence may well end in a file's name: "fix config.yaml"."""
+    from difflib import get_close_matches
+
+    typed = Path(given)
+    spellings: dict[str, Path] = {}
+    with suppress(OSError, ValueError):
+        for file in sorted(typed.parent.iterdir()):
+            if file.suffix.lower() in _SUFFIXES and len(file.name.split()) == len(typed.name.split()):
+                spellings |= {file.stem.lower(): file, file.name.lower(): file}
+    return next((spellings[match] for match in get_close_matches(typed.name.lower(), spellings, 1, 0.75)), None)
 
 
 def refuse_unverifiable(goal: Goal, repository: Path, name: str) -> None:

@@ -32,8 +32,19 @@ def find_run(tables: Tables, prefix: str | None, folder: Path) -> Ledger:
         if newest := next(runs_in(tables, folder), None):
             return newest
         raise InputError("No run was started in this repository. See `nextleg list`, or start one with `nextleg run`.")
-    names = [row.run for row in tables.select({"kind": Started.stored_as}) if row.run.startswith(prefix)]
-    if prefix not in names and len(names) != 1:
-        cause = f"fits several runs: {', '.join(names[:8])}" if names else "is no run"
-        raise InputError(f"{prefix!r} {cause}. See `nextleg list`.")
-    return Ledger(tables, prefix if prefix in names else names[0], Secrets.of(os.environ))
+    known = [row.run for row in tables.select({"kind": Started.stored_as})]
+    names = [prefix] if prefix in known else [name for name in known if name.startswith(prefix)]
+    if len(names) > 1:
+        raise InputError(f"{prefix!r} fits several runs: {', '.join(names[:8])}. See `nextleg list`.")
+    if not names:
+        raise InputError(f"{prefix!r} is no run. {_suggestion(prefix, known)}See `nextleg list`.")
+    return Ledger(tables, names[0], Secrets.of(os.environ))
+
+
+def _suggestion(typed: str, known: list[str]) -> str:
+    """What was typed may be meant as a prefix, or be the run's branch."""
+    from difflib import get_close_matches
+
+    typed = typed.lower().rpartition("/")[2]
+    spellings = {spelling: name for name in known for spelling in (name[: len(typed)], name)}
+    return "".join(f"Did you mean {spellings[match]}? " for match in get_close_matches(typed, spellings, n=1))
