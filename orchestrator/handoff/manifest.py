@@ -1,6 +1,8 @@
 """`run.json`: enough of a run for `adopt` to continue it from the branch alone."""
 
 import json
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -8,24 +10,26 @@ from pydantic import Field, ValidationError
 from ..contract.checks import Check, distinct, visible
 from ..contract.errors import InputError
 from ..contract.evidence import Judgement
-from ..contract.goal import Checkpoint, Checkpoints, Goal
+from ..contract.goal import Checkpoint, Checkpoints, Goal, OrderError, orderable
 from ..contract.model import Model
 from ..contract.questions import Question
+from ..contract.text import one_line
 from ..ledger.activity import Answered, Spent
 from ..ledger.board import Board
 from ..ledger.plans import Plan
 from ..ledger.rounds import Lesson, Probe, Round
 
 FORMAT = 1
+_LARGEST_NUMBER = 10**15
 _NO_EVIDENCE = Judgement()
 _STAND_IN = Check(human="Only hidden checks verify this, and they are not on the branch. Is it met?")
 
 
 class Manifest(Model):
-    format: int
+    format: int = Field(ge=1)
     run: str = Field(pattern="^[a-z0-9]{1,32}$")
     title: str
-    base: str | None = None
+    base: str | None = Field(default=None, pattern="^[0-9a-f]{40}([0-9a-f]{24})?$")
     goal: Goal
     hidden_checks: int = 0
     """How many there are. What they are stays with the user."""
@@ -85,7 +89,56 @@ def read_manifest(content: bytes, name: str) -> Manifest:
         data = json.loads(content)
         if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise InputError(f"{name} was written by a newer nextleg (format {data['format']}). Upgrade nextleg.")
-        return Manifest.model_validate(data)
-    except ValueError as error:
-        fault = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-        raise InputError(f"{name} is damaged ({fault}). Adopt an earlier commit of the branch.") from None
+        manifest = Manifest.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(name, f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}") from None
+    except (ValueError, RecursionError) as error:
+        raise damaged(name, str(error)) from None
+    if fault := next(_contradictions(manifest), None):
+        raise damaged(name, fault)
+    return manifest
+
+
+def damaged(name: str, fault: str) -> InputError:
+    return InputError(f"{name} is damaged ({one_line(fault, 300)}). Mend it, or adopt an earlier commit of the branch.")
+
+
+def _contradictions(manifest: Manifest) -> Iterator[str]:
+    """What fits the types, but no run would have written."""
+    plan, questions = manifest.plan, [question.id for question in manifest.questions]
+    checkpoints, answered = plan.checkpoints if plan else [], [answer.question for answer in manifest.answers]
+    if plan and not checkpoints:
+        yield "plan: it has no checkpoints"
+    try:
+        orderable(checkpoints)
+    except OrderError as error:
+        yield f"plan: {error}"
+
+    numbers = [("hidden_checks", manifest.hidden_checks, 0), ("plan.version", plan.version if plan else 1, 1)]
+    numbers += [(f"spent.{key}", value or 0, 0) for key, value in manifest.spent]
+    numbers += [("a round's number", round_.number, 1) for round_ in manifest.rounds]
+    yield from (f"{key} cannot be {value}" for key, value, least in numbers if not least <= value < _LARGEST_NUMBER)
+
+    names: dict[str, list[Any]] = {
+        "rounds": [round_.number for round_ in manifest.rounds],
+        "passed": manifest.passed,
+        "questions": questions,
+        "answers": answered,
+        # Two texts may have differed only in a secret, which is masked here.
+        "lessons": [(r.sort, r.text.casefold()) for r in manifest.lessons if "[secret:" not in r.text],
+        "probes": [(r.checkpoint, r.command) for r in manifest.probes if "[secret:" not in r.command],
+    }
+    for key, listed in names.items():
+        yield from (f"{key}: {name!r} is there twice" for name, count in Counter(listed).items() if count > 1)
+
+    ids = {checkpoint.id for checkpoint in checkpoints}
+    for key, listed in (("passed", manifest.passed), ("probes", [probe.checkpoint for probe in manifest.probes])):
+        yield from (f"{key}: {name!r} is no checkpoint of the plan" for name in listed if name not in ids)
+    yield from (f"answers: {name!r} is no question" for name in answered if name not in questions)
+    yield from (f"questions: {name!r} has no answer" for name in questions if name not in answered)
+    for probe in manifest.probes:
+        try:
+            Check(run=probe.command)
+        except ValidationError:
+            yield f"probes: {probe.command!r} is no command"
