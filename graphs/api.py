@@ -7,6 +7,7 @@ from typing import Any
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.goal import Goal
 from ..orchestrator.contract.states import FINAL
+from ..orchestrator.handoff.branch import lost_start
 from ..orchestrator.ledger.activity import Configured, Queued, Standing, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, Record
@@ -45,18 +46,16 @@ def run(
     ask = understand_goal(goal, [verify] if isinstance(verify, str) else verify, root)
     players, chosen = choose_cast(flags, folder, ask.goal)
     with open_ledger(home=home) as ledger:
-        with sole_driver(run_folder(home, ledger.run), ledger):
-            _listen(ledger, on_record)
+
+        def start() -> Cast | None:
             # Recorded with the start, so that the run is never seen without a state.
             standing = (
                 driven_here("running") if drive else Standing(state="paused", reason="it has not been driven yet")
             )
             record_start(ledger, ask, root, home, [*chosen, standing], base)
-            if not drive:
-                return status_of(ledger)
-            stopped = _drive(ledger, players, home)
-        notify(ledger, stopped)
-        return stopped
+            return players if drive else None
+
+        return _drive(ledger, home, on_record, start)
 
 
 def resume(
@@ -72,17 +71,17 @@ def resume(
     with open_run(run, folder, home, what="goal") as ledger:
         if ledger.last(Queued):
             raise InputError(f"Workers drive run {ledger.run}. Hand it back to them with: nextleg resume {ledger.run}")
-        with sole_driver(run_folder(home, ledger.run), ledger):
+
+        def configure() -> Cast | None:
             if current_standing(ledger).state in FINAL:
-                return status_of(ledger)
+                return None
             board = Board(ledger)
             goal = board.goal if board.contract else None
             players, chosen = choose_cast(flags, folder, goal, ledger.latest(Configured).options)
-            _listen(ledger, on_record)
             ledger.add(*chosen)
-            stopped = _drive(ledger, players, home)
-        notify(ledger, stopped)
-        return stopped
+            return players
+
+        return _drive(ledger, home, on_record, configure)
 
 
 def adopt(
@@ -96,6 +95,7 @@ def adopt(
     """Continue a run from its branch alone. What the branch claims is checked again."""
     folder, home = Path(repository).resolve(), home or state_home()
     root = find_repository(folder)
+    refuse_branch_clash(root)
     found = find_branch(root, branch)
     players, chosen = choose_cast(flags, folder, found.manifest.goal)
     with open_ledger(found.manifest.run, home) as own:
@@ -103,21 +103,30 @@ def adopt(
         if known and Path(known.folder) == root and current_standing(own).state not in FINAL:
             raise InputError(f"Run {own.run} is already known here. Go on with: nextleg resume {own.run}")
     with open_ledger(None if known else found.manifest.run, home) as ledger:
-        with sole_driver(run_folder(home, ledger.run), ledger):
-            _listen(ledger, on_record)
+
+        def take_over() -> Cast:
             record_adoption(ledger, found, root, home, chosen)
-            stopped = _drive(ledger, players, home)
-        notify(ledger, stopped)
-        return stopped
+            return players
+
+        return _drive(ledger, home, on_record, take_over)
 
 
-def _listen(ledger: Ledger, listener: Listener | None) -> None:
-    if listener:
-        ledger.listeners.append(lambda record: listener(ledger, record))
+def _drive(ledger: Ledger, home: Path, listener: Listener | None, prepare: Callable[[], Cast | None]) -> Status:
+    """`prepare` runs under the run's lock, and gives the agents, or None if there is nothing to drive."""
+    with sole_driver(run_folder(home, ledger.run), ledger):
+        if listener:
+            ledger.listeners.append(lambda record: listener(ledger, record))
+        if (players := prepare()) is None:
+            return status_of(ledger)
+        from .driver import drive  # Imports LangGraph, which a refusal should not have to wait for.
 
-
-def _drive(ledger: Ledger, players: Cast, home: Path) -> Status:
-    from .driver import drive  # Imports LangGraph, which a refusal should not have to wait for.
-
-    drive(ledger, players, home)
-    return status_of(ledger)
+        try:
+            drive(ledger, players, home)
+        except Exception:
+            # Objects that were pruned can fail any step, in any words.
+            if not (lost := lost_start(ledger)):
+                raise
+            ledger.add(Standing(state="blocked", reason=lost))
+        stopped = status_of(ledger)
+    notify(ledger, stopped)  # Without the lock, so that the command can resume the run.
+    return stopped

@@ -6,14 +6,16 @@ from pathlib import Path
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.states import FINAL, LIVE
 from ..orchestrator.handoff.apply import apply_run
+from ..orchestrator.handoff.branch import refuse_lost_start
 from ..orchestrator.ledger.activity import Queued
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, open_tables
+from ..orchestrator.ledger.loops import Delegated
 from ..orchestrator.ledger.rounds import Applied, Attempt, Round
 from ..orchestrator.ledger.runs import all_runs
 from ..orchestrator.ledger.status import current_standing
 from ..orchestrator.workspace.checkout import remove
-from ..orchestrator.workspace.git import find_repository, resolve
+from ..orchestrator.workspace.git import GitError, find_repository, resolve
 from ..orchestrator.workspace.home import run_folder, state_home
 from ..orchestrator.workspace.store import Store
 from .session import AlreadyDriven, sole_driver
@@ -40,7 +42,12 @@ def apply(
         store = open_store(ledger, home or state_home())
         if ledger.last(Queued):
             store = Store(store.path, _clone_with_base(ledger, Path(repository)))
-        if (head := apply_run(ledger, store, with_handoff=handoff)) and state == "done":
+        try:
+            head = apply_run(ledger, store, with_handoff=handoff)
+        except GitError as error:
+            refuse_lost_start(ledger)
+            raise InputError(f"Nothing was changed. Mend what git names below, then apply again.\n{error}") from None
+        if head and state == "done":
             ledger.add(Applied(commit=head))
         return head
 
@@ -70,14 +77,38 @@ def trees_of(ledger: Ledger, *, round_: int | None = None, attempt: bool = False
 
 
 def collect_garbage(home: Path | None = None) -> list[str]:
-    """Remove the checkouts of runs that are done or cancelled. Returns their ids. Records and commits stay."""
+    """Remove the working files of runs that are done or cancelled. Returns their ids. Records and commits stay."""
     home, cleared = home or state_home(), []
     with closing(open_tables(home)) as tables:
         for ledger, _ in all_runs(tables):
             folder = run_folder(home, ledger.run)
-            if (folder / "checkouts").exists() and current_standing(ledger).state in FINAL:
+            if (leftovers := _working_files(folder)) and _is_over(ledger):
                 with suppress(AlreadyDriven), sole_driver(folder):
-                    remove(folder / "scratch")
-                    remove(folder / "checkouts")
+                    for path in leftovers:
+                        remove(path)
                     cleared.append(ledger.run)
+    return cleared
+
+
+def _working_files(folder: Path) -> list[Path]:
+    # A cycle's workspace is the repository of a goal run, whose commits are in its `.git`.
+    in_workspaces = [path for path in folder.glob("workspaces/*/*") if path.name != ".git"]
+    return [*folder.glob("scratch"), *folder.glob("checkouts"), *folder.glob("graph.db*"), *in_workspaces]
+
+
+def _is_over(ledger: Ledger) -> bool:
+    """A cancelled cycle's goal run may still be going."""
+    runs = [ledger, *(Ledger(ledger.tables, record.run) for record in ledger.all(Delegated))]
+    return all(current_standing(run).state in FINAL for run in runs)
+
+
+def clear_verifications(home: Path | None = None) -> int:
+    """Remove the logs of each `verify` that has ended, and the workshop of one that was killed. Returns how many."""
+    cleared = 0
+    for folder in list((home or state_home()).glob("verify/runs/*")):
+        # One that holds nothing else may be about to take its lock.
+        if any(path.name != "driver.lock" for path in folder.glob("*")):
+            with suppress(AlreadyDriven), sole_driver(folder):
+                remove(folder)
+                cleared += 1
     return cleared

@@ -18,9 +18,11 @@ from ..orchestrator.contract.budget import Limits
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.options import Options, Seat
 from ..orchestrator.contract.secrets import Secrets
+from ..orchestrator.contract.states import LIVE
 from ..orchestrator.ledger.activity import Started
 from ..orchestrator.ledger.ledger import Ledger, open_tables
 from ..orchestrator.ledger.meter import Meter
+from ..orchestrator.ledger.status import current_standing
 from ..orchestrator.ledger.tables import Fenced, Held, SharedTables
 from ..orchestrator.workspace.home import run_folder, state_home
 from ..orchestrator.workspace.jobs import end_leftovers
@@ -77,6 +79,8 @@ def sole_driver(folder: Path, ledger: Ledger | None = None) -> Iterator[None]:
     except Timeout:
         raise refusal from None
     try:
+        if ledger and _has_another_driver(ledger):
+            raise refusal
         end_leftovers(folder / "jobs")
         with ledger.tables.hold(ledger.run) if ledger and isinstance(ledger.tables, SharedTables) else nullcontext():
             yield
@@ -84,6 +88,14 @@ def sole_driver(folder: Path, ledger: Ledger | None = None) -> Iterator[None]:
         raise refusal from None
     finally:
         lock.release()
+
+
+def _has_another_driver(ledger: Ledger) -> bool:
+    """A lock whose file was deleted keeps nobody out. The ledger still names the process that holds it."""
+    if isinstance(ledger.tables, SharedTables):
+        return False  # `hold` decides.
+    standing = current_standing(ledger)
+    return standing.state in LIVE and standing.pid not in (0, os.getpid())
 
 
 def make_caller(

@@ -107,11 +107,12 @@ def cancel(run: str | None = None, *, repository: Path | str = ".", home: Path |
             with suppress(AlreadyDriven), sole_driver(run_folder(home, ledger.run), ledger):
                 if current_standing(ledger).state not in FINAL:
                     _cancel_undriven(ledger, home)
+            time.sleep(0.05)
         return status_of(ledger)
 
 
 def _cancel_undriven(ledger: Ledger, home: Path) -> None:
-    from ..orchestrator.handoff.branch import commit_milestone, record_stop
+    from ..orchestrator.handoff.branch import lost_start, record_milestone, record_stop
     from .notify import notify
     from .stores import open_store
 
@@ -119,7 +120,10 @@ def _cancel_undriven(ledger: Ledger, home: Path) -> None:
     if started.what != "goal" or not (ledger.last(Queued) or (Path(started.folder) / ".git").exists()):
         ledger.add(Standing(state="cancelled", reason=reason))
         return
-    store = open_store(ledger, home)
-    commit_milestone(ledger, store)
-    record_stop(ledger, store, "cancelled", reason)
+    if lost := lost_start(ledger):
+        ledger.add(Standing(state="cancelled", reason=f"{reason}; {lost}"))
+    else:
+        store = open_store(ledger, home)
+        record_milestone(ledger, store)
+        record_stop(ledger, store, "cancelled", reason)
     notify(ledger, status_of(ledger))

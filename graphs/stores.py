@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..orchestrator.contract.errors import InputError
+from ..orchestrator.handoff.branch import refuse_lost_start
 from ..orchestrator.ledger.activity import Queued, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger
@@ -32,5 +33,6 @@ def _rebuild(ledger: Ledger, store: Store) -> None:
     """The store was deleted. All accepted work is also on the run's branch."""
     for commit in [ledger.latest(Started).base, *(record.commit for record in ledger.all(Commit))]:
         if commit and not store.has(commit):
+            refuse_lost_start(ledger)
             raise InputError(f"Neither the state directory nor the repository holds {commit[:12]}. Start a new run.")
         store.work_of(commit)

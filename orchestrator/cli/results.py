@@ -9,6 +9,8 @@ from ...graphs import results
 from ...graphs.steering import open_run
 from ...graphs.stores import open_store
 from ..contract.text import plural
+from ..handoff.branch import refuse_lost_start
+from ..workspace.git import GitError
 from ..workspace.home import state_home
 from .flags import RunId
 from .output import Json, note, show
@@ -28,12 +30,16 @@ def diff(
             hint = "" if attempt or round_ else " is accepted yet. For work in progress, add --attempt"
             note(f"No change{hint}.")
             return 0
-        if not (as_json or sys.stdout.isatty()):
-            # Byte for byte, so that `git apply` takes it.
-            sys.stdout.buffer.write(store.git_bytes("diff-tree", "-p", "-M", "--binary", *trees))
-            return 0
-        patch, files = store.diff(*trees), [change.model_dump() for change in store.changes(*trees)]
-        show({"run": ledger.run, "files": files, "diff": patch}, patch.rstrip("\n"), as_json)
+        try:
+            if as_json or sys.stdout.isatty():
+                patch, files = store.diff(*trees), [change.model_dump() for change in store.changes(*trees)]
+                show({"run": ledger.run, "files": files, "diff": patch}, patch.rstrip("\n"), as_json)
+            else:
+                # Byte for byte, so that `git apply` takes it.
+                sys.stdout.buffer.write(store.git_bytes("diff-tree", "-p", "-M", "--binary", *trees))
+        except GitError:
+            refuse_lost_start(ledger)
+            raise
     return 0
 
 
@@ -52,6 +58,8 @@ def apply(
 
 
 def gc(*, as_json: Json = False) -> int:
-    cleared = results.collect_garbage()
-    show({"cleared": cleared}, f"Removed the checkouts of {plural(len(cleared), 'finished run')}.", as_json)
+    verifications, cleared = results.clear_verifications(), results.collect_garbage()
+    text = f"Removed the checkouts of {plural(len(cleared), 'finished run')}"
+    text += f", and the files of {plural(verifications, 'verification')}." if verifications else "."
+    show({"cleared": cleared, "verifications": verifications}, text, as_json)
     return 0
