@@ -25,6 +25,7 @@ from .backends.replies import describe, reply_in
 from .role import G, R, Role
 
 TRIES = 3
+_REPLIED = "call.json"
 
 
 class AgentKeepsFailing(Halt):
@@ -148,9 +149,18 @@ class Caller:
             prompt_bytes=len(request.prompt.encode()),
             transcript=str(request.folder),
             before=work.before if work else None,
-            tree=work.tree() if work else None,
         )
-        self.meter.spend(None, call)
+        if work:
+            # Taking the files in can be slow, or fill the disk, and the reply has been paid for.
+            (request.folder / _REPLIED).write_text(self.meter.ledger.secrets.mask(json.dumps(call.model_dump())))
+        self.meter.spend(None, call.but(tree=work.tree()) if work else call)
+
+    def replied(self, name: str) -> Call | None:
+        """A call that had its reply when the run ended, and still lacks its tree."""
+        try:
+            return Call.model_validate(json.loads((self.folder / name / _REPLIED).read_text()))
+        except (OSError, ValueError):
+            return None
 
 
 @cache

@@ -29,6 +29,7 @@ def _recover_attempt(run: Run, attempt: Attempt) -> bool:
         return False
     if attempt.stage == "working" and not call:
         # Kept now, before the checkout is used for anything else.
-        work = Work(run.checkout(f"work-{attempt.desk}"), attempt.tree)
-        run.ledger.add(attempt.but(stage="cut-off", tree=work.tree()))
+        tree = Work(run.checkout(f"work-{attempt.desk}"), attempt.tree).tree()
+        replied = run.caller.replied(generator_call(attempt.round))
+        run.ledger.add(replied.but(tree=tree) if replied else attempt.but(stage="cut-off", tree=tree))
     return True

@@ -1,5 +1,6 @@
 """Stops from outside, through real processes and signals."""
 
+import errno
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 import nextleg
+from nextleg.orchestrator.workspace.checkout import Checkout
 from support.driving import ended, go, on_branch
 from support.project import WRITES_ITS_FILE, Outcome, steps, until
 
@@ -175,3 +177,15 @@ def test_a_stop_right_after_a_round_does_not_lose_the_verdict_on_it(project, gen
     paused = ended(go(project, generator=generator, on_record=pause_after_the_last), "paused")
     resumed = ended(nextleg.resume(paused.run), "blocked")
     assert (resumed.rounds, resumed.reason) == (calm.rounds, calm.reason)
+
+
+def test_a_reply_is_kept_when_the_disk_fills_as_its_files_are_taken_in(project, monkeypatch):
+    def fill_up(checkout):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as full, pytest.raises(OSError, match="No space"):
+        full.setattr(Checkout, "snapshot", fill_up)
+        go(project, generator="write('slug.py', WHOLE); say(summary='Mended it.', usage=dict(usd=1))")
+    status = ended(nextleg.resume(repository=project.repo), "done")
+    assert (len(project.calls("generator")), status.spent.calls, status.spent.usd) == (1, 2, 1)
+    assert "Mended it." in on_branch(project, status, ".nextleg/documentation.md")
