@@ -1,37 +1,38 @@
 """Telling progress from going in circles."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from ..orchestrator.contract.evidence import CheckResult
+from ..orchestrator.contract.evidence import CheckResult, Problem
+from ..orchestrator.contract.gist import Gist, gist_of
 from ..orchestrator.contract.text import digest
+from ..orchestrator.contract.trend import Figure, Figures, any_improves
 from ..orchestrator.ledger.rounds import Round
 
-# What differs between two runs of the same failure: times, addresses, ids, temporary paths and line numbers.
-_NOISE = re.compile(
-    r"\S*(?:/tmp|/checkouts)/\S+|\b(?=[\w-]*\d)[\w-]{12,}|0x\w+|(?:line |:)\d+|\d+ ?(?:[mnµ]?s|sec\w*)\b"
-    r"|\d+(?:[.:-]\d+)+|\b(?=[a-f]*\d)[0-9a-f]{4,}\b"
-)
+LOOK_BACK = 10
+"""The rounds whose figures a round is held against. A fixed number, so that its cost does not grow with the run."""
+_LONGEST_LOG = 50_000
+_CUT_OFF = re.compile("timed out after|flooded its output")
+_OUT_OF_BOUNDS = re.compile(r"\S+ is (above|below) ")
 
 
 class Progress(NamedTuple):
     stalls: int
-    best: dict[str, float]
     marks: list[str]
     """To be remembered, so that the same tree or failure is known again."""
 
 
-def measure(round_: Round, previous: Round | None, seen: Callable[[str], bool]) -> Progress:
+def measure(round_: Round, earlier: Sequence[Round], seen: Callable[[str], bool]) -> Progress:
     """A round makes progress with a new tree that either fails in a new way or comes nearer to passing."""
-    best = dict(previous.best) if previous else {}
-    scores = {result.check: score for result in round_.failures if (score := _score(result)) is not None}
-    nearer = any(score < best.get(check, score) for check, score in scores.items())
-    best |= {check: min(score, best.get(check, score)) for check, score in scores.items()}
-    new_tree = round_.tree != round_.before and not seen(round_.tree)
-    failure = _way_of_failing(round_)
-    stalled = not (new_tree and (nearer or not seen(failure)))
-    return Progress((previous.stalls if previous else 0) + 1 if stalled else 0, best, [round_.tree, failure])
+    now, before = _gist_of_round(round_), [_gist_of_round(past) for past in earlier]
+    failure = digest(sorted(now.lines))
+    is_new_tree = round_.tree != round_.before and not seen(round_.tree)
+    is_new_way = not seen(failure) and not (before and _only_adds_faults(before[-1], now))
+    moved_on = is_new_tree and (is_new_way or any_improves(now.figures, [gist.figures for gist in before]))
+    return Progress(0 if moved_on else (earlier[-1].stalls if earlier else 0) + 1, [round_.tree, failure])
 
 
 def is_stuck(round_: Round, patience: int) -> bool:
@@ -39,17 +40,46 @@ def is_stuck(round_: Round, patience: int) -> bool:
     return round_.stalls > 0 and round_.stalls % patience == 0
 
 
-def _score(result: CheckResult) -> float | None:
-    return result.distance if result.distance is not None else len(result.failing) or None
+def _only_adds_faults(then: Gist, now: Gist) -> bool:
+    """All that was wrong still is, and a count of faults has risen."""
+    counts = {name: figure.value for name, figure in then.figures.items() if figure.kind == "count"}
+    rose = any(0 < count < now.figures.get(name, Figure(0)).value for name, count in counts.items())
+    return rose and then.lines <= now.lines
 
 
-def _way_of_failing(round_: Round) -> str:
-    # An evaluator words each rejection anew, so only which criteria it finds unmet counts.
-    unmet = sorted(grade.id for grade in round_.grades.criteria if not grade.met) if round_.grades else []
-    checks = sorted((r.check, sorted(r.failing), _gist(r)) for r in round_.failures)
-    return digest(sorted({problem.kind for problem in round_.problems}), unmet, checks)
+def _gist_of_round(round_: Round) -> Gist:
+    # An evaluator words each rejection anew, so only which criteria it finds unmet counts, and how much it objects to.
+    lines = {f"unmet {grade.id}" for grade in round_.grades.criteria if not grade.met} if round_.grades else set()
+    figures: Figures = {}
+    for kind in {problem.kind for problem in round_.problems}:
+        lines.add(kind)
+        figures[kind] = Figure(sum(_size(problem) for problem in round_.problems if problem.kind == kind))
+    for result in round_.failures:
+        gist = _gist_of_check(result, tuple(round_.changed))
+        lines |= {result.check, *(f"{result.check} {line}" for line in gist.lines)}
+        figures |= {f"{result.check} {name}": figure for name, figure in gist.figures.items()}
+    return Gist(frozenset(lines), figures)
 
 
-def _gist(result: CheckResult) -> str:
-    """With no report and no figure, what the check printed is all there is to compare."""
-    return "" if _score(result) is not None else "".join(_NOISE.sub("", result.output).split())
+def _size(problem: Problem) -> int:
+    lines = re.search(r"\d[\d,]*", problem.text) if problem.kind == "diff-size" else None
+    return int(lines[0].replace(",", "")) if lines else len(problem.paths) or 1
+
+
+def _gist_of_check(result: CheckResult, edited: tuple[str, ...]) -> Gist:
+    """A hidden check's result holds no output, figure or log, so all its failures look alike."""
+    # The reason counts the failing tests, of which `failing` names only so many.
+    text = "" if _OUT_OF_BOUNDS.match(result.reason) else f"{result.reason.partition(': ')[0]}\n{_printed(result)}"
+    lines, figures = gist_of(text, edited, cut_off=bool(_CUT_OFF.search(result.reason)))
+    if result.distance:
+        is_whole = (result.figure or result.distance).is_integer()
+        figures = {"distance": Figure(result.distance, "count" if is_whole else "measure")}
+    return Gist(lines | {*result.failing}, figures)
+
+
+def _printed(result: CheckResult) -> str:
+    """The whole log where that is cheap: lines in a new order would give a new head and tail."""
+    with suppress(OSError):
+        if result.log and (log := Path(result.log)).stat().st_size <= _LONGEST_LOG:
+            return log.read_text(encoding="utf-8", errors="replace")
+    return result.output

@@ -12,7 +12,7 @@ from ...orchestrator.ledger.ledger import Record
 from ...orchestrator.ledger.plans import Drift
 from ...orchestrator.ledger.rounds import Attempt, Lesson, Outcome, Round, Seen
 from ..context import Run
-from ..progress import is_stuck, measure
+from ..progress import LOOK_BACK, is_stuck, measure
 
 _MOST_LESSONS = 10
 
@@ -60,9 +60,11 @@ def close_round(
     records = [attempt, *also]
     if outcome in ("failed", "rejected"):
         scope = (attempt.checkpoint, board.fresh_start(attempt.checkpoint), board.epoch)
-        previous = next(iter(board.recent_rounds(attempt.checkpoint, 1)), None)
-        progress = measure(round_, previous, lambda mark: bool(run.ledger.get(Seen, digest(scope, mark))))
-        round_ = round_.but(stalls=progress.stalls, best=progress.best)
+        earlier = board.recent_rounds(attempt.checkpoint, LOOK_BACK)
+        progress = measure(round_, earlier, lambda mark: bool(run.ledger.get(Seen, digest(scope, mark))))
+        # Such work passed every gate, and fails only on top of what was accepted meanwhile.
+        was_overtaken = attempt.before != run.ledger.latest(Attempt, attempt.checkpoint).before
+        round_ = round_.but(stalls=0 if was_overtaken else progress.stalls)
         marks = [Seen(mark=digest(scope, mark)) for mark in progress.marks]
         records += [mark for mark in marks if not run.ledger.get(Seen, mark.mark)]
         records += _failed_check(round_)

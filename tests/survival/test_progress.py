@@ -1,11 +1,18 @@
 import pytest
 
 import nextleg
-from support.driving import ended, go
-from support.project import UNITTEST, WRITES_ITS_FILE, steps
+from nextleg.orchestrator.ledger.rounds import Round
+from support.driving import ended, go, records
+from support.project import PYTHON, UNITTEST, WRITES_ITS_FILE, step, steps
 
 FIGURE = [{"run": "cat figure.txt", "at_most": 0}]
 NOISY = 'echo "$(date) pid $$$$$$ took 0.$$s in $(mktemp -u)"; test -s never.txt'
+SHUFFLES = (
+    f"{PYTHON} -c \"import random; print(*random.sample([f'ok, module_{{n}} is in order' for n in range(300)], 300),"
+    ' sep=chr(10)); exit(1)"'
+)
+HANGS = {"run": "test -s other.txt && while :; do echo waiting $((n+=1)); sleep .01; done", "timeout": 1}
+COUNTS = "write('level.txt', str(nth))"
 
 
 @pytest.mark.parametrize(
@@ -16,8 +23,22 @@ NOISY = 'echo "$(date) pid $$$$$$ took 0.$$s in $(mktemp -u)"; test -s never.txt
         ([NOISY], "write('other.txt', str(nth))", 4),
         (FIGURE, "write('figure.txt', str(nth))", 4),
         (FIGURE, "write('figure.txt', str(5 + nth % 2))", 5),
+        (FIGURE, "write('figure.txt', str(5.5 - nth / 1000))", 4),
+        ([SHUFFLES], COUNTS, 4),
+        ([HANGS], "write('other.txt', str(nth))", 4),
+        (['echo "Found 1$(cat level.txt) errors"; false'], COUNTS, 4),
     ],
-    ids=["idle", "same failure", "noisy output", "worsening", "going in circles"],
+    ids=[
+        "idle",
+        "same failure",
+        "noisy output",
+        "worsening",
+        "going in circles",
+        "creeping",
+        "long and shuffled",
+        "hanging",
+        "more errors",
+    ],
 )
 def test_no_progress_is_blocked_early_with_its_evidence(project, verify, generator, rounds):
     status = ended(go(project, project.goal(verify=verify), generator=generator), "blocked")
@@ -37,8 +58,10 @@ def test_rejections_in_ever_new_words_are_no_progress(project):
         (FIGURE, "write('figure.txt', str(7 - nth))"),
         ([UNITTEST], "write('slug.py', WHOLE); write('level.txt', str(nth))"),
         (['echo "$((7 - $(cat level.txt))) left"; grep -q 7 level.txt'], "write('level.txt', str(nth))"),
+        (['echo "Total coverage: 6$(cat level.txt).00%"; grep -q 7 level.txt'], COUNTS),
+        ([f"test $(cat level.txt) -ge {n}" for n in range(2, 8)], COUNTS),
     ],
-    ids=["a figure improves", "fewer tests fail", "a script's count falls"],
+    ids=["a figure improves", "fewer tests fail", "a script's count falls", "coverage rises", "a later check fails"],
 )
 def test_slow_progress_is_not_blocked(project, verify, generator):
     cases = "".join(
@@ -46,6 +69,51 @@ def test_slow_progress_is_not_blocked(project, verify, generator):
     )
     project.commit({"tests/test_levels.py": f"import unittest\nclass Levels(unittest.TestCase):\n{cases}"})
     assert ended(go(project, project.goal(verify=verify), generator=generator), "done").rounds == 7
+
+
+@pytest.mark.parametrize("runner", [UNITTEST, f"{PYTHON} -m pytest -q"], ids=["unittest", "pytest"])
+def test_one_test_that_gets_further_each_round_is_not_blocked(project, runner):
+    names = ["parse", "render", "save", "load", "close"]
+    head = "import unittest, slug\nclass Flow(unittest.TestCase):\n    def test_flow(self):\n"
+    project.commit({"tests/test_slug.py": head + "".join(f"        slug.{name}\n" for name in names)})
+    generator = f"write('slug.py', ' = '.join({names}[:nth]) + ' = 1')"
+    assert ended(go(project, project.goal(verify=[runner]), generator=generator), "done").rounds == 5
+
+
+def test_what_a_hidden_check_prints_does_not_decide_whether_a_run_goes_on(project):
+    hidden = {"run": 'echo "$((9 - $(cat level.txt))) left"; false', "hidden": True}
+    status = go(project, project.goal(verify=["test -s level.txt", hidden]), generator=COUNTS)
+    assert ended(status, "blocked").rounds == 4
+
+
+def share_a_file(project, names, on_conflict):
+    """Each checkpoint adds its line to one file. All that are left hand in together, so only one can merge."""
+    project.commit({"log.txt": ""})
+    generator = f"""
+    me, old = brief['checkpoint'], Path('log.txt').read_text()
+    wave = sum(json.loads(line)['brief']['checkpoint'] == me for line in journal.read_text().splitlines())
+    due, deadline = sum(range({len(names)}, 0, -1)[:wave]), time.time() + 60
+    while len(journal.read_text().splitlines()) < due:
+        assert time.time() < deadline
+        time.sleep(0.02)
+    write('log.txt', {on_conflict} if old else me + '\\n')
+    """
+    plan = [step(name, [f"grep -qx {name} log.txt"], after=[]) for name in names]
+    goal = project.goal(checkpoints=plan, verify=["test -s log.txt"])
+    return go(project, goal, generator=generator, reviewer=None, evaluator=None, jobs=len(names), patience=1)
+
+
+def test_conflicts_with_newly_accepted_work_are_no_stalls(project):
+    resolved = (
+        "''.join(sorted(line for line in old.splitlines(True) if len(line) == 2 and line != me + '\\n')) + me + '\\n'"
+    )
+    status = ended(share_a_file(project, "abc", resolved), "done")
+    assert [round_.stalls for round_ in records(status, Round) if round_.problems] == [0, 0, 0]
+
+
+def test_leaving_conflict_marks_in_is_a_stall(project):
+    status = ended(share_a_file(project, "ab", "old + 'more'"), "blocked")
+    assert status.rounds == 3 and "Conflict marks are left in log.txt" in status.reason
 
 
 def test_a_row_of_similar_successes_is_progress(project):
