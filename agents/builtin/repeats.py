@@ -3,8 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from ...orchestrator.contract.gist import Gist, gist_of
 from ...orchestrator.contract.text import digest, one_line
+from ...orchestrator.contract.trend import Figures, any_improves
 from ..tools.outcome import Outcome
 from .wires.wire import AskedCall
 
@@ -14,11 +17,30 @@ SAME_CALL = 12
 """The same for a step whose results differ, as when a log is watched."""
 SAME_ERROR = 5
 """Steps in a row that end in one error, whatever their arguments."""
+SAME_FAILURE = 12
+"""Steps that end in one failure that gets no better, whatever is done in between."""
+FORGOTTEN_AFTER = 20
+"""Steps without a failure, after which it is counted anew."""
 _DURATION = re.compile(r"\d+\.\d+|\d+ ?ms\b")
+_ENDING = re.compile(r"^\[exit (-?\d+), [\d.]+ s\]$", re.M)
+_HIDES_EXIT_CODE = re.compile(r"\| *(?:tail|head|tee)\b|\|\||; *(?:echo|true)\b")
+_SAYS_IT_FAILED = re.compile(
+    r"\b[1-9]\d* (?i:failed|failing|errors?)\b|^(?:FAIL|ERROR|\w*Error:|error\b)|: .*not found$", re.M
+)
+_WORD = re.compile(r"\w+")
 
 
 class Stuck(Exception):
     """Going on in this context is of no use."""
+
+
+@dataclass
+class _Failure:
+    text: str
+    last_step: int = 0
+    times: int = 0
+    sources: set[str] = field(default_factory=set)
+    figures: list[Figures] = field(default_factory=list)
 
 
 class Repeats:
@@ -26,6 +48,9 @@ class Repeats:
         self._known: set[str] = set()
         self._since_new: Counter[str] = Counter()
         self._error, self._errors = "", 0
+        self._steps = 0
+        self._failures: dict[str, _Failure] = {}
+        self._known_failures: set[str] = set()
         self._verdict = ""
 
     def warning(self, calls: Sequence[AskedCall], outcomes: Sequence[Outcome]) -> str:
@@ -36,13 +61,16 @@ class Repeats:
             self._known.add(step)
             self._since_new.clear()
         self._since_new.update([step, result])
-        error = _DURATION.sub("", outcomes[-1].error) if all(outcome.error for outcome in outcomes) else ""
+        error = _without_noise(outcomes[-1].error) if all(outcome.error for outcome in outcomes) else ""
         self._error, self._errors = error, (self._errors + 1 if error == self._error else 1) if error else 0
+        self._steps += 1
+        failures = [failure for pair in zip(calls, outcomes, strict=True) if (failure := self._note(*pair))]
         call = one_line(f"{calls[-1].name} {calls[-1].arguments}")
         chances, what = min(
             (SAME_RESULT - self._since_new[result], f"one call: {call}"),
             (SAME_CALL - self._since_new[step], f"one call: {call}"),
             (SAME_ERROR - self._errors, f"one error: {one_line(outcomes[-1].error)}"),
+            *((SAME_FAILURE - failure.times, f"one failure: {failure.text}") for failure in failures),
         )
         self._verdict = f"the model kept repeating {what}" if chances <= 0 else ""
         return "You are repeating yourself, and once more ends your work. Try another way." if chances == 1 else ""
@@ -50,3 +78,50 @@ class Repeats:
     def end_if_stuck(self) -> None:
         if self._verdict:
             raise Stuck(self._verdict)
+
+    def _note(self, call: AskedCall, outcome: Outcome) -> _Failure | None:
+        """Count the call's failure, if it has one. A command or tool that works, or fails anew, clears its others."""
+        source = _command(call) or call.name
+        text, gist = _failure_of(call, outcome) or ("", None)
+        name = digest(call.name, sorted(gist.lines)) if gist else ""
+        self._failures = {
+            other: failure
+            for other, failure in self._failures.items()
+            if self._steps - failure.last_step <= FORGOTTEN_AFTER
+            and (name in self._known_failures or source not in failure.sources)
+        }
+        if gist is None:
+            return None
+        self._known_failures.add(name)
+        failure = self._failures.setdefault(name, _Failure(one_line(text)))
+        if any_improves(gist.figures, failure.figures):
+            failure.times = 0
+        # Calls that were asked for together are one try.
+        failure.times += failure.last_step != self._steps
+        failure.last_step, failure.figures = self._steps, [*failure.figures[-SAME_FAILURE:], gist.figures]
+        failure.sources.add(source)
+        return failure
+
+
+def _command(call: AskedCall) -> str:
+    return str((call.parsed() or {}).get("command", "")) if call.name == "shell" else ""
+
+
+def _failure_of(call: AskedCall, outcome: Outcome) -> tuple[str, Gist] | None:
+    if outcome.failed:
+        # A tool that is down names what it was asked for, which does not make its error a new one.
+        asked = set(_WORD.findall(str(call.parsed())))
+        text = outcome.error or outcome.text
+        return text, gist_of(_WORD.sub(lambda word: "" if word[0] in asked else word[0], text))
+    if not (command := _command(call)) or not (endings := list(_ENDING.finditer(outcome.text))):
+        return None
+    output = outcome.text[: endings[-1].start()].strip()
+    if endings[-1][1] == "0" and not (_HIDES_EXIT_CODE.search(command) and _SAYS_IT_FAILED.search(output)):
+        return None
+    # Searches that find nothing all print the same, so a silent failure is known by its command.
+    return (output, gist_of(output)) if output else (command, Gist(frozenset([command]), {}))
+
+
+def _without_noise(error: str) -> str:
+    gist = gist_of(error)
+    return digest(sorted(gist.lines), sorted(item for item in gist.figures.items() if item[1].kind != "rough"))
