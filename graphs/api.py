@@ -7,7 +7,7 @@ from typing import Any
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.goal import Goal
 from ..orchestrator.contract.states import FINAL
-from ..orchestrator.handoff.branch import lost_start
+from ..orchestrator.handoff.publishing import lost_start
 from ..orchestrator.ledger.activity import Configured, Queued, Standing, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, Record

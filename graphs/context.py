@@ -24,7 +24,6 @@ from ..orchestrator.workspace.checkout import Checkout
 from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.sandbox import Access
 from .desks import Desks
-from .publisher import Publisher
 from .session import Cast, make_caller
 from .stores import open_store
 
@@ -52,7 +51,6 @@ class Run:
         )
         self.meter = self.caller.meter
         self.desks = Desks(self.meter.watch)
-        self.publisher = Publisher(ledger, self.store)
         self.bookkeeping = threading.RLock()
         """Held to number a round or to change the plan."""
         self.merging = threading.Lock()

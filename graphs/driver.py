@@ -1,7 +1,7 @@
 """Driving a run from wherever it stands to its next stop."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,6 @@ def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], N
         ledger.sole_writer_of(*_WRITTEN_UNDER_THE_LOCK),
         run.store.kept_open(),
         pausing_on_signals(run.meter),
-        closing(run.publisher),
         _open_positions(run) as positions,
     ):
         # Side by side, stored positions would race each other for the checkpoints.

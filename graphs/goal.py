@@ -135,7 +135,6 @@ def _done(state: GoalState, runtime: Runtime[Run]) -> Stops:
 
 def _stop(state: GoalState, runtime: Runtime[Run]) -> Stops:
     run = runtime.context
-    run.publisher.wait()
     run.meter.spend()
     record_stop(run.ledger, run.store, **routes.weightiest(state["stops"]))
     return {}

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.states import FINAL, LIVE
 from ..orchestrator.handoff.apply import apply_run
-from ..orchestrator.handoff.branch import refuse_lost_start
+from ..orchestrator.handoff.publishing import refuse_lost_start
 from ..orchestrator.ledger.activity import Queued
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, open_tables

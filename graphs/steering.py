@@ -112,7 +112,8 @@ def cancel(run: str | None = None, *, repository: Path | str = ".", home: Path |
 
 
 def _cancel_undriven(ledger: Ledger, home: Path) -> None:
-    from ..orchestrator.handoff.branch import lost_start, record_milestone, record_stop
+    from ..orchestrator.handoff.branch import record_milestone, record_stop
+    from ..orchestrator.handoff.publishing import lost_start
     from .notify import notify
     from .stores import open_store
 

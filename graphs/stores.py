@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..orchestrator.contract.errors import InputError
-from ..orchestrator.handoff.branch import refuse_lost_start
+from ..orchestrator.handoff.publishing import refuse_lost_start
 from ..orchestrator.ledger.activity import Queued, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger

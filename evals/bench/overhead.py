@@ -55,7 +55,6 @@ def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
     opened, resumed, bare, memory = [], [], [], []
 
     def on_record(_: Ledger, record: Record) -> None:
-        # Just before the generator is called, nothing of nextleg's runs in the background and gains by the pause.
         if isinstance(record, Attempt) and record.stage == "working":
             opened.append(time.perf_counter())
             bare.append(bare_round(site, checkout, time.time_ns(), check))

@@ -2,7 +2,7 @@
 
 from ...orchestrator.contract.evidence import Judgement, Problem
 from ...orchestrator.contract.text import plural
-from ...orchestrator.handoff.branch import record_milestone, record_stop
+from ...orchestrator.handoff.branch import commit_milestone, record_stop
 from ...orchestrator.ledger.rounds import Attempt, Milestone
 from ..context import Run
 from .checking import judge
@@ -23,9 +23,7 @@ def commit(run: Run, attempt: Attempt) -> str:
             return "failed"
         milestone = Milestone(checkpoint=attempt.checkpoint, passed=True, tree=attempt.tree, round=attempt.round)
         close_round(run, attempt, "passed", judgement, milestone, grades=grades)
-        run.publisher.wait()
-        record_milestone(run.ledger, run.store)
-        run.publisher.start()
+        commit_milestone(run.ledger, run.store)
     return "accepted"
 
 

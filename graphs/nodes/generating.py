@@ -48,7 +48,6 @@ def _call(run: Run, attempt: Attempt, desk: int) -> None:
         checkout.reset(attempt.tree)
     caller = _equip(run, checkout, attempt)
     assignment = assignment_for(run, board, attempt)
-    run.publisher.wait()
     run.ledger.add(attempt.but(stage="working", desk=desk))
     name, work = generator_call(attempt.round), Work(checkout, attempt.tree)
 

@@ -13,7 +13,6 @@ from ..context import Run
 
 
 def next_step(run: Run) -> str:
-    run.publisher.wait()
     board = run.board()
     if board.plan_request:
         return "sent back"

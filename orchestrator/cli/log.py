@@ -29,7 +29,7 @@ def log(
         if follow:
             _follow(ledger, as_json)
         rounds = sorted([*ledger.all(Round), *_open_rounds(Board(ledger))], key=lambda round_: round_.number)
-        entries = [{"round": r.number, "at": r.at, **r.model_dump(exclude={"number", "best"})} for r in rounds]
+        entries = [{"round": r.number, "at": r.at, **r.model_dump(exclude={"number"})} for r in rounds]
         text = f"\n{status_text(status_of(ledger))}" if follow else "\n\n".join(map(_entry, rounds)) or "No rounds yet."
         show(entries, text, as_json)
     return 0

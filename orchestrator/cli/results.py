@@ -9,7 +9,7 @@ from ...graphs import results
 from ...graphs.steering import open_run
 from ...graphs.stores import open_store
 from ..contract.text import plural
-from ..handoff.branch import refuse_lost_start
+from ..handoff.publishing import refuse_lost_start
 from ..workspace.git import GitError
 from ..workspace.home import state_home
 from .flags import RunId

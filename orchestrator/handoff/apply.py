@@ -6,7 +6,7 @@ from ..ledger.ledger import Ledger
 from ..ledger.rounds import Commit
 from ..workspace.git import GitError, git, resolve
 from ..workspace.store import HANDOFF, Store
-from .branch import publish
+from .publishing import publish
 
 # Spelt out, since the user's settings may choose otherwise.
 _MERGE_OPTIONS = ("--ff", "--no-squash", "--commit", "--no-autostash", "--no-overwrite-ignore")

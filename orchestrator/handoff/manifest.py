@@ -63,8 +63,7 @@ def write_manifest(board: Board, rounds: list[Round]) -> str:
         # Whole minutes, so that a resume with nothing to do commits nothing.
         spent=spent.but(seconds=spent.seconds // 60 * 60),
         rounds=[
-            r.but(before="", tree="", judgement=_NO_EVIDENCE.but(problems=r.problems), grades=None, best={})
-            for r in rounds
+            r.but(before="", tree="", judgement=_NO_EVIDENCE.but(problems=r.problems), grades=None) for r in rounds
         ],
         lessons=ledger.all(Lesson),
         probes=[probe for checkpoint in board.checkpoints for probe in board.probes(checkpoint.id)],

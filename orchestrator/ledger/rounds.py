@@ -52,8 +52,6 @@ class Round(Record, kind="round"):
     grades: Grades | None = None
     stalls: int = 0
     """Rounds in a row without progress, this one included."""
-    best: dict[str, float] = {}
-    """The nearest that each failing check has come to passing."""
 
     def key(self) -> str:
         return str(self.number)

@@ -42,7 +42,8 @@ class Evidence:
         plain = _COLOUR.sub("", raw).replace("\r\n", "\n").replace("\r", "\n").replace(f"{checkout}/", "")
         text = _CONTROL.sub("\ufffd", self.secrets.mask(plain))
         log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_text(text, encoding="utf-8")
+        if not log.exists() or log.stat().st_size > _KEPT or log.read_bytes() != text.encode():
+            log.write_text(text, encoding="utf-8")
         return text
 
 

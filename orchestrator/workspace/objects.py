@@ -6,6 +6,7 @@ import re
 import time
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 FOLDER_MODE = "40000"
@@ -32,6 +33,21 @@ def read_object(folder: Path, name: str, kind: str) -> bytes | None:
     except OSError:
         return None
     return content if header.startswith(f"{kind} ".encode()) else None
+
+
+def link_objects(source: Path, target: Path, names: Iterable[str]) -> bool:
+    """Hard links, as `git clone --local` makes. False if one is not loose, or `target` is on another disk or shared."""
+    try:
+        if source.stat().st_mode != target.stat().st_mode:
+            return False
+        for name in names:
+            with suppress(FileExistsError):
+                (target / name[:2]).mkdir()
+            with suppress(FileExistsError):
+                os.link(f"{source}/{name[:2]}/{name[2:]}", f"{target}/{name[:2]}/{name[2:]}")
+    except OSError:
+        return False
+    return True
 
 
 def parse_tree(content: bytes, algorithm: str) -> Entries:

@@ -11,7 +11,16 @@ from pathlib import Path
 
 from .credentials import dotenv_files
 from .git import copy_objects, git, git_bytes
-from .objects import FOLDER_MODE, Entries, format_commit, format_tree, parse_tree, read_object, write_object
+from .objects import (
+    FOLDER_MODE,
+    Entries,
+    format_commit,
+    format_tree,
+    link_objects,
+    parse_tree,
+    read_object,
+    write_object,
+)
 from .trees import NO_USER_CONFIG, Entry, Trees
 
 HANDOFF = ".nextleg"
@@ -136,6 +145,11 @@ class Store(Trees):
             for variable in (f"GIT_AUTHOR_{key}", f"GIT_COMMITTER_{key}"):
                 identity[variable] = os.environ.get(variable) or configured or fallback
         return identity
+
+    def link(self, commit: str, tree: str, known_tree: str) -> bool:
+        """As `send`, with no process, for a commit of `tree` on one of `known_tree`. False if git has to do it."""
+        names = [*self.new_objects(known_tree, tree), tree, commit]
+        return link_objects(self.path / "objects", self.source / "objects", names)
 
     def send(self, commit: str, known: str | None) -> None:
         """Copy `commit` to the user's repository, which already has `known`."""

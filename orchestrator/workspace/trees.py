@@ -13,6 +13,7 @@ from .git import git, git_bytes, try_git
 GITLINK = "160000"
 NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 _ENTRIES: tuple[str, ...] = ("diff-tree", "-r", "-z", "--no-renames")
+_WITH_FOLDERS = (*_ENTRIES, "-t")
 _LINES = (*_ENTRIES, "--raw", "--numstat")
 _PATCH = ("-c", "core.quotePath=false", "diff-tree", "-p", "-M")
 _MOST_CHANGES, _MOST_LISTINGS = 16, 4
@@ -32,7 +33,8 @@ class Trees:
         self.path = path
         self.environment = {"GIT_DIR": str(path), **NO_USER_CONFIG}
         self._objects = Batch(path, ("cat-file", "--batch"), self.environment)
-        self._diffs = {how: Batch(path, (*how, "--stdin"), self.environment) for how in (_ENTRIES, _LINES, _PATCH)}
+        ways = (_ENTRIES, _WITH_FOLDERS, _LINES, _PATCH)
+        self._diffs = {how: Batch(path, (*how, "--stdin"), self.environment) for how in ways}
         self._changes: dict[tuple[str, str], list[Change]] = {}
         self._listings: dict[str, Listing] = {}
 
@@ -95,9 +97,12 @@ class Trees:
 
     def differences(self, before: str, after: str) -> dict[str, Entry | None]:
         """What each path that differs is in `after`."""
-        fields = os.fsdecode(self._compare(_ENTRIES, before, after)).split("\0")
-        rows = ((path, facts.split()) for facts, path in zip(fields[::2], fields[1::2], strict=False))
-        return {path: None if status == "D" else (mode, blob) for path, (_, mode, _, blob, status) in rows}
+        return dict(_parse_entries(self._compare(_ENTRIES, before, after)))
+
+    def new_objects(self, before: str, after: str) -> list[str]:
+        """The files and folders in `after` that `before` does not have at the same path."""
+        entries = _parse_entries(self._compare(_WITH_FOLDERS, before, after))
+        return [entry[1] for _, entry in entries if entry and entry[0] != GITLINK]
 
     def changes(self, before: str, after: str) -> list[Change]:
         # Several gates ask about the same pair in one round.
@@ -123,6 +128,13 @@ def _with(listing: Listing, differences: Mapping[str, Entry | None]) -> Listing:
     pins = {path: commit for path, commit in listing.pins.items() if path not in differences}
     pins |= {path: entry[1] for path, entry in differences.items() if entry and entry[0] == GITLINK}
     return Listing(listing.paths ^ added_or_removed if added_or_removed else listing.paths, pins)
+
+
+def _parse_entries(listing: bytes) -> Iterator[tuple[str, Entry | None]]:
+    fields = os.fsdecode(listing).split("\0")
+    for facts, path in zip(fields[::2], fields[1::2], strict=False):
+        _, mode, _, target, status = facts.split()
+        yield path, None if status == "D" else (mode, target)
 
 
 def _parse_changes(listing: str) -> list[Change]:
