@@ -16,6 +16,7 @@ LOOK_BACK = 10
 """The rounds whose figures a round is held against. A fixed number, so that its cost does not grow with the run."""
 _LONGEST_LOG = 50_000
 _CUT_OFF = re.compile("timed out after|flooded its output")
+_PLACE_OR_ERROR = re.compile(r"""[\w-]+\.[a-z]\w*(?:"?, line |:)\d+|\b(?!Assertion)\w*(?:Error|Exception)\b.*""")
 _OUT_OF_BOUNDS = re.compile(r"\S+ is (above|below) ")
 
 
@@ -71,6 +72,9 @@ def _gist_of_check(result: CheckResult, edited: tuple[str, ...]) -> Gist:
     # The reason counts the failing tests, of which `failing` names only so many.
     text = "" if _OUT_OF_BOUNDS.match(result.reason) else f"{result.reason.partition(': ')[0]}\n{_printed(result)}"
     lines, figures = gist_of(text, edited, cut_off=bool(_CUT_OFF.search(result.reason)))
+    if result.failing:
+        # The same tests with another wrong value fail in the same way. A later line or another error is a new one.
+        lines = gist_of("\n".join(_PLACE_OR_ERROR.findall(text)), edited).lines
     if result.distance:
         is_whole = (result.figure or result.distance).is_integer()
         figures = {"distance": Figure(result.distance, "count" if is_whole else "measure")}

@@ -2,6 +2,7 @@ import pytest
 
 import nextleg
 from nextleg.orchestrator.ledger.rounds import Round
+from support.bench import PYTEST
 from support.driving import ended, go, records
 from support.project import PYTHON, UNITTEST, WRITES_ITS_FILE, step, steps
 
@@ -20,6 +21,8 @@ COUNTS = "write('level.txt', str(nth))"
     [
         ([UNITTEST], "pass", 3),
         ([UNITTEST], "write('slug.py', HALF + '#' * nth)", 4),
+        ([UNITTEST], "write('slug.py', f'def slugify(title): return {\"x\" * nth!r}')", 4),
+        ([PYTEST], "write('slug.py', f'def slugify(title): return {nth}')", 4),
         ([NOISY], "write('other.txt', str(nth))", 4),
         (FIGURE, "write('figure.txt', str(nth))", 4),
         (FIGURE, "write('figure.txt', str(5 + nth % 2))", 5),
@@ -31,6 +34,8 @@ COUNTS = "write('level.txt', str(nth))"
     ids=[
         "idle",
         "same failure",
+        "other wrong words",
+        "other wrong numbers",
         "noisy output",
         "worsening",
         "going in circles",
