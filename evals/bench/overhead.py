@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any, NamedTuple
 
 import psutil
@@ -49,15 +49,14 @@ class Rounds(NamedTuple):
 
 
 def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
-    checkout = site.folder / "bare"
-    if not checkout.exists():
-        git(site.folder, "clone", "-q", str(site.repository), str(checkout))
+    checkout = Path(mkdtemp(dir=site.folder))
+    git(site.folder, "clone", "-q", str(site.repository), str(checkout))
     opened, resumed, bare, memory = [], [], [], []
 
     def on_record(_: Ledger, record: Record) -> None:
         if isinstance(record, Attempt) and record.stage == "working":
             opened.append(time.perf_counter())
-            bare.append(bare_round(site, checkout, time.time_ns(), check))
+            bare.append(bare_round(site, checkout, time.time_ns(), record.checkpoint, check))
             memory.append(psutil.Process().memory_info().rss)
             resumed.append(time.perf_counter())
 
@@ -66,24 +65,27 @@ def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
     return Rounds(run, [ours / theirs for ours, theirs in zip(seconds, bare, strict=False)], seconds, bare, memory)
 
 
-def one_round(site: Site, title: str, check: str, rounds: int, target: float) -> Iterator[Figure]:
+def one_round(site: Site, title: str, check: str, rounds: int, runs: int, target: float) -> Iterator[Figure]:
     kinds: dict[str, tuple[Goal, dict[str, str]]] = {
         "sent back by its check": (climbing(rounds, check), {}),
         "committed with no evaluator": (stepping(rounds, check), {"evaluator": "none"}),
         "evaluated and committed": (stepping(rounds, check), {}),
     }
     for kind, (goal, flags) in kinds.items():
-        timed = timed_rounds(site, goal, check, **flags)
-        detail = f"{median(timed.seconds[2:]) * 1000:.0f} ms against {median(timed.bare[2:]) * 1000:.0f} ms"
-        yield Figure(f"{title}: a round {kind}, in bare rounds", median(timed.ratios[2:]), target, detail)
+        timed = [timed_rounds(site, goal, check, **flags) for _ in range(runs)]
+        # The first two rounds make the checkouts.
+        warm = [row for run in timed for row in zip(run.ratios[2:], run.seconds[2:], run.bare[2:], strict=False)]
+        ratio, ours, theirs = map(median, zip(*warm, strict=True))
+        detail = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
+        yield Figure(f"{title}: a round {kind}, in bare rounds", ratio, target, detail)
 
 
 def small(folder: Path) -> Iterator[Figure]:
-    return one_round(make_site(folder, 20), "20 files, instant check", INSTANT, 24, 3)
+    return one_round(make_site(folder, 20), "20 files, instant check", INSTANT, rounds=24, runs=5, target=3)
 
 
 def large(folder: Path) -> Iterator[Figure]:
-    return one_round(make_site(folder, 50_000), "50,000 files, 1 s check", ONE_SECOND, 9, 2)
+    return one_round(make_site(folder, 50_000), "50,000 files, 1 s check", ONE_SECOND, rounds=9, runs=1, target=2)
 
 
 def long(folder: Path) -> Iterator[Figure]:

@@ -21,7 +21,8 @@ if "criteria" in brief:
     print(json.dumps({"criteria": [{"id": c["id"], "met": True, "evidence": "ran it"} for c in brief["criteria"]]}))
 else:
     time.sleep(float(sys.argv[1]))
-    open(sys.argv[2].format(**brief), "w").write(str(brief["round"]))
+    for name in sys.argv[2:]:
+        open(name.format(**brief), "w").write(str(brief["round"]))
     print(json.dumps({"summary": "One more.", "abandoned": [f"Route {brief['round']:04} led nowhere."]}))
 """
 _AUTHOR = ("-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "commit.gpgSign=false")
@@ -39,10 +40,11 @@ class Site:
     def home(self) -> Path:
         return self.folder / "state"
 
-    def agent(self, sleep: float = 0, writes: str = "count.txt") -> list[str]:
-        return [sys.executable, str(self.folder / "agent.py"), str(sleep), writes]
+    def agent(self, sleep: float = 0, writes: str = "count.txt {checkpoint}") -> list[str]:
+        """Changes one file, and adds one for each checkpoint."""
+        return [sys.executable, str(self.folder / "agent.py"), str(sleep), *writes.split()]
 
-    def flags(self, sleep: float = 0, writes: str = "count.txt") -> dict[str, Any]:
+    def flags(self, sleep: float = 0, writes: str = "count.txt {checkpoint}") -> dict[str, Any]:
         spec = f"cmd:{shlex.join(self.agent(sleep, writes))}"
         return {"agent": spec, "reviewer": "none", "sandbox": "off", "repository": self.repository, "home": self.home}
 
@@ -79,10 +81,10 @@ def stepping(rounds: int, check: str) -> Goal:
     )
 
 
-def bare_round(site: Site, checkout: Path, number: int, check: str) -> float:
+def bare_round(site: Site, checkout: Path, number: int, checkpoint: str, check: str) -> float:
     """Seconds for what a shell loop does: call the agent, run the check, commit."""
     started, brief = time.perf_counter(), site.folder / "brief.json"
-    brief.write_text(json.dumps({"round": number}))
+    brief.write_text(json.dumps({"round": number, "checkpoint": checkpoint}))
     env = {**os.environ, "NEXTLEG_BRIEF": str(brief)}
     subprocess.run(site.agent(), cwd=checkout, input=b"Go on.", env=env, capture_output=True, check=True)
     subprocess.run(check, shell=True, cwd=checkout, capture_output=True, check=True)

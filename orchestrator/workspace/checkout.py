@@ -15,7 +15,7 @@ from pathlib import Path
 from subprocess import TimeoutExpired
 
 from .folders import fill, grant, remove, small_walk, unlock
-from .git import git, try_git
+from .git import GitError, git, try_git
 from .store import HANDOFF, Store
 from .submodules import filled, missing_submodules, pins
 from .trees import GITLINK
@@ -81,10 +81,7 @@ class Checkout:
         if not self._index.exists():
             self._git("read-tree", filled(self.store, held))
         remove(self.path / HANDOFF)
-        changed, gone = self._changed_files()
-        self._update_index(gone, "--force-remove")
-        changed |= set() if self._holds_only(held) else self._new_files()
-        self._update_index(changed, "--add", "--remove", "--replace")
+        self._take_in(held)
         content = self._git("write-tree")
         tree = self.store.edit(content, {path: (GITLINK, commit) for path, commit in pins(self.store, held).items()})
         self.submodule_edits = []
@@ -109,6 +106,23 @@ class Checkout:
         self._git("read-tree", filled(self.store, tree))
         self._git("checkout-index", "--all", "--quiet", "--index", ok=(0, 1, 128))
         return True
+
+    def _take_in(self, held: str) -> None:
+        """Bring the index up to date with the folder."""
+        if self._is_ordinary(held):
+            with suppress(GitError):  # Git refuses a pipe, for one, and then changes nothing.
+                self._git("add", "--all")
+                return
+        changed, gone = self._changed_files()
+        self._update_index(gone, "--force-remove")
+        self._update_index(changed | self._new_files(), "--add", "--remove", "--replace")
+
+    def _is_ordinary(self, held: str) -> bool:
+        """Whether a quick look finds nothing that `git add` would get wrong, so that one process can do for three."""
+        if (found := small_walk(self.path)) is None or self._left_alone():
+            return False
+        names = [name.lower() for name in (*found, *self.store.listing(held).paths)]
+        return not any(name.endswith(("/.git", ".gitattributes")) for name in names)
 
     def _changed_files(self) -> tuple[set[str], set[str]]:
         """Of the files in the index: those that may have changed, and those that are no longer files."""

@@ -36,10 +36,8 @@ def read_object(folder: Path, name: str, kind: str) -> bytes | None:
 
 
 def link_objects(source: Path, target: Path, names: Iterable[str]) -> bool:
-    """Hard links, as `git clone --local` makes. False if one is not loose, or `target` is on another disk or shared."""
+    """Hard links, as `git clone --local` makes. False if one is not loose, or `target` is on another disk."""
     try:
-        if source.stat().st_mode != target.stat().st_mode:
-            return False
         for name in names:
             with suppress(FileExistsError):
                 (target / name[:2]).mkdir()

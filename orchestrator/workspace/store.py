@@ -149,7 +149,12 @@ class Store(Trees):
     def link(self, commit: str, tree: str, known_tree: str) -> bool:
         """As `send`, with no process, for a commit of `tree` on one of `known_tree`. False if git has to do it."""
         names = [*self.new_objects(known_tree, tree), tree, commit]
-        return link_objects(self.path / "objects", self.source / "objects", names)
+        return not self._is_shared and link_objects(self.path / "objects", self.source / "objects", names)
+
+    @cached_property
+    def _is_shared(self) -> bool:
+        """Then git gives each file and folder rights of its own choosing."""
+        return bool(git(self.repository, "config", "core.sharedRepository", ok=(0, 1)))
 
     def send(self, commit: str, known: str | None) -> None:
         """Copy `commit` to the user's repository, which already has `known`."""

@@ -43,7 +43,7 @@ SCRIPTS = {
     """,
 }
 # Git commands that only read, or only add objects that nothing refers to yet, leave no state of their own.
-GIT_WRITES = {"init", "read-tree", "clean", "update-index", "commit-tree", "unpack-objects", "update-ref"}
+GIT_WRITES = {"init", "read-tree", "clean", "add", "update-index", "commit-tree", "unpack-objects", "update-ref"}
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["nextleg.graphs.api", "nextleg.graphs.driver", "pytest", __name__])

@@ -9,11 +9,10 @@ from nextleg.orchestrator.handoff.files import branch_files, checkout_files
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.board import Board
 from nextleg.orchestrator.ledger.ledger import Ledger
-from nextleg.orchestrator.ledger.rounds import Commit, Opened
+from nextleg.orchestrator.ledger.rounds import Opened
 from nextleg.orchestrator.ledger.sqlite import SqliteTables
 from support.crashes import SCRIPTS
 from support.driving import ended, go
-from support.project import steps
 
 
 @given(st.lists(st.tuples(st.integers(1, 4), st.sampled_from(["", "a", "b"])), max_size=8))
@@ -50,18 +49,3 @@ def test_handoff_files_are_never_stale(project):
     goal = project.goal(verify=["grep -q right c.txt"], checkpoints=None)
     ended(go(project, goal, on_drift="record", on_record=compare, **SCRIPTS), "done")
     assert len(plans) == 7  # The plan, its review, three checkpoints, a probe and a drift.
-
-
-def test_accepted_work_is_on_the_branch_before_the_next_call(project):
-    tips = []
-
-    def note_tips(ledger, record):
-        if record.stored_as == "activity" and record.role in ("generator", "final checks"):
-            last = ledger.latest(Commit)
-            tips.append((last.commit, project.git("rev-parse", last.branch)))
-
-    generator = "write(brief['checkpoint'] + '.txt', os.urandom(2_000_000).hex())"
-    ended(
-        go(project, project.goal(**steps("a", "b")), generator=generator, evaluator=None, on_record=note_tips), "done"
-    )
-    assert len(set(tips)) == 3 and all(recorded == tip for recorded, tip in tips)

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from nextleg.orchestrator.workspace import folders
 from nextleg.orchestrator.workspace.checkout import CONFLICT_MARK, Checkout, remove
 from nextleg.orchestrator.workspace.store import Store
 
@@ -79,12 +80,21 @@ DEEDS = {
 }  # fmt: skip
 
 
+@pytest.fixture(params=["small", "large"])
+def any_size(request, monkeypatch):
+    """A small folder takes shortcuts that a large one does not."""
+    if request.param == "large":
+        monkeypatch.setattr(folders, "_SMALL", 0)
+
+
+@pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_snapshot_is_the_real_content(project, deed):
     script, changes = DEEDS[deed]
     assert Desk(project).after(script) == changes
 
 
+@pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_reset_undoes_it(project, deed):
     desk = Desk(project)
