@@ -104,7 +104,10 @@ class Checkout:
         remove(self._index)
         self._hold(tree)
         self._git("read-tree", filled(self.store, tree))
-        self._git("checkout-index", "--all", "--quiet", "--index", ok=(0, 1, 128))
+        # For the ignore rules. Git gives up at a folder whose place a file has taken, so the rest is put back below.
+        self._git("checkout-index", "--all", "--quiet", ok=(0, 1, 128))
+        written = {path: entry for path, entry in self.store.differences(tree, self.snapshot()).items() if entry}
+        self.reset(self.store.edit(tree, written))
         return True
 
     def _take_in(self, held: str) -> None:
