@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import select
 import shutil
 import sys
 import textwrap
@@ -23,7 +24,10 @@ class _Outlet(io.FileIO):
 
     def write(self, data: Any, /) -> int:
         try:
-            return super().write(data)
+            # A parent such as Node may have made the pipe non-blocking. The result waits for room; progress does not.
+            while (written := super().write(data)) is None and self.fileno() == 1:
+                select.select([], [self], [])
+            return len(data) if written is None else written
         except OSError as error:
             self.fault = error
             return len(data)

@@ -1,8 +1,10 @@
 """Output that nobody takes: a closed pipe, a closed terminal, a full disk."""
 
+import json
 import os
 import pty
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -65,3 +67,15 @@ def test_following_ends_with_its_reader(project):
     assert into(closed_pipe, project, "log", "--follow").returncode == 0
     assert nextleg.cancel(repository=project.repo).state == "cancelled"
     Outcome(driver).is_("cancelled")
+
+
+def test_a_full_pipe_that_does_not_block_costs_progress_lines_and_not_the_run(project):
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writer, b"x" * 4096)
+    words = [NEXTLEG, "run", project.goal(), *project.cast(), "--json"]
+    done = subprocess.run(words, cwd=project.repo, stdout=subprocess.PIPE, stderr=writer)
+    os.close(reader), os.close(writer)
+    assert (done.returncode, json.loads(done.stdout)["state"]) == (0, "done")
