@@ -16,7 +16,9 @@ LOOK_BACK = 10
 """The rounds whose figures a round is held against. A fixed number, so that its cost does not grow with the run."""
 _LONGEST_LOG = 50_000
 _CUT_OFF = re.compile("timed out after|flooded its output")
-_PLACE_OR_ERROR = re.compile(r"""[\w-]+\.[a-z]\w*(?:"?, line |:)\d+|\b(?!Assertion)\w*(?:Error|Exception)\b.*""")
+_PLACE_OR_ERROR = re.compile(
+    r"""(?<![\w-])[\w-]+\.[a-z]\w*(?:"?, line |:)\d+|\b(?!Assertion)\w*(?:Error|Exception)\b.*"""
+)
 _OUT_OF_BOUNDS = re.compile(r"\S+ is (above|below) ")
 
 
