@@ -63,7 +63,7 @@ def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], N
             if not (midway := position.tasks and not position.values.get("stops")):
                 positions.delete_thread(thread)
             graph.invoke(None if midway else {}, config, context=run, durability="sync")
-        except Exception as error:
+        except (Exception, KeyboardInterrupt, SystemExit) as error:
             with suppress(Exception):  # A full disk may be the cause.
                 ledger.add(Standing(state="interrupted", reason=one_line(f"{type(error).__name__}: {error}", 500)))
             raise

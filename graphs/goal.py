@@ -47,7 +47,7 @@ def goal_graph(checkpointer: BaseCheckpointSaver[Any] | None = None) -> Compiled
         graph.add_conditional_edges(name, partial(_after_goal_node, name), _targets(routes.GOAL[name], "stop"))
     for role in READERS:
         graph.add_node(role.name, partial(_reader_step, partial(planning.reader, role)))
-    graph.add_node("checkpoint", checkpoint_graph())
+    graph.add_node("checkpoint", _desk(checkpoint_graph()))
     graph.add_node("done", _done)
     graph.add_node("stop", _stop)
     graph.add_edge(START, "initializer")
@@ -68,6 +68,18 @@ def checkpoint_graph() -> CompiledStateGraph[CheckpointState, Run, CheckpointSta
         graph.add_conditional_edges(name, partial(routes.after_checkpoint_node, name), _targets(table, END))
     graph.add_edge(START, "queue")
     return graph.compile(name="checkpoint")
+
+
+def _desk(rounds: CompiledStateGraph[CheckpointState, Run, CheckpointState, Stops]) -> Callable[..., Any]:
+    def work(state: CheckpointState, runtime: Runtime[Run]) -> Any:
+        try:
+            return rounds.invoke(state)
+        except BaseException:
+            # Also for a fault between two nodes, such as a full disk: the other desks would wait for this one.
+            runtime.context.meter.halt("interrupted", "another step failed")
+            raise
+
+    return work
 
 
 def _targets(table: dict[str, tuple[str, ...]], on_halt: str) -> list[str]:

@@ -74,13 +74,13 @@ def sole_driver(folder: Path, ledger: Ledger | None = None) -> Iterator[None]:
     refusal = AlreadyDriven(
         f"Another process drives {folder.name}. Watch it with `nextleg log {folder.name} --follow`."
     )
+    if ledger and not Path(lock.lock_file).exists() and _has_another_driver(ledger):
+        raise refusal
     try:
         lock.acquire(timeout=0.5)
     except Timeout:
         raise refusal from None
     try:
-        if ledger and _has_another_driver(ledger):
-            raise refusal
         end_leftovers(folder / "jobs")
         with ledger.tables.hold(ledger.run) if ledger and isinstance(ledger.tables, SharedTables) else nullcontext():
             yield

@@ -1,7 +1,6 @@
 """Which checkpoints are worked on next."""
 
 from collections.abc import Collection
-from functools import partial
 
 from ...orchestrator.contract.errors import Halt
 from ...orchestrator.contract.text import one_line
@@ -18,7 +17,7 @@ def next_step(run: Run) -> str:
         return "sent back"
     if not board.to_do:
         return "all passed"
-    if not _ready(run, (), 1):
+    if not _ready(board, (), 1):
         raise Halt("needs-input", one_line(board.open_questions[0].text, 300))
     return "work to do"
 
@@ -30,12 +29,11 @@ def open_desks(run: Run) -> list[int]:
 
 
 def next_checkpoint(run: Run, desk: int) -> str | None:
-    return run.desks.take_next(desk, partial(_ready, run))
+    return run.desks.take_next(desk, lambda at_work, count: _ready(run.board(), at_work, count))
 
 
-def _ready(run: Run, at_work: Collection[str], count: int) -> dict[str, int | None]:
+def _ready(board: Board, at_work: Collection[str], count: int) -> dict[str, int | None]:
     """What has all that it needs and waits for no answer, in the plan's order."""
-    board = run.board()
     held = {*at_work, *(question.checkpoint for question in board.open_questions)}
     met = board.passed.keys() - at_work
     ready = [c.id for c in board.to_do if c.id not in held and met.issuperset(board.needs[c.id])]

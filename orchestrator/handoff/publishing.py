@@ -45,7 +45,7 @@ def try_to_publish(ledger: Ledger, store: Store) -> str | None:
     except (GitError, OSError) as error:
         return (
             f"the branch {last.branch} cannot be written in {store.repository} ({one_line(str(error), 300)}). "
-            "The work is kept. Free some space there or mend what git names, and `resume` or `apply` writes it."
+            "The work is kept. Free some space there or mend what git names, and `resume` writes it."
         )
     return None
 

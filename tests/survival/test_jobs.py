@@ -1,4 +1,9 @@
+import sqlite3
+
+import pytest
+
 import nextleg
+from nextleg.graphs.positions import Positions
 from nextleg.orchestrator.ledger.rounds import Round
 from support.driving import ended, go, on_branch, records, settle, worked_on
 from support.project import WRITES_ITS_FILE, Outcome, step, steps, until
@@ -130,3 +135,18 @@ def test_jobs_that_were_cut_off_go_back_to_their_own_ignored_files(project):
 def test_jobs_that_have_to_take_turns_share_one_checkout(project):
     status = ended(go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, jobs=8), "done")
     assert [path.name for path in project.root.glob(f"state/runs/{status.run}/checkouts/work-?")] == ["work-0"]
+
+
+def test_a_job_that_fails_between_two_steps_does_not_leave_the_others_waiting(project, monkeypatch):
+    put = Positions.put
+
+    def fill_up(self, config, checkpoint, *rest):
+        if checkpoint["channel_values"].get("situation") == "handed in":
+            raise sqlite3.OperationalError("database or disk is full")
+        return put(self, config, checkpoint, *rest)
+
+    with monkeypatch.context() as full, pytest.raises(sqlite3.OperationalError):
+        full.setattr(Positions, "put", fill_up)
+        go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, jobs=2, minutes=1)
+    # Waiting would have used the minute up.
+    assert ended(nextleg.resume(repository=project.repo), "done").spent.calls == 4

@@ -189,3 +189,26 @@ def test_a_reply_is_kept_when_the_disk_fills_as_its_files_are_taken_in(project, 
     status = ended(nextleg.resume(repository=project.repo), "done")
     assert (len(project.calls("generator")), status.spent.calls, status.spent.usd) == (1, 2, 1)
     assert "Mended it." in on_branch(project, status, ".nextleg/documentation.md")
+
+
+def test_a_file_where_a_folder_was_does_not_keep_the_rest_of_a_deleted_checkout_away(project):
+    project.commit({"bin/tool": "x"})
+    generator = f"""
+        import shutil
+        here = Path.cwd(); shutil.rmtree(here); os.mkdir(here); os.chdir(here)
+        write('bin', 'x'); write('build/junk', 'x'); {WRITES_ITS_FILE}
+    """
+    status = ended(go(project, project.goal(**steps("a")), generator=generator, evaluator=None), "done")
+    changes = project.git("diff", "--name-status", "--no-renames", "main", status.branch, "--", ":!.nextleg")
+    assert changes.split() == ["A", "a.txt", "A", "bin", "D", "bin/tool"]
+
+
+def test_a_program_that_was_interrupted_and_lives_on_does_not_hold_its_run(project):
+    def interrupt(ledger, record):
+        if record.stored_as == "round":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        go(project, on_record=interrupt)
+    assert project.cli("status")["state"] == "interrupted"
+    project.cli("resume").is_("done")
