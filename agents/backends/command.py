@@ -7,7 +7,7 @@ from ...orchestrator.contract.errors import InputError
 from ...orchestrator.contract.options import Options
 from ...orchestrator.workspace.sandbox import Access
 from ...orchestrator.workspace.shell import Command, read_log
-from .program import running
+from .program import correction, running
 from .protocol import CallFailed, Host, Reply, Request
 from .registry import files_named_in, split_command
 from .replies import reply_in, usage_in
@@ -43,20 +43,31 @@ class CommandAgent:
             },
             access=access,
         )
-        # A try that outlived its driver, or whose cost could not be stored, has still been paid for.
-        uncounted = request.folder / "uncounted"
-        if uncounted.exists() and command.log.exists():
-            host.spend(usage_in(reply_in(read_log(command.log, _REPLY_BYTES))))
+        # Empty files, which even a full disk takes, tell a later driver how far this call got.
+        uncounted, answered = request.folder / "uncounted", request.folder / "answered"
+        if command.log.exists():
+            earlier = reply_in(read_log(command.log, _REPLY_BYTES))
+            _count(earlier, uncounted, host)
+            if answered.exists() and request.tools == "edit":  # Its work is still in the checkout.
+                return earlier
             command.log.unlink()
         uncounted.touch()
         with running(host, command):
             finished = host.shell.run(command)
             reply = reply_in(read_log(command.log, _REPLY_BYTES))
-        host.spend(usage_in(reply))
-        uncounted.unlink(missing_ok=True)
+        if not finished.code and request.tools == "edit" and not correction(request, reply):
+            answered.touch()
+        _count(reply, uncounted, host)
         if finished.cut_off:
             raise CallFailed("it flooded its output")
         if finished.code:
             said = read_log(request.folder / "stderr.txt", 900).strip() or read_log(command.log, 900).strip()
             raise CallFailed(f"it exited with {finished.code}" + (f": {said}" if said else ""))
         return reply
+
+
+def _count(reply: Reply, uncounted: Path, host: Host) -> None:
+    """Also for a try that outlived its driver: it has been paid for."""
+    if uncounted.exists():
+        host.spend(usage_in(reply))
+        uncounted.unlink()

@@ -68,6 +68,19 @@ def test_a_full_state_directory_can_be_read_and_cleared(project, disk, monkeypat
     project.cli("resume").is_("done")
 
 
+def test_a_generator_that_finishes_as_the_disk_fills_is_not_called_again(project, disk, monkeypatch):
+    if not disk:
+        return
+    monkeypatch.setenv("NEXTLEG_HOME", str(disk / "state"))
+    generator = f"""
+        write('slug.py', WHOLE); print(json.dumps(dict(usage=dict(usd=1))), flush=True)
+        nth == 1 and os.system('cat /dev/zero >> {disk}/filler 2>&-')
+    """
+    assert "disk is full" in project.run(generator=generator)["error"]
+    (disk / "filler").unlink()
+    assert project.cli("resume").is_("done")["spent"]["usd"] == len(project.calls("generator")) == 1
+
+
 def test_a_full_repository_blocks_until_there_is_room(project, disk):
     if not disk:
         return
