@@ -1,6 +1,7 @@
 """What a project tells its agents: AGENTS.md, CLAUDE.md and accepted skills."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from ..contract.errors import InputError
@@ -18,7 +19,13 @@ _FILE_CHARACTERS, _TOTAL_CHARACTERS = 8_000, 24_000
 
 
 def instruction_files(paths: Iterable[str]) -> list[str]:
-    return matching(_INSTRUCTIONS, paths)
+    return list(filter(_is_instruction, paths))
+
+
+@lru_cache(maxsize=4096)
+def _is_instruction(path: str) -> bool:
+    """Each round asks about all that the run has changed."""
+    return bool(matching(_INSTRUCTIONS, [path]))
 
 
 def load_guidance(store: Store, base: str) -> dict[str, str]:

@@ -44,7 +44,10 @@ class Manifest(Model):
 
 
 def _shown(checkpoints: list[Checkpoint]) -> Checkpoints:
-    return [checkpoint.but(verify=visible(checkpoint.verify) or [_STAND_IN]) for checkpoint in checkpoints]
+    return [
+        c.but(verify=visible(c.verify) or [_STAND_IN]) if any(check.hidden for check in c.verify) else c
+        for c in checkpoints
+    ]
 
 
 def write_manifest(board: Board, rounds: list[Round]) -> str:

@@ -9,7 +9,6 @@ from .ledger import Record
 from .rounds import Commit, Proved, Round
 
 FINAL = "final checks"
-_FACTS = {"outcome", "tests", "figure", "log"}
 
 
 class Ground(Model):
@@ -81,7 +80,15 @@ def _grounds(board: Board, name: str, tree: str, judgement: Judgement) -> list[G
     results = {r.check: r for r in judgement.results if r.exam == "current" and r.tree == tree}
     commit = _commit_of(board, tree)
     grounds = [
-        Ground(checkpoint=owners.get(r.check, FINAL), commit=commit, check=r.label, **r.model_dump(include=_FACTS))
+        Ground(
+            checkpoint=owners.get(r.check, FINAL),
+            commit=commit,
+            check=r.label,
+            outcome=r.outcome,
+            tests=r.tests,
+            figure=r.figure,
+            log=r.log,
+        )
         for r in results.values()
         if name == FINAL or r.check in owners
     ]

@@ -81,8 +81,7 @@ class Checkout:
         if not self._index.exists():
             self._git("read-tree", filled(self.store, held))
         remove(self.path / HANDOFF)
-        self._take_in(held)
-        content = self._git("write-tree")
+        content = self._take_in(held)
         tree = self.store.edit(content, {path: (GITLINK, commit) for path, commit in pins(self.store, held).items()})
         self.submodule_edits = []
         if tree != content:
@@ -110,18 +109,19 @@ class Checkout:
         self.reset(self.store.edit(tree, written))
         return True
 
-    def _take_in(self, held: str) -> None:
-        """Bring the index up to date with the folder."""
+    def _take_in(self, held: str) -> str:
+        """Bring the index up to date with the folder, and give its tree."""
         if self._is_ordinary(held):
             with suppress(GitError):  # Git refuses a pipe, for one, and then changes nothing.
                 self._git("add", "--all")
-                return
+                return (self._index.exists() and self.store.save_index(self._index)) or self._git("write-tree")
         changed, gone = self._changed_files()
         self._update_index(gone, "--force-remove")
         self._update_index(changed | self._new_files(), "--add", "--remove", "--replace")
+        return self._git("write-tree")
 
     def _is_ordinary(self, held: str) -> bool:
-        """Whether a quick look finds nothing that `git add` would get wrong, so that one process can do for three."""
+        """Whether a quick look finds nothing that `git add` would get wrong, so that one process can do for four."""
         if (found := small_walk(self.path)) is None or self._left_alone():
             return False
         names = [name.lower() for name in (*found, *self.store.listing(held).paths)]

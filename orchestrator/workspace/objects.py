@@ -1,8 +1,9 @@
-"""Git's loose objects, without a process for each: a round writes a dozen, and would spend most of its time on them."""
+"""Git's loose objects and index, without a process for each: a round would spend most of its time starting them."""
 
 import hashlib
 import os
 import re
+import struct
 import time
 import zlib
 from collections.abc import Iterable, Mapping
@@ -57,6 +58,21 @@ def format_tree(entries: Entries) -> bytes:
     # Git sorts a folder as if its name ended in a slash.
     names = sorted(entries, key=lambda name: os.fsencode(name) + b"/" * (int(entries[name][0]) == int(FOLDER_MODE)))
     return b"".join(os.fsencode(f"{entries[name][0]} {name}\0") + bytes.fromhex(entries[name][1]) for name in names)
+
+
+def parse_index(content: bytes, algorithm: str) -> Entries | None:
+    """Every file by path. None for anything but version 2 with no conflict and no very long path."""
+    if not content.startswith(b"DIRC\0\0\0\2"):
+        return None
+    head = struct.Struct(f">24xI12x{hashlib.new(algorithm).digest_size}sH")
+    entries, at = {}, 12
+    for _ in range(int.from_bytes(content[8:12])):
+        mode, target, length = head.unpack_from(content, at)
+        if length >= 0xFFF:  # The flags are in its high bits.
+            return None
+        entries[os.fsdecode(content[at + head.size : at + head.size + length])] = (f"{mode:o}", target.hex())
+        at += (head.size + length + 8) // 8 * 8
+    return entries
 
 
 def format_commit(tree: str, parents: Iterable[str], identity: Mapping[str, str], message: str) -> bytes:

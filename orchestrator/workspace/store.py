@@ -17,6 +17,7 @@ from .objects import (
     format_commit,
     format_tree,
     link_objects,
+    parse_index,
     parse_tree,
     read_object,
     write_object,
@@ -104,6 +105,19 @@ class Store(Trees):
 
     def save_tree(self, entries: Entries, without: str = "") -> str:
         return self.save(format_tree({name: entry for name, entry in entries.items() if name != without}), "tree")
+
+    def save_index(self, index: Path) -> str | None:
+        """As `write-tree`, with no process, for an index of few files. None if git has to do it."""
+        files = parse_index(index.read_bytes(), self._algorithm)
+        return None if files is None else self._save_files(files)
+
+    def _save_files(self, files: Entries) -> str:
+        entries: Entries = {}
+        folders: dict[str, Entries] = {}
+        for path, entry in files.items():
+            name, _, rest = path.partition("/")
+            (folders.setdefault(name, {}) if rest else entries)[rest or name] = entry
+        return self.save_tree(entries | {name: (FOLDER_MODE, self._save_files(of)) for name, of in folders.items()})
 
     def save(self, content: bytes, kind: str = "blob") -> str:
         return write_object(self.path / "objects", self._algorithm, kind, content)

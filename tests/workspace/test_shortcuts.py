@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -10,7 +11,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nextleg.orchestrator.proof.touches import stamp, touched
-from nextleg.orchestrator.workspace.folders import fill
+from nextleg.orchestrator.workspace import folders
+from nextleg.orchestrator.workspace.checkout import Checkout
+from nextleg.orchestrator.workspace.folders import fill, remove
 from nextleg.orchestrator.workspace.git import GitError
 from nextleg.orchestrator.workspace.store import Store
 from support.project import Project
@@ -48,6 +51,29 @@ def test_a_store_that_is_kept_open_answers_as_one_that_is_not(store, edits):
             entries = store.entries(after)
             pins = {path: target for path, (mode, target) in entries.items() if mode == "160000"}
             assert store.listing(after) == (entries.keys(), pins)
+
+
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.tuples(st.sampled_from([*NAMES, "a.b", "a0", "tests", "x" * 200]), st.sampled_from("wxlr")), max_size=5)
+)
+def test_a_small_checkout_gives_the_tree_that_a_large_one_would(project, store, deeds):
+    def snapshot():
+        checkout = Checkout(store, project.root / "work")
+        checkout.reset(store.work_of(project.git("rev-parse", "HEAD")))
+        for name, deed in deeds:
+            with suppress(OSError):  # A file may stand where its folder would be.
+                remove(path := checkout.path / name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                deed == "l" and path.symlink_to("nowhere")
+                deed in "wx" and path.write_text(name)
+                deed == "x" and path.chmod(0o755)
+        return checkout.snapshot()
+
+    small = snapshot()
+    with pytest.MonkeyPatch.context() as large:
+        large.setattr(folders, "_SMALL", 0)
+        assert snapshot() == small
 
 
 def test_a_missing_tree_is_an_error_and_not_an_empty_change(project, store):
