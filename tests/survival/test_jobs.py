@@ -107,7 +107,7 @@ def test_a_question_is_shown_and_its_answer_used_while_another_job_works(project
         assert (status.state, status.question) == ("running", None)
         assert status.next == f'nextleg answer {status.run} "YOUR ANSWER"'
         assert "Tabs or spaces?" in project.cli("status", as_json=False).stdout
-        nextleg.answer(status.run, "spaces")
+        assert project.cli("answer", "Spaces, please.").code == 0
         until(lambda: nextleg.status(status.run).checkpoints[0].state == "passed")
     finally:
         (project.root / "release").touch()
