@@ -15,7 +15,8 @@ from filelock import FileLock
 
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.text import digest, one_line
-from ..orchestrator.ledger.activity import Call, Notice, Queued, Started
+from ..orchestrator.handoff.publishing import notice_once
+from ..orchestrator.ledger.activity import Call, Queued, Started
 from ..orchestrator.ledger.ledger import Ledger, Record
 from ..orchestrator.ledger.rounds import Attempt, Commit, Round
 from ..orchestrator.ledger.tables import SharedTables
@@ -108,8 +109,7 @@ class Remote:
             self._transfer(*_PUSH, "--", self._url, f"{commit.commit}:refs/heads/{commit.branch}")
         except Refused as refusal:
             text = f"The remote's {commit.branch} was not moved. `nextleg apply` still takes the work. {refusal}"
-            if not any(notice.text == text for notice in self._ledger.all(Notice, last=1)):
-                self._ledger.add(Notice(text=text))
+            notice_once(self._ledger, text)
 
     def _transfer(self, *args: str) -> None:
         if args[0] == "push" and isinstance(self._ledger.tables, SharedTables):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +79,6 @@ def _names_a_file(given: Path | str) -> bool:
 
 def _nearest_goal_file(given: str) -> Path | None:
     """One of as many words, since a sentence may well end in a file's name: "fix config.yaml"."""
-    from difflib import get_close_matches
-
     typed = Path(given)
     spellings: dict[str, Path] = {}
     with suppress(OSError, ValueError):

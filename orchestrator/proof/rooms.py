@@ -13,7 +13,6 @@ from ..workspace.git import resolve
 from ..workspace.submodules import filled
 from .furnisher import Furnisher, Furniture
 from .touches import stamp, touched
-from .trees import read_folders
 
 
 class Room:
@@ -89,7 +88,7 @@ class Room:
         if keep_bytecode:
             made.update(name for name in written if "/site-packages/" in name and "/__pycache__" in name)
         folders = [name for name in written if (self.path / name).is_dir() and not (self.path / name).is_symlink()]
-        tracked = read_folders(self._store, filled(self._store, self._tree), folders) if folders else {}
+        tracked = self._store.names_in(filled(self._store, self._tree), folders) if folders else {}
         disturbed = [gone for folder in folders for gone in self._tidy(folder, tracked.get(folder, set()))]
         for name in sorted({*written} - {*folders}):
             if name in made and not (keep_bytecode and name.endswith(".pyc")):

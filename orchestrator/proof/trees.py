@@ -3,7 +3,6 @@
 import fnmatch
 import glob
 import os
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,14 +12,6 @@ from ..workspace.store import Store
 from .lazy import lazy
 
 _LARGEST_SCRIPT = 2**20
-
-
-def read_folders(store: Store, tree: str, paths: Iterable[str]) -> dict[str, set[str]]:
-    """The names in those paths that are folders in `tree`. The top folder is the empty path."""
-    entry = re.compile(rb"\d+ ([^\0]+)\0.{%d}" % (len(tree) // 2), re.S)
-    return {
-        path: set(map(os.fsdecode, entry.findall(raw))) for path, raw in store.read_all(tree, paths, "tree").items()
-    }
 
 
 def as_text(content: bytes) -> str:

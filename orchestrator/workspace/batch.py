@@ -1,4 +1,4 @@
-"""A git command that reads questions on stdin. Kept running, it answers each in a twentieth of the time to start it."""
+"""A git command that reads questions on stdin. Kept running, it answers far sooner than a new one could start."""
 
 import os
 import subprocess

@@ -199,7 +199,7 @@ class Checkout:
 
     def _hold(self, tree: str) -> None:
         self._last_snapshot = None
-        # In place, as every id has one length. Replacing a file makes ext4 write it out, which takes ten times as long.
+        # In place, as every id has one length. Replacing a file makes ext4 write it out, which is slow.
         with os.fdopen(os.open(self._note, os.O_WRONLY | os.O_CREAT, 0o666), "wb", buffering=0) as note:
             note.write(tree.encode())
 

@@ -23,7 +23,7 @@ class GitError(Exception):
 
 class _Process(subprocess.Popen[bytes]):
     def wait(self, timeout: float | None = None) -> int:
-        # Git has ended once its pipes close. With a timeout Python would poll, which adds a third to a short command.
+        # Git has ended once its pipes close. With a timeout Python would sleep and poll, which slows a short command.
         return super().wait()
 
 

@@ -11,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 FOLDER_MODE = "40000"
-Entries = dict[str, tuple[str, str]]
-"""The mode and object id of each name in one folder."""
+Entry = tuple[str, str]
+"""A mode and an object id."""
+Entries = dict[str, Entry]
 
 
 def write_object(folder: Path, algorithm: str, kind: str, content: bytes) -> str:

@@ -14,6 +14,7 @@ from .git import copy_objects, git, git_bytes
 from .objects import (
     FOLDER_MODE,
     Entries,
+    Entry,
     format_commit,
     format_tree,
     link_objects,
@@ -22,7 +23,7 @@ from .objects import (
     read_object,
     write_object,
 )
-from .trees import NO_USER_CONFIG, Entry, Trees
+from .trees import NO_USER_CONFIG, Trees
 
 HANDOFF = ".nextleg"
 _IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
@@ -102,6 +103,10 @@ class Store(Trees):
     def top_level(self, treeish: str) -> Entries:
         content = read_object(self.path / "objects", treeish, "tree") or self.git_bytes("cat-file", "tree", treeish)
         return parse_tree(content, self._algorithm)
+
+    def names_in(self, tree: str, paths: Iterable[str]) -> dict[str, set[str]]:
+        """The names in those paths that are folders in `tree`. The top folder is the empty path."""
+        return {path: set(parse_tree(raw, self._algorithm)) for path, raw in self.read_all(tree, paths, "tree").items()}
 
     def save_tree(self, entries: Entries, without: str = "") -> str:
         return self.save(format_tree({name: entry for name, entry in entries.items() if name != without}), "tree")

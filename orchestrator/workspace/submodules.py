@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from .git import try_git
+from .objects import Entry
 from .store import Store
-from .trees import GITLINK, Entry
+from .trees import GITLINK
 
 
 def pins(store: Store, tree: str) -> dict[str, str]:
@@ -37,10 +39,15 @@ def _all_pins(store: Store, pinned: dict[str, str], prefix: str) -> Iterator[tup
                 store.borrow(clone / "objects")
         if _has(store, commit):
             yield path, commit
-            inner = {name: target for name, (mode, target) in store.entries(commit).items() if mode == GITLINK}
-            yield from _all_pins(store, inner, f"{path}/")
+            yield from _all_pins(store, _inner_pins(store, commit), f"{path}/")
         else:
             yield path, None
+
+
+@lru_cache(maxsize=64)
+def _inner_pins(store: Store, commit: str) -> dict[str, str]:
+    """Every reset and snapshot asks again."""
+    return {name: target for name, (mode, target) in store.entries(commit).items() if mode == GITLINK}
 
 
 def _has(store: Store, commit: str) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..contract.evidence import Change
 from .batch import Batch
 from .git import git, git_bytes, try_git
+from .objects import Entry
 
 GITLINK = "160000"
 NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
@@ -17,9 +18,6 @@ _WITH_FOLDERS = (*_ENTRIES, "-t")
 _LINES = (*_ENTRIES, "--raw", "--numstat")
 _PATCH = ("-c", "core.quotePath=false", "diff-tree", "-p", "-M")
 _MOST_CHANGES, _MOST_LISTINGS = 16, 4
-
-Entry = tuple[str, str]
-"""A mode and an object id."""
 
 
 class Listing(NamedTuple):
