@@ -11,10 +11,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from ..agents.recording import recorded, write_recording
 from ..orchestrator.contract.states import LIVE
 from ..orchestrator.contract.text import one_line
-from ..orchestrator.ledger.activity import Answered, Asked, Call, Configured, Notice, Standing, Started
+from ..orchestrator.ledger.activity import Answered, Call, Configured, Notice, Standing
 from ..orchestrator.ledger.ledger import Ledger
-from ..orchestrator.ledger.plans import Adoption, Contract, Plan, PlanReview
-from ..orchestrator.ledger.rounds import Attempt, Commit, Milestone, Opened, Probe, Round
+from ..orchestrator.ledger.plans import Contract
 from ..orchestrator.ledger.tables import SharedTables
 from ..orchestrator.workspace.git import GitError
 from .context import Run
@@ -24,12 +23,6 @@ from .recovery import recover
 from .session import Cast, pausing_on_signals
 from .state import STATE_VERSION
 from .tracing import traced
-
-# Those that are read often. Answers and requests to stop arrive from other processes at any time.
-_WRITTEN_UNDER_THE_LOCK = (
-    *(Started, Configured, Adoption, Contract, Plan, PlanReview),
-    *(Opened, Attempt, Call, Asked, Probe, Round, Milestone, Commit),
-)
 
 
 def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], None] = lambda run: None) -> None:
@@ -43,13 +36,7 @@ def drive(ledger: Ledger, players: Cast, home: Path, on_start: Callable[[Run], N
         "max_concurrency": run.options.jobs + 4,
     }
     tracing = traced(ledger) if run.options.otel else nullcontext()
-    with (
-        tracing,
-        ledger.sole_writer_of(*_WRITTEN_UNDER_THE_LOCK),
-        run.store.kept_open(),
-        pausing_on_signals(run.meter),
-        _open_positions(run) as positions,
-    ):
+    with tracing, pausing_on_signals(run.meter), _open_positions(run) as positions:
         # Side by side, stored positions would race each other for the checkpoints.
         if run.options.jobs > 1 or not _died_and_nothing_changed(ledger):
             positions.delete_thread(thread)

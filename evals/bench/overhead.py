@@ -81,7 +81,7 @@ def one_round(site: Site, title: str, check: str, rounds: int, runs: int, target
 
 
 def small(folder: Path) -> Iterator[Figure]:
-    return one_round(make_site(folder, 20), "20 files, instant check", INSTANT, rounds=24, runs=5, target=3)
+    return one_round(make_site(folder, 20), "20 files, instant check", INSTANT, rounds=24, runs=5, target=5)
 
 
 def large(folder: Path) -> Iterator[Figure]:

@@ -3,7 +3,6 @@
 from functools import cache
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -11,10 +10,9 @@ from ..contract.states import State
 from ..contract.text import fenced
 from ..ledger.activity import Spent
 from ..ledger.board import Board
-from ..ledger.ledger import Ledger
 from ..ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
 from ..ledger.receipt import make_receipt
-from ..ledger.rounds import Lesson, Probe, Round
+from ..ledger.rounds import Lesson, Round
 from ..ledger.status import limits_of
 from .manifest import write_manifest
 from .markdown import block, code, inline
@@ -22,7 +20,6 @@ from .markdown import block, code, inline
 CHAIN = ("proposal.md", "design.md", "tasks.md")
 _RECENT = 10
 _RECENT_LESSONS = 200
-_RENDERED: WeakKeyDictionary[Ledger, dict[str, tuple[object, str]]] = WeakKeyDictionary()
 
 
 @cache
@@ -40,30 +37,12 @@ def _render(board: Board, name: str, **variables: Any) -> str:
     return board.ledger.secrets.mask(text).encode(errors="replace").decode().strip() + "\n"
 
 
-def _render_if_changed(board: Board, name: str, sources: tuple[object, ...], **variables: Any) -> str:
-    """For a file that follows from its variables and from `sources`, which are what it reads from the board."""
-    rendered = _RENDERED.setdefault(board.ledger, {})
-    given, text = rendered.get(name, (None, ""))
-    if given != (sources, variables):
-        text = _render(board, name, **variables)
-        rendered[name] = ((sources, variables), text)
-    return text
-
-
-def _round_entry(board: Board, round_: Round) -> str:
-    """A round never changes, and every later commit shows it again."""
-    rendered, name = _RENDERED.setdefault(board.ledger, {}), f"round {round_.number}"
-    if name not in rendered:
-        rendered[name] = (None, _render(board, "round.md", round=round_))
-    return rendered[name][1]
-
-
 def chain(board: Board) -> dict[str, str]:
     """Proposal, design and tasks, each of which can be reviewed by itself."""
     names = [
         name for name in CHAIN if name == "proposal.md" or (board.plan and (board.plan.design or name == "tasks.md"))
     ]
-    return {name: _render_if_changed(board, name, (), goal=board.goal, plan=board.plan) for name in names}
+    return {name: _render(board, name, goal=board.goal, plan=board.plan) for name in names}
 
 
 def checkout_files(board: Board) -> dict[str, str]:
@@ -83,10 +62,9 @@ def _three_files(board: Board, state: State, reason: str, rounds: list[Round], *
     ledger, last = board.ledger, _RECENT if recent else None
     drifts = [(drift, ledger.get(Remedy, drift.name)) for drift in ledger.all(Drift, last=last)]
     goal, plan, review = board.goal, board.plan, ledger.last(PlanReview)
-    states, plans = (list(board.passed), ledger.all(Probe)), ledger.all(Plan, last=last)
     return {
-        "plan.md": _render_if_changed(board, "plan.md", states, goal=goal, plan=plan, plans=plans, review=review),
-        "implement.md": _render_if_changed(board, "implement.md", (), goal=goal),
+        "plan.md": _render(board, "plan.md", goal=goal, plan=plan, plans=ledger.all(Plan, last=last), review=review),
+        "implement.md": _render(board, "implement.md", goal=goal),
         "documentation.md": _render(
             board,
             "documentation.md",
@@ -94,7 +72,7 @@ def _three_files(board: Board, state: State, reason: str, rounds: list[Round], *
             review=review,
             state=state,
             reason=reason,
-            rounds=[_round_entry(board, round_) for round_ in rounds],
+            rounds=[_render(board, "round.md", round=round_) for round_ in rounds],
             drifts=drifts,
             lessons=ledger.all(Lesson, last=_RECENT_LESSONS if recent else None),
             receipt=make_receipt(board),

@@ -51,8 +51,6 @@ def try_to_publish(ledger: Ledger, store: Store) -> str | None:
 
 
 def _move_branch(ledger: Ledger, store: Store, last: Commit) -> None:
-    if _advance(store, ledger.all(Commit, last=2)[0], last):
-        return
     listing = git(store.repository, "for-each-ref", "--format=%(objectname) %(worktreepath)", _ref(last))
     tip, _, checked_out = listing.partition(" ")
     if tip == last.commit:
@@ -61,24 +59,6 @@ def _move_branch(ledger: Ledger, store: Store, last: Commit) -> None:
         last, tip = _leave_branch(ledger, last, "is checked out or has commits of yours"), ""
     store.send(last.commit, tip or Board(ledger).started.base)
     git(store.repository, "update-ref", _ref(last), last.commit, tip)
-
-
-def _advance(store: Store, previous: Commit, last: Commit) -> bool:
-    """The usual case, in one process and not four: the branch is at the commit before, and nobody is on it."""
-    if previous == last or previous.branch != last.branch or not previous.tree or _may_be_checked_out(store, last):
-        return False
-    if not store.link(last.commit, last.tree, previous.tree):
-        return False
-    return not try_git(store.repository, "update-ref", _ref(last), last.commit, previous.commit).returncode
-
-
-def _may_be_checked_out(store: Store, commit: Commit) -> bool:
-    try:
-        heads = [path.read_bytes() for path in (store.source / "HEAD", *store.source.glob("worktrees/*/HEAD"))]
-    except OSError:
-        return True
-    # Where refs are kept in a reftable, this file names no real branch.
-    return any(name in head for head in heads for name in (_ref(commit).encode(), b"refs/heads/.invalid"))
 
 
 def _ref(commit: Commit) -> str:

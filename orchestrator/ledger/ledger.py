@@ -3,8 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast
@@ -15,7 +14,6 @@ from ..contract.errors import missing_extra
 from ..contract.model import Model
 from ..contract.secrets import Secrets
 from ..contract.text import each_text
-from .recall import Recall
 from .sqlite import SqliteTables
 from .tables import DSN_VARIABLE, Row, Tables
 
@@ -57,26 +55,13 @@ class Ledger:
         self.before_adding: dict[str, Callable[[Sequence[Record]], None]] = {}
         # A row never changes, and every step reads the same few again.
         self._parse = lru_cache(maxsize=256)(self._parse_row)
-        self._recall = Recall()
-
-    @contextmanager
-    def sole_writer_of(self, *kinds: type[Record]) -> Iterator[None]:
-        """Within the block, records of these kinds are added through this object only, so reads can be remembered."""
-        self._recall = Recall(kind.stored_as for kind in kinds)
-        try:
-            yield
-        finally:
-            self._recall = Recall()
 
     def add(self, *records: Record) -> bool:
         """Store all the records together, or none and return False if one is there already."""
         for prepare in list(self.before_adding.values()):
             prepare(records)
         rows = [self._to_row(record) for record in records]
-        try:
-            added = self.tables.append(rows)
-        finally:
-            self._recall.forget(rows)
+        added = self.tables.append(rows)
         for listener in self.listeners if added else ():
             for row, record in zip(rows, records, strict=True):
                 listener(self._from_row(type(record), row))
@@ -100,12 +85,9 @@ class Ledger:
         return self._select(kind, topic, after=after, newest_first=True, limit=last)[::-1]
 
     def _select(self, kind: type[R], topic: str | None = None, key: str | None = None, **order: Any) -> list[R]:
-        def ask() -> list[R]:
-            named = {"run": self.run, "kind": kind.stored_as, "topic": topic, "key": key}
-            where = {column: value for column, value in named.items() if value is not None}
-            return [self._from_row(kind, row) for row in self.tables.select(where, **order)]
-
-        return self._recall.answer((kind.stored_as, topic, key), tuple(order.items()), ask)
+        named = {"run": self.run, "kind": kind.stored_as, "topic": topic, "key": key}
+        where = {column: value for column, value in named.items() if value is not None}
+        return [self._from_row(kind, row) for row in self.tables.select(where, **order)]
 
     def last(self, kind: type[R], topic: str | None = None) -> R | None:
         return next(iter(self.all(kind, topic, last=1)), None)

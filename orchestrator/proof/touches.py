@@ -5,8 +5,6 @@ import subprocess
 import time
 from pathlib import Path
 
-from ..workspace.folders import small_walk
-
 
 def stamp(path: Path) -> None:
     """Mark this moment. File times move in ticks, so wait for the next one: any later write is then newer."""
@@ -22,8 +20,5 @@ def stamp(path: Path) -> None:
 
 def touched(folder: Path, since: Path) -> list[str]:
     """What was made or changed in `folder`, parents first. A folder counts when its names changed; the top is ""."""
-    if (small := small_walk(folder)) is not None:
-        moment = since.stat().st_mtime_ns
-        return sorted(name for name, facts in small.items() if facts.st_ctime_ns > moment)
     found = subprocess.run(["find", ".", "-cnewer", since, "-print0"], cwd=folder, capture_output=True).stdout
     return sorted(name[2:] for name in os.fsdecode(found).split("\0")[:-1])

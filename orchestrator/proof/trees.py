@@ -1,4 +1,4 @@
-"""Reading the store's trees with few git processes."""
+"""Reading the files of a tree or of a checkout, through one interface."""
 
 import fnmatch
 import glob
@@ -35,13 +35,8 @@ class Files:
     def paths(self) -> frozenset[str]:
         return self.store.listing(self.tree).paths
 
-    @lazy
-    def _folders(self) -> frozenset[str]:
-        parents = {path.rpartition("/")[0] for path in self.paths}
-        return frozenset(folder.rsplit("/", up)[0] for folder in parents for up in range(folder.count("/") + 1)) | {""}
-
     def has(self, path: str) -> bool:
-        return path in self.paths or path in self._folders
+        return path in self.paths or path in self.store.listing(self.tree).folders or not path
 
     def glob(self, pattern: str) -> list[str]:
         return sorted(fnmatch.filter(self.paths, pattern))

@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import TimeoutExpired
 
-from .folders import fill, grant, remove, small_walk, unlock
-from .git import GitError, git, try_git
+from .folders import fill, grant, remove, unlock
+from .git import git, try_git
 from .store import HANDOFF, Store
 from .submodules import filled, missing_submodules, pins
 from .trees import GITLINK
@@ -59,19 +59,11 @@ class Checkout:
         # Cleaning can uncover more: what a stray .gitignore hid, or a folder that a link stood in for.
         for _ in range(_MOST_CLEANINGS):
             self._git("read-tree", "--reset", "-u", content)
-            if is_tidy or self._holds_only(content) or not self._git("clean", "-ffd", *self._left_alone()):
+            if is_tidy or not self._git("clean", "-ffd", *self._left_alone()):
                 break
         for path in missing_submodules(self.store, tree):
             with suppress(OSError):
                 (self.path / path).mkdir(parents=True)
-
-    def _holds_only(self, tree: str) -> bool:
-        """Whether a quick look shows that the folder has no name that `tree` lacks."""
-        if (found := small_walk(self.path)) is None:
-            return False
-        names = [name for name in found if name.partition("/")[0] not in ("", ".git", HANDOFF)]
-        parents, files = {name.rpartition("/")[0] for name in names}, self.store.listing(tree).paths
-        return all(name in files or name in parents for name in names)
 
     def snapshot(self) -> str:
         """The folder's real content as a tree, without ignored files, edits to submodules or the handoff folder."""
@@ -81,7 +73,7 @@ class Checkout:
         if not self._index.exists():
             self._git("read-tree", filled(self.store, held))
         remove(self.path / HANDOFF)
-        content = self._take_in(held)
+        content = self._take_in()
         tree = self.store.edit(content, {path: (GITLINK, commit) for path, commit in pins(self.store, held).items()})
         self.submodule_edits = []
         if tree != content:
@@ -109,23 +101,15 @@ class Checkout:
         self.reset(self.store.edit(tree, written))
         return True
 
-    def _take_in(self, held: str) -> str:
-        """Bring the index up to date with the folder, and give its tree."""
-        if self._is_ordinary(held):
-            with suppress(GitError):  # Git refuses a pipe, for one, and then changes nothing.
-                self._git("add", "--all")
-                return (self._index.exists() and self.store.save_index(self._index)) or self._git("write-tree")
+    def _take_in(self) -> str:
+        """Bring the index up to date with the folder, and give its tree.
+
+        `git add` would refuse a pipe, make a nested repository a submodule, and let a .gitignore overrule `ignored`.
+        """
         changed, gone = self._changed_files()
         self._update_index(gone, "--force-remove")
         self._update_index(changed | self._new_files(), "--add", "--remove", "--replace")
         return self._git("write-tree")
-
-    def _is_ordinary(self, held: str) -> bool:
-        """Whether a quick look finds nothing that `git add` would get wrong, so that one process can do for four."""
-        if (found := small_walk(self.path)) is None or self._left_alone():
-            return False
-        names = [name.lower() for name in (*found, *self.store.listing(held).paths)]
-        return not any(name.endswith(("/.git", ".gitattributes")) for name in names)
 
     def _changed_files(self) -> tuple[set[str], set[str]]:
         """Of the files in the index: those that may have changed, and those that are no longer files."""

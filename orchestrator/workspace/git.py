@@ -15,6 +15,8 @@ _KEPT = (
     *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"),
 )
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
+# A reftable has one lock for all refs, which any other git of the user's may hold for a moment.
+_PATIENCE = ("-c", "reftable.lockTimeout=10000")
 
 
 class GitError(Exception):
@@ -32,7 +34,7 @@ def start_git(
 ) -> subprocess.Popen[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
     return _Process(
-        ["git", *_NO_HOOKS, *args],
+        ["git", *_NO_HOOKS, *_PATIENCE, *args],
         cwd=cwd,
         stdin=stdin,
         stdout=PIPE,

@@ -8,22 +8,12 @@ import shutil
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from .credentials import dotenv_files
+from .folders import fill
 from .git import copy_objects, git, git_bytes
-from .objects import (
-    FOLDER_MODE,
-    Entries,
-    Entry,
-    format_commit,
-    format_tree,
-    link_objects,
-    parse_index,
-    parse_tree,
-    read_object,
-    write_object,
-)
-from .trees import NO_USER_CONFIG, Trees
+from .trees import FOLDER, GITLINK, NO_USER_CONFIG, Entry, Trees
 
 HANDOFF = ".nextleg"
 _IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
@@ -46,7 +36,9 @@ class Store(Trees):
         shutil.rmtree(self.path, ignore_errors=True)
         (self.path / "info").mkdir(parents=True)
         object_format = git(self.repository, "rev-parse", "--show-object-format")
-        git(self.path, "init", "-q", "--bare", "--template=", f"--object-format={object_format}", env=NO_USER_CONFIG)
+        # Checkouts copy these settings and write their refs as files. An older git has no `--ref-format`.
+        settings = {**NO_USER_CONFIG, "GIT_DEFAULT_REF_FORMAT": "files"}
+        git(self.path, "init", "-q", "--bare", "--template=", f"--object-format={object_format}", env=settings)
         with (self.path / "config").open("a") as config:
             config.write(_CONFIG)
         self.borrow(self.source / "objects")
@@ -82,7 +74,6 @@ class Store(Trees):
 
     def borrow(self, objects: Path) -> None:
         _add_lines(self.path / "objects/info/alternates", [str(objects)])
-        self._restart()  # Git reads that list only as it starts.
 
     def ignore(self, patterns: Iterable[str]) -> None:
         """Keep new files that match out of every snapshot from now on, whatever a `.gitignore` says."""
@@ -97,39 +88,25 @@ class Store(Trees):
         return self.save_tree(self.top_level(commit) if commit else {}, without=HANDOFF)
 
     def with_handoff(self, tree: str, files: Mapping[str, str]) -> str:
-        folder = self.save_tree({name: ("100644", self.save(text.encode())) for name, text in files.items()})
-        return self.save_tree({**self.top_level(tree), HANDOFF: (FOLDER_MODE, folder)})
+        """`tree` with a handoff folder that holds these files."""
+        with TemporaryDirectory(dir=self.path) as drafts:
+            fill(Path(drafts), {name: text.encode() for name, text in files.items()})
+            blobs = self.git("hash-object", "-w", "--no-filters", *(f"{drafts}/{name}" for name in files)).split()
+        folder = self.save_tree({name: ("100644", blob) for name, blob in zip(files, blobs, strict=True)})
+        return self.save_tree({**self.top_level(tree), HANDOFF: (FOLDER, folder)})
 
-    def top_level(self, treeish: str) -> Entries:
-        content = read_object(self.path / "objects", treeish, "tree") or self.git_bytes("cat-file", "tree", treeish)
-        return parse_tree(content, self._algorithm)
-
-    def names_in(self, tree: str, paths: Iterable[str]) -> dict[str, set[str]]:
-        """The names in those paths that are folders in `tree`. The top folder is the empty path."""
-        return {path: set(parse_tree(raw, self._algorithm)) for path, raw in self.read_all(tree, paths, "tree").items()}
-
-    def save_tree(self, entries: Entries, without: str = "") -> str:
-        return self.save(format_tree({name: entry for name, entry in entries.items() if name != without}), "tree")
-
-    def save_index(self, index: Path) -> str | None:
-        """As `write-tree`, with no process, for an index of few files. None if git has to do it."""
-        files = parse_index(index.read_bytes(), self._algorithm)
-        return None if files is None else self._save_files(files)
-
-    def _save_files(self, files: Entries) -> str:
-        entries: Entries = {}
-        folders: dict[str, Entries] = {}
-        for path, entry in files.items():
-            name, _, rest = path.partition("/")
-            (folders.setdefault(name, {}) if rest else entries)[rest or name] = entry
-        return self.save_tree(entries | {name: (FOLDER_MODE, self._save_files(of)) for name, of in folders.items()})
+    def save_tree(self, entries: Mapping[str, Entry], without: str = "") -> str:
+        kinds = {FOLDER: "tree", GITLINK: "commit"}
+        rows = (
+            f"{mode} {kinds.get(mode, 'blob')} {target}\t{name}\0"
+            for name, (mode, target) in entries.items()
+            if name != without
+        )
+        # A partial clone need not have every object.
+        return self.git("mktree", "-z", "--missing", stdin=os.fsencode("".join(rows)))
 
     def save(self, content: bytes, kind: str = "blob") -> str:
-        return write_object(self.path / "objects", self._algorithm, kind, content)
-
-    @cached_property
-    def _algorithm(self) -> str:
-        return "sha256" if "objectformat = sha256" in (self.path / "config").read_text() else "sha1"
+        return self.git("hash-object", "-w", "-t", kind, "--stdin", stdin=content)
 
     def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """`tree` with these files set to a mode and object id, or removed."""
@@ -153,7 +130,9 @@ class Store(Trees):
         return self.edit(tree, {path: entry for path, entry in differences.items() if path in wanted})
 
     def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
-        return self.save(format_commit(tree, filter(None, parents), self.identity, message), "commit")
+        text = message.replace("\0", "").rstrip("\n") + "\n"
+        flags = [flag for parent in parents if parent for flag in ("-p", parent)]
+        return self.git("commit-tree", tree, *flags, stdin=text.encode(errors="replace"), env=self.identity)
 
     @cached_property
     def identity(self) -> dict[str, str]:
@@ -164,16 +143,6 @@ class Store(Trees):
             for variable in (f"GIT_AUTHOR_{key}", f"GIT_COMMITTER_{key}"):
                 identity[variable] = os.environ.get(variable) or configured or fallback
         return identity
-
-    def link(self, commit: str, tree: str, known_tree: str) -> bool:
-        """As `send`, with no process, for a commit of `tree` on one of `known_tree`. False if git has to do it."""
-        names = [*self.new_objects(known_tree, tree), tree, commit]
-        return not self._is_shared and link_objects(self.path / "objects", self.source / "objects", names)
-
-    @cached_property
-    def _is_shared(self) -> bool:
-        """Then git gives each file and folder rights of its own choosing."""
-        return bool(git(self.repository, "config", "core.sharedRepository", ok=(0, 1)))
 
     def send(self, commit: str, known: str | None) -> None:
         """Copy `commit` to the user's repository, which already has `known`."""

@@ -6,9 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from .git import try_git
-from .objects import Entry
 from .store import Store
-from .trees import GITLINK
+from .trees import GITLINK, Entry
 
 
 def pins(store: Store, tree: str) -> dict[str, str]:

@@ -1,7 +1,5 @@
-"""The branch moves by hard links where it can, and by git where it cannot. The user sees no difference."""
+"""The run's branch follows the accepted work, and disturbs nothing in the user's repository."""
 
-import errno
-import os
 import shutil
 import stat
 
@@ -22,12 +20,7 @@ def three_steps(project, **flags):
     return go(project, project.goal(**steps(*"abc")), generator=GENERATOR, evaluator=None, reviewer=None, **flags)
 
 
-def on_another_disk(*_):
-    raise OSError(errno.EXDEV, "Invalid cross-device link")
-
-
-@pytest.mark.parametrize("link", [os.link, on_another_disk])
-def test_accepted_work_is_whole_and_on_the_branch_before_the_next_call(project, monkeypatch, link):
+def test_accepted_work_is_whole_and_on_the_branch_before_the_next_call(project):
     tips = []
 
     def note_tips(ledger, record):
@@ -35,7 +28,6 @@ def test_accepted_work_is_whole_and_on_the_branch_before_the_next_call(project, 
             last = ledger.latest(Commit)
             tips.append((last.commit, project.git("rev-parse", last.branch)))
 
-    monkeypatch.setattr(os, "link", link)
     status = ended(three_steps(project, on_record=note_tips), "done")
     assert len(set(tips)) == 4 and all(recorded == tip for recorded, tip in tips)
     shutil.rmtree(project.root / "state")

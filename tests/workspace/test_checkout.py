@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from nextleg.orchestrator.workspace import folders
+from nextleg.orchestrator.proof.touches import stamp, touched
 from nextleg.orchestrator.workspace.checkout import CONFLICT_MARK, Checkout, remove
+from nextleg.orchestrator.workspace.git import GitError
 from nextleg.orchestrator.workspace.store import Store
 
 
@@ -80,21 +81,12 @@ DEEDS = {
 }  # fmt: skip
 
 
-@pytest.fixture(params=["small", "large"])
-def any_size(request, monkeypatch):
-    """A small folder takes shortcuts that a large one does not."""
-    if request.param == "large":
-        monkeypatch.setattr(folders, "_SMALL", 0)
-
-
-@pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_snapshot_is_the_real_content(project, deed):
     script, changes = DEEDS[deed]
     assert Desk(project).after(script) == changes
 
 
-@pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_reset_undoes_it(project, deed):
     desk = Desk(project)
@@ -231,3 +223,27 @@ def test_a_checkout_deleted_between_calls_is_made_again(project):
     assert (desk.path / "slug.py").exists()
     desk.checkout.delete()
     assert not list(project.root.glob("work*"))
+
+
+def test_a_missing_tree_is_an_error_and_not_an_empty_change(project):
+    desk = Desk(project)
+    with pytest.raises(GitError):
+        desk.store.changes(desk.base, "1" * 40)
+    with pytest.raises(GitError, match="bad object"):
+        desk.store.send("1" * 40, None)
+
+
+def test_a_write_is_found_though_its_time_was_set_back(project):
+    folder, since = Desk(project).path, project.root / "stamp"
+    stamp(since)
+    sh(folder, "echo new > tests/test_slug.py; touch -t 200001010000 tests/test_slug.py; ln -s .. link")
+    assert touched(folder, since) == ["", "link", "tests/test_slug.py"]
+
+
+@pytest.mark.parametrize("link", ["ln -s ../mine .nextleg", "mkdir .nextleg; ln ../mine/plan.md .nextleg"])
+def test_handoff_files_are_never_written_through_a_link(project, link):
+    desk = Desk(project)
+    sh(desk.path, f"mkdir ../mine; echo mine > ../mine/plan.md; {link}")
+    desk.checkout.write_handoff({"plan.md": "plan"})
+    assert (desk.path / ".nextleg/plan.md").read_text() == "plan"
+    assert (project.root / "mine/plan.md").read_text() == "mine\n"
