@@ -50,7 +50,7 @@ class Run:
             access=Access(network=goal.network, secrets=goal.env) if goal else None,
         )
         self.meter = self.caller.meter
-        self.desks = Desks(self.meter.watch)
+        self.desks = Desks(self.meter.watch_idle)
         self.bookkeeping = threading.RLock()
         """Held to number a round or to change the plan."""
         self.merging = threading.Lock()

@@ -19,6 +19,8 @@ HOLD_WORKER_SECONDS = 30
 """A longer wait gives a queued run's worker back. That ends the call, so a shorter one is sat out."""
 _LOOK_SECONDS = 0.2
 _SAVE_SECONDS = 5
+_BUSY_SECONDS = 1
+"""A job that is at work calls `watch` several times in this long."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,13 @@ class Meter:
         self.limits = limits
         self._lock = threading.RLock()
         self._spent = ledger.last(Spent) or Spent()
-        self._counted_to = self._looked = time.monotonic()
+        self._seconds = self._spent.seconds
+        self._counted_to = self._looked = self._busy_until = time.monotonic()
         self._waiters = 0
         self._halt: tuple[State, str] | None = None
         self._request: StopRequest | None = None
-        # An old pause is over now that the run is driven again. An old cancel still holds.
-        self._heard_to = max((r.seq for r in ledger.all(StopRequest, last=1) if r.state == "paused"), default=0)
+        # An old pause is over now that the run is driven again. An old cancel still holds, whatever came after it.
+        self._heard_to = max((request.seq for request in ledger.all(StopRequest, last=1)), default=0)
         if (standing := ledger.last(Standing)) and standing.pid == os.getpid():
             self._heard_to = min(self._heard_to, standing.seq)  # It came while this process was starting the run.
 
@@ -57,23 +60,26 @@ class Meter:
         """Add to the totals, and store them together with `records`."""
         used = usage or Usage()
         with self._lock:
-            now = time.monotonic()
             self._spent = Spent(
                 calls=self._spent.calls + calls,
                 tokens=self._spent.tokens + used.tokens,
                 usd=add_prices(self._spent.usd, used.usd),
-                seconds=round(self._seconds(now), 3),
+                seconds=round(self._count_time(), 3),
             )
-            self._counted_to = now
             self.ledger.add(*records, self._spent)
 
-    def _seconds(self, now: float) -> float:
-        return self._spent.seconds + (0 if self._waiters else now - self._counted_to)
+    def _count_time(self) -> float:
+        """Return the seconds used so far. The clock stands still only while a job waits and no other is at work."""
+        with self._lock:
+            now = time.monotonic()
+            self._seconds += max(0, (min(now, self._busy_until) if self._waiters else now) - self._counted_to)
+            self._counted_to = now
+            return self._seconds
 
     def left(self) -> Left:
         with self._lock:
             return Left(
-                seconds=self.limits.minutes * 60 - self._seconds(time.monotonic()),
+                seconds=self.limits.minutes * 60 - self._count_time(),
                 tokens=self.limits.tokens - self._spent.tokens,
                 usd=self.limits.usd - (self._spent.usd or 0),
             )
@@ -83,7 +89,12 @@ class Meter:
         self._halt = self._halt or (state, reason)
 
     def watch(self) -> None:
-        """Raise `Halt` if the step in progress must end. Cheap: call it often."""
+        """Raise `Halt` if the step in progress must end. Call it often: it also shows that a job is at work."""
+        self._look(PAUSE_GRACE_SECONDS)
+        self._busy_until = time.monotonic() + _BUSY_SECONDS
+
+    def watch_idle(self) -> None:
+        """As `watch`, for a job that has nothing to do, and so must not keep the clock going."""
         self._look(PAUSE_GRACE_SECONDS)
 
     def between_steps(self) -> None:
@@ -103,7 +114,7 @@ class Meter:
         now = time.monotonic()
         if now - self._looked > _LOOK_SECONDS:
             self._looked = now
-            requests = self.ledger.all(StopRequest, after=self._heard_to)
+            requests = [r for r in self.ledger.all(StopRequest) if r.state == "cancelled" or r.seq > self._heard_to]
             self._request = min(requests, key=lambda request: request.state != "cancelled", default=None)
         if (request := self._request) and (request.state == "cancelled" or time.time() >= request.at + grace):
             raise Halt(request.state, f"{request.state} on request")
@@ -111,11 +122,11 @@ class Meter:
             raise Halt(*self._halt)
         if self.left().seconds <= 0:
             raise Halt("budget-exhausted", f"the budget of {self.limits.minutes:g} minutes is used up")
-        if now - self._counted_to > _SAVE_SECONDS and not self._waiters:
+        if self._seconds - self._spent.seconds > _SAVE_SECONDS:
             self.spend()
 
     def wait(self, reason: str, seconds: float) -> None:
-        """Be `waiting`: make no call, count no time, and stay open to a pause or a cancel."""
+        """Make this job wait, open to a pause or a cancel. The time counts only while another job is at work."""
         until = time.time() + seconds
         if seconds > HOLD_WORKER_SECONDS and self.ledger.last(Queued):
             self.announce("waiting", reason, until)
@@ -123,6 +134,7 @@ class Meter:
         with self._lock:
             self.spend()
             self._waiters += 1
+            self._busy_until = 0  # Until another job calls `watch`.
             self.announce("waiting", reason, until)
         try:
             while time.time() < until:
