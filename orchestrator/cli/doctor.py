@@ -1,10 +1,11 @@
-"""`nextleg doctor`: what is set up, what is missing and how to get it. Calls no model and starts no agent."""
+"""`nextleg doctor`: what is set up, what is missing and how to get it. Only `--live` calls an agent."""
 
 import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 from textwrap import indent
 from typing import Annotated, Literal
@@ -16,23 +17,27 @@ from ...agents.backends.registry import load_agent, plug_ins
 from ...graphs.choosing import DEFAULT_BY_KEY, WAYS_TO_GET_AN_AGENT, choose_options
 from ..contract.errors import InputError, how_to_install
 from ..contract.options import NOBODY, SEATS, Options
+from ..contract.text import plural
 from ..workspace.git import find_repository, git
 from ..workspace.home import state_home
 from ..workspace.sandbox import sandbox_fault
 from ..workspace.settings import FILE_NAME, read_settings, user_settings_path
-from .output import Json, show
+from .doctor_live import LiveCall, call_live
+from .output import Json, note, show
 
 # extra: (a module that it installs, what it is for)
 EXTRAS = {
     "acp": ("acp", "acp: agents"),
     "browser": ("playwright", "screenshots and the evaluator's browser"),
     "cluster": ("temporalio", "nextleg worker"),
-    "mcp": ("mcp", "tools from .mcp.json"),
+    "mcp": ("mcp", "MCP servers"),
     "otel": ("opentelemetry.sdk", "traces"),
     "tune": ("gepa", "nextleg eval tune"),
     "web": ("uvicorn", "nextleg serve"),
 }
 _NEEDED, _AGENTS, _OPTIONAL = "What a run needs", "Agents on this machine", "Extras"
+_LIVE = "A live call to each agent"
+_NO_MODEL = ("mailbox:", "replay:")
 
 
 @dataclass(frozen=True)
@@ -47,20 +52,39 @@ class Finding:
 def doctor(
     *,
     agent: Annotated[str | None, Parameter(help="Check this agent in place of the default.")] = None,
+    live: Annotated[bool, Parameter(help="Make one tiny, paid call through each agent, in the sandbox.")] = False,
     as_json: Json = False,
 ) -> int:
-    """Say what is set up, what is missing and how to get it. Calls no model and starts no agent."""
+    """Say what is set up, what is missing and how to get it. Only --live calls an agent."""
     findings = [*_needs(Path.cwd(), agent), *_agents(), *_extras()]
+    calls = []
+    if live and not any(f.state == "problem" and f.name in ("state", "settings") for f in findings):
+        calls = list(_live_calls(choose_options({"agent": agent}, Path.cwd(), needs=(), wants=SEATS)[0]))
+        findings += map(_live_finding, calls)
     problems = [finding.name for finding in findings if finding.state == "problem"]
     lines = []
-    for group in (_NEEDED, _AGENTS, _OPTIONAL):
-        rows = (
-            f"  {f.state:8} {f.name:18} {indent(f.detail, ' ' * 30).lstrip()}" for f in findings if f.group == group
-        )
+    for group, members in groupby(findings, lambda finding: finding.group):
+        rows = (f"  {f.state:8} {f.name:18} {indent(f.detail, ' ' * 30).lstrip()}" for f in members)
         lines += [group, *rows, ""]
     lines.append(f"Before a run can start, mend: {', '.join(problems)}." if problems else "Ready to run.")
-    show({"ready": not problems, "findings": [asdict(finding) for finding in findings]}, "\n".join(lines), as_json)
-    return 0
+    report = {"ready": not problems, "findings": [asdict(finding) for finding in findings]}
+    show(report | ({"calls": [asdict(call) for call in calls]} if live else {}), "\n".join(lines), as_json)
+    return 1 if live and problems else 0
+
+
+def _live_calls(options: Options) -> Iterator[LiveCall]:
+    for spec in dict.fromkeys(options.agents.values()):
+        if spec != NOBODY and not spec.startswith(_NO_MODEL):
+            note(f"Calling {spec} ...")
+            yield call_live(spec, options)
+
+
+def _live_finding(call: LiveCall) -> Finding:
+    price = "no known price" if call.usd is None else f"${call.usd:.4f}"
+    lines = [call.fault or "It replied, wrote a file and ran a command."]
+    lines.append(f"{call.seconds:g} s, {plural(call.tokens, 'token')}, {price}.")
+    lines += [f"Its logs are in {call.logs}"] if call.logs else []
+    return Finding(_LIVE, call.agent, "problem" if call.fault else "ok", "\n".join(lines))
 
 
 def _needs(folder: Path, agent: str | None) -> Iterator[Finding]:
@@ -118,7 +142,7 @@ def _chosen(options: Options, notices: list[str]) -> Finding:
 def _agents() -> Iterator[Finding]:
     for variable, spec in DEFAULT_BY_KEY.items():
         if os.environ.get(variable, "").strip():
-            yield Finding(_AGENTS, variable, "ok", f"Set, and not tried. Use it with --agent {spec}.")
+            yield Finding(_AGENTS, variable, "ok", f"Set. Use it with --agent {spec}.")
         else:
             yield Finding(_AGENTS, variable, "absent", f"Set it to use --agent {spec}.")
     for name, backend in {"claude": claude, "codex": codex}.items():

@@ -43,7 +43,7 @@ def test_no_key_is_printed(examine, monkeypatch, capsys):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-secret")
     assert main(["doctor"]) == 0
     printed = capsys.readouterr().out
-    assert "Set, and not tried" in printed
+    assert "Set. Use it with" in printed
     assert "made-up-secret" not in printed
     assert printed.endswith("Before a run can start, mend: sandbox.\n")
 
