@@ -1,15 +1,15 @@
 """What any graph needs while it is being driven: the lock, the ledger, a meter, a shell and the agents."""
 
+import fcntl
 import os
 import secrets
 import signal
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from ..agents.backends.protocol import Agent
 from ..agents.backends.registry import load_agent
@@ -69,29 +69,40 @@ def open_ledger(run: str | None = None, home: Path | None = None) -> Iterator[Le
 @contextmanager
 def sole_driver(folder: Path, ledger: Ledger | None = None) -> Iterator[None]:
     """Hold a run's lock, having ended whatever a dead driver left running. With `ledger`, across machines too."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / "driver.lock")
     refusal = AlreadyDriven(
         f"Another process drives {folder.name}. Watch it with `nextleg log {folder.name} --follow`."
     )
-    if ledger and not Path(lock.lock_file).exists() and _has_another_driver(ledger):
+    mark = folder / "driver.lock"
+    if ledger and not mark.exists() and _has_another_driver(ledger):
         raise refusal
+    folder.mkdir(parents=True, exist_ok=True)
+    # The lock is on the folder itself, since people delete lock files. The file only shows that it is the same folder.
+    lock = os.open(folder, os.O_RDONLY)
     try:
-        lock.acquire(timeout=0.5)
-    except Timeout:
-        raise refusal from None
-    try:
+        if not _acquire(lock):
+            raise refusal
+        mark.touch()
         end_leftovers(folder / "jobs")
         with ledger.tables.hold(ledger.run) if ledger and isinstance(ledger.tables, SharedTables) else nullcontext():
             yield
     except (Held, Fenced):
         raise refusal from None
     finally:
-        lock.release()
+        os.close(lock)
+
+
+def _acquire(lock: int) -> bool:
+    """Tries for half a second, since `gc` and `cancel` hold a lock briefly."""
+    for _ in range(10):
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(0.05)
+    return False
 
 
 def _has_another_driver(ledger: Ledger) -> bool:
-    """A lock whose file was deleted keeps nobody out. The ledger still names the process that holds it."""
+    """A lock whose folder was deleted keeps nobody out. The ledger still names the process that holds it."""
     if isinstance(ledger.tables, SharedTables):
         return False  # `hold` decides.
     standing = current_standing(ledger)

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import nextleg
+from nextleg.graphs.session import sole_driver
 from support.driving import ended, go, on_branch, worked_on
 from support.project import WRITES_ITS_FILE, Outcome, steps
 
@@ -30,6 +31,13 @@ def test_a_deleted_lock_lets_no_second_driver_in(project, deleted):
     finally:
         driver.terminate()
         Outcome(driver)
+
+
+def test_a_deleted_lock_lets_nobody_in_before_the_driver_has_said_that_it_runs(tmp_path):
+    with sole_driver(tmp_path):
+        (tmp_path / "driver.lock").unlink()
+        with pytest.raises(nextleg.InputError, match="Another process drives"), sole_driver(tmp_path):
+            pass
 
 
 def stale(project, name):
