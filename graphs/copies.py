@@ -1,5 +1,8 @@
 """Disposable copies, for the roles that may look and run but change nothing, and what the evaluator is shown."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,11 +46,37 @@ def submit(
     images = [Path(image) for result in evidence for image in result.images]
 
     def make_ready() -> Shell:
-        return prover.prepare(lay_out(copy, tree, before), tree)
+        return _without_run_objects(prover.prepare(lay_out(copy, tree, before), tree), copy, claim.base)
 
     return caller.using(make_ready()).ask(
         EVALUATOR, submission, name=name, cwd=copy.path, subject=submission.checkpoint, images=images, renew=make_ready
     )
+
+
+def _without_run_objects(shell: Shell, copy: Checkout, base: str) -> Shell:
+    """Give the copy git objects of its own, and hide the others: they hold the handoff files and commit messages."""
+    if not shell.sandbox:
+        return shell
+    store, own = copy.store, copy.path / ".git/objects"
+    shared = copy.path.with_name(f"objects-{base}")  # Most of every copy is the base, so that is packed once.
+    if not any(shared.glob("pack/*.idx")):
+        _pack(store, [base], shared)
+    _pack(store, [(copy.path / ".git/refs/heads/work").read_text().strip(), f"^{base}"], own)
+    (own / "info/alternates").write_bytes(os.fsencode(f"{shared}\n"))
+    (copy.path / ".git/packed-refs").unlink(missing_ok=True)  # Its tags name commits that are not there.
+
+    def allowed(paths: Sequence[Path]) -> list[Path]:
+        return [shared, *(path for path in paths if path not in store.readable)]
+
+    hidden = [*shell.sandbox.hidden, *store.readable]
+    sandbox = replace(shell.sandbox, hidden=hidden, readable=allowed(shell.sandbox.readable))
+    return replace(shell, sandbox=sandbox, access=replace(shell.access, readable=allowed(shell.access.readable)))
+
+
+def _pack(store: Store, revisions: list[str], objects: Path) -> None:
+    (objects / "pack").mkdir(parents=True, exist_ok=True)
+    listing = "".join(f"{revision}\n" for revision in revisions).encode()
+    store.git("pack-objects", "-q", "--revs", "--window=0", str(objects / "pack/pack"), stdin=listing)
 
 
 def _with_base_instructions(store: Store, base: str, tree: str) -> str:
