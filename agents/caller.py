@@ -174,6 +174,12 @@ def _schema(reply: type[Model]) -> dict[str, Any]:
 
 def _parse(role: Role[G, R], given: G, raw: Reply) -> R:
     found = reply_in(raw) if isinstance(raw, str) else raw
+    if isinstance(found, dict) and (keys := found.keys() - {"usage"}) and keys.isdisjoint(role.reply.model_fields):
+        # Where every field has a default, an agent's `{"error": ...}` would pass for a reply. Prose may quote JSON.
+        if not isinstance(raw, str) or raw.rstrip("`\r\n ").endswith("}") or not role.text_field:
+            said = one_line(json.dumps(found, ensure_ascii=False), 900)
+            raise CallFailed(f"its reply has no key of the schema: {said}")
+        found = raw
     if isinstance(found, str):
         if not role.text_field:
             raise CallFailed(f"its reply holds no JSON object: {one_line(found) or 'it is empty'}")

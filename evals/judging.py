@@ -10,6 +10,7 @@ from ..orchestrator.contract.model import Model
 from ..orchestrator.contract.verdict import Grades
 from ..orchestrator.ledger.activity import Call
 from ..orchestrator.proof.prover import Prover
+from ..orchestrator.workspace.carried import carried_secrets
 from ..orchestrator.workspace.sandbox import Access
 from .cases import Work
 from .repositories import make_repository, with_files
@@ -34,6 +35,7 @@ class Judging(Model):
     def carry_out(self, station: Station) -> Judged:
         work, goal = self.work, self.work.goal
         store, before = make_repository(work, station.folder)
+        station.ledger.secrets.add(carried_secrets(store.repository, "HEAD", goal.carry))
         tree = with_files(store, before, work.after)
         caller = station.caller(store.readable, Access(network=goal.network, secrets=goal.env))
         prover = Prover(goal, store, caller.shell, station.ledger, station.folder)

@@ -21,6 +21,7 @@ from ..orchestrator.ledger.activity import Configured, Notice, Started
 from ..orchestrator.ledger.board import SOLE_CHECKPOINT
 from ..orchestrator.ledger.ledger import Ledger, Record
 from ..orchestrator.ledger.plans import Contract
+from ..orchestrator.workspace.carried import carried_secrets
 from ..orchestrator.workspace.git import has_uncommitted_work, resolve
 from ..orchestrator.workspace.goal_files import finder, read_goal
 from ..orchestrator.workspace.home import run_folder
@@ -121,6 +122,7 @@ def record_start(
         base_tree=store.work_of(base),
         branch=f"nextleg/{ledger.run}",
     )
+    ledger.secrets.add(carried_secrets(repository, base, ask.goal.carry if ask.goal else []))
     records = [started, *chosen, *([Contract(goal=ask.goal, file=ask.file)] if ask.goal else [])]
     records += [Notice(text=text) for text in encoding_notices(Path(ask.file))] if ask.file else []
     if has_uncommitted_work(repository, besides=ask.file):

@@ -63,8 +63,11 @@ def answer(
     home: Path | None = None,
 ) -> Status:
     """Record the answer to the oldest open question, which must have the id `question` if given. `resume` goes on."""
+    from .stores import learn_carried_secrets
+
     with open_run(run, repository, home) as ledger:
         _refuse_final(ledger)
+        learn_carried_secrets(ledger, home or state_home(), Path(ledger.latest(Started).folder))
         if not (questions := Board(ledger).open_questions):
             raise InputError(f"Run {ledger.run} has no open question. See `nextleg status {ledger.run}`.")
         if question not in (None, questions[0].id):

@@ -1,4 +1,4 @@
-"""Opening the git store of a run."""
+"""Open the git store of a run, and learn the secrets of the files that it carries."""
 
 from pathlib import Path
 
@@ -7,7 +7,9 @@ from ..orchestrator.handoff.publishing import refuse_lost_start
 from ..orchestrator.ledger.activity import Queued, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger
+from ..orchestrator.ledger.plans import Contract
 from ..orchestrator.ledger.rounds import Commit
+from ..orchestrator.workspace.carried import carried_secrets
 from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.store import Store
 from . import remote
@@ -20,6 +22,7 @@ def open_store(ledger: Ledger, home: Path) -> Store:
     if not (repository / ".git").exists():
         remedy = f"Put it back, or continue in another clone with `nextleg adopt {board.started.branch}`."
         raise InputError(f"The repository of run {ledger.run} is no longer at {repository}. {remedy}")
+    learn_carried_secrets(ledger, home, repository)
     carried = board.goal.carry if board.contract else []
     store = Store(run_folder(home, ledger.run) / "store", repository, ignored=carried)
     if queued:
@@ -27,6 +30,13 @@ def open_store(ledger: Ledger, home: Path) -> Store:
     if not (store.has(board.tree) and store.has(board.started.base_tree)):
         _rebuild(ledger, store)
     return store
+
+
+def learn_carried_secrets(ledger: Ledger, home: Path, repository: Path) -> None:
+    """Have the ledger mask them. A file that an amendment no longer carries may still be in a checkout, and counts."""
+    patterns = {pattern for contract in ledger.all(Contract) for pattern in contract.goal.carry}
+    checkouts = sorted(run_folder(home, ledger.run).glob("checkouts/*/"))
+    ledger.secrets.add(carried_secrets(repository, ledger.latest(Started).base, patterns, checkouts))
 
 
 def _rebuild(ledger: Ledger, store: Store) -> None:

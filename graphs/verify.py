@@ -23,6 +23,7 @@ from ..orchestrator.proof.guard import guard
 from ..orchestrator.proof.hidden import hidden_paths
 from ..orchestrator.proof.prover import Prover
 from ..orchestrator.proof.trees import listed
+from ..orchestrator.workspace.carried import carried_secrets
 from ..orchestrator.workspace.checkout import Checkout, remove
 from ..orchestrator.workspace.git import GitError
 from ..orchestrator.workspace.home import run_folder, state_home
@@ -40,6 +41,7 @@ _KEPT = ("evidence", "calls", "driver.lock")
 # The guard words these for a run, which sets the change aside. Here nothing is changed.
 _REWORDED = {
     "protected": "Protected files never change, but the work changes {}.",
+    "file-size": "The work brings in a file above 50 MB: {}. Take it out of the history, or list it in `large_files`.",
     "secret": "The value of a secret is written in {}. Take it out of the history, and replace the secret.",
 }
 
@@ -67,6 +69,7 @@ def verify(
     home = state_home() / "verify"
     with open_ledger(home=home) as ledger, _workshop(run_folder(home, ledger.run)) as workshop:
         ledger.listeners += [on_record] if on_record else []
+        ledger.secrets.add(carried_secrets(case.repository, case.base, case.goal.carry))
         store = Store(workshop / "store", case.repository, case.goal.carry)
         caller = make_caller(
             ledger,

@@ -6,7 +6,7 @@ from ...orchestrator.handoff.guidance import guidance_for
 from ...orchestrator.handoff.memory import lessons
 from ...orchestrator.ledger.board import Board
 from ...orchestrator.ledger.plans import Baseline, PlanReview
-from ...orchestrator.ledger.rounds import Attempt
+from ...orchestrator.ledger.rounds import Attempt, LeftOut
 from ..context import Run
 
 _NEIGHBOURS = 6
@@ -41,7 +41,7 @@ def assignment_for(run: Run, board: Board, attempt: Attempt) -> Assignment:
         decisions=board.decisions[-_MOST:],
         notes=[one_line(finding.in_full, 700) for finding in review.findings[: 2 * _MOST]] if review else [],
         abandoned=lessons(run.ledger, "abandoned"),
-        rules_learned=lessons(run.ledger, "rule"),
+        rules_learned=[*lessons(run.ledger, "rule"), *(r.text for r in run.ledger.all(LeftOut, last=3))],
         guidance=guidance_for(run.guidance, files),
         briefing=run.briefing,
     )

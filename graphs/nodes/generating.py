@@ -5,9 +5,9 @@ from ...agents.generator import GENERATOR
 from ...orchestrator.contract.errors import Halt
 from ...orchestrator.contract.text import plural
 from ...orchestrator.handoff.files import checkout_files
-from ...orchestrator.ledger.activity import Call, Notice
-from ...orchestrator.ledger.rounds import Attempt, Opened
-from ...orchestrator.proof.trees import listed
+from ...orchestrator.ledger.activity import Call
+from ...orchestrator.ledger.rounds import Attempt, LeftOut, Opened, Round
+from ...orchestrator.proof.left_out import ignored_sources
 from ...orchestrator.workspace.checkout import Checkout
 from ..context import Run
 from .assignment import assignment_for
@@ -22,6 +22,7 @@ def generator(run: Run, checkpoint: str) -> str:
         if not run.ledger.get(Call, name):
             _call(run, attempt, desk)
         call = run.ledger.latest(Call, f"{GENERATOR.name}/{checkpoint}")
+        _record_left_out(run, run.ledger.latest(Attempt, checkpoint).but(tree=call.tree))
         run.ledger.add(attempt.but(tree=call.tree, stage="handed-in"))
     return "handed in"
 
@@ -37,9 +38,21 @@ def _open_round(run: Run, checkpoint: str) -> Attempt:
         run.meter.before_call()
         number, milestone = board.rounds + 1, board.milestones[-1].seq if board.milestones else 0
         fresh = Attempt(checkpoint=checkpoint, round=number, milestone=milestone, before=board.tree, tree=board.tree)
-        attempt = (earlier or fresh).but(round=number, stage="opened")
+        attempt = (_with_withheld_files(run, earlier) if earlier else fresh).but(round=number, stage="opened")
         run.ledger.add(Opened(round=number, checkpoint=checkpoint), attempt)
         return attempt
+
+
+def _with_withheld_files(run: Run, attempt: Attempt) -> Attempt:
+    """Give the generator back its files that hold a secret, as it wrote them. The guard kept them off the record."""
+    closed, call = run.ledger.get(Round, str(attempt.round)), run.ledger.get(Call, generator_call(attempt.round))
+    if not (closed and closed.tree == attempt.tree and call and call.tree):
+        return attempt
+    paths = [path for problem in closed.problems if problem.kind == "secret" for path in problem.paths]
+    # Such work never leaves its machine, so a worker that has taken the run over lacks it.
+    if not (paths and run.store.has(call.tree)):
+        return attempt
+    return attempt.but(tree=run.store.overlay(attempt.tree, call.tree, paths))
 
 
 def _call(run: Run, attempt: Attempt, desk: int) -> None:
@@ -57,8 +70,15 @@ def _call(run: Run, attempt: Attempt, desk: int) -> None:
             _equip(run, checkout, attempt.but(tree=work_so_far))
 
     caller.ask(GENERATOR, assignment, name=name, cwd=checkout.path, subject=attempt.checkpoint, work=work, renew=renew)
-    if edits := checkout.submodule_edits:
-        run.ledger.add(Notice(text=f"Edits inside a submodule do not count, and were left out: {listed(edits)}."))
+
+
+def _record_left_out(run: Run, attempt: Attempt) -> None:
+    checkout = run.checkout(f"work-{attempt.desk}")
+    known = {path for record in run.ledger.all(LeftOut) for path in record.paths}
+    found = {"submodule": checkout.submodule_edits, "ignored": ignored_sources(run.store, checkout.path, attempt.tree)}
+    for why, paths in found.items():
+        if new := [path for path in paths if path not in known]:
+            run.ledger.add(LeftOut(checkpoint=attempt.checkpoint, round=attempt.round, why=why, paths=new))
 
 
 def _equip(run: Run, checkout: Checkout, attempt: Attempt) -> Caller:

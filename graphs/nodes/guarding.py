@@ -8,10 +8,16 @@ from ...orchestrator.ledger.activity import Answered, Call
 from ...orchestrator.ledger.board import Board
 from ...orchestrator.ledger.ledger import Record
 from ...orchestrator.ledger.plans import Contract, Drift, Plan, PlanRequest, Remedy
-from ...orchestrator.ledger.rounds import Attempt
+from ...orchestrator.ledger.rounds import Attempt, LeftOut
 from ...orchestrator.proof import guard as gates
 from ..context import Run
+from ..stores import learn_carried_secrets
 from .rounds import close_round, gate, generator_call, handover_of
+
+_LEFT_OUT_ADVICE = {
+    "ignored": "If the work needs them, move them or change `.gitignore`. If not, leave them and reply `ready` again.",
+    "submodule": "Those edits are undone. Reach the goal from outside the submodule, or reply `blocked`.",
+}
 
 
 @gate
@@ -20,12 +26,13 @@ def guard(run: Run, attempt: Attempt) -> str:
     if handover.status in ("drift", "needs-input") and _is_outdated(board, attempt):
         handover = Handover(disputed=handover.disputed)
     files = board.checkpoint(attempt.checkpoint).files
+    learn_carried_secrets(run.ledger, run.home, run.store.repository)  # The user may have changed a key meanwhile.
     guarded = gates.guard(run.store, board.goal, run.ledger.secrets, attempt.before, attempt.tree, files)
     kept = attempt.but(tree=guarded.tree)
     if handover.status in ("blocked", "needs-input"):
-        return _stopped_by_itself(run, kept, handover)
-    if guarded.problems:
-        close_round(run, kept, "failed", Judgement(problems=guarded.problems))
+        return _stopped_by_itself(run, kept, handover, guarded.problems)
+    if problems := [*guarded.problems, *_left_out(run, attempt)]:
+        close_round(run, kept, "failed", Judgement(problems=problems))
         return "failed"
     if kept.tree != attempt.tree:
         run.ledger.add(kept)
@@ -35,6 +42,16 @@ def guard(run: Run, attempt: Attempt) -> str:
     return "disputed" if handover.disputed else "clean"
 
 
+def _left_out(run: Run, attempt: Attempt) -> list[Problem]:
+    """Send the work back once for each such file, so that the generator learns of it, if a round is left for that."""
+    records = run.ledger.all(LeftOut, attempt.checkpoint) if run.board().rounds < run.meter.limits.rounds else []
+    return [
+        Problem(kind="left-out", text=f"{record.text} {_LEFT_OUT_ADVICE[record.why]}", paths=record.paths[:50])
+        for record in records
+        if record.round == attempt.round
+    ]
+
+
 def _is_outdated(board: Board, attempt: Attempt) -> bool:
     """The user has replied to the generator only by amending the goal, so its work is judged against that."""
     call = board.ledger.get(Call, generator_call(attempt.round))
@@ -42,16 +59,16 @@ def _is_outdated(board: Board, attempt: Attempt) -> bool:
     return bool(call and board.amended_since(call.seq) and all(answer.seq < call.seq for answer in answers))
 
 
-def _stopped_by_itself(run: Run, attempt: Attempt, handover: Handover) -> str:
+def _stopped_by_itself(run: Run, attempt: Attempt, handover: Handover, problems: list[Problem]) -> str:
     reason = clip(handover.reason or handover.summary or "It gave no reason.", 2000)
     advice = clip(handover.recommendation, 2000)
     if handover.status == "blocked":
         text = f"{reason} {advice}".strip()
-        close_round(run, attempt, "gave-up", Judgement(problems=[Problem(kind="unproved", text=text)]))
+        close_round(run, attempt, "gave-up", Judgement(problems=[Problem(kind="unproved", text=text), *problems]))
     else:
         advice = advice or "Answer in words. The next round is given your answer."
         run.ask_person("generator", str(attempt.round), reason, advice, attempt.checkpoint)
-        close_round(run, attempt, "asked", Judgement())
+        close_round(run, attempt, "asked", Judgement(problems=problems))
     return "failed"
 
 

@@ -15,6 +15,8 @@ ProblemKind = Literal[
     "protected",
     "secret",
     "diff-size",
+    "file-size",
+    "left-out",  # no commit can hold a part of the work
     "conflict",
     "unlisted",
     "evaluator",

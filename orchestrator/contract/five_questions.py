@@ -21,7 +21,9 @@ _GLOB = re.compile(r"[*?\[]")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
 _IDLE = re.compile(r"((/usr)?/bin/)?(true|:|exit 0|pwd|(echo|printf|sleep)( [^<>$`|&]*)?)")
 _REPORTING_RUNNER = re.compile(r"\b(pytest|unittest|node --test)\b")
-_PLACEHOLDER = re.compile(r"\W*(todo|tbd|fixme|xxx)?\W*", re.I)
+_PLACEHOLDER = re.compile(
+    r"\W*(todo|tbd|fixme|xxx)(\W*|(\s*[:(–—]|\s+-+\s|\s+(describe|fill|write|say)\b).*)|<[^<>]* [^<>]*>", re.I | re.S
+)
 _VAGUE = re.compile(r"(improve|clean ?up|polish|optimi[sz]e|look (at|into)|work on|make \w+ (better|nicer))\b", re.I)
 
 
@@ -47,10 +49,21 @@ def _advice(question: str, text: str) -> Gap:
 
 
 def _deliver(goal: Goal) -> Iterator[Gap]:
-    if _PLACEHOLDER.fullmatch(goal.outcome):
+    if _PLACEHOLDER.fullmatch(goal.outcome) or not re.search(r"\w", goal.outcome):
         yield _error(DELIVER, "`outcome` is a placeholder. Say what can be observed once the work is done.")
     elif _VAGUE.match(goal.outcome) and len(goal.outcome.split()) < 8:
         yield _advice(DELIVER, "`outcome` names an activity. Say what can be observed once it is done.")
+    fields = {
+        "`why`": [goal.why or ""],
+        "`non_goals`": goal.non_goals,
+        "`setup`": goal.setup,
+        "`rules`": goal.constraints.rules,
+        "`verify`": [check.run or check.human or "" for check in goal.all_checks],
+        **{f"Checkpoint {step.id}": [step.goal] for step in goal.checkpoints},
+    }
+    for name, texts in fields.items():
+        for text in filter(_PLACEHOLDER.fullmatch, texts):
+            yield _error(DELIVER, f"{name} holds the placeholder `{one_line(text, 60)}`. Fill it in, or take it out.")
 
 
 def _boundaries(goal: Goal, exists: Callable[[str], bool]) -> Iterator[Gap]:

@@ -90,6 +90,8 @@ class Goal(Strict):
     """Commands that make a fresh checkout runnable. They run again when manifests change."""
     carry: Many[Text] = []
     """Ignored files that each checkout needs. They are never committed."""
+    large_files: Many[Text] = []
+    """Gitignore-style patterns of the files that may be larger than 50 MB."""
     env: Many[Text] = []
     """Secret-looking variables that commands may see."""
     network: bool = False

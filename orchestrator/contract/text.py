@@ -5,6 +5,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+_TERMINAL_CONTROL = re.compile(
+    r"""(\x1b\[|\x9b) [0-?]* [ -/]* [@-~]                 # colours and cursor movements
+      | \x1b[]PX^_] [^\x07\x1b\n]* (\x07|\x1b\\)          # titles, links and the clipboard
+      | \x1b [ -/]* [0-~] | [\x00-\x08\x0b-\x1f\x7f-\x9f]""",
+    re.X,
+)
+
 
 def clip(text: str, limit: int) -> str:
     """The head and the tail of a long text, with a mark that says how much is left out."""
@@ -22,6 +29,11 @@ def one_line(text: str, limit: int = 200) -> str:
 def legible(text: str) -> str:
     """Without NULs and lone surrogates, which JSON and file names can hold, and commands and UTF-8 cannot."""
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def without_escapes(text: str) -> str:
+    """Remove whatever a terminal would obey and not show. Tabs and line feeds stay."""
+    return _TERMINAL_CONTROL.sub("", text)
 
 
 def each_text(value: Any, change: Callable[[str], str]) -> Any:

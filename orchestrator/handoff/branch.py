@@ -8,7 +8,7 @@ from ..ledger.ledger import Ledger
 from ..ledger.receipt import make_receipt
 from ..ledger.rounds import Commit, Milestone, Round
 from ..workspace.store import Store
-from .files import branch_files
+from .files import branch_files, publishable
 from .publishing import lost_start, notice_once, publish, try_to_publish
 
 PLAN_ITEM_TRAILER = "Nextleg-Plan-Item"
@@ -76,6 +76,7 @@ def _commit(
         if name or not parent or parent.tree != tree:
             trailers = f"Nextleg-Run: {ledger.run}\n{PLAN_ITEM_TRAILER}: {one_line(item)}"
             message = "\n\n".join(filter(None, [one_line(subject, _SUBJECT_WIDTH), body, trailers]))
-            commit = store.commit(tree, [parent.commit if parent else board.started.base], ledger.secrets.mask(message))
+            parents = [parent.commit if parent else board.started.base]
+            commit = store.commit(tree, parents, publishable(ledger, message))
             branch = parent.branch if parent else board.started.branch
             ledger.add(Commit(name=name, commit=commit, branch=branch, work=board.tree, tree=tree))

@@ -7,9 +7,10 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..contract.states import State
-from ..contract.text import fenced
+from ..contract.text import fenced, without_escapes
 from ..ledger.activity import Spent
 from ..ledger.board import Board
+from ..ledger.ledger import Ledger
 from ..ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
 from ..ledger.receipt import make_receipt
 from ..ledger.rounds import Lesson, Round
@@ -32,9 +33,14 @@ def _templates() -> Environment:
     return templates
 
 
+def publishable(ledger: Ledger, text: str) -> str:
+    """Make text fit for a commit message or a handoff file. Escapes go first, since one may split a secret."""
+    return ledger.secrets.mask(without_escapes(text)).encode(errors="replace").decode()
+
+
 def _render(board: Board, name: str, **variables: Any) -> str:
     text = _templates().get_template(name).render(board=board, run=board.ledger.run, **variables)
-    return board.ledger.secrets.mask(text).encode(errors="replace").decode().strip() + "\n"
+    return publishable(board.ledger, text).strip() + "\n"
 
 
 def chain(board: Board) -> dict[str, str]:

@@ -108,7 +108,8 @@ class Ledger:
         return Row(self.run, record.stored_as, record.key(), record.topic(), time.time(), json.dumps(data))
 
     def _from_row(self, kind: type[R], row: Row) -> R:
-        return cast(R, self._parse(kind, row))
+        # A row with a mark may read differently once more secrets are known, so it is not remembered.
+        return cast(R, (self._parse_row if "[secret:" in row.data else self._parse)(kind, row))
 
     def _parse_row(self, kind: type[Record], row: Row) -> Record:
         data = json.loads(row.data)

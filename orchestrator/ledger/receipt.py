@@ -6,7 +6,7 @@ from ..contract.text import one_line, plural
 from .activity import Configured
 from .board import Board
 from .ledger import Record
-from .rounds import Commit, Proved, Round
+from .rounds import Commit, LeftOut, Proved, Round
 
 FINAL = "final checks"
 
@@ -45,6 +45,7 @@ def make_receipt(board: Board) -> Receipt:
     if options.plays("evaluator"):
         caveats += [f"{r.checkpoint} was accepted with no evaluator." for r in rounds if not r.grades]
     caveats += _dropped_checks(board)
+    caveats += _left_out(board, rounds)
     caveats += [f"The {seat} was switched off." for seat in options.switched_off]
     return Receipt(
         proved=[*(ground for entry in current for ground in _grounds(board, *entry)), *_approvals(board, judged)],
@@ -53,6 +54,13 @@ def make_receipt(board: Board) -> Receipt:
         caveats=list(dict.fromkeys(caveats)),
         not_proved=[_not_proved(board, checkpoint.id) for checkpoint in board.to_do],
     )
+
+
+def _left_out(board: Board, accepted: list[Round]) -> list[str]:
+    """A file that was let in later, by a change to `.gitignore`, is no longer missing."""
+    committed = {path for round_ in accepted for path in round_.changed}
+    records = [r.but(paths=[path for path in r.paths if path not in committed]) for r in board.ledger.all(LeftOut)]
+    return [record.text for record in records if record.paths]
 
 
 def _dropped_checks(board: Board) -> list[str]:

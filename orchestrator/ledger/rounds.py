@@ -67,6 +67,24 @@ class Round(Record, kind="round"):
         ]
 
 
+class LeftOut(Record, kind="left-out"):
+    """Files that a generator wrote and that no commit can hold. Each is recorded once, in its first round."""
+
+    checkpoint: str
+    round: int
+    why: Literal["ignored", "submodule"]
+    paths: list[str]
+
+    def key(self) -> str:
+        return f"{self.round}/{self.why}"
+
+    @property
+    def text(self) -> str:
+        cause = "git ignores them" if self.why == "ignored" else "they are inside a submodule"
+        names = ", ".join(self.paths[:20]) + (f" and {len(self.paths) - 20:,} more" if len(self.paths) > 20 else "")
+        return f"Round {self.round} wrote files that were left out of its work, because {cause}: {names}."
+
+
 class Seen(Record, kind="seen"):
     """A tree or a way of failing that a checkpoint has had before."""
 

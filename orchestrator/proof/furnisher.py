@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..contract.goal import Goal
 from ..contract.text import one_line
+from ..workspace.carried import carried_paths
 from ..workspace.checkout import Checkout
 from ..workspace.git import git
 from ..workspace.sandbox import Access
@@ -120,10 +121,7 @@ class Furnisher:
         setup = reach("\n".join(self.goal.setup), Folder(path)).text
         makers = {True: _MAKES_NODE_MODULES, False: _MAKES_VENV}
         installed = [name for name in self._installed if not makers[name.endswith("node_modules")].search(setup)]
-        patterns = [pattern.removeprefix("./").strip("/") for pattern in self.goal.carry]
-        found = (file for pattern in patterns if pattern.strip(".") for file in self.repository.glob(pattern))
-        carried = [str(file.relative_to(self.repository)) for file in found if ".." not in file.parts]
-        return sorted({*installed, *carried})
+        return sorted({*installed, *carried_paths(self.repository, self.goal.carry)})
 
     @cached_property
     def _installed(self) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -10,42 +11,58 @@ from typing import NamedTuple
 from ..contract.evidence import Change, Problem
 from ..contract.goal import Goal
 from ..contract.paths import matching
-from ..contract.secrets import Secrets
+from ..contract.secrets import Secrets, mark
 from ..workspace.checkout import CONFLICT_MARK
 from ..workspace.store import Store
+from ..workspace.trees import GITLINK, Entry
 from .hidden import is_system
 from .names import SOURCE
 from .trees import Files, listed
 
-_CONFLICT = re.compile(b"^" + re.escape(CONFLICT_MARK.encode()), re.M)
+LARGEST_MB = 50
 _LINK_TARGET = re.compile(rb"(/|[^\n]{0,500}\.\./)[^\n]{0,1000}")
 _QUOTED_PATH = re.compile(rb"""["'](/[^"'\n]{2,500})["']""")
 
 
 class Guarded(NamedTuple):
     tree: str
-    """The work without its changes to protected files, without carried files, and with secrets masked."""
+    """The work without its changes to files that are carried, protected or too large, or that hold a secret."""
     problems: list[Problem]
     unlisted: list[Change]
 
 
 def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, files: list[str]) -> Guarded:
     """Hold the work from `before` to `tree` to the goal's constraints. `files` are the checkpoint's patterns."""
-    changes = store.changes(before, tree)
+    changed = store.differences(before, tree)
     problems = []
-    carried = matching(goal.carry, (change.path for change in changes if change.status == "added"))
-    if protected := matching(goal.constraints.protected, (change.path for change in changes)):
+    carried = [path for path in matching(goal.carry, changed) if path not in store.listing(before).paths]
+    if protected := matching(goal.constraints.protected, changed):
         text = f"Protected files never change, so the change to {listed(protected)} was set aside."
         problems.append(Problem(kind="protected", text=text, paths=protected))
     tree = store.overlay(tree, before, [*carried, *protected])
 
-    written = store.read_all(tree, [c.path for c in store.changes(before, tree) if c.status != "deleted"])
-    if masked := _masked(store, secrets, before, written):
-        modes = store.entries(tree)
-        tree = store.edit(tree, {path: (modes[path][0], store.save(text)) for path, text in masked.items()})
-        text = f"The value of a secret was written to {listed(masked)}, and is masked. Read it from the environment."
-        problems.append(Problem(kind="secret", text=text, paths=list(masked)))
-    if conflicts := _conflicts(store, before, written):
+    large = _large(store, store.differences(before, tree))
+    allowed = {*matching(goal.large_files, large), *(_large(store, store.differences(tree, before)) if large else ())}
+    if refused := [path for path in large if path not in allowed]:
+        text = (
+            f"A file may not grow above {LARGEST_MB} MB, so {listed(refused)} was set aside. Have the build make it and"
+            " git ignore it. Only the user can allow it, in the goal's `large_files`."
+        )
+        problems.append(Problem(kind="file-size", text=text, paths=refused))
+    tree = store.overlay(tree, before, refused)
+
+    present = [path for path, entry in store.differences(before, tree).items() if entry]
+    written = store.read_all(tree, [path for path in present if path not in large])
+    if leaks := _leaks(store, secrets, before, tree, written, [path for path in large if path in allowed]):
+        names = listed(f"{path} ({name})" for path, name in leaks.items())
+        text = f"The value of a secret is written in {names}. Take it out, and read it from the environment."
+        problems.append(Problem(kind="secret", text=text, paths=list(leaks)))
+        tree = store.overlay(tree, before, leaks)
+        written = {path: content for path, content in written.items() if path not in leaks}
+    if masked := _gaining(store, before, written, [mark(name) for name in secrets.values]):
+        text = f"A `[secret:NAME]` mark was copied into {listed(masked)}. It only hides a value from you. Take it out."
+        problems.append(Problem(kind="unproved", text=text, paths=masked))
+    if conflicts := _gaining(store, before, written, [f"\n{CONFLICT_MARK}"]):
         text = f"Conflict marks are left in {listed(conflicts)}. Merge both sides and remove the marks."
         problems.append(Problem(kind="conflict", text=text, paths=conflicts))
 
@@ -68,16 +85,28 @@ def _outside(changes: list[Change], *bounds: list[str]) -> list[Change]:
     return [change for change in changes if change.path not in inside]
 
 
-def _masked(store: Store, secrets: Secrets, before: str, written: dict[str, bytes]) -> dict[str, bytes]:
-    masked: dict[str, bytes] = {}
+def _large(store: Store, entries: Mapping[str, Entry | None]) -> list[str]:
+    """The files above the limit, by their size as stored: none is read, and one under Git LFS is only a pointer."""
+    blobs = {path: entry[1] for path, entry in entries.items() if entry and entry[0] != GITLINK}
+    ids = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+    sizes = store.git("cat-file", "--batch-check=%(objectsize)", stdin=ids).splitlines() if ids else []
+    return [path for path, size in zip(blobs, sizes, strict=True) if int(size) > LARGEST_MB * 10**6]
+
+
+def _leaks(
+    store: Store, secrets: Secrets, before: str, tree: str, written: dict[str, bytes], unread: list[str]
+) -> dict[str, str]:
+    """The files that hold a secret, each with that secret's name. Git searches the `unread`, which are too large."""
+    leaks: dict[str, str] = {}
     for name, text in secrets.values.items():
         value = os.fsencode(text)
-        holders = [path for path, content in written.items() if value in content]
-        # A value that the repository holds already, such as the password "postgres", is not the work's leak.
-        if holders and not Files(store, before).holding(max(value.splitlines(), key=len)):
-            for path in holders:
-                masked[path] = masked.get(path, written[path]).replace(value, f"[secret:{name}]".encode())
-    return masked
+        line = max(value.splitlines(), key=len)
+        holders = [path for path, content in written.items() if value in content or text in path]
+        holders += [path for path in Files(store, tree).holding(line) if path in unread] if unread else []
+        # A value that the repository holds already is not the work's leak.
+        if holders and not Files(store, before).holding(line):
+            leaks = dict.fromkeys(holders, name) | leaks
+    return leaks
 
 
 def _leaning_outside(store: Store, tree: str, written: dict[str, bytes]) -> list[str]:
@@ -100,7 +129,12 @@ def _is_new_code(place: Path, since: float) -> bool:
         return False
 
 
-def _conflicts(store: Store, before: str, written: dict[str, bytes]) -> list[str]:
-    marks = {path: count for path, content in written.items() if (count := len(_CONFLICT.findall(content)))}
-    earlier = store.read_all(before, marks)
-    return [path for path, count in marks.items() if count > len(_CONFLICT.findall(earlier.get(path, b"")))]
+def _gaining(store: Store, before: str, written: dict[str, bytes], marks: list[str]) -> list[str]:
+    """The files that hold more of these marks than they did. A file counts as starting with a line feed."""
+
+    def count(content: bytes) -> int:
+        return sum((b"\n" + content).count(os.fsencode(text)) for text in marks)
+
+    counts = {path: found for path, content in written.items() if (found := count(content))}
+    earlier = store.read_all(before, counts)
+    return [path for path, found in counts.items() if found > count(earlier.get(path, b""))]

@@ -158,7 +158,7 @@ def test_keys_and_hidden_checks_reach_neither_history_nor_the_remote(cluster, pr
     words = ["git", "cat-file", "--batch-all-objects", "--batch"]
     told, pushed = asyncio.run(history()), subprocess.check_output(words, cwd=cluster.remote)
     assert run.encode() in told
-    assert b"[secret:SERVICE_TOKEN]" in pushed
+    assert b"re.findall" in pushed
     assert [text for text in (key, "only-the-examiner-knows") if text.encode() in told + pushed] == []
 
 

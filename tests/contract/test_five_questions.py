@@ -29,6 +29,21 @@ def test_a_whole_goal_has_no_gap_and_a_bare_one_gets_only_advice():
 
 
 @pytest.mark.parametrize(
+    "text", ["TODO", "TODO: describe it", "tbd - later", "[FIXME]", "<what it does>", "TODO fill in"]
+)
+def test_a_placeholder_in_any_field_is_an_error(text):
+    for keys in ({"outcome": text}, {"verify": text}, {"non_goals": text}, {"checkpoints": [step(goal=text)]}):
+        assert "placeholder" in found("error", **keys)[0]
+
+
+@pytest.mark.parametrize(
+    "text", ["Todo items can be deleted.", "TODO comments are gone.", "todo-list loads", "<br> works"]
+)
+def test_a_goal_about_todos_is_no_placeholder(text):
+    assert found("error", outcome=text, verify={"file": "a", "contains": "TODO"}) == []
+
+
+@pytest.mark.parametrize(
     "check",
     [
         "true",

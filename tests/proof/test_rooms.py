@@ -102,16 +102,20 @@ def test_a_secret_is_masked_in_the_log(tmp_path):
         assert result.output == log.read().strip() == "[secret:API_KEY]"
 
 
-def test_the_guard_sets_aside_masks_and_counts(tmp_path):
+def test_the_guard_sets_aside_and_counts(tmp_path):
     limits = {"protected": "README.md", "may_change": ["*.py", "README.md"], "max_diff_lines": 3}
     bench = Bench(tmp_path, "true", constraints=limits, carry=".env")
     secrets = Secrets.of({"API_KEY": "hunter2-1001", "DB_PASSWORD": "NotImplementedError"})
-    work = {"README.md": "new", ".env": "x", "a.py": "hunter2-1001 NotImplementedError", "b.py": f"{CONFLICT_MARK}\n\n"}
+    work = {
+        "README.md": "new",
+        ".env": "x",
+        "a.py": "hunter2-1001 NotImplementedError",
+        "b.py": f"{CONFLICT_MARK}\n\n\n",
+    }
     guarded = guard(bench.store, bench.goal, secrets, bench.base, bench.tree(work | {"c.txt": "c"}), ["a.py", "c.txt"])
     found = [(problem.kind, problem.paths) for problem in guarded.problems]
     assert found == [("protected", ["README.md"]), ("secret", ["a.py"]), ("conflict", ["b.py"]), ("diff-size", [])]
-    kept = {"a.py": "[secret:API_KEY] NotImplementedError", "b.py": work["b.py"], "c.txt": "c"}
-    assert guarded.tree == bench.tree(kept)
+    assert guarded.tree == bench.tree({"b.py": work["b.py"], "c.txt": "c"})
     assert [change.path for change in guarded.unlisted] == ["b.py", "c.txt"]
 
 
