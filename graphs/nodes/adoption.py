@@ -19,10 +19,14 @@ def check_adoption(run: Run) -> None:
         advice = f"If you have the goal file, run `nextleg amend {run.ledger.run} GOAL` and resume instead."
         run.ask_person("hidden", "missing", text, advice)
     base = board.started.base_tree
-    whole = board.goal.but(constraints=board.goal.constraints.but(max_diff_lines=None))
-    tree = guard(run.store, whole, run.ledger.secrets, base, adoption.tree, []).tree
+    whole = board.goal.but(constraints=board.goal.constraints.but(max_diff_lines=None), large_files=["*"])
+    tree, faults, _ = guard(run.store, whole, run.ledger.secrets, base, adoption.tree, [])
     unlocked = board.unlocked(*adoption.passed)
-    records: list[Record] = []
+    set_aside = [path for fault in faults if fault.kind in ("protected", "secret") for path in fault.paths]
+    records: list[Record] = [
+        Notice(text=f"The branch's change to {path} was set aside: it is protected or holds a secret.")
+        for path in set_aside
+    ]
     for name in (checkpoint.id for checkpoint in board.checkpoints if checkpoint.id in adoption.passed):
         claim = Claim(base=base, before=base, tree=tree, checks=board.checks_of(name), unlocked=unlocked)
         if problems := run.prover.judge(claim).problems:

@@ -17,6 +17,8 @@ def assignment_for(run: Run, board: Board, attempt: Attempt) -> Assignment:
     goal, checkpoint = board.goal, board.checkpoint(attempt.checkpoint)
     last = next(iter(board.recent_rounds(checkpoint.id, 1)), None)
     review = run.ledger.last(PlanReview)
+    # The last round's are among its problems.
+    left_out = [r.text for r in run.ledger.all(LeftOut, last=3) if not last or r.round != last.number]
     files = checkpoint.files or goal.constraints.may_change
     return Assignment(
         outcome=goal.outcome,
@@ -41,7 +43,7 @@ def assignment_for(run: Run, board: Board, attempt: Attempt) -> Assignment:
         decisions=board.decisions[-_MOST:],
         notes=[one_line(finding.in_full, 700) for finding in review.findings[: 2 * _MOST]] if review else [],
         abandoned=lessons(run.ledger, "abandoned"),
-        rules_learned=[*lessons(run.ledger, "rule"), *(r.text for r in run.ledger.all(LeftOut, last=3))],
+        rules_learned=[*lessons(run.ledger, "rule"), *left_out],
         guidance=guidance_for(run.guidance, files),
         briefing=run.briefing,
     )

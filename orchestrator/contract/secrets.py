@@ -31,11 +31,14 @@ _PLACEHOLDER = re.compile(
 )
 _ORDINARY = re.compile(
     r"""(?!.*(?i:[b-df-hj-np-tv-xz]{5})) ([A-Z]?[a-z]{1,14}|[A-Z]{1,14})   # a word that can be pronounced
-      | [\d.]{1,12}                                                        # a number
+      | [\d.]{1,12} | [A-Z]{2,10}-\d{1,6}                                  # a number, or a ticket
       | (~|\.\.?|/[a-z]+|/Users)/\S+ | [\w./-]+\.(json|pem|key|p12|crt|txt|ya?ml|toml)   # a path
       | https?://[\w.:-]+(/[a-z._-]*\d?)*                                  # an address that holds no token""",
     re.X,
 )
+# `SECRET_STORE=aws-parameter-store` is a setting, while `STORE_SECRET=correct-horse-battery` is a secret.
+_NAMES_THE_SECRET = re.compile(r"PASS|(KEY|TOKEN|SECRET|CREDENTIAL|CRED|AUTH|PAT|PWD|JWT|COOKIE)S?(_?\d+)?$", re.I)
+_PHRASE = re.compile(r"[A-Za-z][a-z]*([-_. ][A-Za-z][a-z]*)+")
 # Shorter values, such as "1" or "true", would match ordinary text.
 _SHORTEST = 8
 
@@ -52,7 +55,8 @@ def is_secret(name: str, value: str) -> bool:
     """Whether a value must stay out of text. A word, name, path or placeholder is no secret, whatever holds it."""
     if login := URL_LOGIN.search(value):
         return login["password"] != login["user"] and not _PLACEHOLDER.fullmatch(login["password"])
-    is_named_so = _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name)
+    is_setting = _ABOUT_A_SECRET.search(name) or (_PHRASE.fullmatch(value) and not _NAMES_THE_SECRET.search(name))
+    is_named_so = _SECRET_NAME.search(name) and not is_setting
     return bool(is_named_so or KNOWN_TOKEN.match(value) or PRIVATE_KEY.match(value)) and not _is_ordinary(value)
 
 

@@ -41,12 +41,25 @@ def test_a_value_is_masked_as_programs_print_it():
         *("POSTGRES_PASSWORD=postgres", "USE_AUTH=true", "TLS_KEY_FILE=config/server.pem", "MAX_TOKENS=10000000"),
         *("AWS_SECRET_NAME=production", "AWS_SECRET_ID=prod/shop-2", "APP_SECRET=production", "SORT_KEY=created_at"),
         *("AUTH_URL=https://login.example.invalid/v2/token", "GOOGLE_CREDENTIALS=/etc/shop/sa", "SSH_KEY=~/.ssh/id"),
+        *("SECRET_STORE=aws-parameter-store", "TOKEN_HEADER=X-Api-Token", "JIRA_KEY=SHOP-1234"),
         *("API_KEY=your-api-key-here", "API_KEY=${OTHER_KEY}", "DB=postgres://shop:shop@localhost/shop"),
     ],
 )
 def test_words_names_paths_and_placeholders_are_no_secrets(setting):
     name, value = setting.split("=")
     assert Secrets.of({name: value}).mask(value) == value
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *("DB_PASSWORD_PROD=correct-horse-battery", "APP_SECRET=correcthorsebattery", "SECRET_KEY_BASE=9f3b7c1e5d2a"),
+        *("CHAT_WEBHOOK_URL=https://example.invalid/T01/x9F3b", "AWS_SECRET_ACCESS_KEY=/9fB+madeUp/7c1e"),
+    ],
+)
+def test_a_secret_that_resembles_words_an_address_or_a_path(setting):
+    name, value = setting.split("=")
+    assert Secrets.of({name: value}).mask(value) == f"[secret:{name}]"
 
 
 def test_two_values_of_one_name_are_both_masked():
