@@ -26,7 +26,7 @@ def make_loop(folder: Path) -> tuple[Path, dict[str, Any]]:
     """A loop that waits for three files before a goal step, and the flags of an agent that notes each call."""
     (folder / "inbox").mkdir(parents=True)
     goal = {"outcome": _GOAL["goal"], "verify": _GOAL["verify"], "checkpoints": [_GOAL]}
-    wait = {"files": "inbox/*.md", "count": 3, "remind": "true", "remind_every": "1d"}
+    wait = {"files": "inbox/*.md", "count": 3, "settle": 0, "remind": "true", "remind_every": "1d"}
     steps = [{"id": "collect", "wait": wait}, {"id": "write", "goal": "goal.json"}]
     (folder / "goal.json").write_text(json.dumps(goal))
     (folder / "loop.json").write_text(

@@ -35,6 +35,8 @@ def cards():
 
 
 def remind(what):
+    if sent():  # A reminder that was cut off is tried again, with the same key.
+        return
     if what == "feedback":
         people = [task["owner"] for task in json.loads((OUTPUTS / "final/tasks.json").read_bytes())]
     else:

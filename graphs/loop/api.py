@@ -11,6 +11,7 @@ from ...orchestrator.contract.options import SEATS
 from ...orchestrator.contract.states import FINAL
 from ...orchestrator.contract.text import digest
 from ...orchestrator.handoff.loop_state import state_markdown
+from ...orchestrator.ledger.activity import Notice
 from ...orchestrator.ledger.ledger import Ledger, Record
 from ...orchestrator.ledger.loops import LoopState, Progress, Resumed, Setup
 from ...orchestrator.ledger.status import current_standing
@@ -103,11 +104,16 @@ def _set_up(loop: Loop, folder: Path, flags: dict[str, Any]) -> None:
     kept = {name: v for name, v in (last.flags if last else {}).items() if not ("agent" in flags and name in SEATS)}
     spec = digest(loop.spec.model_dump_json())
     given = kept | _anchored(flags, folder)
-    if last is None or (last.spec, last.flags) != (spec, given):
+    if last is None or (last.file, last.spec, last.flags) != (str(loop.file), spec, given):
         from .setting_up import checked, repository_for
 
-        repository = last.repository if last else repository_for(loop, folder)
-        loop.ledger.add(checked(loop, Setup(file=str(loop.file), spec=spec, repository=repository, flags=given)))
+        repository, notices = last.repository if last else repository_for(loop, folder), []
+        if last and last.file != str(loop.file):
+            notices = [Notice(text=f"This loop was at {last.file}, and keeps its history.")]
+            old = Path(repository or loop.file.parent)
+            repository = repository_for(loop, old if old.is_dir() else loop.file.parent)
+        setup = Setup(file=str(loop.file), spec=spec, repository=repository, flags=given)
+        loop.ledger.add(checked(loop, setup), *notices)
 
 
 def _anchored(flags: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ...orchestrator.contract.states import State
 from ...orchestrator.contract.text import clip, digest, one_line
 from ...orchestrator.ledger.activity import Answered, Asked
 from ...orchestrator.ledger.board import Board
-from ...orchestrator.ledger.loops import Intent, Reopened
+from ...orchestrator.ledger.loops import Intent, Reopened, Signal
 from ...orchestrator.ledger.meter import Meter
 from ...orchestrator.loops.cycle import Cycle
 from ...orchestrator.loops.spec import Step
@@ -33,11 +33,14 @@ class Found(NamedTuple):
     evidence: tuple[str, ...] = ()
     until: float | None = None
     """When the situation will change by itself."""
+    signals: tuple[Signal, ...] = ()
+    """What a wait has gathered."""
 
 
 class Ran(NamedTuple):
     fault: str
     output: str
+    cut_off: bool
 
 
 @dataclass
@@ -87,7 +90,15 @@ class Drive:
         output = evidence.settle(log, cwd).strip()
         fault = fault_of(finished, timeout) or (f"exited with {finished.code}" if finished.code else "")
         said = f": {clip(output, 1500)}" if output else ""
-        return Ran(fault and f"`{one_line(line, 100)}` {fault}{said}", output)
+        return Ran(
+            fault and f"`{one_line(line, 100)}` {fault}{said}", output, bool(finished.cut_off) or finished.code < 0
+        )
+
+    def intend(self, step: Step, *, provable: bool = False) -> None:
+        """Record that a command is about to change the outside world, so that not even a power cut hides it."""
+        self.meter.between_steps()  # The last moment at which a cancel stops it whole.
+        with self.ledger.tables.synced():
+            self.ledger.add(Intent(step=step.id, time=self.loop.now(), provable=provable))
 
     def ask_person(self, step: Step, kind: QuestionKind, about: str, text: str, recommendation: str) -> Answered:
         """The person's answer, or a halt until there is one.

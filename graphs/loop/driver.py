@@ -8,13 +8,14 @@ from ...orchestrator.contract.states import FINAL
 from ...orchestrator.contract.text import one_line
 from ...orchestrator.ledger.activity import Activity, Configured, Notice, Standing, Started
 from ...orchestrator.ledger.ledger import Ledger, Record
-from ...orchestrator.ledger.loops import CycleOpened, Progress, Taken
+from ...orchestrator.ledger.loops import CycleOpened, Progress
 from ...orchestrator.ledger.status import current_standing
 from ...orchestrator.loops.cycle import TRIGGER, Cycle, newest_cycle
-from ...orchestrator.loops.due import is_over, reason_to_start, triggers
-from ...orchestrator.loops.files import gather
+from ...orchestrator.loops.due import is_over, reason_to_start, starting_signals, triggers
+from ...orchestrator.loops.files import gather, sync_folder
+from ...orchestrator.loops.history import follow_renamed_steps
 from ...orchestrator.loops.loop import Loop
-from ...orchestrator.loops.signals import pending, taking
+from ...orchestrator.loops.signals import taking
 from ...orchestrator.loops.spending import spent_by
 from ...orchestrator.loops.state import loop_status
 from ..api import Listener
@@ -31,13 +32,17 @@ def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object])
     """The caller holds the loop's turn, and has found that something is due."""
     options, cycle = options_of(loop, loop.setup), newest_cycle(loop)
     if cycle is None or is_over(cycle):
-        cycle = _open_cycle(loop, cycle.opened.number + 1 if cycle else 1)
+        # What was due may have been a cycle that has been cancelled since.
+        if not (why := reason_to_start(loop)):
+            return None
+        cycle = _open_cycle(loop, cycle.opened.number + 1 if cycle else 1, why)
     ledger = cycle.ledger
     if on_record:
         ledger.listeners.append(partial(_tell, on_record, ledger))
     with sole_driver(cycle.folder, ledger):
         if current_standing(ledger).state in FINAL:
             return cancel_goal_runs(cycle)
+        follow_renamed_steps(cycle)
         title = f"cycle {cycle.opened.number} of {one_line(loop.goal)}"
         ledger.add(Started(what="loop", folder=str(loop.file.parent), title=title))
         shown = options.but(budget=options.budget_for(loop.spec.budget))
@@ -62,15 +67,16 @@ def _show_progress(cycle: Cycle, publish: Callable[[], object]) -> None:
     publish()
 
 
-def _open_cycle(loop: Loop, number: int) -> Cycle:
+def _open_cycle(loop: Loop, number: int, why: str) -> Cycle:
     """One write opens the cycle and uses up its signals, so that no crash can start two or lose one."""
     with open_ledger(home=loop.home) as fresh:
-        opened = CycleOpened(number=number, run=fresh.run, why=one_line(reason_to_start(loop), 300), time=loop.now())
+        opened = CycleOpened(number=number, run=fresh.run, why=one_line(why, 300), time=loop.now())
     cycle = Cycle(loop, opened)
-    if signals := [signal for name in loop.spec.start_on for signal in pending(loop, name)]:
-        gather(loop, signals, cycle.outputs / TRIGGER)
-    taken: list[Taken] = [taking(loop, name, opened.run) for name in triggers(loop)]
-    loop.ledger.add(opened, *taken)
+    signals = starting_signals(loop)
+    if inputs := [signal for signal in signals if signal.name in loop.spec.start_on]:
+        gather(loop, inputs, cycle.outputs / TRIGGER)
+        sync_folder(cycle.outputs / TRIGGER)
+    loop.ledger.add(opened, *(record for name in triggers(loop) for record in taking(loop, name, opened.run, signals)))
     return Cycle(loop, loop.ledger.latest(CycleOpened))
 
 

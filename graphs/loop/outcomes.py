@@ -7,6 +7,7 @@ from ...orchestrator.ledger.loops import Delegated, Finished, Reopened
 from ...orchestrator.ledger.rounds import Lesson
 from ...orchestrator.loops.content import content_of, fingerprint, preview
 from ...orchestrator.loops.due import RECHECK_SECONDS
+from ...orchestrator.loops.files import sync_folder
 from ...orchestrator.loops.signals import taking
 from ...orchestrator.loops.spec import Step
 from .context import Drive, Found
@@ -25,8 +26,9 @@ _QUESTIONS = {
 
 def write_back(drive: Drive, step: Step, found: Found) -> None:
     """The step's outputs become the cycle's. Nothing of the user's is touched: only an action does that."""
+    sync_folder(drive.cycle.outputs_of(step))
     if step.wait and step.wait.name:
-        drive.loop.ledger.add(taking(drive.loop, step.wait.name, f"{drive.cycle.run}/{step.id}"))
+        drive.loop.ledger.add(*taking(drive.loop, step.wait.name, f"{drive.cycle.run}/{step.id}", found.signals))
     delegated = drive.cycle.current(Delegated, step)
     run = delegated.run if delegated else None
     drive.ledger.add(Finished(step=step.id, time=drive.loop.now(), evidence=list(found.evidence), run=run))
@@ -74,7 +76,7 @@ def ask(drive: Drive, step: Step, found: Found) -> Found:
         drive.approved[step.id] = content
         return found
     if found.situation == "unknown":
-        return Found("left", "it was cut off, and the user chose not to repeat it")
+        return Found("left", "it may have taken place, and the user chose not to repeat it")
     if answer.text:
         lesson = f"The user rejected {step.id}: {one_line(answer.text, 400)}"
         drive.loop.ledger.add(Lesson(sort="abandoned", text=lesson, round=drive.cycle.opened.number))

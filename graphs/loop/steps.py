@@ -1,14 +1,19 @@
 """The steps that call no model. Each says what it found, and the router says what follows."""
 
+import math
 import shutil
+from itertools import pairwise
 
 from ...orchestrator.contract.text import plural
 from ...orchestrator.ledger.activity import Notice
-from ...orchestrator.ledger.loops import Acted, Began, Failed, Intent, Taken
+from ...orchestrator.ledger.loops import Acted, Began, Failed, Intent, Signal, Taken
 from ...orchestrator.loops.content import content_of, fingerprint
+from ...orchestrator.loops.due import RECHECK_SECONDS
 from ...orchestrator.loops.files import gather
+from ...orchestrator.loops.history import why_maybe_done
+from ...orchestrator.loops.loop import Loop
 from ...orchestrator.loops.senses import look
-from ...orchestrator.loops.signals import pending
+from ...orchestrator.loops.signals import pending, settled, still_since
 from ...orchestrator.loops.spec import Step, Wait
 from ...orchestrator.loops.waits import Waiting, judge_wait
 from .checks import can_prove, verify
@@ -42,7 +47,10 @@ def run_step(drive: Drive, step: Step) -> Found:
 def action_step(drive: Drive, step: Step) -> Found:
     """Never runs the action. That is `act`, which only the router or a person's yes leads to."""
     if (intent := drive.ledger.last(Intent, step.id)) is None:
-        return Found("outward")
+        doubt = why_maybe_done(drive.cycle, step)
+        is_lifted = drive.cycle.unblocked_at > drive.ledger.latest(Began, step.id).seq
+        is_unasked = drive.loop.spec.route(step, "outward") == "act" and not is_lifted
+        return Found("unknown" if doubt and is_unasked else "outward", doubt)
     acted = next(iter(drive.ledger.all(Acted, step.id, after=intent.seq)), None)
     went_well = acted is not None and not acted.fault
     found = verify(drive, step)
@@ -62,8 +70,10 @@ def act(drive: Drive, step: Step, found: Found) -> Found:
     approved = drive.approved.pop(step.id, None)
     if approved and approved != fingerprint(step, content_of(drive.cycle, step)):
         return found  # It changed while the checks ran.
-    drive.ledger.add(Intent(step=step.id, time=drive.loop.now(), provable=provable))
-    drive.ledger.add(Acted(step=step.id, fault=drive.execute(step, step.action or "", step.timeout).fault))
+    drive.intend(step, provable=provable)
+    ran = drive.execute(step, step.action or "", step.timeout)
+    # A command that was cut off may have done its work, so it gets no outcome.
+    drive.ledger.add(Notice(text=ran.fault) if ran.cut_off else Acted(step=step.id, fault=ran.fault))
     return action_step(drive, step)
 
 
@@ -72,35 +82,53 @@ def wait_step(drive: Drive, step: Step) -> Found:
     if loop.ledger.get(Taken, f"{drive.cycle.run}/{step.id}/{wait.name}"):
         return Found("passed")
     look(loop)  # The steps before may have taken hours.
-    arrived = pending(loop, wait.name)
-    gather(loop, arrived, drive.cycle.outputs_of(step))
-    _own_up_to_lost_reminder(drive, step)
+    arrived, settle = pending(loop, wait.name), loop.spec.settle_of(wait.name, wait)
+    whole = settled(loop, arrived, settle)
+    gather(loop, whole, drive.cycle.outputs_of(step))
+    began = drive.ledger.latest(Began, step.id).time
+    ready = [_ready_at(loop, s, settle, s in whole) for s in arrived if s.time > began or not wait.fresh]
 
     def judge() -> Waiting:
-        reminders = [intent.time for intent in drive.ledger.all(Intent, step.id)]
-        began = drive.ledger.latest(Began, step.id).time
-        return judge_wait(wait, began, loop.now(), [signal.time for signal in arrived], reminders)
+        sent, failed = _reminders(drive, step)
+        return judge_wait(wait, began, loop.now(), ready, [i.time for i in sent], [i.time for i in failed])
 
     if (waiting := judge()).remind:
         _remind(drive, step, wait.remind or "")
-        waiting = judge()
+        if (waiting := judge()).remind:  # It failed. The next tick tries again, and so does a watcher in time.
+            waiting = waiting._replace(until=min(waiting.until or math.inf, loop.now() + RECHECK_SECONDS))
     so_far = f"{waiting.arrived} of {plural(wait.count, 'file' if wait.files else 'signal')} of {wait.name} arrived"
     if waiting.situation == "input-missing" and (wait.time is not None or waiting.arrived >= wait.count):
         so_far = f"{'it goes' if wait.time is not None else f'{so_far}; it goes'} on {loop.when(waiting.until or 0)}"
     elif waiting.situation == "overdue":
         so_far = f"the deadline has passed, and {so_far}"
-    return Found(waiting.situation, so_far, (so_far,) if wait.name else (), waiting.until)
+    return Found(waiting.situation, so_far, (so_far,) if wait.name else (), waiting.until, tuple(whole))
+
+
+def _ready_at(loop: Loop, signal: Signal, settle: float, is_whole: bool) -> float:
+    """When the signal has settled. For a file that is still held open, that is at least one more `settle` away."""
+    moment = still_since(loop, signal) + settle
+    if is_whole or moment > loop.now():
+        return moment
+    loop.warnings.append(f"{signal.path} does not count yet: it is open for writing.")
+    return loop.now() + settle
+
+
+def _reminders(drive: Drive, step: Step) -> tuple[list[Intent], list[Intent]]:
+    """The step's reminders that were sent, and those that failed or were cut off."""
+    records = sorted([*drive.ledger.all(Intent, step.id), *drive.ledger.all(Acted, step.id)], key=lambda r: r.seq)
+    sent = {record.seq for record, end in pairwise(records) if isinstance(end, Acted) and not end.fault}
+    intents = [record for record in records if isinstance(record, Intent)]
+    return [each for each in intents if each.seq in sent], [each for each in intents if each.seq not in sent]
 
 
 def _remind(drive: Drive, step: Step, command: str) -> None:
-    key = f"{drive.variables(step)['NEXTLEG_KEY']}-{len(drive.ledger.all(Intent, step.id)) + 1}"
-    drive.ledger.add(Intent(step=step.id, time=drive.loop.now()))
-    fault = drive.execute(step, command, step.timeout, NEXTLEG_KEY=key).fault
-    notices = [Notice(text=f"The reminder of {step.id} failed: {fault}")] if fault else []
+    """Every try at one reminder has the same key, so that its receiver can drop a repeat."""
+    sent, failed = _reminders(drive, step)
+    number = 1 + len(sent) + sum(intent.seq < sent[-1].seq for intent in failed if sent)
+    drive.intend(step)
+    fault = drive.execute(
+        step, command, step.timeout, NEXTLEG_KEY=f"{drive.variables(step)['NEXTLEG_KEY']}-{number}"
+    ).fault
+    is_news = fault and number > len(sent) + len(failed)
+    notices = [Notice(text=f"The reminder of {step.id} failed, and is tried again: {fault}")] if is_news else []
     drive.ledger.add(Acted(step=step.id, fault=fault), *notices)
-
-
-def _own_up_to_lost_reminder(drive: Drive, step: Step) -> None:
-    if (intent := drive.ledger.last(Intent, step.id)) and not drive.ledger.all(Acted, step.id, after=intent.seq):
-        notice = Notice(text=f"The reminder of {step.id} was cut off. It may have been sent, so it is not sent again.")
-        drive.ledger.add(Acted(step=step.id, fault="cut off"), notice)

@@ -6,6 +6,7 @@
 from typing import Any, Literal
 
 from ..contract.model import Model
+from ..contract.secrets import Secrets
 from ..contract.states import State
 from .ledger import Ledger, Record
 from .tables import Tables
@@ -49,6 +50,8 @@ class ReadTo(Record, kind="signals-read"):
     line: int = 0
     tail: str = ""
     """A digest of the bytes before `offset`, to notice that the file was replaced."""
+    emptied: int = 0
+    """How often the file was found empty, after which the same line at the same place is a new signal."""
 
 
 class Taken(Record, kind="signals-taken"):
@@ -124,10 +127,15 @@ class LoopState(Record, kind="loop-state"):
     """Half-written files and damaged signal lines. They stop nothing."""
 
 
+def loop_files(tables: Tables, secrets: Secrets | None = None) -> dict[str, str]:
+    """The file that each loop was last ticked at, by the name of the loop's ledger."""
+    names = dict.fromkeys(row.run for row in tables.select({"kind": Setup.stored_as}))
+    return {name: Ledger(tables, name, secrets).latest(Setup).file for name in names}
+
+
 def all_loops(tables: Tables) -> list[LoopState]:
     """Every loop that has been ticked on this machine, by name."""
-    names = {row.run for row in tables.select({"kind": Setup.stored_as})}
-    states = (Ledger(tables, name).last(LoopState) for name in names)
+    states = (Ledger(tables, name).last(LoopState) for name in loop_files(tables))
     return sorted((state for state in states if state), key=lambda state: (state.name, state.file))
 
 
@@ -155,7 +163,7 @@ class Delegated(StepRecord, kind="step-delegated"):
 
 
 class Intent(StepRecord, kind="intent"):
-    """Written before anything is sent. With no `Acted` after it, nobody knows whether it was."""
+    """Synced to the disk before anything is sent. With no `Acted` after it, nobody knows whether it was."""
 
     time: float
     provable: bool = False

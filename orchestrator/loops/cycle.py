@@ -5,7 +5,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..ledger.activity import Started, StopRequest
-from ..ledger.loops import CycleOpened, Delegated, Failed, Finished, Reopened, Resumed, StepRecord, StepState
+from ..ledger.loops import (
+    Acted,
+    CycleOpened,
+    Delegated,
+    Failed,
+    Finished,
+    Intent,
+    Reopened,
+    Resumed,
+    StepRecord,
+    StepState,
+)
 from ..workspace.home import run_folder
 from .loop import Loop
 from .spec import Step
@@ -54,7 +65,7 @@ class Cycle:
 
     @property
     def goal_runs(self) -> list[str]:
-        return [record.run for record in self.ledger.all(Delegated)]
+        return list(dict.fromkeys(record.run for record in self.ledger.all(Delegated)))
 
     @property
     def unblocked_at(self) -> int:
@@ -64,6 +75,11 @@ class Cycle:
     def failures(self, step: Step) -> int:
         """A cycle that is resumed gets the same patience again."""
         return len(self.ledger.all(Failed, step.id, after=self.unblocked_at))
+
+    def has_unsent_reminder(self, step: Step) -> bool:
+        """Whether the step's last reminder failed or was cut off."""
+        intent, acted = self.ledger.last(Intent, step.id), self.ledger.last(Acted, step.id)
+        return bool(step.wait and intent and (acted is None or acted.seq < intent.seq or acted.fault))
 
     @property
     def is_paused(self) -> bool:

@@ -8,7 +8,7 @@ from ..ledger.loops import CycleOpened, Resumed, Signal
 from ..ledger.status import current_standing
 from .cycle import Cycle, newest_cycle
 from .loop import Loop
-from .signals import pending
+from .signals import pending, settled
 from .spec import SCHEDULE, START
 
 RECHECK_SECONDS = 600
@@ -19,9 +19,13 @@ def triggers(loop: Loop) -> list[str]:
     return list(dict.fromkeys([SCHEDULE, START, *loop.spec.start_on]))
 
 
+def starting_signals(loop: Loop) -> list[Signal]:
+    return [s for name in triggers(loop) for s in settled(loop, pending(loop, name), loop.spec.settle_of(name))]
+
+
 def reason_to_start(loop: Loop) -> str:
     """Why a cycle should start, once the one before has ended. All the signals so far start one cycle."""
-    if signals := [signal for name in triggers(loop) for signal in pending(loop, name)]:
+    if signals := starting_signals(loop):
         first, more = signals[0], f" (and {len(signals) - 1} more)" * (len(signals) > 1)
         return f"{first.name}: {first.text}{more}" if first.text else f"{first.name}{more}"
     is_triggered = loop.spec.schedule or loop.spec.start_on
@@ -35,7 +39,7 @@ def is_over(cycle: Cycle) -> bool:
 
 
 def is_due(loop: Loop, *, eager: bool) -> bool:
-    """`eager` looks again at a step that is blocked or asks, though nothing is known to have changed."""
+    """`eager` retries a step that is blocked, asks or failed to remind, though nothing is known to have changed."""
     cycle = newest_cycle(loop)
     if cycle is None or is_over(cycle):
         return bool(reason_to_start(loop))
@@ -48,7 +52,8 @@ def is_due(loop: Loop, *, eager: bool) -> bool:
         return True
     if standing.until is not None and loop.now() >= standing.until:
         return True
-    return (eager and standing.state != "waiting") or _has_news(cycle, standing)
+    has_work = standing.state != "waiting" or (cycle.step is not None and cycle.has_unsent_reminder(cycle.step))
+    return (eager and has_work) or _has_news(cycle, standing)
 
 
 def _has_news(cycle: Cycle, standing: Standing) -> bool:

@@ -10,9 +10,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from ..ledger.loops import Signal
 from ..workspace.home import expand_home
-from .loop import Loop
+from .loop import Loop, sync
 
 # What browsers, editors and sync tools call a file until it is whole.
 _TEMPORARY = re.compile(r"\.(part|partial|tmp|temp|crdownload|download|swp)$|~$|(^|/)(~\$|#)[^/]*$", re.I)
@@ -60,6 +62,12 @@ def why_unfinished(path: Path) -> str:
     return ""
 
 
+def open_for_writing() -> set[str]:
+    """The files that this user's processes have open for writing. Only Linux tells how a file was opened."""
+    processes = psutil.process_iter(["open_files"]) if psutil.LINUX else ()
+    return {file.path for process in processes for file in process.info["open_files"] or () if file.mode != "r"}
+
+
 def gather(loop: Loop, signals: list[Signal], folder: Path) -> None:
     """Copy what arrived, so that later steps see it as it was when it counted."""
     shutil.rmtree(folder, ignore_errors=True)
@@ -72,6 +80,13 @@ def gather(loop: Loop, signals: list[Signal], folder: Path) -> None:
             shutil.copyfile(path, copy)
     if messages := [{"name": s.name, "time": loop.when(s.time), "text": s.text} for s in signals if not s.path]:
         (folder / SIGNALS_OF_STEP).write_text(json.dumps(messages, indent=1, ensure_ascii=False), encoding="utf-8")
+
+
+def sync_folder(folder: Path) -> None:
+    """Put a step's outputs on the disk, so that no later step finds half of them after a power cut."""
+    if folder.is_dir():
+        inside = (path for path in folder.rglob("*") if (path.is_file() or path.is_dir()) and os.access(path, os.R_OK))
+        sync(*inside, folder, folder.parent)
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,7 +16,8 @@ from filelock import FileLock, Timeout
 from ..contract.secrets import Secrets
 from ..contract.text import digest
 from ..ledger.ledger import Ledger, open_tables
-from ..ledger.loops import Setup
+from ..ledger.loops import LoopState, Setup, loop_files
+from ..ledger.tables import Tables
 from ..workspace.home import expand_home, state_home
 from .schedule import in_words, zone_named
 from .spec import LoopSpec, load_spec
@@ -47,6 +49,10 @@ class Loop:
     @cached_property
     def goal(self) -> str:
         return self.spec.goal or f"{self.name}: {', '.join(step.id for step in self.spec.steps)}"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return _labels_of(self.spec, self.ledger.secrets)
 
     @property
     def setup(self) -> Setup:
@@ -86,18 +92,50 @@ def _name_of(file: Path) -> str:
     return file.parent.name if file.stem == "loop" and file.parent.name else file.stem
 
 
+def _labels_of(spec: LoopSpec, secrets: Secrets) -> dict[str, str]:
+    """What each step does, by its id and as the ledger stores it."""
+    return {step.id: secrets.mask(step.label) for step in spec.steps}
+
+
 @contextmanager
 def open_loop(file: Path | str, home: Path | None = None, clock: Clock = time.time) -> Iterator[Loop]:
-    """A loop is known by the path of its file, so editing the file keeps its state."""
     home, given = home or state_home(), expand_home(file)
     spec, file = load_spec(given.resolve() if given.is_symlink() else given), given.resolve()
-    name = f"{re.sub(r'[^a-z0-9]+', '-', _name_of(file).lower())[:30].strip('-') or 'loop'}-{digest(str(file))[:8]}"
     with closing(open_tables(home)) as tables:
-        yield Loop(file, spec, home, Ledger(tables, name, Secrets.of(os.environ)), clock)
+        secrets = Secrets.of(os.environ)
+        yield Loop(file, spec, home, Ledger(tables, _ledger_name(tables, secrets, file, spec), secrets), clock)
+
+
+def _ledger_name(tables: Tables, secrets: Secrets, file: Path, spec: LoopSpec) -> str:
+    """A loop keeps its ledger when its file is edited, since the path is the same, or moved, since the steps are."""
+
+    def has_moved_here(name: str) -> bool:
+        state = None if os.path.exists(files[name]) else Ledger(tables, name).last(LoopState)  # noqa: PTH110
+        return state is not None and {step.id: step.goal for step in state.steps} == _labels_of(spec, secrets)
+
+    files = loop_files(tables, secrets)
+    known = [name for name in files if files[name] == str(file)] or list(filter(has_moved_here, files))
+    if len(known) == 1:
+        return known[0]
+    stem = re.sub(r"[^a-z0-9]+", "-", _name_of(file).lower())[:30].strip("-") or "loop"
+    # A loop that has moved away from this path keeps the name that the path gave it.
+    names = (f"{stem}-{digest(str(file))[:8]}{f'-{number}' if number > 1 else ''}" for number in count(1))
+    return next(name for name in names if name not in files)
 
 
 def write_whole(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never half."""
+    """Replace a file so that a reader sees the old one or the new one, never half, even after a power cut."""
     draft = path.with_name(f".{path.name}.draft")
     draft.write_text(text, encoding="utf-8", errors="replace")
+    sync(draft)
     draft.replace(path)
+
+
+def sync(*paths: Path) -> None:
+    """Put these files and folders on the disk."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

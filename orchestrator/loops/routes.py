@@ -22,7 +22,7 @@ ROUTER = {
     "overdue": Rule("a wait has run out", ("block", "wait", "ask", "write-back", "end")),
     "outward": Rule("an action would publish, send, delete or reassign", ("ask", "act")),
     "unverified": Rule("an action has failed, or its checks have", ("block", "skip", "end")),
-    "unknown": Rule("an action was cut off, and nothing shows whether it took place", ("ask", "block", "skip")),
+    "unknown": Rule("nothing shows whether an action has taken place", ("ask", "block", "skip")),
     "rejected": Rule("a person has said no", ("end", "repair", "skip")),
 }
 

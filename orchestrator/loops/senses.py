@@ -4,15 +4,17 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import islice, takewhile
 from typing import Any
 
 from ..contract.text import digest, plural
+from ..ledger.loops import CycleOpened
 from .files import content_digest, matching_files, stamp_of, why_unfinished
 from .links import link_fault
 from .loop import Loop, write_whole
 from .schedule import times_after
-from .signals import Line, append, pending, read_new
+from .signals import Line, append, read_new, unused
 from .spec import SCHEDULE, Watch
 
 _MEMORY = "seen.json"
@@ -34,9 +36,11 @@ class Memory:
 
 def look(loop: Loop) -> None:
     """The caller holds the loop's turn."""
+    if not loop.file.exists():
+        return  # Its folder was moved. Files that seem to be gone would count again at the new place.
     loop.warnings, loop.unfinished = [], set()
     old = _remembered(loop)
-    new, lines = Memory(looks=old.looks), []
+    new, lines, renamed = Memory(looks=old.looks), [], cache(partial(_renamed, loop, old))
     if schedule := loop.spec.schedule:
         key = _schedule_key(loop)
         new.seen[key] = since = old.seen.get(key, _just_before(loop))
@@ -48,7 +52,9 @@ def look(loop: Loop) -> None:
     for watch in loop.spec.watches:
         key = digest(watch.id, watch.files, watch.changed, watch.link, watch.command)
         sense = _files if watch.files or watch.changed else _probe
-        lines += sense(loop, watch, new, old.seen.get(key), new.seen.setdefault(key, {}))
+        seen = new.seen.setdefault(key, {})
+        found = list(sense(loop, watch, new, old.seen.get(key), seen))
+        lines += [line for line in found if _identity(seen[line.path] if line.path else seen) not in renamed()]
     if lines:
         append(loop, lines)
         new.looks += 1
@@ -67,13 +73,30 @@ def _remembered(loop: Loop) -> Memory:
         return Memory()
 
 
+def _renamed(loop: Loop, old: Memory) -> set[str]:
+    """The files and results that have acted under a name, or for a watch, that is gone. They do not act again."""
+    groups = [seen for seen in old.seen.values() if isinstance(seen, dict)]
+    entries = [("", seen) for seen in groups if isinstance(seen.get("watch"), str)]
+    entries += [(path, e) for seen in groups for path, e in seen.items() if isinstance(e, dict) and "watch" in e]
+    watches = {watch.id for watch in loop.spec.watches}
+    gone = [(path, e) for path, e in entries if e["watch"] not in watches or not loop.path(path).exists()]
+    waiting = {(name, signal.path) for name in {e["watch"] for _, e in gone} for signal in unused(loop, name)}
+    return {_identity(entry) for path, entry in gone if (entry["watch"], path) not in waiting}
+
+
+def _identity(entry: dict[str, Any]) -> str:
+    """What a rename leaves alone: the content, and a file's size and time of modification."""
+    return f"{entry.get('mark')} {entry.get('stamp', '').rpartition(' ')[0]}"
+
+
 def _schedule_key(loop: Loop) -> str:
     return f"{loop.spec.schedule} {loop.spec.timezone}"
 
 
 def _just_before(loop: Loop) -> float:
-    """A first tick from cron comes a moment after its minute, which still counts."""
-    return loop.now() // 60 * 60 - 1
+    """A first tick from cron comes a moment after its minute, which counts unless a cycle has opened since."""
+    opened = loop.ledger.last(CycleOpened)
+    return max(loop.now() // 60 * 60 - 1, opened.time if opened else 0)
 
 
 def _files(loop: Loop, watch: Watch, memory: Memory, before: dict[str, Any] | None, seen: dict[str, Any]) -> list[Line]:
@@ -85,7 +108,7 @@ def _files(loop: Loop, watch: Watch, memory: Memory, before: dict[str, Any] | No
             if name != os.fsencode(name).decode(errors="replace"):
                 raise OSError(0, "its name is not UTF-8")
             if (stamp := stamp_of(path)) == known.get("stamp"):
-                seen[name] = known
+                seen[name] = known | {"watch": watch.id}
                 continue
             fault, mark = why_unfinished(path), content_digest(path)
             fault = fault or ("it is still growing" if stamp_of(path) != stamp else "")
@@ -96,9 +119,9 @@ def _files(loop: Loop, watch: Watch, memory: Memory, before: dict[str, Any] | No
             loop.unfinished.add(name)
             loop.warnings.append(f"{os.fsencode(name).decode(errors='replace')} does not count yet: {fault}.")
             continue
-        seen[name] = {"stamp": stamp, "mark": mark}
+        seen[name] = {"stamp": stamp, "mark": mark, "watch": watch.id}
         # A wait that stopped counting a file while it was being rewritten must hear that it is whole again.
-        is_back = known and "stamp" not in known and any(signal.path == name for signal in pending(loop, watch.id))
+        is_back = known and "stamp" not in known and any(signal.path == name for signal in unused(loop, watch.id))
         if (mark != known.get("mark") or is_back) and (watch.files or before is not None):
             lines.append(memory.signal(watch.id, f"{name} {'changed' if known.get('mark') else 'arrived'}", mark, name))
     return lines
@@ -107,7 +130,7 @@ def _files(loop: Loop, watch: Watch, memory: Memory, before: dict[str, Any] | No
 def _probe(
     loop: Loop, watch: Watch, memory: Memory, before: dict[str, Any] | None, seen: dict[str, Any]
 ) -> Iterator[Line]:
-    seen |= before or {}
+    seen |= (before or {}) | {"watch": watch.id}
     if not before or not 0 <= loop.now() - before["time"] < watch.every:
         if watch.link:
             fault = link_fault(os.path.expandvars(watch.link), _TRY_SECONDS)

@@ -23,6 +23,8 @@ from .schedule import valid_cron, valid_zone
 
 SCHEDULE, START = "schedule", "start"
 """The names of the signals that start a cycle of any loop."""
+SETTLE_SECONDS = 30
+"""How long a file must stay unchanged before it counts, unless the loop file says otherwise."""
 
 Span = Annotated[
     float,
@@ -59,6 +61,8 @@ class Watch(Strict):
     """Signals when it exits 0 and its result is not that of the look before."""
     every: Span = 300
     """How often a link or a command is tried."""
+    settle: Span = SETTLE_SECONDS
+    """How long a file must stay unchanged before its signal acts."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -73,8 +77,8 @@ class Wait(Strict):
     signal: Text | None = None
     time: Span | None = None
     count: Count = 1
-    settle: Span = 0
-    """How much longer to wait once `count` is reached."""
+    settle: Span | None = None
+    """How long files must stay unchanged, or how much longer to wait for signals once `count` is reached."""
     fresh: bool = False
     """Count only what arrives after the step began."""
     deadline: Span | None = None
@@ -200,6 +204,12 @@ class LoopSpec(Strict):
         """With one for the files of each wait, named by their pattern."""
         patterns = dict.fromkeys(step.wait.files for step in self.steps if step.wait and step.wait.files)
         return [*self.watch, *(Watch(id=pattern, files=pattern) for pattern in patterns)]
+
+    def settle_of(self, name: str, wait: Wait | None = None) -> float:
+        """How long a signal with this name must have been still before it acts."""
+        if wait and wait.settle is not None:
+            return wait.settle
+        return next((watch.settle for watch in self.watches if watch.id == name and (watch.files or watch.changed)), 0)
 
 
 def load_spec(file: Path) -> LoopSpec:

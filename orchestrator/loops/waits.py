@@ -15,17 +15,29 @@ class Waiting(NamedTuple):
     """A reminder is due. Send it, and ask again."""
 
 
-def judge_wait(wait: Wait, began: float, now: float, arrivals: Sequence[float], reminders: Sequence[float]) -> Waiting:
-    times = sorted(time for time in arrivals if time > began or not wait.fresh)
+def judge_wait(
+    wait: Wait,
+    began: float,
+    now: float,
+    ready: Sequence[float],
+    reminders: Sequence[float],
+    failed: Sequence[float] = (),
+) -> Waiting:
+    """`ready` holds when each arrival has settled. `reminders` were sent at these times, and `failed` ones tried."""
+    times = sorted(ready)
     if wait.time is not None or len(times) >= wait.count:
-        settled = began + wait.time if wait.time is not None else times[wait.count - 1] + wait.settle
+        settled = began + wait.time if wait.time is not None else times[wait.count - 1]
+        if wait.files and wait.settle:
+            # Files that come meanwhile may settle too. Later ones may not, or a stream of them would never end.
+            settled = max(time for time in times if time < settled + wait.settle)
         return Waiting("passed", len(times)) if now >= settled else Waiting("input-missing", len(times), settled)
     deadline = None if wait.deadline is None else began + wait.deadline
     reminder = _next_reminder(wait, began, deadline, max(reminders, default=None))
     end = deadline
     if wait.remind and deadline is not None:
         # The grace runs from when people were told, which after a long sleep is later than the deadline.
-        end = next((time + wait.grace for time in reminders if time >= deadline), None)
+        # If no reminder gets through it runs from the first try, so that the wait still ends.
+        end = next((time + wait.grace for time in (*reminders, *failed) if time >= deadline), None)
     overdue = end is not None and now >= end
     until = min((time for time in (reminder, end) if time is not None and time > now), default=None)
     remind = reminder is not None and now >= reminder

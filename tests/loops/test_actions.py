@@ -112,10 +112,12 @@ def test_a_second_tick_does_nothing_and_a_pause_is_no_leave_to_send_again(loop):
     assert loop.lines() == ["sent"]
 
 
-def test_a_reminder_that_was_cut_off_is_reported_and_not_repeated(loop):
+def test_a_reminder_that_was_cut_off_is_tried_again(loop):
     wait = {"files": "inbox/*", "deadline": 0, "remind": "echo reminded >> outbox"}
     start_doomed_tick(loop.define({"id": "collect", "wait": wait}).file, loop.now, {}, {"intent"}).join()
-    assert "was cut off" in loop.ticks_to("waiting", "collect").warnings[0] and not loop.lines()
+    for _ in range(2):
+        loop.ticks_to("waiting", "collect")
+    assert loop.lines() == ["reminded"]
 
 
 def test_a_command_is_repaired_then_blocked_and_recovers_by_itself(loop):

@@ -15,8 +15,7 @@ from support.project import PYTHON
 
 EXAMPLE = Path(__file__).parents[2] / "examples/team-report"
 MEMBERS = ("backend", "design", "support")
-# Every record that moves a cycle on, and a goal run's paid call. Only a reminder's intent is left out: a reminder has
-# no check, so one that is cut off before it is sent stays unsent.
+# Every record that moves a cycle on, and a goal run's paid call. A reminder's intent is left out: each try has one.
 EVERY_STEP = {"signal", "cycle", "signals-taken", "asked", "acted", "call", "proved", "charged"}
 EVERY_STEP |= {f"step-{what}" for what in ("began", "delegated", "finished")}
 EVERY_STEP |= {f"intent:{step}" for step in ("invite", "upload", "post")}
@@ -66,7 +65,8 @@ def test_a_week_of_the_team_report(loop, chat):
     loop.ticks_to("waiting", "feedback")
     assert [base64.b64decode(image)[:4] for image in chat.messages[-1]["images"]] == [b"\x89PNG"] * 3
     loop.write("inbox/feedback/design.md", "The empty states need copy.")
-    loop.ticks_to("waiting", "feedback", after=DAY)
+    loop.ticks_to("waiting", "feedback", after=HOUR)
+    loop.ticks_to("waiting", "feedback", after=DAY - HOUR)
     assert chat.messages[-1]["text"].endswith("feedback from @backend @support")
     assert loop.ticks_to("done", after=DAY).spent.calls == 2
 

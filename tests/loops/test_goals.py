@@ -46,7 +46,7 @@ def test_the_briefing_carries_inputs_results_and_refuted_ideas(loop):
     loop.write(".agents/skills/tone/SKILL.md", "Write plainly.")
     loop.write("inbox/a.md", "Mention the outage. ``` # Not a heading".encode("utf-16"))
     loop.cast(generator="write('work.txt', 'first issue'); say(abandoned=['a pie chart'])")
-    collect, post = {"id": "collect", "wait": {"files": "inbox/*.md"}}, {"id": "post", "action": "true"}
+    collect, post = {"id": "collect", "wait": {"files": "inbox/*.md", "settle": 0}}, {"id": "post", "action": "true"}
     loop.define(collect, WORK, post, goal="A newsletter", schedule="@hourly").ticks_to("needs-input", "post")
     loop.answer("reject", "no jokes")
     loop.ticks_to("cancelled")

@@ -1,11 +1,15 @@
 import os
+import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from nextleg.graphs.loop import api
 from nextleg.orchestrator.ledger.sqlite import SqliteTables
+from nextleg.orchestrator.loops import signals
 from support.looping import DAY, HOUR, MINUTE
 
 COUNT = {"id": "count", "run": "echo cycle >> outbox"}
@@ -13,7 +17,7 @@ KEEP = {"id": "keep", "run": 'cat "$NEXTLEG_OUTPUTS"/collect/* >> outbox'}
 
 
 def collect(**keys):
-    return {"id": "collect", "wait": {"files": "inbox/*", **keys}}
+    return {"id": "collect", "wait": {"files": "inbox/*", "settle": 0, **keys}}
 
 
 def test_a_schedule_starts_one_cycle_however_many_times_were_missed(loop):
@@ -90,8 +94,62 @@ def test_settling_takes_in_what_comes_meanwhile(loop):
     loop.define(collect(settle="5m"), KEEP).ticks_to("waiting", "collect")
     loop.write("inbox/b.md", "two\n")
     loop.ticks_to("waiting", "collect", after=5 * MINUTE - 1)
-    loop.ticks_to("done", after=1)
+    loop.ticks_to("waiting", "collect", after=1)
+    loop.write("inbox/late.md", "three\n")
+    loop.ticks_to("waiting", "collect", after=MINUTE)
+    loop.ticks_to("done", after=4 * MINUTE)
     assert loop.lines() == ["one", "two"]
+
+
+ROWS = {"id": "collect", "wait": {"files": "inbox/*"}}
+STARTED_BY_ROWS = {"watch": [{"id": "rows", "files": "inbox/*"}], "start_on": "rows"}
+KEEP_START = {"id": "keep", "run": 'cat "$NEXTLEG_OUTPUTS"/_start/* >> outbox'}
+
+
+@pytest.mark.parametrize(
+    ("steps", "keys"), [([ROWS, KEEP], {"schedule": "* * * * *"}), ([KEEP_START], STARTED_BY_ROWS)]
+)
+def test_by_default_a_file_counts_once_it_has_stopped_changing(loop, steps, keys):
+    loop.write("inbox/a.csv", "1,10")
+    loop.define(*steps, **keys).tick()
+    loop.write("inbox/a.csv", "1,1000\n")
+    assert loop.tick(after=MINUTE).state == "waiting"
+    loop.write("inbox/b.csv", "2,20")
+    loop.ticks_to("done", after=MINUTE)
+    assert loop.lines() == ["1,1000"]
+    loop.write("inbox/b.csv", "2,2000\n")
+    assert loop.tick(after=MINUTE).state == "waiting"
+    loop.write("inbox/c.csv", "3,3000\n")
+    loop.ticks_to("done", after=MINUTE)
+    loop.ticks_to("done", after=MINUTE)
+    assert loop.lines() == ["1,1000", "2,2000", "3,3000"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells how a file was opened")
+def test_a_file_that_is_open_for_writing_does_not_count_however_long_it_rests(loop):
+    loop.write("inbox/a.csv", "1,10")
+    with (loop.root / "inbox/a.csv").open("a") as file:
+        loop.define(ROWS, KEEP).tick()
+        assert "open for writing" in loop.ticks_to("waiting", "collect", after=HOUR).warnings[0]
+        file.write("00")
+    loop.ticks_to("waiting", "collect", after=MINUTE)
+    loop.ticks_to("done", after=MINUTE)
+    assert loop.lines() == ["1,1000"]
+
+
+def test_a_file_that_settled_between_rare_ticks_counts_at_first_sight(loop, monkeypatch):
+    loop.write("inbox/a.csv")
+    monkeypatch.setattr(signals, "time", SimpleNamespace(time=lambda: time.time() + MINUTE))
+    loop.define(ROWS).ticks_to("done")
+
+
+def test_a_file_that_has_counted_does_not_count_under_a_new_name_or_pattern(loop):
+    loop.write("inbox/a.md", "one\n")
+    loop.define(collect(), KEEP, schedule="@hourly").ticks_to("done")
+    (loop.root / "inbox/a.md").rename(loop.root / "inbox/b.md")
+    loop.ticks_to("waiting", "collect", after=HOUR)
+    loop.define(collect(files="inbox/*.md"), KEEP, schedule="@hourly").ticks_to("waiting", "collect")
+    assert loop.lines() == ["one"]
 
 
 def test_a_deadline_reminds_once_then_blocks_until_the_input_comes(loop):
@@ -105,11 +163,25 @@ def test_a_deadline_reminds_once_then_blocks_until_the_input_comes(loop):
     assert loop.lines() == ["reminded"]
 
 
-def test_missed_reminders_collapse_and_a_failed_one_stops_nothing(loop):
-    loop.define(collect(remind="echo $NEXTLEG_KEY >> outbox; false", remind_every="1h")).tick()
+def test_missed_reminders_collapse(loop):
+    loop.define(collect(remind="echo $NEXTLEG_KEY >> outbox", remind_every="1h")).tick()
     loop.tick(after=DAY)
-    assert "reminder of collect failed" in loop.ticks_to("waiting", "collect", after=HOUR).warnings[0]
+    loop.ticks_to("waiting", "collect", after=HOUR)
     assert len(loop.lines()) == len(set(loop.lines())) == 2
+
+
+def test_a_failed_reminder_is_tried_at_each_tick_with_one_key_until_it_is_sent(loop):
+    loop.define(collect(deadline=0, remind="echo $NEXTLEG_KEY >> outbox; test -e up")).tick()
+    (warning,) = loop.ticks_to("waiting", "collect").warnings
+    loop.write("up")
+    loop.tick()
+    loop.tick()
+    assert "reminder of collect failed" in warning and loop.lines() == loop.lines()[:1] * 3
+
+
+def test_a_wait_whose_reminder_never_gets_through_still_runs_out(loop):
+    loop.define(collect(deadline=0, remind="false")).tick()
+    loop.ticks_to("blocked", "collect", after=DAY)
 
 
 def test_a_person_can_be_asked_to_go_on_without_the_rest(loop):
@@ -139,6 +211,15 @@ def test_a_signal_acts_once_though_it_is_sent_or_read_twice(loop):
     assert loop.ticks_to("done").cycle == 2
 
 
+def test_the_same_line_acts_again_once_the_file_has_been_emptied(loop):
+    loop.define(COUNT, start_on="mention").tick()
+    for _ in range(2):
+        loop.signals.write_text('{"name": "mention"}\n')
+        loop.ticks_to("done")
+        loop.signals.write_text("")
+        loop.ticks_to("waiting")
+
+
 def test_damaged_signal_lines_are_reported_and_stop_nothing(loop):
     loop.define({"id": "two", "wait": {"signal": "vote", "count": 3}}).tick()
     loop.signals.write_bytes(b'\xef\xbb\xbf{"name": "vote"}\r\n\xff\x00\n[]\n{"name": "vo')
@@ -152,7 +233,7 @@ def test_damaged_signal_lines_are_reported_and_stop_nothing(loop):
 
 def test_a_changed_document_signals_only_after_the_first_look(loop):
     loop.write("spec.md", "one")
-    loop.define(COUNT, watch=[{"id": "spec", "changed": "spec.md"}], start_on="spec").ticks_to("waiting")
+    loop.define(COUNT, watch=[{"id": "spec", "changed": "spec.md", "settle": 0}], start_on="spec").ticks_to("waiting")
     loop.write("spec.md", "two")
     loop.ticks_to("done")
     loop.ticks_to("waiting")
@@ -168,6 +249,7 @@ def test_a_command_signals_each_new_result(loop):
     loop.write("result", "build 2 failed")
     loop.ticks_to("done", after=MINUTE)
     assert loop.state["inputs"][-1].endswith("ci: build 2 failed")
+    loop.define(COUNT, watch=[{**watch, "id": "build"}], start_on="build").ticks_to("waiting", after=MINUTE)
 
 
 def test_a_link_signals_each_time_it_dies(loop):
