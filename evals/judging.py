@@ -11,7 +11,7 @@ from ..orchestrator.contract.verdict import Grades
 from ..orchestrator.ledger.activity import Call
 from ..orchestrator.proof.prover import Prover
 from ..orchestrator.workspace.carried import carried_secrets
-from ..orchestrator.workspace.sandbox import Access
+from ..orchestrator.workspace.sandbox import goal_access
 from .cases import Work
 from .repositories import make_repository, with_files
 from .station import Station
@@ -37,7 +37,7 @@ class Judging(Model):
         store, before = make_repository(work, station.folder)
         station.ledger.secrets.add(carried_secrets(store.repository, "HEAD", goal.carry))
         tree = with_files(store, before, work.after)
-        caller = station.caller(store.readable, Access(network=goal.network, secrets=goal.env))
+        caller = station.caller(store.readable, goal_access(goal, store.repository, goal))
         prover = Prover(goal, store, caller.shell, station.ledger, station.folder)
         checks, unlocked = visible(distinct(goal.all_checks)), goal.constraints.may_change_checks
         claim = Claim(base=before, before=before, tree=tree, checks=checks, unlocked=unlocked)

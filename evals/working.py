@@ -12,7 +12,7 @@ from ..orchestrator.ledger.plans import Contract
 from ..orchestrator.ledger.rounds import Attempt
 from ..orchestrator.proof.prover import Prover
 from ..orchestrator.workspace.checkout import Checkout
-from ..orchestrator.workspace.sandbox import Access
+from ..orchestrator.workspace.sandbox import goal_access
 from ..orchestrator.workspace.store import Store
 from .repositories import make_repository
 from .station import Station
@@ -65,7 +65,7 @@ class Working(Model):
 
     def _is_right(self, station: Station, store: Store, tree: str) -> bool:
         goal = self.task.goal
-        confined = station.caller(store.readable, Access(network=goal.network, secrets=goal.env)).shell
+        confined = station.caller(store.readable, goal_access(goal, store.repository, goal)).shell
         unmetered = replace(confined, watch=lambda: None)  # The trial's budget may be used up.
         checkout = Checkout(store, station.folder / "checkouts/oracle")
         checkout.reset(tree)

@@ -16,13 +16,13 @@ from ..orchestrator.handoff.guidance import load_guidance
 from ..orchestrator.ledger.activity import Answered, Asked
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger
-from ..orchestrator.ledger.plans import Briefing, Contract
+from ..orchestrator.ledger.plans import Briefing, Contract, users_goal
 from ..orchestrator.ledger.status import limits_of
 from ..orchestrator.proof.hidden import hidden_paths
 from ..orchestrator.proof.prover import Prover
 from ..orchestrator.workspace.checkout import Checkout
 from ..orchestrator.workspace.home import run_folder
-from ..orchestrator.workspace.sandbox import Access
+from ..orchestrator.workspace.sandbox import goal_access
 from .desks import Desks
 from .session import Cast, make_caller
 from .stores import open_store
@@ -47,7 +47,8 @@ class Run:
             home=home,
             hidden=self._off_limits(goal),
             readable=self.store.readable,
-            access=Access(network=goal.network, secrets=goal.env) if goal else None,
+            access=goal_access(goal, self.store.repository, users_goal(ledger)) if goal else None,
+            clone=self.store.repository,
         )
         self.meter = self.caller.meter
         self.desks = Desks(self.meter.watch_idle)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from ..agents.backends.protocol import Agent
@@ -19,7 +20,7 @@ from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.options import Options, Seat
 from ..orchestrator.contract.secrets import Secrets
 from ..orchestrator.contract.states import LIVE
-from ..orchestrator.ledger.activity import Started
+from ..orchestrator.ledger.activity import Notice, Started
 from ..orchestrator.ledger.ledger import Ledger, open_tables
 from ..orchestrator.ledger.meter import Meter
 from ..orchestrator.ledger.status import current_standing
@@ -118,11 +119,13 @@ def make_caller(
     hidden: Sequence[Path] = (),
     readable: Sequence[Path] = (),
     access: Access | None = None,
+    clone: Path | None = None,
 ) -> Caller:
-    """`hidden` and `readable` shape the sandbox. The state directory is always hidden."""
+    """`hidden`, `readable` and `clone` shape the sandbox. The state directory is always hidden."""
     folder = run_folder(home, ledger.run)
     meter = Meter(ledger, limits)
-    sandbox = Sandbox(hidden=[home, *hidden], readable=readable) if players.sandboxed else None
+    notify_once = cache(lambda text: ledger.add(Notice(text=text)))
+    sandbox = Sandbox([home, *hidden], readable, clone, notify_once) if players.sandboxed else None
     shell = Shell(folder / "jobs", sandbox, meter.watch, access or Access())
     return Caller(players.agents, players.options, meter, shell, folder / "calls")
 

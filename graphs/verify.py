@@ -27,7 +27,7 @@ from ..orchestrator.workspace.carried import carried_secrets
 from ..orchestrator.workspace.checkout import Checkout, remove
 from ..orchestrator.workspace.git import GitError
 from ..orchestrator.workspace.home import run_folder, state_home
-from ..orchestrator.workspace.sandbox import Access
+from ..orchestrator.workspace.sandbox import goal_access
 from ..orchestrator.workspace.store import Store
 from ..orchestrator.workspace.submodules import missing_submodules
 from .choosing import choose_options
@@ -78,7 +78,8 @@ def verify(
             home=home,
             hidden=[home.parent, case.goal_file, *hidden_paths(case.goal, case.repository), *store.private],
             readable=store.readable,
-            access=Access(network=case.goal.network, secrets=case.goal.env),
+            access=goal_access(case.goal, case.repository, case.goal),
+            clone=case.repository,
         )
         try:
             with pausing_on_signals(caller.meter):

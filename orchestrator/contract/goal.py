@@ -94,6 +94,8 @@ class Goal(Strict):
     """Gitignore-style patterns of the files that may be larger than 50 MB."""
     env: Many[Text] = []
     """Secret-looking variables that commands may see."""
+    read: Many[Text] = []
+    """Your files and folders that commands may read in the sandbox. A relative path starts at your clone's top."""
     network: bool = False
     """Whether checks and the built-in agent's commands may reach the network."""
     constraints: Section[Constraints] = Field(default_factory=Constraints)

@@ -1,11 +1,13 @@
 """Records of what a run is for: its contract, its plan, and every change to either."""
 
+import math
 from typing import Literal
 
 from ..contract.evidence import CheckResult
 from ..contract.findings import Finding
 from ..contract.goal import Checkpoint, Goal
-from .ledger import Record
+from .activity import Call
+from .ledger import Ledger, Record
 
 Trigger = Literal["unlisted-change", "unlisted-file", "plan-cannot-work", "wrong-assumption", "failed-check"]
 RemedyKind = Literal["clarified", "reverted", "rewritten", "reviewed-again", "repaired"]
@@ -120,3 +122,11 @@ class Adoption(Record, kind="adoption"):
     tree: str
     passed: list[str]
     hidden_checks: int
+
+
+def users_goal(ledger: Ledger) -> Goal | None:
+    """The last goal that the user gave: in a file, or before any model was called. A branch's may be a model's."""
+    first_call = min((call.seq for call in ledger.all(Call, first=1)), default=math.inf)
+    given_until = 0 if ledger.last(Adoption) else first_call
+    given = [contract.goal for contract in ledger.all(Contract) if contract.file or contract.seq < given_until]
+    return given[-1] if given else None

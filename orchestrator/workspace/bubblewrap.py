@@ -1,52 +1,19 @@
-"""The sandbox on Linux."""
+"""The sandbox on Linux: a new, empty file system, into which only what a command may see is mounted."""
 
 import os
-import re
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
+from ..contract.text import digest
 from .scratch import Scratch
 from .view import View
 
 TMP = Path("/tmp").resolve()
-# They hold the sockets of the desktop, of containers and of key agents, which a read-only mount would leave open.
-_EMPTIED = (TMP, Path("/run"), Path("/dev/shm"))
-_NEEDED_FROM_RUN = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver", "/run/media")
-_NAME_IN_TMP = re.compile(r"(>\s*)?(?<![\w.])/tmp/([^/\s:;,'\"<>|&()]+)")
-_NEVER_LENT = (".", "ssh-", "tmux-", "krb5cc")
-
-
-def empty_shared_folders(view: View, mentions: Iterable[str], env: Mapping[str, str]) -> list[Path]:
-    """Hide the folders that all programs share, but lend from /tmp what a command needs. Returns what is lent."""
-    view.set("hidden", _EMPTIED)
-    view.set("read", map(Path, _NEEDED_FROM_RUN))
-    programs = [target for folder in os.get_exec_path(env) for target in _links_into_tmp(folder)]
-    lent = [TMP / name for name in _names_in_tmp([*mentions, *env.values(), *programs, sys.prefix, sys.base_prefix])]
-    lent += [folder.parent for folder in TMP.glob("*/bin")]
-    lent = [path for path in lent if not path.name.startswith(_NEVER_LENT)]
-    view.set("read", (path for path in lent if path.resolve().parent == TMP))
-    return lent
-
-
-def _names_in_tmp(texts: Iterable[str]) -> set[str]:
-    found = [match for text in texts for match in _NAME_IN_TMP.findall(text)]
-    # What the command redirects into must be its own file, even if the real /tmp has one of that name.
-    return {name for _, name in found} - {name for redirect, name in found if redirect}
-
-
-@cache
-def _links_into_tmp(folder: str) -> list[str]:
-    try:
-        targets = [os.path.realpath(entry) for entry in os.scandir(folder) if entry.is_symlink()]
-    except OSError:
-        return []
-    return [target for target in targets if target.startswith(f"{TMP}/")]
 
 
 def open_sockets() -> Iterator[Path]:
+    """The socket files that programs listen on. A read-only mount would leave them open."""
     with suppress(OSError):
         for row in Path("/proc/net/unix").read_bytes().splitlines():
             path = Path(os.fsdecode(row.split(maxsplit=7)[-1]))
@@ -55,27 +22,39 @@ def open_sockets() -> Iterator[Path]:
                     yield path
 
 
-def arguments(view: View, network: bool, scratch: Scratch | None, links: Iterable[Path]) -> list[str]:
-    """`links` are paths that must lead where they do outside, even if they are links in a hidden folder."""
+def arguments(view: View, network: bool, scratch: Scratch | None = None) -> list[str]:
     words = ["bwrap", "--die-with-parent", "--unshare-pid", "--unshare-ipc", *([] if network else ["--unshare-net"])]
     # With its capabilities, root could take every mount below away again.
-    words += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    words += ["--cap-drop", "ALL"]
+    own = ["--dev", "/dev", "--proc", "/proc", *(["--bind", str(scratch.tmp)] if scratch else ["--tmpfs"]), str(TMP)]
+    words += [*(["--ro-bind", "/", "/"] if view.right_to(Path("/")) != "hidden" else []), *own]
     for path, right in view:
-        if scratch and path == TMP:
-            words += ["--bind", str(scratch.tmp), str(TMP)]
-        elif right == "hidden":
-            words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
-        else:
+        if path.name and path not in view.replaced:
             _clear_mount_point(path, scratch)
-            words += ["--bind-try" if right == "write" else "--ro-bind-try", str(path), str(path)]
-    for link in {path.parent.resolve() / path.name for path in links if os.path.islink(path)}:  # noqa: PTH114
-        if scratch and link.parent == TMP:
-            with suppress(FileExistsError):
-                (scratch.tmp / link.name).symlink_to(link.resolve())
-        elif view.right_to(link.parent) == "hidden":
-            _clear_mount_point(link, scratch)
-            words += ["--symlink", str(link.resolve()), str(link)]
+            if right != "hidden":
+                words += ["--bind-try" if right == "write" else "--ro-bind-try", str(path), str(path)]
+            elif path != TMP:
+                words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+    for path, content in view.replaced.items():
+        _clear_mount_point(path, scratch)
+        words += ["--ro-bind", str(scratch.keep(digest(path), content)) if scratch else os.devnull, str(path)]
+    for folder in sorted(view.empty):
+        _clear_mount_point(folder, scratch)
+        words += ["--dir", str(folder)]
+    for link in view.hidden_links():
+        if scratch and link.is_relative_to(TMP) and not _is_mounted_over(link, view):
+            # That folder lasts, and bwrap would not make a link that an earlier command has left there.
+            _clear_mount_point(link.parent, scratch)
+            with suppress(OSError):
+                (place := scratch.tmp / link.relative_to(TMP)).parent.mkdir(parents=True, exist_ok=True)
+                place.symlink_to(link.readlink())
+        else:
+            words += ["--symlink", str(link.readlink()), str(link)]
     return words
+
+
+def _is_mounted_over(path: Path, view: View) -> bool:
+    return any(view.rules.get(folder, "hidden") != "hidden" for folder in path.parents)
 
 
 def _clear_mount_point(path: Path, scratch: Scratch | None) -> None:

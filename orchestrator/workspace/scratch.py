@@ -1,9 +1,14 @@
 """A checkout's own temporary folder and caches: a confined command cannot write to the user's."""
 
 import os
+import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from ..contract.errors import Halt
+from ..contract.text import digest
 
 OWN_TMP = "nextleg-own"
 """`TMPDIR`, one level down: a name that a tool picks there never meets a read-only one lent from the real /tmp."""
@@ -19,18 +24,24 @@ _CACHES = {
     "GOMODCACHE": "go-mod",
     "CARGO_HOME": "cargo",
     "GRADLE_USER_HOME": "gradle",
+    "MAVEN_USER_HOME": "maven-wrapper",
+    "NUGET_PACKAGES": "nuget",
+    "CLANG_MODULE_CACHE_PATH": "clang",
 }
-# Kept in the user's cache, but installed rather than cached: nothing would fetch them again.
+# Only where there is pnpm, since npm warns of a setting that it does not know.
+_PNPM_STORE = {"npm_config_store_dir": "pnpm-store", "pnpm_config_store_dir": "pnpm-store"}
 _INSTALLED = ("ms-playwright", "puppeteer", "Cypress", "huggingface", "torch")
 
 
 @dataclass(frozen=True)
 class Scratch:
     folder: Path
+    short_tmp: bool = False
+    """Whether `tmp` lies in the real /tmp. Where it cannot be mounted there, its path must leave room for a socket."""
 
     @property
     def tmp(self) -> Path:
-        return self.folder / "tmp"
+        return Path("/tmp", f"nextleg-{digest(self.folder)}") if self.short_tmp else self.folder / "tmp"
 
     @property
     def cache(self) -> Path:
@@ -38,25 +49,39 @@ class Scratch:
 
     @property
     def environment(self) -> dict[str, str]:
-        return {variable: str(self.cache / name) for variable, name in _CACHES.items()}
+        caches = _CACHES | (_PNPM_STORE if shutil.which("pnpm") else {})
+        # Maven splits its options at spaces, which the state directory's path may hold.
+        maven = f"-Dmaven.repo.local={self.tmp if self.short_tmp else '/tmp'}/{OWN_TMP}/maven"
+        own = {variable: str(self.cache / name) for variable, name in caches.items()}
+        return own | {"MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} {maven}".strip()}
 
-    def make(self) -> None:
-        if not self.tmp.exists():
-            self._link_installed()
+    def make(self, settings: Mapping[Path, bytes]) -> None:
+        """`settings` are the user's settings files that are shown with other content."""
+        if not self.cache.exists():
+            self._fill_cache(settings)
+        self.tmp.mkdir(mode=0o700, exist_ok=True)
+        if self.tmp.is_symlink() or self.tmp.stat().st_uid != os.getuid():
+            raise Halt("blocked", f"{self.tmp} is not a folder of yours, and commands need it; remove it")
         with suppress(FileExistsError):
-            (self.tmp / OWN_TMP).mkdir(parents=True)
+            (self.tmp / OWN_TMP).mkdir()
 
-    def _link_installed(self) -> None:
+    def _fill_cache(self, settings: Mapping[Path, bytes]) -> None:
         (self.cache / "cargo").mkdir(parents=True, exist_ok=True)
-        users_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        links = {name: users_cache / name for name in _INSTALLED}
-        links["cargo/config.toml"] = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml"
-        for name, target in links.items():
+        for path in installed_in_cache():
             with suppress(OSError):
-                (self.cache / name).symlink_to(target.resolve(strict=True))
+                (self.cache / path.name).symlink_to(path.resolve(strict=True))
+        cargo = (Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml").resolve()
+        with suppress(OSError):
+            (self.cache / "cargo/config.toml").write_bytes(settings.get(cargo) or cargo.read_bytes())
 
     def keep(self, name: str, content: bytes) -> Path:
         """A file beside the writable folders, out of any command's reach."""
         draft = self.folder / os.urandom(8).hex()
         draft.write_bytes(content)
         return draft.replace(self.folder / name)
+
+
+def installed_in_cache() -> list[Path]:
+    """Browsers and models in the user's cache. They are really installed there: nothing would fetch them again."""
+    caches = (Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"), Path.home() / "Library/Caches")
+    return [cache / name for cache in caches for name in _INSTALLED]

@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,8 +17,8 @@ import psutil
 from ..contract.secrets import looks_secret
 from ..contract.text import digest
 from .jobs import Job
-from .sandbox import Access, Sandbox
-from .scratch import Scratch
+from .sandbox import Access, Confined, Sandbox
+from .view import View
 
 OUTPUT_LIMIT = 64 * 2**20
 _POLL_SECONDS = 0.05
@@ -63,7 +63,8 @@ class Shell:
         """Run to the end. Raises `OSError` if the program cannot be started."""
         started = time.monotonic()
         logs = [path for path in (command.log, command.error_log) if path]
-        with self.start(command) as process:
+        prepared = self._prepare(command)
+        with self._spawn(command, prepared, pipes=False) as process:
             while True:
                 code = _wait(process, _POLL_SECONDS)
                 seconds = time.monotonic() - started
@@ -71,18 +72,33 @@ class Shell:
                     return Finished(-1, seconds, "flood")
                 on_poll()
                 if code is not None:
+                    if code:
+                        self._explain_failure(prepared.view, logs)
                     return Finished(code, seconds)
                 if seconds > command.timeout:
                     return Finished(-1, seconds, "timeout")
                 self.watch()
 
-    @contextmanager
-    def start(self, command: Command, *, pipes: bool = False) -> Iterator[psutil.Popen]:
+    def start(self, command: Command, *, pipes: bool = False) -> AbstractContextManager[psutil.Popen]:
         """A running command, ended with all its descendants on leaving the block.
 
         With `pipes`, its stdin and stdout are pipes and only stderr goes to the log.
         """
-        argv, env = self._prepare(command)
+        return self._spawn(command, self._prepare(command), pipes)
+
+    def explain(self, output: str) -> str:
+        """What to add to the output of a command that failed, if the sandbox hid a path from it."""
+        return self.sandbox.explain(self.sandbox.view(self.access), output) if self.sandbox else ""
+
+    def _explain_failure(self, view: View, logs: list[Path]) -> None:
+        if self.sandbox:
+            with suppress(OSError):
+                if lines := self.sandbox.explain(view, "\n".join(read_log(log, 2**16) for log in logs)):
+                    with logs[-1].open("ab") as log:
+                        log.write(os.fsencode(f"{lines}\n"))
+
+    @contextmanager
+    def _spawn(self, command: Command, prepared: Confined, pipes: bool) -> Iterator[psutil.Popen]:
         command.log.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             log = stack.enter_context(command.log.open("wb"))
@@ -93,9 +109,9 @@ class Shell:
             job = stack.enter_context(Job(self.registry))
             spawn = partial(
                 psutil.Popen,
-                argv,
+                prepared.argv,
                 cwd=command.cwd,
-                env={**env, **job.environment},
+                env={**prepared.env, **job.environment},
                 stdin=subprocess.PIPE if pipes else stdin,
                 stdout=subprocess.PIPE if pipes else log,
                 stderr=errors,
@@ -105,7 +121,7 @@ class Shell:
             job.lead(process)
             yield process
 
-    def _prepare(self, command: Command) -> tuple[list[str], dict[str, str]]:
+    def _prepare(self, command: Command) -> Confined:
         access = self._granted(command.access)
         words = ["/bin/sh", "-c", command.line] if isinstance(command.line, str) else command.line
         argv = [_passable(word) for word in words]
@@ -113,11 +129,9 @@ class Shell:
         # An agent may have deleted the folder, which must not look like a missing program.
         command.cwd.mkdir(parents=True, exist_ok=True)
         if not self.sandbox:
-            return argv, inherited | own
-        scratch = Scratch(self.registry.resolve().with_name("scratch") / digest(command.cwd))
-        scratch.make()
-        env = inherited | self.sandbox.environment(scratch) | own
-        return self.sandbox.wrap(argv, command.cwd, access, scratch, env), env
+            return Confined(argv, inherited | own, View())
+        scratch = self.registry.resolve().with_name("scratch") / digest(command.cwd)
+        return self.sandbox.confine(argv, command.cwd, access, scratch, inherited, own)
 
     def _granted(self, extra: Access) -> Access:
         return Access(
@@ -125,6 +139,7 @@ class Shell:
             readable=[*self.access.readable, *extra.readable],
             writable=[*self.access.writable, *extra.writable],
             secrets=[*self.access.secrets, *extra.secrets],
+            lent=[*self.access.lent, *extra.lent],
         )
 
 

@@ -13,19 +13,12 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.workspace import sandbox
 from nextleg.orchestrator.workspace.checkout import Checkout
 from nextleg.orchestrator.workspace.credentials import without_credentials
-from nextleg.orchestrator.workspace.sandbox import Access, Sandbox, use_sandbox
+from nextleg.orchestrator.workspace.sandbox import Sandbox, use_sandbox
 from nextleg.orchestrator.workspace.shell import Shell
 from nextleg.orchestrator.workspace.store import Store
+from support.files import MADE_UP, put
 from support.needs import need
 from support.project import PYTHON
-
-MADE_UP = "made-up-credential"
-
-
-def put(path, text=MADE_UP):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
 
 
 @pytest.fixture
@@ -44,7 +37,7 @@ def test_it_writes_only_its_own_checkout(run, tmp_path, home):
     users = put(tmp_path / "repo/file", "theirs")
     run(f"echo mine | tee own {users} {home}/new ../beside; rm {users}")
     assert (tmp_path / "state/work/own").read_text() == "mine\n"
-    assert run(f"cat {users}") == (0, "theirs")
+    assert users.read_text() == "theirs"
     assert not (home / "new").exists()
     assert not (tmp_path / "state/beside").exists()
 
@@ -59,7 +52,9 @@ def test_it_reads_neither_state_nor_goal_nor_credentials(run, tmp_path, home, mo
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kube"))
     (home / ".kube").symlink_to(put(home / "dotfiles/kube/config").parent)
     files += [tmp_path / "goal.yaml", home / "dotfiles/kube/config", put(home / "notes", "ordinary")]
-    assert run(f"cat {' '.join(map(str, files))} 2>/dev/null")[1] == "ordinary"
+    line = f"cat {' '.join(map(str, files))} 2>/dev/null"
+    assert run(line)[1] == ""
+    assert run(line, lent=[tmp_path])[1] == "ordinary"
 
 
 def test_access_lifts_exactly_what_it_names(run, tmp_path, home, monkeypatch):
@@ -99,6 +94,8 @@ def test_settings_keep_their_mirror_and_lose_their_token(run, home):
         ('token = "$FROM_ENV"', None),
         ('[url "ssh://git@forge.invalid/"]', None),
         ("if [ $TOKEN = x ]; then", None),
+        ("<id>a</id><password>\nabc</password>", "<id>a</id><password></password>"),
+        ("<password>${env.MIRROR_PASSWORD}</password>", None),
     ],
 )
 def test_cleaning_settings(line, cleaned):
@@ -107,7 +104,7 @@ def test_cleaning_settings(line, cleaned):
 
 def test_what_only_looks_like_a_credential_goes_on_working(run, home, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", os.devnull)
-    assert run(f"cat {os.devnull} {put(home / '.env/pyvenv.cfg', 'venv')}") == (0, "venv")
+    assert run(f"cat {os.devnull} {put(home / '.env/pyvenv.cfg', 'venv')}", lent=[home]) == (0, "venv")
 
 
 def test_it_sees_no_process_outside(run):
@@ -134,7 +131,7 @@ def test_a_socket_in_sight_cannot_be_reached(run, in_tmp):
         server.bind(str(in_tmp / "agent"))
         server.listen()
         reach = [sys.executable, "-S", "-c", f"import socket; socket.socket(socket.AF_UNIX).connect('{in_tmp}/agent')"]
-        assert run(reach, network=True)[0] == 1
+        assert "ConnectionRefusedError" in run(reach, network=True, readable=[in_tmp])[1]
         assert run(reach, writable=[in_tmp / "agent"]) == (0, "")
 
 
@@ -149,21 +146,22 @@ def test_tmp_belongs_to_the_checkout_and_lasts_between_commands(run, in_tmp):
 def test_programs_under_tmp_can_be_run_but_not_changed(run, in_tmp):
     script = put(in_tmp / "agent.sh", "cat $(dirname $0)/beside; touch $0")
     put(in_tmp / "beside", "found ")
-    code, output = run(["sh", str(script)])
+    code, output = run(["sh", str(script)], readable=[in_tmp])
     assert (code, output.split()[0], "Read-only" in output) == (1, "found", True)
 
 
 def test_so_can_one_that_is_linked_from_the_path(run, in_tmp, tmp_path, monkeypatch):
     put(in_tmp / "tool", "#!/bin/sh\necho ran").chmod(0o755)
-    (tmp_path / "tool").symlink_to(in_tmp / "tool")
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    (tmp_path / "tools").mkdir()
+    (tmp_path / "tools/tool").symlink_to(in_tmp / "tool")
+    monkeypatch.setenv("PATH", str(tmp_path / "tools"), prepend=os.pathsep)
     assert run("tool") == (0, "ran")
 
 
-def test_a_virtualenv_under_tmp_works_from_a_makefile(run, in_tmp, tmp_path):
+def test_a_lent_virtualenv_works_from_a_makefile(run, in_tmp, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", in_tmp], check=True)
     put(tmp_path / "state/work/Makefile", f"all:\n\t@{in_tmp}/bin/python -c 'import sys; print(sys.prefix)'\n")
-    assert run("make --no-print-directory") == (0, str(in_tmp))
+    assert run("make --no-print-directory", lent=[in_tmp]) == (0, str(in_tmp))
 
 
 def test_pytest_and_pip_have_somewhere_to_write(run, tmp_path):
@@ -185,7 +183,7 @@ def test_git_works_in_a_checkout_and_the_users_git_settings_are_hidden(project, 
     checkout = Checkout(store, tmp_path / "state/work")
     checkout.reset(store.work_of(head := project.git("rev-parse", "HEAD")))
     checkout.show_history(head)
-    shell = Shell(tmp_path / "state/jobs", Sandbox([tmp_path / "state", *store.private], store.readable))
+    shell = Shell(tmp_path / "state/jobs", Sandbox([tmp_path / "state"], store.readable, project.repo))
     assert run_in(shell, "rm README.md; git commit -qam Work; git log --format=%s") == (0, "Work\nChange files")
     assert MADE_UP not in run_in(shell, f"cat {project.repo}/.git/config {project.repo}/.env")[1]
 
@@ -215,16 +213,3 @@ def test_a_model_gets_no_shell_without_a_working_sandbox(tmp_path, monkeypatch, 
             use_sandbox(mode, has_model=has_model)
     assert not use_sandbox("auto", has_model=False)
     assert not use_sandbox("off", has_model=True)
-
-
-def test_the_macos_profile_puts_a_lifted_path_after_the_folder_that_hides_it(tmp_path, home, monkeypatch):
-    """Only the text of the profile: `sandbox-exec` is not run."""
-    monkeypatch.setattr(sandbox, "_ON_MACOS", True)
-    work = put(tmp_path / 'state/odd "name")/file').parent
-    words = Sandbox([tmp_path / "state"]).wrap(["sh"], work, Access(), env={"PATH": os.defpath})
-    names = {path: name for name, _, path in (word.partition("=") for word in words[2:-3:2])}
-    profile = words[-2]
-    hide = profile.index(f'(deny file-read-data (subpath (param "{names[str(tmp_path / "state")]}")))')
-    assert hide < profile.index(f'(allow file-write* (subpath (param "{names[str(work)]}")))')
-    assert profile.count("(") == profile.count(")")
-    assert '(deny network-outbound (remote ip "*:*"))' in profile
