@@ -97,8 +97,7 @@ class Drive:
     def intend(self, step: Step, *, provable: bool = False) -> None:
         """Record that a command is about to change the outside world, so that not even a power cut hides it."""
         self.meter.between_steps()  # The last moment at which a cancel stops it whole.
-        with self.ledger.tables.synced():
-            self.ledger.add(Intent(step=step.id, time=self.loop.now(), provable=provable))
+        self.ledger.add(Intent(step=step.id, time=self.loop.now(), provable=provable))
 
     def ask_person(self, step: Step, kind: QuestionKind, about: str, text: str, recommendation: str) -> Answered:
         """The person's answer, or a halt until there is one.

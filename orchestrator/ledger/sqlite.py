@@ -2,8 +2,8 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -58,7 +58,8 @@ class SqliteTables:
             self._connection.close()
             vars(self).pop("_db", None)
             return False
-        self._connection.execute("pragma synchronous = normal")
+        # Each write outlasts a power cut. Only macOS needs `fullfsync` for that.
+        self._connection.executescript("pragma synchronous = full; pragma fullfsync = on")
         self._is_open = True
         return True
 
@@ -105,20 +106,6 @@ class SqliteTables:
         except sqlite3.IntegrityError:
             return False
         return True
-
-    @contextmanager
-    def synced(self) -> Iterator[None]:
-        """Other writes outlast a kill, but a power cut may take the last few. Only macOS needs `fullfsync`."""
-        with self._lock:
-            is_open = self._open()
-            if is_open:
-                self._connection.executescript("pragma synchronous = full; pragma fullfsync = on")
-        try:
-            yield
-        finally:
-            with self._lock:
-                if is_open:
-                    self._connection.executescript("pragma synchronous = normal; pragma fullfsync = off")
 
     def select(
         self, where: dict[str, str], *, after: int = 0, newest_first: bool = False, limit: int | None = None

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 DSN_VARIABLE = "NEXTLEG_LEDGER_DSN"
@@ -30,10 +30,6 @@ class Tables(Protocol):
         self, where: dict[str, str], *, after: int = 0, newest_first: bool = False, limit: int | None = None
     ) -> list[Row]:
         """The rows with these column values and a `seq` above `after`, in order of `seq`."""
-
-    def synced(self) -> AbstractContextManager[None]:
-        """Rows that are added within the block outlast a power cut, as all of a database server's do."""
-        return nullcontext()
 
     def close(self) -> None: ...
 

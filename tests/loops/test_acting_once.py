@@ -111,5 +111,5 @@ def test_the_intent_is_synced_before_the_action_starts(loop, monkeypatch):
 
     monkeypatch.setattr(SqliteTables, "append", noting)
     loop.define(LOG).ticks_to("done")
-    normal, full = 1, 2
-    assert (writes["intent"], writes["acted"]) == ((full, []), (normal, ["logged"]))
+    full = 2
+    assert (writes["intent"], writes["acted"]) == ((full, []), (full, ["logged"]))
