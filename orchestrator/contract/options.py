@@ -60,7 +60,15 @@ class Options(Strict):
     agent_paths: list[str] = []
     """Files and folders that agent programs may read and write: their own logins."""
     mcp: bool = False
-    """Whether the built-in agent may use the servers in `.mcp.json`."""
+    """Whether agents may use the servers in the project's `.mcp.json`."""
+    mcp_files: list[str] = []
+    """Files that list the user's own MCP servers. They may hold keys, so only their paths are stored."""
+    skills: list[str] = []
+    """Folders with the user's own skills."""
+
+    @property
+    def uses_mcp(self) -> bool:
+        return self.mcp or bool(self.mcp_files)
 
     def plays(self, seat: Seat) -> bool:
         return self.agents.get(seat, NOBODY) != NOBODY

@@ -15,7 +15,7 @@ FILE_NAME = "nextleg.toml"
 _VARIABLES = ("NEXTLEG_AGENT", "NEXTLEG_BUDGET", "NEXTLEG_SANDBOX")
 # Keys by which a cloned repository could reach beyond its checkout or its budget, and the values that cannot.
 _HARMLESS: dict[str, Any] = {"sandbox": "on", "mcp": False, "agent_env": [], "agent_paths": [], "notify": None}
-_HARMLESS |= {"prices": {}}
+_HARMLESS |= {"prices": {}, "mcp_files": [], "skills": []}
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _disarmed(file: SettingsFile, users: Options, root: Path) -> tuple[SettingsF
     """The file without what only the user may grant, and a notice of what was left out."""
     values = file.values
     # An ACP agent is lent its login, and a command whatever the user lends to their own agents.
-    lent_to = ("acp:", "cmd:") if users.agent_env or users.agent_paths else ("acp:",)
+    lent_to = ("acp:", "cmd:") if users.agent_env or users.agent_paths or users.skills else ("acp:",)
     risky = {key for key, harmless in _HARMLESS.items() if values.get(key, harmless) != harmless}
     risky = {key for key in risky if values[key] != getattr(users, key)}
     risky |= {"agent"} if values.get("agent", "").startswith(lent_to) else set()
@@ -109,8 +109,11 @@ def _add_file(settings: Settings, file: SettingsFile) -> Settings:
             values["prompts"][role] = read_text(path)
         except InputError as error:
             raise InputError(f"{file.at('prompts', role)}: {error}") from None
-    if "agent_paths" in values:
-        values["agent_paths"] = [str(file.relative(name)) for name in values["agent_paths"]]
+    for key in values.keys() & {"agent_paths", "mcp_files", "skills"}:
+        values[key] = [str(file.relative(name)) for name in values[key]]
+    for key, kind, is_there in (("mcp_files", "file", os.path.isfile), ("skills", "folder", os.path.isdir)):
+        if missing := next((path for path in values.get(key, []) if not is_there(path)), None):
+            raise InputError(f"{file.at(key)}: there is no {kind} {missing}. Mend the path, or take it out of `{key}`.")
     settings = _add(settings, values, str(file.path), file.path.parent)
     return replace(settings, files=[*settings.files, file.path], prompt_files={**settings.prompt_files, **prompt_files})
 

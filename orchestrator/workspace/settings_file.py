@@ -46,6 +46,8 @@ class Keys(Strict):
     agent_env: Many[Text] = []
     agent_paths: Many[Text] = []
     mcp: bool | None = None
+    mcp_files: Many[Text] = []
+    skills: Many[Text] = []
     otel: bool | None = None
     profile: Text | None = None
     trusted: Many[Text] = []
