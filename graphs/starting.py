@@ -17,6 +17,7 @@ from ..orchestrator.contract.goal import Checkpoint, Goal
 from ..orchestrator.contract.options import Options
 from ..orchestrator.contract.reading import encoding_notices
 from ..orchestrator.contract.text import legible
+from ..orchestrator.handoff.apply import run_behind
 from ..orchestrator.ledger.activity import Configured, Notice, Started
 from ..orchestrator.ledger.board import SOLE_CHECKPOINT
 from ..orchestrator.ledger.ledger import Ledger, Record
@@ -113,7 +114,8 @@ def choose_cast(
 def record_start(
     ledger: Ledger, ask: Ask, repository: Path, home: Path, chosen: list[Record], base: str | None = None
 ) -> None:
-    base = base or resolve(repository, "HEAD")
+    head = resolve(repository, "HEAD")
+    base = base or head
     store = Store(run_folder(home, ledger.run) / "store", repository)
     started = Started(
         folder=str(repository),
@@ -121,6 +123,7 @@ def record_start(
         base=base,
         base_tree=store.work_of(base),
         branch=f"nextleg/{ledger.run}",
+        continues=run_behind(store, base) if base and base != head else None,
     )
     ledger.secrets.add(carried_secrets(repository, base, ask.goal.carry if ask.goal else []))
     records = [started, *chosen, *([Contract(goal=ask.goal, file=ask.file)] if ask.goal else [])]

@@ -125,7 +125,7 @@ def _cancel_undriven(ledger: Ledger, home: Path) -> None:
         ledger.add(Standing(state="cancelled", reason=reason))
         return
     if lost := lost_start(ledger):
-        ledger.add(Standing(state="cancelled", reason=f"{reason}; {lost}"))
+        ledger.add(Standing(state="cancelled", reason=f"{reason}; {lost}", branch_fault=lost))
     else:
         store = open_store(ledger, home)
         record_milestone(ledger, store)

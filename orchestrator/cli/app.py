@@ -37,7 +37,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "amend": ("steering:amend", "Change the contract, and reopen what that touches."),
         "rewind": ("steering:rewind", "Go back to an accepted checkpoint."),
         "adopt": ("running:adopt", "Continue a run from its branch alone."),
-        "apply": ("results:apply", "Merge a run's result into your branch."),
+        "apply": ("results:apply", "Put a run's commits on your branch."),
+        "rebase": ("results:rebase", "Have work repaired that no longer fits your branch."),
         "gc": ("results:gc", "Remove the checkouts of finished runs."),
     },
     "More": {

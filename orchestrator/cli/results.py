@@ -1,4 +1,4 @@
-"""`diff`, `apply` and `gc`."""
+"""`diff`, `apply`, `rebase` and `gc`."""
 
 import sys
 from typing import Annotated
@@ -12,7 +12,7 @@ from ..contract.text import plural
 from ..handoff.publishing import refuse_lost_start
 from ..workspace.git import GitError
 from ..workspace.home import state_home
-from .flags import RunId
+from .flags import RunFlags, RunId
 from .output import Json, note, show
 
 
@@ -51,10 +51,19 @@ def apply(
     partial: Annotated[bool, Parameter(negative="", help="Take the accepted work of a run that is not done.")] = False,
     as_json: Json = False,
 ) -> int:
-    head = results.apply(run, handoff=handoff, partial=partial)
-    text = f"Applied. Your branch is at {head[:12]}." if head else "Your branch already holds this work."
+    from ...graphs import applying
+
+    head = applying.apply(run, handoff=handoff, partial=partial)
+    text = f"Applied. HEAD is at {head[:12]}." if head else "Your branch already holds this work."
     show({"applied": bool(head), "commit": head}, text, as_json)
     return 0
+
+
+def rebase(run: RunId = None, /, *, flags: RunFlags | None = None, as_json: Json = False) -> int:
+    from ...graphs.applying import record_rebase
+    from .running import resume
+
+    return resume(record_rebase(run), flags=flags, as_json=as_json)
 
 
 def gc(*, as_json: Json = False) -> int:

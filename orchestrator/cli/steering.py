@@ -52,8 +52,10 @@ def cancel(run: RunId = None, /, *, as_json: Json = False) -> int:
     state = "being cancelled" if status.state in LIVE else status.state
     has_work = status.branch and any(checkpoint.state == "passed" for checkpoint in status.checkpoints)
     kept = f" Accepted work stays on {status.branch}." if has_work else ""
-    if status.state == "cancelled" and (fault := status.reason.partition("; ")[2]):
-        kept = f" But {fault}"
+    if status.branch_fault:
+        kept = f" But {status.branch_fault}"
+    if status.branch and any(checkpoint.state == "active" for checkpoint in status.checkpoints):
+        kept += f"\nFor its unfinished work: nextleg diff {status.run} --attempt"
     show(status.model_dump(), f"Run {status.run} is {state}.{kept}", as_json)
     return 0
 

@@ -1,57 +1,99 @@
-"""Merging a run's commits into the user's branch: all of it, or nothing."""
+"""Rebuilding a run's own commits on the user's HEAD. It happens in the run's store, and changes nothing of theirs."""
 
-from ..contract.errors import InputError
-from ..ledger.board import Board
+import os
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from ..ledger.activity import Started
 from ..ledger.ledger import Ledger
-from ..ledger.rounds import Commit
-from ..workspace.git import GitError, git, resolve
+from ..workspace.checkout import Checkout
+from ..workspace.git import git
 from ..workspace.store import HANDOFF, Store
-from .publishing import publish
-
-# Spelt out, since the user's settings may choose otherwise.
-_MERGE_OPTIONS = ("--ff", "--no-squash", "--commit", "--no-autostash", "--no-overwrite-ignore")
+from .branch import RUN_TRAILER
 
 
-def apply_run(ledger: Ledger, store: Store, *, with_handoff: bool) -> str | None:
-    """The user's new HEAD, or None if it already held the work."""
-    repository, base = store.repository, Board(ledger).started.base
-    publish(ledger, store)
-    tip = last.commit if (last := ledger.last(Commit)) else None
-    result = without_handoff(store, base, tip) if tip and not with_handoff else tip
-    if result is None or result == base:
-        raise InputError(f"Run {ledger.run} has no accepted work to apply.")
-    store.send(result, base)
-    if resolve(repository, "MERGE_HEAD"):
-        raise InputError("A merge of yours is in progress. Finish it or abort it, then apply again.")
-    before = resolve(repository, "HEAD")
-    try:
-        message = f"Merge nextleg run {ledger.run}"
-        options = [*_MERGE_OPTIONS, "--allow-unrelated-histories"]
-        git(repository, "merge", "-q", *options, "-m", message, result, env=store.identity)
-    except GitError as error:
-        conflicts = git(repository, "diff", "--name-only", "--diff-filter=U").splitlines()
-        if resolve(repository, "MERGE_HEAD"):
-            git(repository, "merge", "--abort")
-        if conflicts:
-            remedy = f"To resolve it yourself: git merge {result[:12]}"
-            raise InputError(f"The result conflicts in {', '.join(conflicts)}. Nothing was changed. {remedy}") from None
-        remedy = "Commit or stash your own work, or mend what git names below, then apply again."
-        raise InputError(f"Nothing was changed. {remedy}\n{error}") from None
-    after = resolve(repository, "HEAD")
-    return None if after == before else after
+class Rebuilt(NamedTuple):
+    commit: str | None
+    """The last new commit, or the one that they were to go on if none was needed."""
+    work: str
+    """The resulting tree, without the handoff folder. It holds the marks of any conflicts."""
+    conflicts: list[str]
+
+
+def run_behind(store: Store, commit: str) -> str | None:
+    """The id of the run that made this commit."""
+    return store.git("log", "-1", f"--format=%(trailers:key={RUN_TRAILER},valueonly)", commit).strip() or None
+
+
+def chain_of(ledger: Ledger) -> list[Ledger]:
+    """The runs whose work this run's result is, oldest first: itself, and those that it was started from."""
+    earlier = Ledger(ledger.tables, ledger.latest(Started).continues or "")
+    return [*(chain_of(earlier) if earlier.last(Started) else []), ledger]
+
+
+def rebuild(store: Store, base: str | None, tip: str, onto: str | None, *, with_handoff: bool = False) -> Rebuilt:
+    """Put the commits after `base`, up to `tip`, on top of `onto`, leaving out those that it already holds.
+
+    Each commit's whole work is merged with `onto`, so a conflict that a later commit takes back stops nothing.
+    """
+    ancestor, commits = _still_to_bring(store, base, tip, onto)
+    ours, checkout = store.work_of(onto), Checkout(store, store.path.with_name("checkouts") / "apply")
+    has_moved = ours != ancestor
+
+    @cache
+    def merged(work: str) -> tuple[str, list[str]]:
+        if work in (ancestor, ours):
+            return ours, []
+        return checkout.merge(ancestor, ours, work) if has_moved else (work, [])
+
+    head, tree = onto, _with_handoff_of(store, ours, onto)
+    for commit in commits:
+        work, conflicts = merged(store.work_of(commit))
+        if not conflicts and tree != (tree := _with_handoff_of(store, work, commit if with_handoff else onto)):
+            head = _copy_commit(store, commit, tree, head, redate=has_moved)
+    result = Rebuilt(head, *merged(store.work_of(tip)))
+    checkout.delete()
+    return result
 
 
 def without_handoff(store: Store, base: str | None, tip: str) -> str | None:
     """The same commits with the handoff folder as on the base. The ids are the same every time."""
-    own_folder = {name: entry for name, entry in store.top_level(base).items() if name == HANDOFF} if base else {}
-    head, work = base, store.work_of(base)
-    for commit in store.git("rev-list", "--reverse", "--first-parent", tip, *([f"^{base}"] if base else [])).split():
-        if work == (work := store.work_of(commit)):
-            continue
-        tree = store.save_tree(store.top_level(work) | own_folder)
-        headers, _, message = store.git_bytes("cat-file", "commit", commit).partition(b"\n\n")
-        people = [line for line in headers.split(b"\n") if line.startswith((b"author ", b"committer "))]
-        links = f"tree {tree}\n" + (f"parent {head}\n" if head else "")
-        content = links.encode() + b"\n".join(people) + b"\n\n" + message
-        head = store.save(content, "commit")
-    return head
+    return rebuild(store, base, tip, onto=base).commit
+
+
+def _still_to_bring(store: Store, base: str | None, tip: str, onto: str | None) -> tuple[str, list[str]]:
+    """The work of the run that `onto` has from an earlier `apply`, and the commits that come after that."""
+    after_base = [f"^{base}"] if base else []
+    own = _fingerprints(store.git, ["--reverse", "--first-parent", tip, *after_base])
+    theirs = [f"--grep={RUN_TRAILER}:", onto, *after_base] if onto else []
+    held = set(_fingerprints(partial(git, store.repository), theirs).values()) if theirs else set()
+    ancestor, commits = store.work_of(base), list(own)
+    for index, commit in enumerate(own):
+        if own[commit] in held:
+            ancestor, commits = store.work_of(commit), list(own)[index + 1 :]
+        elif store.work_of(commit) != ancestor:
+            break
+    return ancestor, commits
+
+
+def _fingerprints(run_git: Callable[..., str], revisions: Sequence[str]) -> dict[str, str]:
+    """By commit, its author's date and its message, which a rebase or a cherry-pick keeps."""
+    entries = run_git("rev-list", "--format=%at %B%x00", *revisions, "--").split("\0")[:-1]
+    return {commit: " ".join(words) for _, commit, *words in map(str.split, entries)}
+
+
+def _with_handoff_of(store: Store, work: str, commit: str | None) -> str:
+    folder = store.top_level(commit).get(HANDOFF) if commit else None
+    return store.save_tree({**store.top_level(work), HANDOFF: folder}) if folder else work
+
+
+def _copy_commit(store: Store, commit: str, tree: str, parent: str | None, *, redate: bool) -> str:
+    """A commit with the same author and message. `redate` keeps it from being older than a new parent."""
+    headers, _, message = store.git_bytes("cat-file", "commit", commit).partition(b"\n\n")
+    author, committer = (line for line in headers.split(b"\n") if line.startswith((b"author ", b"committer ")))
+    if redate:
+        committer = os.fsencode("committer " + store.git("var", "GIT_COMMITTER_IDENT", env=store.identity))
+    links = f"tree {tree}" + (f"\nparent {parent}" if parent else "")
+    content = b"\n".join([links.encode(), author, committer, b"", message])
+    return store.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=content)

@@ -1,4 +1,9 @@
-"""The run's branch in the user's repository. It only ever holds accepted work, with the handoff files beside it."""
+"""The run's branch in the user's repository. It only ever holds accepted work, with the handoff files beside it.
+
+Work that is not yet accepted stays in the run's store, and is saved there at every stop.
+"""
+
+from contextlib import suppress
 
 from ..contract.states import State
 from ..contract.text import one_line
@@ -6,11 +11,14 @@ from ..ledger.activity import Standing
 from ..ledger.board import SOLE_CHECKPOINT, Board
 from ..ledger.ledger import Ledger
 from ..ledger.receipt import make_receipt
-from ..ledger.rounds import Commit, Milestone, Round
+from ..ledger.rounds import Attempt, Commit, Milestone, Round
+from ..workspace.checkout import Checkout
+from ..workspace.git import GitError
 from ..workspace.store import Store
 from .files import branch_files, publishable
 from .publishing import lost_start, notice_once, publish, try_to_publish
 
+RUN_TRAILER = "Nextleg-Run"
 PLAN_ITEM_TRAILER = "Nextleg-Plan-Item"
 _SUBJECT_WIDTH = 72
 
@@ -39,6 +47,8 @@ def record_milestone(ledger: Ledger, store: Store) -> None:
 
 def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None:
     """The branch comes first, so that a run is never seen to have stopped before its handoff is there."""
+    with suppress(GitError, OSError):  # The files then stay in their checkout, and `resume` or `gc` tries again.
+        save_unfinished_work(ledger, store, is_final=state == "cancelled")
     board = Board(ledger)
     item = board.to_do[0].id if board.to_do else "plan"
     # Until an adoption is checked nothing counts as accepted, so a commit would take the work off the branch.
@@ -51,7 +61,24 @@ def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None
             state, reason = "blocked", fault
         elif state == "cancelled":
             reason = f"{reason}; {fault}"
-    ledger.add(make_receipt(board), Standing(state=state, reason=reason))
+    ledger.add(make_receipt(board), Standing(state=state, reason=reason, branch_fault=fault or ""))
+
+
+def unsaved_attempts(ledger: Ledger) -> list[Attempt]:
+    """The attempts whose generator was cut off, so that its checkout may hold files that the store lacks."""
+    board = Board(ledger)
+    attempts = (board.attempt(checkpoint.id) for checkpoint in board.to_do)
+    return [attempt for attempt in attempts if attempt and attempt.stage == "working"]
+
+
+def save_unfinished_work(ledger: Ledger, store: Store, *, is_final: bool) -> None:
+    """Take a snapshot of each generator that was cut off. The caller holds the run's lock, and no job is at work."""
+    for attempt in unsaved_attempts(ledger):
+        checkout = Checkout(store, store.path.with_name("checkouts") / f"work-{attempt.desk}")
+        if checkout.path.is_dir():
+            checkout.mend(attempt.tree)
+            # While the run can go on, an agent outside nextleg may write more, which `resume` takes in.
+            ledger.add(attempt.but(tree=checkout.snapshot(), stage="cut-off" if is_final else "working"))
 
 
 def _describe(board: Board, milestone: Milestone) -> tuple[str, str]:
@@ -74,7 +101,7 @@ def _commit(
         parent = ledger.last(Commit)
         tree = store.with_handoff(board.tree, branch_files(board, state, body if name is None else ""))
         if name or not parent or parent.tree != tree:
-            trailers = f"Nextleg-Run: {ledger.run}\n{PLAN_ITEM_TRAILER}: {one_line(item)}"
+            trailers = f"{RUN_TRAILER}: {ledger.run}\n{PLAN_ITEM_TRAILER}: {one_line(item)}"
             message = "\n\n".join(filter(None, [one_line(subject, _SUBJECT_WIDTH), body, trailers]))
             parents = [parent.commit if parent else board.started.base]
             commit = store.commit(tree, parents, publishable(ledger, message))

@@ -19,6 +19,8 @@ class Started(Record, kind="started"):
     """The commit that the run starts from. None in an empty repository."""
     base_tree: str = ""
     branch: str = ""
+    continues: str | None = None
+    """The run whose result is this one's base, in place of the user's HEAD. `apply` brings the commits of both."""
 
     def key(self) -> str:
         return "once"
@@ -48,6 +50,8 @@ class Standing(Record, kind="standing"):
     pid_started: float = 0
     until: float | None = None
     """When a wait ends."""
+    branch_fault: str = ""
+    """Why the run's branch could not be brought up to date at this stop."""
 
 
 class StopRequest(Record, kind="stop-request"):

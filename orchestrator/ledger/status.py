@@ -31,6 +31,8 @@ class Status(Model):
     state: State
     reason: str
     branch: str
+    branch_fault: str = ""
+    """Why the branch lacks some of the accepted work, if it does."""
     commit: str | None
     rounds: int
     spent: Spent
@@ -85,6 +87,7 @@ def status_of(ledger: Ledger) -> Status:
         state=standing.state,
         reason=legible(reason),
         branch=commit.branch if commit else board.started.branch,
+        branch_fault=legible(standing.branch_fault),
         commit=commit.commit if commit else board.started.base,
         rounds=board.rounds,
         spent=ledger.last(Spent) or Spent(),

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from .graphs.api import adopt as adopt
     from .graphs.api import resume as resume
     from .graphs.api import run as run
+    from .graphs.applying import apply as apply
     from .graphs.goal import goal_graph as goal_graph
-    from .graphs.results import apply as apply
     from .graphs.review import review as review
     from .graphs.review_graph import review_graph as review_graph
     from .graphs.steering import answer as answer
@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 _NAMES_IN = {
     "graphs.amending": ("amend", "rewind"),
     "graphs.api": ("adopt", "resume", "run"),
+    "graphs.applying": ("apply",),
     "graphs.goal": ("goal_graph",),
-    "graphs.results": ("apply",),
     "graphs.review": ("review",),
     "graphs.review_graph": ("review_graph",),
     "graphs.steering": ("answer", "cancel", "pause", "status"),

@@ -64,19 +64,12 @@ def test_a_detached_linked_worktree_and_a_users_merge_settings(project):
     project.repo = project.root / "linked"
     status = nextleg.run(project.goal(), repository=project.repo / "tests", **agents(project))
     assert "re.findall" in on_branch(project, ended(status, "done"), "slug.py")
-    project.git("switch", "-qc", "mine")
-    head = project.commit({"other.txt": "x"})
-    for key, value in {
-        "commit.gpgsign": "true",
-        "gpg.program": "false",
-        "branch.mine.mergeOptions": "--squash",
-    }.items():
-        project.git("config", key, value)
-    with pytest.raises(nextleg.InputError, match="Nothing was changed"):
-        nextleg.apply(repository=project.repo)
-    assert (project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == (head, "")
-    project.git("config", "commit.gpgsign", "false")
-    assert nextleg.apply(repository=project.repo) == project.git("rev-parse", "HEAD") != head
+    detached = project.commit({"other.txt": "x"})
+    assert nextleg.apply(repository=project.repo) == project.git("rev-parse", "HEAD") != detached
+    project.git("switch", "-qc", "mine", detached)
+    project.git("config", "branch.mine.mergeOptions", "--squash")
+    project.git("config", "merge.ff", "false")
+    assert nextleg.apply(repository=project.repo) == project.git("rev-parse", "HEAD") != detached
 
 
 def test_a_run_that_never_began_has_nothing_to_apply(project):

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import nextleg
+from nextleg.graphs.results import collect_garbage
 from nextleg.orchestrator.workspace.checkout import Checkout
 from support.driving import ended, go, on_branch
 from support.project import WRITES_ITS_FILE, Outcome, steps, until
@@ -115,6 +116,27 @@ def test_a_deleted_branch_comes_back(project):
     project.git("gc", "-q", "--prune=now")
     ended(nextleg.resume(status.run, rounds=2), "done")
     assert on_branch(project, status, "a.txt") == "made"
+
+
+@pytest.mark.parametrize("stop", ["cancel", "pause", "kill"])
+def test_the_files_of_a_generator_that_was_cut_off_outlive_cancel_and_gc(project, stop):
+    process = hanging_run(project)
+    process.kill() if stop == "kill" else getattr(nextleg, stop)(repository=project.repo)
+    Outcome(process)
+    if stop == "pause":
+        assert "+half way" in project.cli("diff", "--round", 1)["diff"]
+    run = ended(nextleg.cancel(repository=project.repo), "cancelled").run
+    assert collect_garbage() == [run] and "+half way" in project.cli("diff", "--attempt")["diff"]
+
+
+def test_gc_keeps_a_checkout_until_its_files_can_be_saved(project):
+    process = hanging_run(project)
+    process.kill()
+    Outcome(process)
+    run, away = nextleg.status(repository=project.repo).run, project.repo.rename(project.root / "away")
+    assert (nextleg.cancel(run).state, collect_garbage()) == ("cancelled", [])
+    away.rename(project.repo)
+    assert collect_garbage() == [run] and "+half way" in project.cli("diff", "--attempt")["diff"]
 
 
 def test_gc_clears_only_finished_runs_and_their_results_can_still_be_applied(project):
