@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..orchestrator.contract.evidence import CheckResult, Problem
+from ..orchestrator.contract.evidence import CheckResult
 from ..orchestrator.contract.gist import Gist, gist_of
 from ..orchestrator.contract.text import digest
 from ..orchestrator.contract.trend import Figure, Figures, any_improves
@@ -15,11 +15,9 @@ from ..orchestrator.ledger.rounds import Round
 LOOK_BACK = 10
 """The rounds whose figures a round is held against. A fixed number, so that its cost does not grow with the run."""
 _LONGEST_LOG = 50_000
-_CUT_OFF = re.compile("timed out after|flooded its output")
 _PLACE_OR_ERROR = re.compile(
     r"""(?<![\w-])[\w-]+\.[a-z]\w*(?:"?, line |:)\d+|\b(?!Assertion)\w*(?:Error|Exception)\b.*"""
 )
-_OUT_OF_BOUNDS = re.compile(r"\S+ is (above|below) ")
 
 
 class Progress(NamedTuple):
@@ -56,7 +54,7 @@ def _gist_of_round(round_: Round) -> Gist:
     figures: Figures = {}
     for kind in {problem.kind for problem in round_.problems}:
         lines.add(kind)
-        figures[kind] = Figure(sum(_size(problem) for problem in round_.problems if problem.kind == kind))
+        figures[kind] = Figure(sum(p.size or len(p.paths) or 1 for p in round_.problems if p.kind == kind))
     for result in round_.failures:
         gist = _gist_of_check(result, tuple(round_.changed))
         lines |= {result.check, *(f"{result.check} {line}" for line in gist.lines)}
@@ -64,19 +62,14 @@ def _gist_of_round(round_: Round) -> Gist:
     return Gist(frozenset(lines), figures)
 
 
-def _size(problem: Problem) -> int:
-    lines = re.search(r"\d[\d,]*", problem.text) if problem.kind == "diff-size" else None
-    return int(lines[0].replace(",", "")) if lines else len(problem.paths) or 1
-
-
 def _gist_of_check(result: CheckResult, edited: tuple[str, ...]) -> Gist:
     """A hidden check's result holds no output, figure or log, so all its failures look alike."""
-    # The reason counts the failing tests, of which `failing` names only so many.
-    text = "" if _OUT_OF_BOUNDS.match(result.reason) else f"{result.reason.partition(': ')[0]}\n{_printed(result)}"
-    lines, figures = gist_of(text, edited, cut_off=bool(_CUT_OFF.search(result.reason)))
+    text = "" if result.cause == "figure" else f"{'' if result.failing else result.reason}\n{_printed(result)}"
+    lines, figures = gist_of(text, edited, cut_off=result.cause == "cut-off")
     if result.failing:
         # The same tests with another wrong value fail in the same way. A later line or another error is a new one.
         lines = gist_of("\n".join(_PLACE_OR_ERROR.findall(text)), edited).lines
+        figures = {**figures, "failing tests": Figure(result.failing_count)}
     if result.distance:
         is_whole = (result.figure or result.distance).is_integer()
         figures = {"distance": Figure(result.distance, "count" if is_whole else "measure")}

@@ -37,6 +37,8 @@ class Problem(Model):
     kind: ProblemKind
     text: str
     paths: list[str] = []
+    size: int = 0
+    """How large the fault is, where the number of paths does not say: the lines of a diff that is too long."""
 
 
 class CheckResult(Model):
@@ -51,12 +53,16 @@ class CheckResult(Model):
     hidden: bool = False
     reason: str = ""
     """Why it failed, in one line."""
+    cause: Literal["cut-off", "figure", "other"] = "other"
+    """Whether it was ended for its time or its output, or ran well and only missed its bound."""
     figure: float | None = None
     distance: float | None = None
     """How far the figure is from its bound; smaller is better."""
     tests: int | None = None
     """How many tests the runner reported. None without a report."""
     failing: list[str] = []
+    """The first of the tests that are at fault."""
+    failing_count: int = 0
     seconds: float = 0
     output: str = ""
     """The head and tail of what it printed."""

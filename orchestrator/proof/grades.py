@@ -43,12 +43,15 @@ class Grade:
         )
         if check.hidden:
             return bare
+        misses_bound = ran.distance(check) and not (ran.code or ran.fault or self.failing)
         return bare.but(
             reason=one_line(self.reason, 400),
+            cause="cut-off" if ran.cut_off else "figure" if misses_bound else "other",
             figure=ran.figure,
             distance=ran.distance(check),
             tests=sum(case.ran for case in ran.report.cases) if ran.report else None,
             failing=self.failing[:_MOST_NAMED],
+            failing_count=len(self.failing),
             seconds=ran.seconds,
             output=shown(ran.output, passed=not self.reason),
             log=ran.log,

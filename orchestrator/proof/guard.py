@@ -74,7 +74,7 @@ def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, fi
     if (limit := goal.constraints.max_diff_lines) and (lines := sum(change.lines for change in changes)) > limit:
         largest = [change.path for change in sorted(changes, key=lambda change: -change.lines)]
         text = f"The diff has {lines:,} lines, over the limit of {limit:,}. The largest are {listed(largest, 3)}."
-        problems.append(Problem(kind="diff-size", text=text))
+        problems.append(Problem(kind="diff-size", text=text, size=lines))
     return Guarded(tree, problems, _outside(changes, files, goal.constraints.may_change))
 
 

@@ -72,6 +72,7 @@ def visit_page(check: Check, room: Room, furnisher: Furnisher, access: Access) -
     return Ran(
         code=finished.code,
         fault=fault_of(finished, check.timeout) or (verdict if finished.code else ""),
+        cut_off=bool(finished.cut_off),
         figure=last_number(verdict) if check.screenshot and not finished.code else None,
         seconds=round(finished.seconds, 3),
         output=shown(f"{served}\n{verdict}", passed=False),

@@ -24,6 +24,7 @@ class Ran(Record, kind="ran"):
     code: int = 0
     fault: str = ""
     """Why it failed, where the exit code does not say."""
+    cut_off: bool = False
     figure: float | None = None
     seconds: float = 0
     output: str = ""

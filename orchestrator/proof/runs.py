@@ -166,6 +166,7 @@ class Runs:
         return Ran(
             code=finished.code,
             fault=fault_of(finished, check.timeout),
+            cut_off=bool(finished.cut_off),
             figure=last_number(printed if any(map(str.isdigit, printed)) else printed or warned) if errors else None,
             seconds=round(finished.seconds, 3),
             output=shown(printed + warned, passed=False),

@@ -138,11 +138,11 @@ def test_failures_that_alternate_are_stuck():
 
 
 def test_a_check_that_hangs_later_each_round_goes_on():
-    assert not stuck_at(printing(lambda n, _: "\n".join(NAMES[: n + 1]), reason="timed out after 5 seconds"))
+    assert not stuck_at(printing(lambda n, _: "\n".join(NAMES[: n + 1]), cause="cut-off"))
 
 
 def test_fewer_failing_tests_count_beyond_those_that_are_named():
-    assert not stuck_at(failed(n, reason=f"{200 - n} tests failed: a, b", failing=["a", "b"]) for n in range(9))
+    assert not stuck_at(failed(n, failing_count=200 - n, failing=["a", "b"]) for n in range(9))
 
 
 def test_a_measurement_that_crashes_in_new_ways_goes_on():
@@ -150,7 +150,7 @@ def test_a_measurement_that_crashes_in_new_ways_goes_on():
 
 
 def test_a_diff_that_shrinks_goes_on_and_one_that_grows_does_not():
-    sizes = [Problem(kind="diff-size", text=f"The diff has {lines:,} lines.") for lines in range(1200, 700, -100)]
+    sizes = [Problem(kind="diff-size", text="", size=lines) for lines in range(1200, 700, -100)]
     assert stuck_at(failed(n, [problem]) for n, problem in enumerate(sizes)) is None
     assert stuck_at(failed(n, [problem]) for n, problem in enumerate(reversed(sizes))) == 4
 
