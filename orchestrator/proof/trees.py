@@ -51,9 +51,13 @@ class Files:
         self._texts.update({path: as_text(found[path]) if path in found else None for path in unread})
         return {path: text for path in wanted if (text := self._texts[path]) is not None}
 
+    @lazy
+    def _searchable(self) -> str:
+        return self.store.with_real_content(self.tree, self.store.filters.besides_lfs(self.paths))
+
     def holding(self, needle: bytes) -> list[str]:
         """The files in which `needle`, a single line, occurs."""
-        search = ("grep", "-lzF", "-f", "-", self.tree)
+        search = ("grep", "-lzF", "-f", "-", self._searchable)
         found = git_bytes(self.store.path, *search, stdin=needle, env=self.store.environment, ok=(0, 1))
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
 

@@ -13,16 +13,20 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from subprocess import TimeoutExpired
+from tempfile import TemporaryDirectory
 
+from .disk import is_full_disk
+from .filters import FilterError
 from .folders import fill, grant, remove, unlock
-from .git import git, try_git
+from .git import GitError, git, try_git
 from .store import HANDOFF, Store
 from .submodules import filled, missing_submodules, pins
 from .trees import GITLINK
 
 __all__ = ["CONFLICT_MARK", "Checkout", "remove"]
 
-CONFLICT_MARK = "<<<<<<< accepted work"
+_ACCEPTED, _THIS = "accepted work", "this checkpoint"
+CONFLICT_MARK = f"<<<<<<< {_ACCEPTED}"
 STUCK_SECONDS = 120
 _MOST_CLEANINGS = 20
 _BROKEN_INDEX = re.compile(rb"index file (corrupt|smaller)")
@@ -34,6 +38,9 @@ class Checkout:
         self.path = path
         self.submodule_edits: list[str] = []
         """The files inside submodules that the last snapshot found changed, and left out."""
+        self.refused: dict[str, str] = {}
+        """The files that the last snapshot left out because they could not be stored, each with the reason."""
+        self._was_reset = False
         self._last_snapshot: str | None = None
         self._index = path.with_name(f"{path.name}.index")
         self._note = path.with_name(f"{path.name}.tree")
@@ -43,7 +50,8 @@ class Checkout:
 
     def is_as_snapshot(self, tree: str) -> bool:
         """Whether the last thing done here was a snapshot that gave `tree`, so that a reset would change nothing."""
-        return self._last_snapshot == tree and not self.submodule_edits and self.exists()
+        left_out = self.submodule_edits or self.refused
+        return self._last_snapshot == tree and self._was_reset and not left_out and self.exists()
 
     def reset(self, tree: str, *, is_tidy: bool = False) -> None:
         """Make the folder hold `tree`. Ignored files, such as installed dependencies, stay.
@@ -56,6 +64,10 @@ class Checkout:
             self.path.mkdir(parents=True)
         self._hold(tree)
         content = filled(self.store, tree)
+        if not self._was_reset:
+            # The user may have set up a filter since the last process, so git is made to write these files again.
+            self._update_index(self._filtered(tree), "--force-remove")
+            self._was_reset = True
         # Cleaning can uncover more: what a stray .gitignore hid, or a folder that a link stood in for.
         for _ in range(_MOST_CLEANINGS):
             self._git("read-tree", "--reset", "-u", content)
@@ -67,7 +79,7 @@ class Checkout:
 
     def snapshot(self) -> str:
         """The folder's real content as a tree, without ignored files, edits to submodules or the handoff folder."""
-        held = self._held()
+        held, self.refused = self._held(), {}
         if not self._is_folder():
             return held  # With the folder gone, the work in it is lost. That is not a wish to delete every file.
         if not self._index.exists():
@@ -108,21 +120,52 @@ class Checkout:
         """
         changed, gone = self._changed_files()
         self._update_index(gone, "--force-remove")
-        self._update_index(changed | self._new_files(), "--add", "--remove", "--replace")
+        self._add(sorted(self._without_obstacles(changed | self._new_files())))
         return self._git("write-tree")
+
+    def _without_obstacles(self, names: set[str]) -> set[str]:
+        """Refuse and undo each change that no filter can store. Left here, it would pass for real content later."""
+        for name, filter_name in self.store.filters.of(names).items():
+            grant(path := self.path / name, stat.S_IRUSR)
+            if not path.is_symlink() and (obstacle := self.store.filters.obstacle(filter_name, path)):
+                self.refused[name] = obstacle
+                remove(path)
+                self._git("checkout-index", "--quiet", "--", name, ok=(0, 1))
+        return names - self.refused.keys()
+
+    def _add(self, names: list[str]) -> None:
+        """Add files to the index. If a filter or an encoding rejects one, halving finds it and the rest are added."""
+        try:
+            self._update_index(names, "--add", "--remove", "--replace")
+        except GitError as error:
+            if is_full_disk(error) or not self.store.filters.convert_any:
+                raise
+            if len(names) == 1:
+                self.refused[names[0]] = error.cause if isinstance(error, FilterError) else str(error)
+            else:
+                self._add(names[: len(names) // 2])
+                self._add(names[len(names) // 2 :])
 
     def _changed_files(self) -> tuple[set[str], set[str]]:
         """Of the files in the index: those that may have changed, and those that are no longer files."""
         changed, gone = set(), set()
         fields = self._git("diff-files", "-z").split("\0")
+        filtered = self.store.filters.of(fields[1::2])
         for facts, name in zip(fields[::2], fields[1::2], strict=False):
             old_mode, new_mode, blob, _, status = facts.removeprefix(":").split()
             path = self.path / name
             if status == "D" or not (path.is_symlink() or path.is_file()):
                 gone.add(name)
-            elif status != "M" or old_mode != new_mode or not _holds_blob(path, blob):
+            elif status != "M" or old_mode != new_mode or not self._is_unchanged(name, blob, name in filtered):
                 changed.add(name)
         return changed, gone
+
+    def _is_unchanged(self, name: str, blob: str, is_filtered: bool) -> bool:
+        """Git calls an untouched file changed if its line ends go against `.gitattributes`, or its filter uses salt."""
+        file = self.path / name
+        if file.is_symlink() or not os.access(file, os.R_OK):
+            return False
+        return _holds_blob(file, blob) or (is_filtered and _holds_blob(file, self.store.filters.smudge(name, blob)))
 
     def _new_files(self) -> set[str]:
         names = set(self._git("ls-files", "-oz", "--exclude-standard", *self._left_alone()).split("\0")[:-1])
@@ -137,10 +180,13 @@ class Checkout:
         unfilled = [f"/{path}/" for path in missing_submodules(self.store, self._held())]
         return [f"--exclude={pattern}" for pattern in (*self.store.ignored, *unfilled)]
 
-    def _update_index(self, names: Collection[str], *flags: str) -> None:
+    def _filtered(self, tree: str) -> Collection[str]:
+        return self.store.filters.of(self.store.listing(tree).paths) if self.store.filters.are_used else ()
+
+    def _update_index(self, names: Collection[str], *flags: str, env: Mapping[str, str] | None = None) -> None:
         if names:
             listing = os.fsencode("".join(f"{name}\0" for name in sorted(names)))
-            self._git("update-index", *flags, "-z", "--stdin", stdin=listing)
+            self._git("update-index", *flags, "-z", "--stdin", stdin=listing, env=env)
 
     def show_history(self, head: str) -> None:
         """Give the folder a new `.git` of its own, at the commit `head`, for someone who is about to work there."""
@@ -157,8 +203,11 @@ class Checkout:
         }
         fill(dot_git, files | ({"shallow": (store / "shallow").read_bytes()} if (store / "shallow").exists() else {}))
         shutil.copy2(self._index, dot_git / "index")
+        own_index = {"GIT_INDEX_FILE": str(dot_git / "index")}
         if pins(self.store, held := self._held()):
-            self._git("read-tree", "--reset", held, env={"GIT_INDEX_FILE": str(dot_git / "index")})
+            self._git("read-tree", "--reset", held, env=own_index)
+        # This git has no filters. It would call their files changed, and `git stash` would write the stored form.
+        self._update_index(self._filtered(held), "--skip-worktree", env=own_index)
 
     def write_handoff(self, files: Mapping[str, str]) -> None:
         fill(self.path / HANDOFF, {name: text.encode(errors="replace") for name, text in files.items()})
@@ -167,11 +216,23 @@ class Checkout:
         """Merge two trees. Returns the result, with conflict marks in it, and the paths that conflict."""
         self.reset(accepted)
         ancestor, accepted, work = (filled(self.store, tree) for tree in (ancestor, accepted, work))
-        labels = {f"GITHEAD_{accepted}": CONFLICT_MARK.lstrip("< "), f"GITHEAD_{work}": "this checkpoint"}
+        labels = {f"GITHEAD_{accepted}": _ACCEPTED, f"GITHEAD_{work}": _THIS}
         # Unlike `merge-tree --write-tree`, this takes plain trees and works with any git in use.
         self._git("merge-recursive", ancestor, "--", accepted, work, env=labels, ok=(0, 1))
         unmerged = {row.split("\t", 1)[1] for row in self._git("ls-files", "-uz").split("\0") if row}
-        return self.snapshot(), sorted(unmerged)
+        merged = {name for name in self.store.filters.of(unmerged) if self._merge_file(name, ancestor, work)}
+        return self.snapshot(), sorted(unmerged - merged | self.refused.keys())
+
+    def _merge_file(self, name: str, ancestor: str, work: str) -> bool:
+        """Merge the real content of a filtered file, which git has left as accepted. Returns whether all went in."""
+        versions = {"ancestor": self.store.read(ancestor, name), "work": self.store.read(work, name)}
+        if None in versions.values() or (self.path / name).is_symlink():
+            return False
+        with TemporaryDirectory(dir=self.store.path) as drafts:
+            fill(Path(drafts), {side: content or b"" for side, content in versions.items()})
+            labels = ("-L", _ACCEPTED, "-L", "", "-L", _THIS)
+            merge = ("merge-file", *labels, str(self.path / name), *versions)
+            return not try_git(Path(drafts), *merge, env=self.store.environment).returncode
 
     def delete(self) -> None:
         for path in (self.path, self._index, self._note):
@@ -210,13 +271,11 @@ class Checkout:
         if _BROKEN_INDEX.search(complaint):
             remove(self._index)
             git(self.path, "read-tree", filled(self.store, self._held()), env=env)
-        return git(self.path, *args, stdin=stdin, env=env, ok=ok)
+        with self.store.filters.explained():
+            return git(self.path, *args, stdin=stdin, env=env, ok=ok)
 
 
 def _holds_blob(path: Path, blob: str) -> bool:
-    """Byte for byte. Git itself reports a change in an untouched file whose line ends go against `.gitattributes`."""
-    if path.is_symlink() or not os.access(path, os.R_OK):
-        return False
     start = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % path.stat().st_size)
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: start).hexdigest() == blob

@@ -2,21 +2,26 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
+from tempfile import TemporaryFile
 from typing import IO
 
 from ..contract.errors import InputError
 
 _KEPT = (
-    *("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_SSH", "GIT_EXEC_PATH"),
+    *("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_SSH", "GIT_LFS_", "GIT_EXEC_PATH"),
     *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"),
 )
+NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
 # A reftable has one lock for all refs, which any other git of the user's may hold for a moment.
 _PATIENCE = ("-c", "reftable.lockTimeout=10000")
+
+Invocation = tuple[Path, Sequence[str], Mapping[str, str]]
+"""A folder, git's arguments and more variables."""
 
 
 class GitError(Exception):
@@ -30,7 +35,11 @@ class _Process(subprocess.Popen[bytes]):
 
 
 def start_git(
-    cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: int | IO[bytes] = PIPE, stderr: int = PIPE
+    cwd: Path,
+    *args: str,
+    env: Mapping[str, str] | None = None,
+    stdin: int | IO[bytes] = PIPE,
+    stderr: int | IO[bytes] = PIPE,
 ) -> subprocess.Popen[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
     return _Process(
@@ -56,19 +65,21 @@ def try_git(
     return subprocess.CompletedProcess(process.args, process.returncode, output, complaints)
 
 
-def copy_objects(source: Path, env: Mapping[str, str], revisions: Iterable[str], target: Path) -> None:
-    """Copy what these revisions reach from one repository to another. It streams, since a file may be of any size."""
-    # The pack is taken apart at once, so deltas and compression would be wasted.
-    pack = ("pack-objects", "-q", "--revs", "--stdout", "--window=0", "--compression=0")
-    with start_git(source, *pack, env=env) as packer:
-        assert packer.stdin and packer.stdout and packer.stderr
-        with suppress(BrokenPipeError), packer.stdin:
-            packer.stdin.write("".join(f"{revision}\n" for revision in revisions).encode())
-        with start_git(target, "unpack-objects", "-q", stdin=packer.stdout) as unpacker:
-            packer.stdout.close()
-            complaints = packer.stderr.read() + unpacker.communicate()[1]
-    if packer.returncode or unpacker.returncode:
-        raise GitError(f"git could not copy objects to {target}: {complaints.decode(errors='replace').strip()}")
+def pipe(first: Invocation, second: Invocation, stdin: bytes = b"") -> str:
+    """The output of one git command that reads another's. It streams, since a file may be of any size."""
+    with TemporaryFile() as errors:
+        with start_git(first[0], *first[1], env=first[2], stderr=errors) as writer:
+            assert writer.stdin and writer.stdout
+            with suppress(BrokenPipeError), writer.stdin:
+                writer.stdin.write(stdin)
+            with start_git(second[0], *second[1], env=second[2], stdin=writer.stdout) as reader:
+                writer.stdout.close()
+                output, complaints = reader.communicate()
+        if writer.returncode or reader.returncode:
+            errors.seek(0)
+            cause = (errors.read() + complaints).decode(errors="replace").strip()
+            raise GitError(f"git {first[1][0]} | git {second[1][0]} failed: {cause}")
+    return output.decode().strip()
 
 
 def git_bytes(

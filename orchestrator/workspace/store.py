@@ -10,26 +10,35 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from .attributes import fixed_attributes
 from .credentials import dotenv_files
 from .folders import fill
-from .git import copy_objects, git, git_bytes
-from .trees import FOLDER, GITLINK, NO_USER_CONFIG, Entry, Trees
+from .git import NO_USER_CONFIG, git, git_bytes, pipe, resolve
+from .trees import FOLDER, GITLINK, Entry, Trees
 
 HANDOFF = ".nextleg"
 _IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
-# An agent's .gitattributes may not choose a program to run, hide a file's lines from the diff, or make git give up.
-_ATTRIBUTES = "* !filter !diff !merge !working-tree-encoding\n"
-_CONFIG = f"[core]\n\texcludesFile = {os.devnull}\n\tattributesFile = {os.devnull}\n\tsafecrlf = false\n"
+# Git streams a file above the threshold, and leaves its lines out of a diff.
+_CONFIG = f"""[core]
+\texcludesFile = {os.devnull}
+\tattributesFile = {os.devnull}
+\tsafecrlf = false
+\tbigFileThreshold = 50m
+"""
 _NOBODY = {"NAME": "nextleg", "EMAIL": "nextleg@localhost"}
 
 
 class Store(Trees):
-    def __init__(self, path: Path, repository: Path, ignored: Iterable[str] = ()) -> None:
-        """Open the store at `path`, making it if need be. It borrows the objects of `repository`."""
-        super().__init__(path)
-        self.repository = repository
+    def __init__(self, path: Path, repository: Path, ignored: Iterable[str] = (), base: str | None = None) -> None:
+        """Open the store at `path`, making it if need be. It borrows the objects of `repository`.
+
+        The `.gitattributes` of `base`, by default of HEAD, decide for good which files are filtered.
+        """
+        super().__init__(path, repository)
         if not (path / "ready").exists():
             self._create()
+        if not (path / "info/base").exists():
+            self._fix_attributes(resolve(repository, base or "HEAD"))
         self.ignore(ignored)
 
     def _create(self) -> None:
@@ -42,20 +51,37 @@ class Store(Trees):
         with (self.path / "config").open("a") as config:
             config.write(_CONFIG)
         self.borrow(self.source / "objects")
-        (self.path / "info/attributes").write_text(_ATTRIBUTES)
         if (self.source / "shallow").exists():
             shutil.copy(self.source / "shallow", self.path)
         # Builds take their version from `git describe`.
         tags = git_bytes(self.repository, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
         (self.path / "info/tags").write_bytes(tags)
-        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
-        personal = git(self.repository, "config", "--path", "core.excludesFile", ok=(0, 1)) or usual
-        lists = [
-            path for path in (self.repository / personal, self.source / "info/exclude") if os.access(path, os.R_OK)
-        ]
-        rules = [path.read_bytes() for path in lists if path.is_file()]
+        rules = self._users_rules("core.excludesFile", "ignore", "exclude")
         (self.path / "info/exclude").write_bytes(b"\n".join([*rules, *map(str.encode, _IGNORED_BY_DEFAULT), b""]))
         (self.path / "ready").touch()
+
+    def _users_rules(self, setting: str, usual_name: str, name_in_clone: str) -> list[bytes]:
+        """The user's own ignore rules or attributes: those for all their repositories, and those of this clone."""
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / usual_name
+        personal = git(self.repository, "config", "--path", setting, ok=(0, 1)) or usual
+        files = (self.repository / personal, self.source / "info" / name_in_clone)
+        return [file.read_bytes() if os.access(file, os.R_OK) and file.is_file() else b"" for file in files]
+
+    def _fix_attributes(self, base: str | None) -> None:
+        personal, of_clone = self._users_rules("core.attributesFile", "attributes", "attributes")
+        files, submodules = [("", personal)], []
+        # In the user's clone, since git on the store needs the attributes.
+        rows = git(self.repository, "ls-tree", "-rz", base).split("\0")[:-1] if base else []
+        for facts, path in sorted((row.split("\t", 1) for row in rows), key=lambda row: row[1].count("/")):
+            folder, _, name = path.rpartition("/")
+            if facts.startswith(GITLINK):
+                submodules.append(path)
+            elif name == ".gitattributes" and facts.startswith("100"):
+                files.append((folder, git_bytes(self.repository, "cat-file", "blob", facts.split()[2])))
+        texts = [(folder, os.fsdecode(content)) for folder, content in [*files, ("", of_clone)]]
+        (self.path / "info/attributes").write_bytes(os.fsencode(fixed_attributes(texts, submodules)))
+        if base:
+            (self.path / "info/base").write_text(base)
 
     @cached_property
     def source(self) -> Path:
@@ -105,30 +131,6 @@ class Store(Trees):
         # A partial clone need not have every object.
         return self.git("mktree", "-z", "--missing", stdin=os.fsencode("".join(rows)))
 
-    def save(self, content: bytes, kind: str = "blob") -> str:
-        return self.git("hash-object", "-w", "-t", kind, "--stdin", stdin=content)
-
-    def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
-        """`tree` with these files set to a mode and object id, or removed."""
-        if not entries:
-            return tree
-        index = self.path / f"index-{os.urandom(8).hex()}"
-        env = {"GIT_INDEX_FILE": str(index)}
-        removals_first = sorted(entries.items(), key=lambda item: item[1] is not None)
-        rows = "".join(f"{' '.join(entry or ('0', '0' * len(tree)))}\t{path}\0" for path, entry in removals_first)
-        try:
-            self.git("read-tree", tree, env=env)
-            self.git("update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=env)
-            return self.git("write-tree", env=env)
-        finally:
-            index.unlink(missing_ok=True)
-
-    def overlay(self, tree: str, source: str, paths: Iterable[str]) -> str:
-        """`tree` with `paths` as they are in `source`. Those that `source` lacks are removed."""
-        wanted = set(paths)
-        differences = self.differences(tree, source) if wanted else {}
-        return self.edit(tree, {path: entry for path, entry in differences.items() if path in wanted})
-
     def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
         text = message.replace("\0", "").rstrip("\n") + "\n"
         flags = [flag for parent in parents if parent for flag in ("-p", parent)]
@@ -146,7 +148,10 @@ class Store(Trees):
 
     def send(self, commit: str, known: str | None) -> None:
         """Copy `commit` to the user's repository, which already has `known`."""
-        copy_objects(self.path, self.environment, [commit, f"^{known}"] if known else [commit], self.repository)
+        revisions = f"{commit}\n^{known}\n" if known else f"{commit}\n"
+        # The pack is taken apart at once, so deltas and compression would be wasted.
+        pack = ["pack-objects", "-q", "--revs", "--stdout", "--window=0", "--compression=0"]
+        pipe((self.path, pack, self.environment), (self.repository, ["unpack-objects", "-q"], {}), revisions.encode())
 
 
 def _lines(path: Path) -> list[str]:

@@ -1,4 +1,7 @@
-"""Reading and comparing the trees of a bare repository."""
+"""Reading, comparing and editing the trees of a bare repository.
+
+A tree holds a filtered file in its stored form. Whatever is read or compared here is the real content.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -7,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..contract.evidence import Change
-from .git import git, git_bytes, try_git
+from .filters import Filters
+from .git import git, git_bytes
 
 FOLDER, GITLINK = "040000", "160000"
-NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 
 Entry = tuple[str, str]
 """A mode and an object id."""
@@ -25,13 +28,18 @@ class Listing(NamedTuple):
 
 
 class Trees:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, repository: Path) -> None:
         self.path = path
-        self.environment = {"GIT_DIR": str(path), **NO_USER_CONFIG}
+        self.repository = repository
+        self.filters = Filters(path, repository)
         # A tree never changes, and several gates ask about the same few in one round.
         self.listing = lru_cache(maxsize=4)(self._listing)
         self.differences = lru_cache(maxsize=16)(self._differences)
         self.changes = lru_cache(maxsize=16)(self._changes)
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return self.filters.environment
 
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return git(self.path, *args, stdin=stdin, env={**self.environment, **(env or {})})
@@ -43,12 +51,17 @@ class Trees:
         return not self.git("cat-file", "--batch-check", stdin=f"{tree}\n".encode()).endswith("missing")
 
     def read(self, tree: str, path: str) -> bytes | None:
-        found = try_git(self.path, "cat-file", "blob", f"{tree}:{path}", env=self.environment)
-        return None if found.returncode else found.stdout
+        """A file's content as a checkout would hold it, or None if `tree` has no such file."""
+        listing = self.listing(tree)
+        if path not in listing.paths or path in listing.pins:
+            return None
+        with self.filters.explained():
+            return self.git_bytes("cat-file", "--filters", f"{tree}:{path}")
 
     def read_all(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
         """The content of those paths that are files in `tree`."""
         wanted = [path for path in paths if "\n" not in path]
+        tree = self.with_real_content(tree, wanted)
         question = os.fsencode("".join(f"{tree}:{path}\n" for path in wanted))
         answer = self.git_bytes("cat-file", "--batch", stdin=question) if wanted else b""
         contents, at = {}, 0
@@ -99,7 +112,8 @@ class Trees:
         return {path: None if status == "D" else (mode, target) for (_, mode, _, target, status), path in rows}
 
     def _changes(self, before: str, after: str) -> list[Change]:
-        listing = self.git("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", before, after)
+        pair = self._real_pair(before, after)
+        listing = self.git("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", *pair)
         fields = iter(listing.split("\0")[:-1])
         statuses, changes = {}, []
         for field in fields:
@@ -112,5 +126,50 @@ class Trees:
         return changes
 
     def diff(self, before: str, after: str) -> str:
-        patch = self.git_bytes("-c", "core.quotePath=false", "diff-tree", "-p", "-M", before, after)
+        patch = self.git_bytes("-c", "core.quotePath=false", "diff-tree", "-p", "-M", *self._real_pair(before, after))
         return patch.decode(errors="replace")
+
+    def _real_pair(self, *trees: str) -> list[str]:
+        paths = self.differences(*trees) if self.filters.are_used else ()
+        return [self.with_real_content(tree, paths) for tree in trees]
+
+    def with_real_content(self, tree: str, paths: Iterable[str]) -> str:
+        """`tree` with those of these paths that are filtered in their real form. Only to be read, never committed."""
+        filtered = self.filters.of(paths)
+        entries = self.entries(tree) if filtered else {}
+        files = {path: entries[path] for path in filtered if path in entries and _is_file(entries[path])}
+        return self.edit(tree, {path: (mode, self.filters.smudge(path, blob)) for path, (mode, blob) in files.items()})
+
+    def save(self, content: bytes, kind: str = "blob") -> str:
+        return self.git("hash-object", "-w", "-t", kind, "--stdin", stdin=content)
+
+    def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
+        """`tree` with these files set to a mode and object id, or removed. The ids are of the stored form."""
+        if not entries:
+            return tree
+        index = self.path / f"index-{os.urandom(8).hex()}"
+        env = {"GIT_INDEX_FILE": str(index)}
+        removals_first = sorted(entries.items(), key=lambda item: item[1] is not None)
+        rows = "".join(f"{' '.join(entry or ('0', '0' * len(tree)))}\t{path}\0" for path, entry in removals_first)
+        try:
+            self.git("read-tree", tree, env=env)
+            self.git("update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=env)
+            return self.git("write-tree", env=env)
+        finally:
+            index.unlink(missing_ok=True)
+
+    def put(self, tree: str, entries: Mapping[str, Entry]) -> str:
+        """As `edit`, for blobs of real content, in a tree that is only to be checked out."""
+        # LFS hands on whatever is not a pointer.
+        stored = {p: (entries[p][0], self.filters.clean(p, entries[p][1])) for p in self.filters.besides_lfs(entries)}
+        return self.edit(tree, {**entries, **stored})
+
+    def overlay(self, tree: str, source: str, paths: Iterable[str]) -> str:
+        """`tree` with `paths` as they are in `source`. Those that `source` lacks are removed."""
+        wanted = set(paths)
+        differences = self.differences(tree, source) if wanted else {}
+        return self.edit(tree, {path: entry for path, entry in differences.items() if path in wanted})
+
+
+def _is_file(entry: Entry) -> bool:
+    return entry[0].startswith("100")

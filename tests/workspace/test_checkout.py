@@ -2,34 +2,14 @@
 
 import os
 import shutil
-import subprocess
 
 import pytest
 
 from nextleg.orchestrator.proof.touches import stamp, touched
-from nextleg.orchestrator.workspace.checkout import CONFLICT_MARK, Checkout, remove
+from nextleg.orchestrator.workspace.checkout import CONFLICT_MARK, remove
 from nextleg.orchestrator.workspace.git import GitError
 from nextleg.orchestrator.workspace.store import Store
-
-
-def sh(folder, script):
-    return subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
-
-
-class Desk:
-    def __init__(self, project, ignored=()):
-        self.store = Store(project.root / "store", project.repo, ignored)
-        self.head = project.git("rev-parse", "HEAD")
-        self.base = self.store.work_of(self.head)
-        self.checkout = Checkout(self.store, project.root / "work")
-        self.path = self.checkout.path
-        self.checkout.reset(self.base)
-        self.checkout.show_history(self.head)
-
-    def after(self, script):
-        sh(self.path, script)
-        return {change.path: change.status for change in self.store.changes(self.base, self.checkout.snapshot())}
-
+from support.checkouts import Desk, sh
 
 EDIT = "echo more >> slug.py"
 EDITED = {"slug.py": "changed"}
@@ -171,16 +151,7 @@ def test_line_ends_follow_gitattributes_and_make_no_false_change(project):
     assert (desk.path / "run.bat").read_bytes() == b"echo\r\n"
     assert desk.after("touch legacy.txt run.bat") == {}
     assert desk.after(r"printf 'more\r\n' >> run.bat") == {"run.bat": "changed"}
-    assert desk.store.read(desk.checkout.snapshot(), "run.bat") == b"echo\nmore\n"
-
-
-def test_lfs_pointers_stay_pointers(project):
-    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12\n"
-    project.commit({"big.bin": pointer, ".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
-    project.git("config", "filter.lfs.required", "true")
-    desk = Desk(project)
-    assert (desk.path / "big.bin").read_text() == pointer
-    assert desk.after("touch big.bin") == {}
+    assert desk.store.git_bytes("cat-file", "blob", f"{desk.checkout.snapshot()}:run.bat") == b"echo\nmore\n"
 
 
 def test_git_describe_works_in_a_checkout(project):

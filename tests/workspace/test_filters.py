@@ -1,0 +1,214 @@
+"""Checkouts hold real content and trees the stored form, by the filters of the user's clone and the base."""
+
+import hashlib
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from nextleg.orchestrator.proof.trees import Files
+from nextleg.orchestrator.workspace.attributes import fixed_attributes
+from nextleg.orchestrator.workspace.checkout import CONFLICT_MARK, Checkout
+from nextleg.orchestrator.workspace.filters import FilterError
+from nextleg.orchestrator.workspace.git import git
+from nextleg.orchestrator.workspace.store import Store
+from support.checkouts import Desk, sh
+from support.needs import need
+
+ROT13 = "tr a-zA-Z n-za-mN-ZA-M"
+
+
+def encrypt(project, clean=ROT13, smudge=ROT13, text="hello\n"):
+    project.git("config", "filter.crypt.clean", clean)
+    project.git("config", "filter.crypt.smudge", smudge)
+    project.commit({".gitattributes": "private/** filter=crypt\n", "private/a.txt": text})
+    return project
+
+
+def stored(desk, path, tree=None):
+    return desk.store.git_bytes("cat-file", "blob", f"{tree or desk.checkout.snapshot()}:{path}")
+
+
+def test_checkouts_and_gates_get_real_content_and_trees_the_stored_form(project):
+    desk = Desk(encrypt(project))
+    assert desk.after("grep -q hello private/a.txt; echo more >> private/a.txt; echo new > private/b.txt")
+    tree = desk.checkout.snapshot()
+    assert (stored(desk, "private/a.txt"), stored(desk, "private/b.txt")) == (b"uryyb\nzber\n", b"arj\n")
+    assert desk.store.read(tree, "private/b.txt") == b"new\n"
+    assert Files(desk.store, tree).text("private/a.txt") == "hello\nmore\n"
+    assert Files(desk.store, tree).holding(b"more") == ["private/a.txt"]
+    assert " hello\n+more\n" in desk.store.diff(desk.base, tree)
+    desk.checkout.reset(desk.store.put(tree, {"private/a.txt": ("100644", desk.store.save(b"planted"))}))
+    assert (desk.path / "private/a.txt").read_text() == "planted"
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        "rm .gitattributes",
+        "echo '* -filter' > private/.gitattributes",
+        "echo '* filter=other text eol=crlf' > .gitattributes",
+        "git config filter.crypt.clean cat",
+        "echo 'touch ../ran; cat' > crypt.sh",
+    ],
+)
+def test_the_work_changes_neither_what_is_filtered_nor_by_what(project, deed):
+    project.commit({"crypt.sh": ROT13})
+    project.git("config", "filter.other.clean", f"touch {project.root}/ran; cat")
+    desk = Desk(encrypt(project, "sh crypt.sh", "sh crypt.sh"))
+    desk.after(rf"{deed}; printf 'new\r\n' > private/b.txt")
+    assert stored(desk, "private/b.txt") == b"arj\r\n"
+    assert not (project.root / "ran").exists()
+
+
+def test_attributes_are_those_of_the_base_wherever_the_user_goes(project):
+    base = encrypt(project).git("rev-parse", "HEAD")
+    project.commit({".gitattributes": None})
+    Store(project.root / "store", project.repo, base=base)
+    assert Store(project.root / "store", project.repo).filters.of(["private/b", "b"]) == {"private/b": "crypt"}
+
+
+def test_the_users_own_attributes_and_global_filters_count(project, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project.root / "gitconfig"))
+    project.git("config", "--global", "crypt.to", "n-za-m")
+    project.git("config", "--global", "filter.crypt.clean", 'tr a-z "$(git config crypt.to)"')
+    sh(project.repo, "mkdir -p .git/info; echo '*.key filter=crypt' > .git/info/attributes")
+    desk = Desk(project)
+    desk.after("echo new > a.key")
+    assert stored(desk, "a.key") == b"arj\n"
+
+
+FOLDERS = ["", "a", "a/b c", "[a]"]
+PATHS = [f"{folder}/{name}".lstrip("/") for folder in FOLDERS for name in ("x", "y.txt", "d/x", "p q")]
+RULES = st.tuples(
+    st.sampled_from(["*", "x", "/x", "d/x", "d/", "d/**", "**/x", "*.txt", '"p q"', "!x", "# x", "[attr]secret"]),
+    st.sampled_from(["filter=one", "filter=two text", "-filter", "!filter", "secret", "-secret", "ident", "binary"]),
+)
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.lists(RULES.map(" ".join), max_size=3).map("\r\n".join), min_size=4, max_size=4))
+def test_fixed_attributes_mean_what_git_reads_in_the_base(project, texts):
+    def answer():
+        return git(project.repo, "check-attr", "filter", "ident", "--", *PATHS)
+
+    (fixed := project.repo / ".git/info/attributes").unlink(missing_ok=True)
+    for folder, text in zip(FOLDERS, texts, strict=True):
+        (project.repo / folder).mkdir(exist_ok=True)
+        (project.repo / folder / ".gitattributes").write_text(text)
+    expected = answer()
+    fixed.parent.mkdir(exist_ok=True)
+    fixed.write_text(fixed_attributes(zip(FOLDERS, texts, strict=True), []))
+    assert answer() == expected
+
+
+def test_a_filter_with_salt_makes_no_false_change(project):
+    desk = Desk(encrypt(project, clean="echo $$; cat", smudge="sed 1d"))
+    assert desk.after("touch private/a.txt") == {}
+
+
+def test_an_agents_git_leaves_filtered_files_alone(project):
+    desk = Desk(encrypt(project))
+    assert sh(desk.path, "touch private/a.txt; git status --porcelain") == ""
+    assert sh(desk.path, "echo x >> slug.py; git stash -q; git checkout -q .; cat private/a.txt") == "hello"
+
+
+def test_a_file_that_its_filter_rejects_is_refused_until_it_is_mended(project):
+    desk = Desk(encrypt(project, clean=": made-up-password; grep -v broken >/dev/null && echo uryyb"))
+    assert desk.after("echo broken > private/b.txt; echo x | tee c private/d") == {"c": "added", "private/d": "added"}
+    assert list(desk.checkout.refused) == ["private/b.txt"]
+    why = desk.checkout.refused["private/b.txt"]
+    assert "crypt" in why and "made-up-password" not in why
+    assert "private/b.txt" in desk.after("echo mended >> private/b.txt") and not desk.checkout.refused
+
+
+def test_a_filter_that_cannot_give_the_content_blocks(project):
+    with pytest.raises(FilterError, match=r"no key.*private/a\.txt") as raised:
+        Desk(encrypt(project, smudge="echo no key >&2; false"))
+    assert raised.value.state == "blocked"
+
+
+def test_nothing_is_stored_under_a_filter_that_is_not_set_up(project):
+    encrypt(project).git("config", "--rename-section", "filter.crypt", "filter.locked")
+    desk = Desk(project)
+    assert desk.after("echo clear | tee -a private/a.txt private/b.txt c") == {"c": "added"}
+    assert sorted(desk.checkout.refused) == ["private/a.txt", "private/b.txt"]
+    project.git("config", "--rename-section", "filter.locked", "filter.crypt")
+    resumed = Checkout(Store(desk.store.path, project.repo), desk.path)
+    tree = resumed.snapshot()
+    assert [change.path for change in desk.store.changes(desk.base, tree)] == ["c"]
+    assert not resumed.is_as_snapshot(tree)
+    resumed.reset(tree)
+    assert (desk.path / "private/a.txt").read_text() == "hello\n"
+
+
+@pytest.mark.parametrize(("line", "conflicts"), [(5, []), (1, ["private/a.txt"])])
+def test_filtered_files_are_merged_by_their_real_content(project, line, conflicts):
+    desk = Desk(encrypt(project, "base64", "base64 -d", text="1\n2\n3\n4\n5\n"))
+
+    def tree_with(line, text):
+        desk.checkout.reset(desk.base)
+        sh(desk.path, f"sed s/{line}/{text}/ private/a.txt > new; mv new private/a.txt")
+        return desk.checkout.snapshot()
+
+    tree, found = desk.checkout.merge(desk.base, tree_with(1, "ours"), tree_with(line, "theirs"))
+    text = desk.store.read(tree, "private/a.txt").decode()
+    assert found == conflicts and "ours" in text and "theirs" in text and (CONFLICT_MARK in text) == bool(conflicts)
+    assert b"ours" not in stored(desk, "private/a.txt", tree)
+
+
+def test_ident_and_encodings_are_converted_both_ways(project):
+    (project.repo / "wide.txt").write_text("one\n", "utf-16-le")
+    project.commit({".gitattributes": "wide.txt working-tree-encoding=UTF-16LE\nid.c ident\n", "id.c": "$Id$\n"})
+    desk = Desk(project)
+    assert (desk.path / "wide.txt").read_text("utf-16-le") == "one\n" and "$Id: " in (desk.path / "id.c").read_text()
+    desk.after(r"printf 'x\0' >> wide.txt; echo more >> id.c")
+    assert (stored(desk, "wide.txt"), stored(desk, "id.c")) == (b"one\nx", b"$Id$\nmore\n")
+    desk.after("printf x >> wide.txt")
+    assert "failed to encode" in desk.checkout.refused["wide.txt"]
+
+
+@pytest.fixture
+def with_lfs(project):
+    need("git-lfs", "apt-get install git-lfs")
+    project.git("lfs", "install", "--local", "--skip-repo")
+    project.commit({".gitattributes": "*.csv filter=lfs diff=lfs merge=lfs -text\n", "data.csv": "1,a\n"})
+    return project
+
+
+def test_rows_added_to_an_lfs_file_reach_the_users_clone_whole(with_lfs):
+    desk = Desk(with_lfs)
+    desk.after("seq 2000 >> data.csv")
+    content = (desk.path / "data.csv").read_bytes()
+    assert content.startswith(b"1,a\n1\n") and hashlib.sha256(content).hexdigest().encode() in stored(desk, "data.csv")
+    tree = desk.checkout.snapshot()
+    assert [change.lines for change in desk.store.changes(desk.base, tree)] == [2000]
+    desk.store.send(commit := desk.store.commit(tree, [desk.head], "Rows"), desk.head)
+    shutil.rmtree(desk.store.path)
+    with_lfs.git("merge", "-q", commit)
+    assert (with_lfs.repo / "data.csv").read_bytes() == content
+
+
+def test_an_lfs_file_whose_content_is_missing_blocks(with_lfs):
+    shutil.rmtree(with_lfs.repo / ".git/lfs/objects")
+    with pytest.raises(FilterError, match=r"data\.csv.*git lfs pull"):
+        Desk(with_lfs)
+
+
+def test_a_row_added_to_an_lfs_pointer_is_refused(with_lfs, monkeypatch):
+    monkeypatch.setenv("GIT_LFS_SKIP_SMUDGE", "1")
+    desk = Desk(with_lfs)
+    assert desk.after("echo 2,b >> data.csv") == {}
+    assert "LFS pointer" in desk.checkout.refused["data.csv"]
+
+
+def test_git_crypt_encrypts_with_the_key_in_the_users_clone(project):
+    need("git-crypt", "apt-get install git-crypt")
+    project.git("crypt", "init")
+    project.commit({".gitattributes": "private/** filter=git-crypt diff=git-crypt\n", "private/a.txt": "hello\n"})
+    desk = Desk(project)
+    desk.after("cp private/a.txt private/b.txt")
+    assert (desk.path / "private/b.txt").read_text() == "hello\n"
+    assert stored(desk, "private/b.txt").startswith(b"\0GITCRYPT\0")
+    assert stored(desk, "private/b.txt") == stored(desk, "private/a.txt", desk.base)
