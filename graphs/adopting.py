@@ -47,7 +47,7 @@ def _begins_at(repository: Path, tip: str, base: str | None) -> bool:
 
 def record_adoption(ledger: Ledger, found: Found, repository: Path, home: Path, chosen: list[Record]) -> None:
     manifest, branch = found.manifest, f"nextleg/{ledger.run}"
-    store = Store(run_folder(home, ledger.run) / "store", repository)
+    store = Store(run_folder(home, ledger.run) / "store", repository, base=manifest.base)
     base_tree, work = store.work_of(manifest.base), store.work_of(found.tip)
     added = ledger.add(
         Started(folder=str(repository), title=manifest.title, base=manifest.base, base_tree=base_tree, branch=branch),

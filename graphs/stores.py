@@ -24,7 +24,7 @@ def open_store(ledger: Ledger, home: Path) -> Store:
         raise InputError(f"The repository of run {ledger.run} is no longer at {repository}. {remedy}")
     learn_carried_secrets(ledger, home, repository)
     carried = board.goal.carry if board.contract else []
-    store = Store(run_folder(home, ledger.run) / "store", repository, ignored=carried)
+    store = Store(run_folder(home, ledger.run) / "store", repository, ignored=carried, base=board.started.base)
     if queued:
         remote.link(ledger, store)
     if not (store.has(board.tree) and store.has(board.started.base_tree)):

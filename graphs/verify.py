@@ -70,7 +70,7 @@ def verify(
     with open_ledger(home=home) as ledger, _workshop(run_folder(home, ledger.run)) as workshop:
         ledger.listeners += [on_record] if on_record else []
         ledger.secrets.add(carried_secrets(case.repository, case.base, case.goal.carry))
-        store = Store(workshop / "store", case.repository, case.goal.carry)
+        store = Store(workshop / "store", case.repository, case.goal.carry, case.base)
         caller = make_caller(
             ledger,
             players,

@@ -34,7 +34,7 @@ class ExamChange:
         store, work = self.exam.work.store, self.exam.work
         tree = store.overlay(work.tree, self.exam.before.tree, {*self.whole} - keep)
         parts = {path: text for path, text in self.parts.items() if path not in keep}
-        return store.edit(tree, {path: ("100755", store.save(as_bytes(text))) for path, text in parts.items()})
+        return store.put(tree, {path: ("100755", store.save(as_bytes(text))) for path, text in parts.items()})
 
 
 def exam_change(exam: Exam, now: Report | None, unlocked: list[str], own_work: list[str]) -> ExamChange:

@@ -95,4 +95,4 @@ def _hollowed(sitting: Sitting) -> str | None:
     if not (emptied := {*others} - kept) or any(path in mentions for path in kept):
         return None
     blobs = {True: store.save(_HOLLOW_MODULE), False: store.save(b"")}
-    return store.edit(sitting.claim.tree, {path: ("100755", blobs[path.endswith(".py")]) for path in emptied})
+    return store.put(sitting.claim.tree, {path: ("100755", blobs[path.endswith(".py")]) for path in emptied})

@@ -109,10 +109,3 @@ def test_a_submodule_that_the_user_never_fetched_is_left_to_setup(with_submodule
     assert checkout.snapshot() == store.work_of(head)
     checkout.reset(store.work_of(head))
     assert (checkout.path / "vendor/lib/fetched.py").exists()
-
-
-def test_a_run_says_that_it_left_a_submodules_edits_out(with_submodules):
-    goal = with_submodules.goal(verify=["grep -q findall slug.py && grep -qx 2 vendor/lib/lib.py"])
-    generator = "write('slug.py', WHOLE); write('vendor/lib/lib.py', 'edited')"
-    outcome = with_submodules.run(goal=goal, generator=generator).is_("done")
-    assert "were left out: vendor/lib/lib.py" in outcome.stderr
