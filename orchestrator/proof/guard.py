@@ -52,8 +52,10 @@ def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, fi
     tree = store.overlay(tree, before, refused)
 
     present = [path for path, entry in store.differences(before, tree).items() if entry]
-    written = store.read_all(tree, [path for path in present if path not in large])
-    if leaks := _leaks(store, secrets, before, tree, written, [path for path in large if path in allowed]):
+    real = store.differences(before, store.with_real_content(tree, present))
+    unread = _large(store, {path: real.get(path) for path in present})
+    written = store.read_all(tree, [path for path in present if path not in unread])
+    if leaks := _leaks(store, secrets, before, tree, written, unread):
         names = listed(f"{path} ({name})" for path, name in leaks.items())
         text = f"The value of a secret is written in {names}. Take it out, and read it from the environment."
         problems.append(Problem(kind="secret", text=text, paths=list(leaks)))
@@ -86,7 +88,7 @@ def _outside(changes: list[Change], *bounds: list[str]) -> list[Change]:
 
 
 def _large(store: Store, entries: Mapping[str, Entry | None]) -> list[str]:
-    """The files above the limit, by their size as stored: none is read, and one under Git LFS is only a pointer."""
+    """The files above the limit, by the size of their blobs: none is read, and Git LFS stores only a pointer."""
     blobs = {path: entry[1] for path, entry in entries.items() if entry and entry[0] != GITLINK}
     ids = "".join(f"{blob}\n" for blob in blobs.values()).encode()
     sizes = store.git("cat-file", "--batch-check=%(objectsize)", stdin=ids).splitlines() if ids else []
@@ -102,9 +104,9 @@ def _leaks(
         value = os.fsencode(text)
         line = max(value.splitlines(), key=len)
         holders = [path for path, content in written.items() if value in content or text in path]
-        holders += [path for path in Files(store, tree).holding(line) if path in unread] if unread else []
+        holders += [path for path in Files(store, tree).holding(line, unread) if path in unread] if unread else []
         # A value that the repository holds already is not the work's leak.
-        if holders and not Files(store, before).holding(line):
+        if holders and not Files(store, before).holding(line, holders):
             leaks = dict.fromkeys(holders, name) | leaks
     return leaks
 

@@ -51,13 +51,10 @@ class Files:
         self._texts.update({path: as_text(found[path]) if path in found else None for path in unread})
         return {path: text for path in wanted if (text := self._texts[path]) is not None}
 
-    @lazy
-    def _searchable(self) -> str:
-        return self.store.with_real_content(self.tree, self.store.filters.besides_lfs(self.paths))
-
-    def holding(self, needle: bytes) -> list[str]:
-        """The files in which `needle`, a single line, occurs."""
-        search = ("grep", "-lzF", "-f", "-", self._searchable)
+    def holding(self, needle: bytes, even_in: Iterable[str] = ()) -> list[str]:
+        """The files in which `needle`, a single line, occurs. Of the LFS files, only those `even_in` are searched."""
+        real = self.store.with_real_content(self.tree, [*self.store.filters.besides_lfs(self.paths), *even_in])
+        search = ("grep", "-lzF", "-f", "-", real)
         found = git_bytes(self.store.path, *search, stdin=needle, env=self.store.environment, ok=(0, 1))
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
 
