@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from ..contract.errors import InputError
-from ..proof.trees import listed
+from ..contract.text import one_line
 from ..workspace.git import GitError, git, git_bytes, resolve, start_git
 
 # Spelt out, since the user's settings may choose otherwise.
@@ -62,15 +62,15 @@ class Worktree:
         changes = self._changes(old, new)
         status = self._list("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
         if edited := [row[3:] for row in status if row[3:] in changes]:
-            remedy = "Commit or stash them, then apply again."
-            raise InputError(f"You have uncommitted changes in {listed(edited)}. Nothing was changed. {remedy}")
+            where, remedy = one_line(", ".join(edited), 500), "Commit or stash them, then apply again."
+            raise InputError(f"You have uncommitted changes in {where}. Nothing was changed. {remedy}")
         # By inode, since a disk may take two spellings for one name.
         leaving = {_inode(self.root / path) for path in self._files(p for p, how in changes.items() if how == "D")}
         added = (path for path, how in changes.items() if how == "A")
         in_the_way = {file for path in added for file in self._standing_at(path) if _inode(file) not in leaving}
-        if names := sorted(str(file.relative_to(self.root)) for file in in_the_way):
+        if names := ", ".join(sorted(str(file.relative_to(self.root)) for file in in_the_way)):
             raise InputError(
-                f"The work would replace {listed(names)}, which git does not track under that name. "
+                f"The work would replace {one_line(names, 500)}, which git does not track under that name. "
                 "Nothing was changed. Move that away, then apply again."
             )
 
