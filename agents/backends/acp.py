@@ -8,6 +8,7 @@ from pathlib import Path
 from ...orchestrator.contract.errors import InputError, missing_extra
 from ...orchestrator.contract.options import Options
 from ...orchestrator.workspace.shell import Command
+from .logins import read_json
 from .program import find_program, running
 from .program_home import Home, json_keys, private_home
 from .protocol import Host, Reply, Request
@@ -31,13 +32,12 @@ class AcpAgent:
     def answer(self, request: Request, host: Host) -> Reply:
         from .acp_session import converse
 
-        logins = {name: _gemini_home() / name for name in _GEMINI_LOGINS if self._is_gemini}
-        with private_home(request, logins) as home:
+        with private_home(request) as home:
             env, keys = (_furnish_gemini(home, request), _GEMINI_KEYS) if self._is_gemini else ({}, ())
             access = home.access(request, self._options, self._program, keys, files_named_in(self._words))
             command = Command(self._words, request.cwd, request.folder / "stderr.txt", env=env, access=access)
             with running(host, command):
-                return converse(self._program.name, command, request, host, home.return_renewed_logins)
+                return converse(self._program.name, command, request, host)
 
 
 def _gemini_home() -> Path:
@@ -51,4 +51,8 @@ def _furnish_gemini(home: Home, request: Request) -> dict[str, str]:
     tools = {"core": []} if request.tools == "none" else {"exclude": ["save_memory", "ask_user"]}
     settings = {**users, "security": security, "tools": tools, "general": {"enableAutoUpdate": False}}
     home.write(".gemini/settings.json", json.dumps(settings))
+    # Google's refresh tokens can be used again and again, so each call renews a copy of its own.
+    for name in _GEMINI_LOGINS:
+        if login := read_json(_gemini_home() / name):
+            home.write(name, json.dumps(login))
     return {"GEMINI_CLI_HOME": str(home.folder), "GEMINI_CLI_TRUST_WORKSPACE": "false"}

@@ -4,7 +4,6 @@ import asyncio
 import json
 import mimetypes
 from base64 import b64encode
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -30,8 +29,8 @@ _CANCEL_SECONDS = 1
 _LOG_IN = "Log in with the agent's own command, and lend it its key by agent_env or its folder by agent_paths"
 
 
-def converse(name: str, command: Command, request: Request, host: Host, on_poll: Callable[[], None]) -> str:
-    session = _Session(name, request, host, on_poll)
+def converse(name: str, command: Command, request: Request, host: Host) -> str:
+    session = _Session(name, request, host)
     # In a thread of its own, because the caller's may already run an event loop, as a notebook's does.
     with ThreadPoolExecutor(1) as thread, host.shell.start(command, pipes=True) as process:
         try:
@@ -50,8 +49,8 @@ def converse(name: str, command: Command, request: Request, host: Host, on_poll:
 class _Session:
     """The client's side. It offers no files and no terminal, so the agent works with its own, in the sandbox."""
 
-    def __init__(self, name: str, request: Request, host: Host, on_poll: Callable[[], None]) -> None:
-        self._name, self._request, self._host, self._on_poll = name, request, host, on_poll
+    def __init__(self, name: str, request: Request, host: Host) -> None:
+        self._name, self._request, self._host = name, request, host
         self._tally, self._watchdog = Tally(host), Watchdog(host)
         self._id, self._said = "", ""
         self._transcript = request.folder / "session.jsonl"
@@ -74,7 +73,6 @@ class _Session:
                 await self._leave(agent, work)
 
     def _watch(self, errors: Path) -> None:
-        self._on_poll()
         self._host.meter.watch()
         self._watchdog.check_silence()
         if self._wants_tool:

@@ -4,29 +4,32 @@ import json
 import os
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...orchestrator.contract.budget import Usage
 from ...orchestrator.contract.options import Options
 from ...orchestrator.workspace.shell import Command, read_log
+from .logins import ClaudeLogin
 from .program import Event, Tally, Watchdog, at_list_price, correction, find_program, follow
 from .program_faults import UNKNOWN_RESET_SECONDS, fault_of
-from .program_home import Home, json_keys, private_home
+from .program_home import Home, LentLogin, json_keys, private_home
 from .protocol import CallFailed, Host, RateLimited, Reply, Request
 
 INSTALL = "Run `npm install -g @anthropic-ai/claude-code`, then `claude` to log in."
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
-LOGIN = ".credentials.json"
-LOG_IN = "Run `claude` to log in, or set ANTHROPIC_API_KEY"
+LOGIN, LOG_IN = ClaudeLogin.file_name, ClaudeLogin.how_to_log_in
 
-_FLAGS = ["--print", "--verbose", "--output-format", "stream-json", "--permission-mode", "dontAsk"]
+_FLAGS = ["--print", "--verbose", "--output-format", "stream-json"]
 _FLAGS += ["--safe-mode", "--setting-sources", "user", "--strict-mcp-config", "--disable-slash-commands"]
 _TOOLS = {"none": "", "inspect": "Bash,Read,Glob,Grep,Write", "edit": "Bash,Read,Glob,Grep,Write,Edit"}
+_ON_MACOS = sys.platform == "darwin"
 _REPLY_TOOL = "StructuredOutput"
 # The keys of its settings and its state that say which model answers, and who pays.
 _SETTINGS = ("model", "effortLevel", "env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
 _ACCOUNT = ("oauthAccount", "primaryApiKey")
+_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
 
 def users_folder() -> Path:
@@ -41,18 +44,35 @@ class ClaudeAgent:
 
     def answer(self, request: Request, host: Host) -> Reply:
         prompt = request.prompt + "".join(f"\nLook at the image `{image}`.\n" for image in request.images)
-        with private_home(request, {LOGIN: users_folder() / LOGIN}) as home:
-            env, session = _furnish(home, request), _Session(host, self._options)
-            reply = self._turn(request, host, home, env, session, prompt)
-            if again := correction(request, reply):
-                return self._turn(request, host, home, env, session, again)
-            return reply
+        settings, chosen = (
+            json_keys(users_folder() / "settings.json", _SETTINGS),
+            os.environ.get("CLAUDE_CONFIG_DIR", ""),
+        )
+        users_env = {name: str(value) for name, value in settings.get("env", {}).items()}
+        login = ClaudeLogin(self._program, users_folder(), chosen if _ON_MACOS else None, users_env)
+        has_key = "apiKeyHelper" in settings or any(map((os.environ | users_env).get, KEYS + _CLOUDS))
+        with private_home(request) as home:
+            env, lent = _furnish(home, request, settings, login), LentLogin(None if has_key else login, home, host)
+            turn = partial(self._turn, request, host, home, env, lent, _Session(host, self._options))
+            reply = lent.take_turn(turn, prompt)
+            return lent.take_turn(turn, again) if (again := correction(request, reply)) else reply
 
     def _turn(
-        self, request: Request, host: Host, home: Home, env: dict[str, str], session: "_Session", prompt: str
+        self,
+        request: Request,
+        host: Host,
+        home: Home,
+        env: dict[str, str],
+        login: LentLogin,
+        session: "_Session",
+        prompt: str,
     ) -> Reply:
         turn, tools = session.begin_turn(), _TOOLS[request.tools]
         words = [str(self._program), *_FLAGS, "--tools", tools, "--json-schema", json.dumps(request.schema)]
+        # Its own guard refuses ordinary project files such as .npmrc, so it is dropped where the sandbox guards.
+        confined = host.shell.sandbox is not None and request.tools != "none"
+        words += ["--permission-mode", "bypassPermissions" if confined else "dontAsk"]
+        env = env | {"IS_SANDBOX": "1"} if confined else env  # Or it refuses that mode to root.
         words += ["--max-budget-usd", f"{max(host.meter.left().usd, 0.0001):.4f}"]
         words += ["--allowedTools", tools] if tools else []
         words += [f"--model={self._model}"] if self._model else []
@@ -63,23 +83,24 @@ class ClaudeAgent:
         access = home.access(request, self._options, self._program, keys)
         log = request.folder / f"turn-{turn}.jsonl"
         command = Command(words, request.cwd, log, float("inf"), env, stdin, errors, access)
-        code = follow(host, command, session.take, home.return_renewed_logins)
+        code = follow(host, command, session.take, login.poll)
         if session.result is None:
             raise CallFailed(f"claude exited with {code} and no result: {read_log(errors, 900).strip()}")
         return session.reply(session.result)
 
 
-def _furnish(home: Home, request: Request) -> dict[str, str]:
+def _furnish(home: Home, request: Request, settings: dict[str, Any], login: ClaudeLogin) -> dict[str, str]:
     """Fill the private folder, and return the variables that point Claude Code at it."""
-    chosen = os.environ.get("CLAUDE_CONFIG_DIR", "")
-    home.write("settings.json", json.dumps(json_keys(users_folder() / "settings.json", _SETTINGS)))
-    home.write(".claude.json", json.dumps(json_keys(Path(chosen or Path.home()) / ".claude.json", _ACCOUNT)))
-    env = {"CLAUDE_CONFIG_DIR": str(home.folder), "CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
+    account = json_keys(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json", _ACCOUNT)
+    if key := login.keychain_item("Claude Code"):  # What a login to the Console leaves on macOS.
+        account["primaryApiKey"] = key
+    home.write("settings.json", json.dumps(settings))
+    home.write(".claude.json", json.dumps(account))
+    env = dict.fromkeys(["CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR"], str(home.folder))
+    env |= {"CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
     env["CLAUDE_ENV_FILE"] = str(home.write("before-commands.sh", f"unset {' '.join(KEYS)}\n"))
     if request.tools == "none":
         env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # Or "@path" in a document would bring that file in.
-    if sys.platform == "darwin":
-        env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = chosen  # The login is in the keychain, under the real folder's name.
     return env
 
 
@@ -95,7 +116,7 @@ class _Session:
         self.result: Event | None = None
 
     def begin_turn(self) -> int:
-        self.result, self._turns = None, self._turns + 1
+        self.result, self._turns, self._refused_logins = None, self._turns + 1, 0
         return self._turns
 
     def take(self, event: Event) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,15 @@ from ...orchestrator.contract.errors import InputError
 from ...orchestrator.contract.options import Options
 from ...orchestrator.contract.reading import read_text
 from ...orchestrator.workspace.shell import Command, read_log
+from .logins import NO_ADDRESS, CodexLogin
 from .program import Event, JsonLines, Tally, Watchdog, at_list_price, correction, find_program, follow, with_schema
 from .program_faults import fault_of
-from .program_home import Home, private_home
+from .program_home import Home, LentLogin, private_home
 from .protocol import CallFailed, Host, Reply, Request
 
 INSTALL = "Run `npm install -g @openai/codex`, then `codex login`."
 KEYS = ("CODEX_API_KEY",)
-LOGIN = "auth.json"
-LOG_IN = "Run `codex login`, or set CODEX_API_KEY"
+LOGIN, LOG_IN = CodexLogin.file_name, CodexLogin.how_to_log_in
 
 # The keys of its settings that say which model answers, and who pays.
 _SETTINGS = {"model", "model_provider", "model_providers", "model_reasoning_effort", "model_context_window"}
@@ -28,6 +29,8 @@ _OFF_FOR_ALL = ["hooks", "plugins", "apps", "memories", "goals", "multi_agent", 
 _OFF_FOR_ALL += ["browser_use", "computer_use", "unbounded_connection_retries"]
 _OFF_FOR_READERS = ["shell_tool", "unified_exec", "view_image", "sleep_tool"]
 _TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
+# With nobody to ask, Codex refuses `rm -f`, and any script that holds it, unless a rule allows the command.
+_ALLOWED = ["rm", "sudo", "env", "trap", "sh", "bash", "zsh"]
 
 
 def users_folder() -> Path:
@@ -42,18 +45,20 @@ class CodexAgent:
         provider = self._settings.get("model_providers", {}).get(self._settings.get("model_provider"), {})
         own = [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
         self._keys = [*KEYS, *filter(None, own)]
+        has_key = provider.get("env_key") or any(map(os.environ.get, KEYS))
+        self._login = None if has_key else CodexLogin(self._program, users_folder())
 
     def answer(self, request: Request, host: Host) -> Reply:
-        with private_home(request, {LOGIN: users_folder() / LOGIN}) as home:
+        with private_home(request) as home:
             settings = self._settings | self._rules(request)
             home.write("config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items()))
-            session = _Session(request, host, home, self._options)
+            if host.shell.sandbox and request.tools != "none":
+                home.write("rules/default.rules", f'prefix_rule(pattern=[{_toml(_ALLOWED)}], decision="allow")\n')
+            login = LentLogin(self._login, home, host)
+            turn = partial(self._turn, request, host, home, _Session(request, host, home, login, self._options))
             # Not --output-schema: its strict mode takes no optional key and no free mapping, and replies have both.
-            images = [f"--image={image}" for image in request.images]
-            reply = self._turn(request, host, home, session, images, with_schema(request))
-            if again := correction(request, reply):
-                return self._turn(request, host, home, session, ["resume", "--last", "-"], again)
-            return reply
+            reply = login.take_turn(turn, with_schema(request))
+            return login.take_turn(turn, again) if (again := correction(request, reply)) else reply
 
     def _rules(self, request: Request) -> dict[str, Any]:
         reads_only = request.tools == "none"
@@ -69,18 +74,19 @@ class CodexAgent:
             "tools": {"experimental_request_user_input": {"enabled": False}},
             "web_search": "disabled",
             "shell_environment_policy": {"exclude": self._keys},
+            "allow_login_shell": False,  # A login shell would reset PATH, and lose the tools that the checks have.
             "check_for_update_on_startup": False,
         }
 
-    def _turn(
-        self, request: Request, host: Host, home: Home, session: "_Session", arguments: list[str], prompt: str
-    ) -> str:
+    def _turn(self, request: Request, host: Host, home: Home, session: "_Session", prompt: str) -> str:
         turn = session.begin_turn()
+        arguments = ["resume", "--last", "-"] if turn > 1 else [f"--image={image}" for image in request.images]
         words = [str(self._program), "exec", "--json", "--skip-git-repo-check", *arguments]
         stdin, errors = request.folder / f"turn-{turn}.md", request.folder / f"turn-{turn}.stderr.txt"
         stdin.write_text(prompt, encoding="utf-8")
         access = home.access(request, self._options, self._program, self._keys)
-        log, env = request.folder / f"turn-{turn}.jsonl", {"CODEX_HOME": str(home.folder)}
+        log = request.folder / f"turn-{turn}.jsonl"
+        env = {"CODEX_HOME": str(home.folder), "CODEX_REFRESH_TOKEN_URL_OVERRIDE": NO_ADDRESS}
         command = Command(words, request.cwd, log, float("inf"), env, stdin, errors, access)
         code = follow(host, command, session.take, session.poll)
         if not session.completed:
@@ -91,8 +97,8 @@ class CodexAgent:
 class _Session:
     """Reads the events of one call."""
 
-    def __init__(self, request: Request, host: Host, home: Home, options: Options) -> None:
-        self._request, self._host, self._home, self._options = request, host, home, options
+    def __init__(self, request: Request, host: Host, home: Home, login: LentLogin, options: Options) -> None:
+        self._request, self._host, self._home, self._login, self._options = request, host, home, login, options
         self._tally, self._watchdog = Tally(host), Watchdog(host)
         self._rollout: JsonLines | None = None
         self._turns, self._steps = 0, Usage()
@@ -104,7 +110,7 @@ class _Session:
 
     def poll(self) -> None:
         """Its output has the usage only at the end. Its session file has it after every step."""
-        self._home.return_renewed_logins()
+        self._login.poll()
         if self._rollout is None and (path := next(self._home.folder.glob("sessions/**/*.jsonl"), None)):
             self._rollout = JsonLines(path)
         for event in self._rollout.new() if self._rollout else ():
@@ -125,6 +131,9 @@ class _Session:
                 self.poll()
                 self._tally.reach(_usage(used))
                 self.completed = True
+            case {"type": "turn.failed", "error": {"message": "builder error"}}:  # It tried to renew at NO_ADDRESS.
+                self.poll()
+                raise fault_of("codex", "its authentication was refused", LOG_IN)
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 self.poll()
                 raise fault_of("codex", message, LOG_IN)

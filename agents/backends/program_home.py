@@ -1,42 +1,45 @@
 """A settings folder that lasts for one call, with the user's login in it and nothing else of theirs.
 
 The real folder holds memory and transcripts, which a role must not see, and hooks, which a model must not write.
+Nothing is ever copied back from a call's folder.
 """
 
-import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import subprocess
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...orchestrator.contract.errors import Halt
 from ...orchestrator.contract.options import Options
 from ...orchestrator.workspace.checkout import remove
 from ...orchestrator.workspace.sandbox import Access
-from .protocol import Request
+from ...orchestrator.workspace.shell import read_log
+from .login_renewal import start_renewal
+from .logins import Login, Tokens, read_json, write_json
+from .program_faults import UNKNOWN_RESET_SECONDS
+from .protocol import Host, RateLimited, Reply, Request
+
+# The programs renew in a token's last five minutes. Going first avoids a race with the user's own session.
+_RENEW_AHEAD_SECONDS = 15 * 60
+# A login in the keychain cannot be marked as expired, so its renewal has to fall within those five.
+_RENEW_AHEAD_IN_KEYCHAIN_SECONDS = 4 * 60
+_RENEW_AGAIN_SECONDS = 60
+_READ_KEYCHAIN_SECONDS = 5
+_GO_ON = "Your login expired, and has been renewed. Go on with the task."
 
 
 @dataclass(frozen=True)
 class Home:
     folder: Path
-    logins: Mapping[Path, Path]
-    """The user's login files, by the links that stand for them."""
-    _returned: set[bytes] = field(default_factory=set)
 
     def write(self, name: str, text: str) -> Path:
         path = self.folder / name
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
         return path
-
-    def return_renewed_logins(self) -> None:
-        """A program that renews its token may replace the link, and the old token may then be dead."""
-        for link, real in self.logins.items():
-            with suppress(OSError, ValueError):
-                if link.resolve() == link and link.is_file() and (content := link.read_bytes()) not in self._returned:
-                    json.loads(content)
-                    self._returned.add(content)
-                    real.write_bytes(content)
 
     def access(
         self, request: Request, options: Options, program: Path, keys: Sequence[str], own_files: Sequence[Path] = ()
@@ -45,32 +48,98 @@ class Home:
             network=True,
             # Some programs install themselves inside their settings folder.
             readable=[program, program.resolve().parent, *own_files, *request.images],
-            writable=[self.folder, *self.logins.values(), *map(Path, options.agent_paths)],
+            writable=[self.folder, *map(Path, options.agent_paths)],
             secrets=[*keys, *options.agent_env],
         )
 
 
 @contextmanager
-def private_home(request: Request, logins: Mapping[str, Path]) -> Iterator[Home]:
+def private_home(request: Request) -> Iterator[Home]:
     folder = request.folder.resolve() / "home"
     remove(folder)
     folder.mkdir(mode=0o700)
-    home = Home(folder, {folder / name: real.resolve() for name, real in logins.items() if real.is_file()})
     try:
-        for link, real in home.logins.items():
-            link.parent.mkdir(exist_ok=True)
-            link.symlink_to(real)
-        yield home
+        yield Home(folder)
     finally:
-        home.return_renewed_logins()
         remove(folder)
 
 
+class LentLogin:
+    """Keeps the user's current access token in a call's folder. `login` is None if a key pays for the call.
+
+    The refresh token stays outside. It works once, so a call that spent it and was then ended would log the user out.
+    """
+
+    def __init__(self, login: Login | None, home: Home, host: Host) -> None:
+        self._login, self._host, self._folder = login, host, home.folder
+        self._log = home.folder.with_name("login-renewal.txt")
+        self._tokens, self._content = Tokens(), dict[str, Any]()
+        self._renewal: subprocess.Popen[bytes] | None = None
+        self._read_at = self._renewed_at = 0.0
+
+    def poll(self) -> None:
+        """Pass on a new token, whoever renewed it, and start a renewal shortly before the token expires."""
+        if not (login := self._login):
+            return
+        in_keychain, now = login.keychain_name is not None, time.time()
+        if self._is_renewing() or not in_keychain or now - self._read_at > _READ_KEYCHAIN_SECONDS:
+            self._pass_on(login)
+        ahead = _RENEW_AHEAD_IN_KEYCHAIN_SECONDS if in_keychain else _RENEW_AHEAD_SECONDS
+        if self._tokens.expiry - now < ahead and now - self._renewed_at > _RENEW_AGAIN_SECONDS:
+            self._renew(login)
+
+    def take_turn(self, turn: Callable[[str], Reply], prompt: str) -> Reply:
+        """Run a turn with a fresh token. If the token is refused all the same, go on in that session with a new one."""
+        if not (login := self._login):
+            return turn(prompt)
+        self.poll()
+        self._await_renewal(login)
+        may_force = True
+        while True:
+            refused = self._tokens
+            try:
+                return turn(prompt)
+            except Halt as halt:
+                if login.how_to_log_in not in halt.reason:
+                    raise
+                self._await_renewal(login)
+                if not self._has_better_than(refused):
+                    if not (may_force and self._tokens.refresh):
+                        raise
+                    may_force = False
+                    self._renew(login)
+                    self._await_renewal(login)
+                if not self._has_better_than(refused):
+                    if login.was_refused(read_log(self._log, 4000)):
+                        raise
+                    reason = f"{login.program.name} cannot renew its login for now (see {self._log})"
+                    raise RateLimited(reason, UNKNOWN_RESET_SECONDS) from None
+            prompt = _GO_ON
+
+    def _has_better_than(self, refused: Tokens) -> bool:
+        return self._tokens.access != refused.access and self._tokens.expiry > time.time()
+
+    def _pass_on(self, login: Login) -> None:
+        self._read_at, content = time.time(), login.read()
+        if content and content != self._content:
+            self._content, self._tokens = content, login.tokens(content)
+            with suppress(OSError):  # The agent can put anything in the file's place.
+                write_json(self._folder / login.file_name, login.without_refresh_token(content))
+
+    def _is_renewing(self) -> bool:
+        return self._renewal is not None and self._renewal.poll() is None
+
+    def _renew(self, login: Login) -> None:
+        if self._tokens.refresh and not self._is_renewing():
+            self._host.progress("renews its login")
+            self._renewal, self._renewed_at = start_renewal(login, self._tokens.access, self._log), time.time()
+
+    def _await_renewal(self, login: Login) -> None:
+        while self._is_renewing():
+            self._host.meter.watch()
+            time.sleep(0.05)
+        self._pass_on(login)
+
+
 def json_keys(path: Path, keys: Collection[str]) -> dict[str, Any]:
-    """Some keys of a program's own settings file. One that is missing or broken has none, as for the program."""
-    try:
-        content = path.read_bytes()
-        found = json.loads(content.decode(json.detect_encoding(content)))
-    except (OSError, ValueError):
-        return {}
-    return {key: found[key] for key in keys if key in found} if isinstance(found, dict) else {}
+    return {key: value for key, value in read_json(path).items() if key in keys}

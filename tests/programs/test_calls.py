@@ -2,13 +2,14 @@
 
 import base64
 import json
+import os
 import time
 
 import pytest
 
 from nextleg.orchestrator.contract.errors import Halt
-from support.calling import READER, Waited
-from support.program_mock import CACHED, INPUT, OUTPUT, Refuse, Run, Say
+from support.calling import READER, Waited, desk_for
+from support.program_mock import CACHED, INPUT, OUTPUT, Refuse, Run, Say, Use
 
 GEMINI = "acp:gemini --acp"
 pytestmark = pytest.mark.programs
@@ -174,3 +175,38 @@ def test_a_subscriptions_limit_is_a_wait_until_its_reset(spec, hours, desk, mode
     with pytest.raises(Waited) as caught:
         desk(spec).refuse_to_wait().ask()
     assert reset - 1 <= time.time() + caught.value.seconds <= reset + 90
+
+
+@each_program
+def test_its_commands_have_the_users_path_and_may_remove_files(spec, desk, model, tmp_path, monkeypatch):
+    agent = desk(spec)
+    put(agent.cwd, {"tools/greet": "#!/bin/sh\necho hello", "a": "", "b": "", "c/d": "", "e": ""})
+    (agent.cwd / "tools/greet").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{agent.cwd / 'tools'}:{os.environ['PATH']}")
+    commands = ["greet > said", "rm -f a", 'for f in b; do /bin/rm -f "$f" 2>&1; done', "true && rm -rf c"]
+    steps = iter([*map(Run, commands), Run("env X=1 bash -c 'rm -f e'"), Say({"answer": 1})])
+    model.script = lambda seen: next(steps)
+    agent.ask()
+    assert {path.name for path in agent.cwd.iterdir()} == {"tools", "said"}
+    assert (agent.cwd / "said").read_text() == "hello\n"
+
+
+@pytest.mark.parametrize("sandbox", ["on", "off"])
+def test_claude_may_write_any_project_file_only_in_the_sandbox(sandbox, model, tmp_path):
+    names = [".npmrc", ".pre-commit-config.yaml", ".vscode/settings.json", ".husky/pre-commit", ".cargo/config.toml"]
+    names += [".envrc", ".mcp.json", ".claude/settings.json", ".claude/commands/go.md", ".gitmodules"]
+    with desk_for("claude", tmp_path, sandbox=sandbox) as agent:
+        writes = [Use("Write", {"file_path": str(agent.cwd / name), "content": "{}"}) for name in ["plain", *names]]
+        steps = iter([*writes, Say({"answer": 1})])
+        model.script = lambda seen: next(steps)
+        agent.ask()
+    assert (agent.cwd / "plain").exists()
+    assert [name for name in names if (agent.cwd / name).exists()] == (names if sandbox == "on" else [])
+
+
+def test_codex_still_refuses_a_forced_removal_without_the_sandbox(model, tmp_path):
+    model.script = runs("rm -f kept")
+    with desk_for("codex", tmp_path, sandbox="off") as agent:
+        put(agent.cwd, {"kept": ""})
+        agent.ask()
+    assert (agent.cwd / "kept").exists()

@@ -15,6 +15,14 @@ class Run:
 
 
 @dataclass
+class Use:
+    """A call of one of Claude Code's own tools."""
+
+    tool: str
+    arguments: dict
+
+
+@dataclass
 class Say:
     reply: dict | str
 
@@ -31,6 +39,7 @@ class Seen:
     """One request for an answer."""
 
     body: dict
+    authorization: str = ""
 
     @property
     def text(self):
@@ -72,7 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
         wire = next((wire for end, wire in _WIRES.items() if self.path.split("?")[0].endswith(end)), None)
         if wire is None:
             return self.do_GET()
-        seen = Seen(json.loads(body))
+        seen = Seen(json.loads(body), self.headers.get("Authorization", ""))
         self.server.seen.append(seen)
         step = self.server.script(seen)
         if isinstance(step, Refuse):
@@ -96,6 +105,8 @@ def _words(step):
 def _messages(step, seen, name):
     if isinstance(step, Run):
         tool, arguments = "Bash", {"command": step.command}
+    elif isinstance(step, Use):
+        tool, arguments = step.tool, step.arguments
     else:
         structured = "StructuredOutput" in seen.tools and isinstance(step.reply, dict)
         tool, arguments = "StructuredOutput" if structured else None, step.reply
