@@ -52,8 +52,8 @@ def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, fi
     tree = store.overlay(tree, before, refused)
 
     present = [path for path, entry in store.differences(before, tree).items() if entry]
-    real = store.differences(before, store.with_real_content(tree, present))
-    unread = _large(store, {path: real.get(path) for path in present})
+    filtered = store.differences(tree, store.with_real_content(tree, present))
+    unread = [*(path for path in large if path in allowed), *_large(store, filtered)]
     written = store.read_all(tree, [path for path in present if path not in unread])
     if leaks := _leaks(store, secrets, before, tree, written, unread):
         names = listed(f"{path} ({name})" for path, name in leaks.items())
