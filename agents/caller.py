@@ -1,7 +1,6 @@
 """The one way in which an agent is called: once for each name, within the budget, with its reply validated."""
 
 import json
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -15,17 +14,18 @@ from ..orchestrator.contract.errors import Halt
 from ..orchestrator.contract.model import Model
 from ..orchestrator.contract.options import Options, Seat
 from ..orchestrator.contract.text import clip, each_text, legible, one_line
-from ..orchestrator.ledger.activity import Activity, Call, FailedCall
+from ..orchestrator.ledger.activity import Activity, Call, FailedCall, Spent
 from ..orchestrator.ledger.meter import Meter
 from ..orchestrator.workspace.checkout import Checkout
 from ..orchestrator.workspace.shell import Shell
 from ..prompts import render_prompt
-from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request
-from .backends.replies import describe, reply_in
+from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request, Unavailable
+from .backends.replies import describe, reply_in, usage_in
+from .backends.reply_file import ReplyFile
+from .outages import LONGEST_PAUSE, Outages
 from .role import G, R, Role
 
 TRIES = 3
-_REPLIED = "call.json"
 
 
 class AgentKeepsFailing(Halt):
@@ -39,6 +39,8 @@ class Work:
 
     checkout: Checkout
     before: str
+    opened: str | None = None
+    """The tree that its round began with, which differs from `before` after an earlier call was cut off."""
 
     def tree(self) -> str:
         self.checkout.mend(self.before)
@@ -82,8 +84,6 @@ class Caller:
             request = self._request(role, given, name, cwd, subject, images, complaint)
             try:
                 self._call(role.seat, request, name, work)
-            except RateLimited as limit:
-                self.meter.wait(str(limit), limit.seconds)
             except CallFailed as failure:
                 complaint, tries = str(failure), tries + 1
                 renew()
@@ -117,25 +117,35 @@ class Caller:
         return request
 
     def _call(self, seat: Seat, request: Request, name: str, work: Work | None) -> None:
-        usage, started = Usage(), time.monotonic()
+        usage, seconds_left = Usage(), self.meter.left().seconds
         activity = Activity(role=request.role, checkpoint=request.subject, round=request.brief.get("round"))
 
         def spend(more: Usage) -> None:
             nonlocal usage
             if more != Usage():
-                usage += more
-                self.meter.spend(more)
+                # A price that comes late, as a program's does, covers the call's earlier tokens.
+                counted, usage = Spent.of(usage), usage + more
+                self.meter.count(Spent.of(usage) - counted)
 
         def progress(detail: str) -> None:
             self.meter.ledger.add(activity.but(detail=one_line(detail, 300)))
 
-        self.meter.spend(None, activity, calls=1)
+        def seconds() -> float:
+            return round(seconds_left - self.meter.left().seconds, 3)
+
+        host = Host(self.shell, self.meter, spend, progress)
+        reply_file = ReplyFile(request, host)
         try:
-            reply = request.parse(self.agents[seat].answer(request, Host(self.shell, self.meter, spend, progress)))
+            if (kept := reply_file.recover()) is not None:
+                reply, usage = request.parse(kept), usage_in(kept)
+            else:
+                self.meter.count(Spent(calls=1), activity)
+                reply = request.parse(self._answer(seat, request, host, has_answered=lambda: usage != Usage()))
         except CallFailed as failure:
-            seconds = round(time.monotonic() - started, 3)
             error = clip(str(failure), 2000)
-            self.meter.spend(None, FailedCall(name=name, role=request.role, error=error, usage=usage, seconds=seconds))
+            self.meter.spend(
+                None, FailedCall(name=name, role=request.role, error=error, usage=usage, seconds=seconds())
+            )
             raise
         call = Call(
             name=name,
@@ -145,22 +155,34 @@ class Caller:
             agent=self.options.agents[seat].partition(" ")[0],
             reply=reply.model_dump(exclude_defaults=True),
             usage=usage,
-            seconds=round(time.monotonic() - started, 3),
+            seconds=seconds(),
             prompt_bytes=len(request.prompt.encode()),
             transcript=str(request.folder),
-            before=work.before if work else None,
         )
         if work:
-            # Taking the files in can be slow, or fill the disk, and the reply has been paid for.
-            (request.folder / _REPLIED).write_text(self.meter.ledger.secrets.mask(json.dumps(call.model_dump())))
-        self.meter.spend(None, call.but(tree=work.tree()) if work else call)
+            reply_file.keep(call.reply, usage)  # Taking the files in can be slow, or fill the disk.
+            call = call.but(before=work.opened or work.before, tree=work.tree())
+        self.meter.count(Spent(unpriced_calls=int(usage.usd is None)), call)
 
-    def replied(self, name: str) -> Call | None:
-        """A call that had its reply when the run ended, and still lacks its tree."""
-        try:
-            return Call.model_validate(json.loads((self.folder / name / _REPLIED).read_text()))
-        except (OSError, ValueError):
-            return None
+    def _answer(self, seat: Seat, request: Request, host: Host, has_answered: Callable[[], bool]) -> Reply:
+        """Get the agent's answer, waiting through its provider's limits and outages. They use up no try."""
+        outages = Outages(self.meter, self.options.agents[seat], self.options.outage_minutes)
+        while True:
+            seconds_left = self.meter.left().seconds
+            try:
+                answer = self.agents[seat].answer(request, host)
+            except RateLimited as limit:
+                self.meter.wait(str(limit), limit.seconds)
+            except Unavailable as fault:
+                # A program retries for minutes before it reports an outage. With more jobs, others used that time.
+                if self.options.jobs == 1 and seconds_left - self.meter.left().seconds < LONGEST_PAUSE:
+                    self.meter.rewind(seconds_left)
+                outages.wait(fault, has_answered=has_answered())
+            else:
+                outages.end()
+                return answer
+            self.meter.before_call()
+            host.progress("tries again")
 
 
 @cache

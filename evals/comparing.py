@@ -42,8 +42,14 @@ class Showing:
     def failed(self) -> int:
         return sum(row.worked.state == "failed" for row in self.rows)
 
+    @property
+    def is_partly_priced(self) -> bool:
+        return sum((row.spent for row in self.rows), Spent()).is_partly_priced
+
     def observed(self, measure: str) -> list[tuple[str, Any]]:
-        values = ((row.task, row.cells[measure]) for row in self.rows if row.worked.state != "failed")
+        values = [(row.task, row.cells[measure]) for row in self.rows if row.worked.state != "failed"]
+        if measure == "usd" and self.is_partly_priced:  # So that the mean is a lower bound.
+            return [(task, value or 0) for task, value in values]
         return [(task, value) for task, value in values if value is not None]
 
     def rate(self, measure: str) -> Estimate | None:
@@ -92,6 +98,8 @@ def findings_of(names: Sequence[str], rows: Sequence[Row], *, documents: bool) -
 
 def _shown(arm: Showing, amounts: list[str]) -> list[str]:
     means = ["-" if (mean := arm.mean(amount)) is None else f"{mean:,.{_DIGITS[amount]}f}" for amount in amounts]
+    if arm.is_partly_priced and "usd" in amounts:
+        means[-1] = f"at least {means[-1]}"
     return [arm.name, *(percent(arm.rate(measure)) for measure in _RATES), *means, str(len(arm.rows)), str(arm.failed)]
 
 
@@ -103,13 +111,22 @@ def _difference(arm: Showing, first: Showing, amounts: list[str], titles: list[s
     enough = all(gap and gap.groups >= FEW_GROUPS for gap in rates.values())
     reading = ", ".join(clear) or ("no clear difference" if enough else "too few tasks to say")
     gaps = [signed(arm.against(first, amount), digits=_DIGITS[amount]) for amount in amounts]
+    if (arm.is_partly_priced or first.is_partly_priced) and "usd" in amounts:
+        gaps[-1] = "-"  # Two lower bounds say nothing of their difference.
     return [arm.name, *map(points, rates.values()), *gaps, reading]
 
 
 def _totals(arm: Showing) -> dict[str, Any]:
     rates = {key: value for measure in _RATES for key, value in columns_of(measure, arm.rate(measure)).items()}
     means = {amount: arm.mean(amount) for amount in _DIGITS}
-    return {"arm": arm.name, **rates, **means, "trials": len(arm.rows), "failed": arm.failed}
+    return {
+        "arm": arm.name,
+        **rates,
+        **means,
+        "partly_priced": arm.is_partly_priced,
+        "trials": len(arm.rows),
+        "failed": arm.failed,
+    }
 
 
 def _warnings(rows: Sequence[Row]) -> list[str]:

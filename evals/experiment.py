@@ -8,7 +8,7 @@ from typing import Any
 
 from ..agents.recording import RecordedCall, write_recording
 from ..graphs.session import CTRL_C, open_ledger, pausing_on_signals, sole_driver
-from ..orchestrator.contract.budget import Budget, Usage
+from ..orchestrator.contract.budget import Budget
 from ..orchestrator.contract.errors import Halt, InputError
 from ..orchestrator.contract.options import Options
 from ..orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C, FINAL
@@ -85,11 +85,9 @@ class Experiment:
 
     def _keep(self, outcome: Outcome) -> bool:
         """Count what the trial has spent since it was last heard of, and say whether it has ended."""
-        was, now = self.outcomes.get(outcome.trial, Outcome(trial="")).spent, outcome.spent
-        usd = None if now.usd is None else now.usd - (was.usd or 0)
-        more, calls = Usage(input_tokens=now.tokens - was.tokens, usd=usd), now.calls - was.calls
-        if outcome.facts is not None or calls or more.tokens or usd:
-            self.meter.spend(more, outcome, calls=calls)
+        more = outcome.spent - self.outcomes.get(outcome.trial, Outcome(trial="")).spent
+        if outcome.facts is not None or more.calls or more.tokens or more.usd:
+            self.meter.count(more, outcome)
             self.outcomes[outcome.trial] = outcome
         if outcome.halt and outcome.halt[0] != "paused":
             self.halt = self.halt or Halt(*outcome.halt)

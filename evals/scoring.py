@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from ..orchestrator.contract.budget import add_prices
 from ..orchestrator.contract.text import one_line, plural
 from ..orchestrator.ledger.activity import Spent
 from ..orchestrator.ledger.experiments import Table
@@ -66,9 +65,12 @@ class Score:
         return rate((m.case.family, m.judged.probe_fails) for m in self.marks if m.judged.verdict == "rejected")
 
     @property
+    def spent(self) -> Spent:
+        return sum((mark.spent for mark in self.marks), Spent())
+
+    @property
     def cost(self) -> dict[str, Any]:
-        totals = {unit: sum(getattr(mark.spent, unit) for mark in self.marks) for unit in ("calls", "tokens")}
-        return {**totals, "usd": add_prices(*(mark.spent.usd for mark in self.marks))}
+        return self.spent.model_dump(exclude={"seconds"})
 
     @property
     def rates(self) -> dict[str, Estimate | None]:
@@ -164,13 +166,8 @@ def _worst(scores: Sequence[Score]) -> Table:
 
 
 def _cost(score: Score) -> list[str]:
-    cost = score.cost
-    return [
-        score.name,
-        f"{cost['calls']:,}",
-        f"{cost['tokens']:,}",
-        "-" if cost["usd"] is None else f"{cost['usd']:.2f}",
-    ]
+    spent = score.spent
+    return [score.name, f"{spent.calls:,}", f"{spent.tokens:,}", spent.cost.replace("$", "") or "-"]
 
 
 def _row(score: Score, mark: Mark) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def _ask(sentence: str, repository: Path, options: Options, say: Callable[[str],
             wish = Wish(request=sentence, files=outline(store.entries(tree)))
             reply = caller.ask(INITIALIZER, wish, name="initializer", cwd=copy.path)
         if (spent := ledger.last(Spent)) and spent.tokens:
-            say(f"It used {spent.tokens:,} tokens" + (f" and ${spent.usd:.2f}." if spent.usd else "."))
+            say(f"It used {spent.tokens:,} tokens" + (f" and {spent.cost}." if spent.usd else "."))
         if options.record:
             try:
                 write_recording(Path(options.record), map(recorded, ledger.all(Call)))

@@ -30,6 +30,5 @@ def _recover_attempt(run: Run, attempt: Attempt) -> bool:
     if attempt.stage == "working" and not call:
         # Kept now, before the checkout is used for anything else.
         tree = Work(run.checkout(f"work-{attempt.desk}"), attempt.tree).tree()
-        replied = run.caller.replied(generator_call(attempt.round))
-        run.ledger.add(replied.but(tree=tree) if replied else attempt.but(stage="cut-off", tree=tree))
+        run.ledger.add(attempt.but(stage="cut-off", tree=tree))
     return True

@@ -16,12 +16,16 @@ _HOSTED = "https://api.anthropic.com"
 
 class AnthropicAgent(BuiltinAgent):
     def __init__(self, argument: str, options: Options) -> None:
-        model, url = model_named("anthropic", argument), url_from("ANTHROPIC_BASE_URL")
+        model, url = model_named("anthropic", argument), url_from("ANTHROPIC_BASE_URL") or _HOSTED
         key = key_from("ANTHROPIC_API_KEY")
         token = None if key else key_from("ANTHROPIC_AUTH_TOKEN")
         if not (key or token):
             raise InputError(f"anthropic:{model} needs a key. Set ANTHROPIC_API_KEY.")
+        workspace = key_from("ANTHROPIC_WORKSPACE_ID")  # For a key that is not tied to one.
+        headers = {"anthropic-workspace-id": workspace} if workspace else {}
         # With retries, the SDK would sleep through any Retry-After, unseen and deaf to a cancel.
-        connect = partial(AsyncAnthropic, api_key=key, auth_token=token, base_url=url or _HOSTED, max_retries=0)
+        connect = partial(
+            AsyncAnthropic, api_key=key, auth_token=token, base_url=url, default_headers=headers, max_retries=0
+        )
         tariff = Tariff("anthropic", model, url, options)
-        super().__init__(Provider("anthropic", model, connect, [MessagesWire()], tariff), options)
+        super().__init__(Provider("anthropic", model, url, connect, [MessagesWire()], tariff), options)

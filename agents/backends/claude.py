@@ -15,7 +15,7 @@ from .logins import ClaudeLogin
 from .program import Event, Tally, Watchdog, at_list_price, correction, find_program, follow
 from .program_faults import UNKNOWN_RESET_SECONDS, fault_of
 from .program_home import Home, LentLogin, json_keys, private_home
-from .protocol import CallFailed, Host, RateLimited, Reply, Request
+from .protocol import CallFailed, Host, RateLimited, Reply, Request, Unavailable
 
 INSTALL = "Run `npm install -g @anthropic-ai/claude-code`, then `claude` to log in."
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
@@ -150,7 +150,7 @@ class _Session:
                 self._watchdog.check_budget()
 
     def _retry(self, event: Event) -> None:
-        """It would try a bad key for minutes, and sleep through a limit as if it were working."""
+        """It would try a bad key for minutes, and sleep through a limit or an outage as if it were working."""
         seconds = event.get("retry_delay_ms", 0) / 1000
         if event.get("error") == "authentication_failed":
             self._refused_logins += 1
@@ -158,6 +158,11 @@ class _Session:
                 raise fault_of("claude", "its authentication was refused", LOG_IN)
         if event.get("error_status") == 429 and seconds > 20:
             raise RateLimited("claude: rate limit", seconds)
+        status = event.get("error_status")
+        # Once it has done some work, its own retries are worth their while: they keep its context.
+        if (status is None or status >= 500) and event.get("attempt", 0) > 2 and not self._tally.total.tokens:
+            cause = f"HTTP {status}: {event.get('error')}" if status else "no connection"
+            raise Unavailable("claude", cause, address=None if status else _address())
         self._host.progress(f"tries again in {seconds:.0f} s, after {event.get('error', 'a fault')}")
 
     def reply(self, result: Event) -> Reply:
@@ -172,7 +177,13 @@ class _Session:
         if self._resets_at and result.get("api_error_status") == 429:
             ahead = self._resets_at - time.time()
             raise RateLimited(f"claude: {text}", ahead if ahead > 0 else UNKNOWN_RESET_SECONDS)
-        raise fault_of("claude", text or str(result.get("subtype")), LOG_IN)
+        raise fault_of("claude", text or str(result.get("subtype")), LOG_IN, _address())
+
+
+def _address() -> str | None:
+    """Return the provider's address, if the user has set one."""
+    variables: dict[str, str] = {**os.environ, **json_keys(users_folder() / "settings.json", ["env"]).get("env", {})}
+    return variables.get("ANTHROPIC_BASE_URL")
 
 
 def _model_total(used: dict[str, Any]) -> Usage:

@@ -136,7 +136,7 @@ class _Session:
                 raise fault_of("codex", "its authentication was refused", LOG_IN)
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 self.poll()
-                raise fault_of("codex", message, LOG_IN)
+                raise fault_of("codex", message, LOG_IN, _address())
 
     def _tool(self, item: Event, *, started: bool) -> None:
         if self._request.tools == "none":
@@ -154,6 +154,14 @@ def _usage(used: dict[str, Any]) -> Usage:
         output_tokens=used.get("output_tokens", 0),
         reasoning_tokens=used.get("reasoning_output_tokens", 0),
     )
+
+
+def _address() -> str | None:
+    """Return the provider's address, if the user has set one."""
+    settings = _users_settings()
+    provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
+    address: str | None = provider.get("base_url") or settings.get("openai_base_url")
+    return address
 
 
 def _users_settings() -> dict[str, Any]:

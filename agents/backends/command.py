@@ -1,18 +1,29 @@
 """`cmd:COMMAND`: any program that reads a prompt on stdin and prints a reply."""
 
+import os
 import shutil
+import time
+from contextlib import suppress
 from pathlib import Path
 
-from ...orchestrator.contract.errors import InputError
+import psutil
+
+from ...orchestrator.contract.errors import Halt, InputError
 from ...orchestrator.contract.options import Options
+from ...orchestrator.contract.text import clip
 from ...orchestrator.workspace.sandbox import Access
 from ...orchestrator.workspace.shell import Command, read_log
-from .program import correction, running
-from .protocol import CallFailed, Host, Reply, Request
+from .program import running
+from .program_faults import is_outage
+from .protocol import CallFailed, Host, Reply, Request, Unavailable
 from .registry import files_named_in, split_command
-from .replies import reply_in, usage_in
+from .replies import reply_in
+from .reply_file import ReplyFile
 
-_REPLY_BYTES = 6 * 2**20
+IDLE_MINUTES = (5.0, 30.0)
+"""A command may be idle for a fifth of the time budget, within these bounds. Three tries then leave some of it."""
+_BUSY_SHARE = 0.01
+"""Of one processor. A program that only polls, or keeps its timers going, uses less."""
 
 
 class CommandAgent:
@@ -23,19 +34,22 @@ class CommandAgent:
         self._options = options
 
     def answer(self, request: Request, host: Host) -> Reply:
+        if not (program := shutil.which(self._words[0])):
+            raise Halt("blocked", f"the agent's command cannot be started: {self._words[0]} is gone")
+        output, errors = ReplyFile(request, host), request.folder / "stderr.txt"
         access = Access(
             network=True,
-            readable=[request.folder, *request.images, *files_named_in(self._words)],
+            readable=[request.folder, *request.images, *files_named_in([program, *self._words])],
             writable=[Path(name) for name in self._options.agent_paths],
             secrets=self._options.agent_env,
         )
         command = Command(
-            self._words,
+            output.finishing(self._words),
             cwd=request.cwd,
-            log=request.folder / "stdout.txt",
-            error_log=request.folder / "stderr.txt",
+            log=output.path,
+            error_log=errors,
             stdin=request.folder / "prompt.md",
-            timeout=float("inf"),  # The run's time budget ends it.
+            timeout=float("inf"),  # One that works is ended only by the run's time budget.
             env={
                 "NEXTLEG_ROLE": request.role,
                 "NEXTLEG_SCHEMA": str(request.folder / "schema.json"),
@@ -43,31 +57,54 @@ class CommandAgent:
             },
             access=access,
         )
-        # Empty files, which even a full disk takes, tell a later driver how far this call got.
-        uncounted, answered = request.folder / "uncounted", request.folder / "answered"
-        if command.log.exists():
-            earlier = reply_in(read_log(command.log, _REPLY_BYTES))
-            _count(earlier, uncounted, host)
-            if answered.exists() and request.tools == "edit":  # Its work is still in the checkout.
-                return earlier
-            command.log.unlink()
-        uncounted.touch()
         with running(host, command):
-            finished = host.shell.run(command)
-            reply = reply_in(read_log(command.log, _REPLY_BYTES))
-        if not finished.code and request.tools == "edit" and not correction(request, reply):
-            answered.touch()
-        _count(reply, uncounted, host)
+            finished = host.shell.run(command, _IdleWatch(request, command, host.meter.limits.minutes).check)
+            reply = reply_in(output.text())
+        output.count(reply)
         if finished.cut_off:
             raise CallFailed("it flooded its output")
         if finished.code:
-            said = read_log(request.folder / "stderr.txt", 900).strip() or read_log(command.log, 900).strip()
+            said = read_log(errors, 900).strip() or clip(output.text().strip(), 900)
+            last_line = said.rpartition("\n")[2]
+            if finished.code == os.EX_TEMPFAIL or is_outage(last_line):
+                raise Unavailable(f"the {request.role}'s command", last_line or f"it exited with {finished.code}")
             raise CallFailed(f"it exited with {finished.code}" + (f": {said}" if said else ""))
         return reply
 
 
-def _count(reply: Reply, uncounted: Path, host: Host) -> None:
-    """Also for a try that outlived its driver: it has been paid for."""
-    if uncounted.exists():
-        host.spend(usage_in(reply))
-        uncounted.unlink()
+class _IdleWatch:
+    """Fails a command that prints nothing, changes no file and hardly uses the processor, for too long."""
+
+    def __init__(self, request: Request, command: Command, budget_minutes: float) -> None:
+        self._folders, self._mark = (request.folder, request.cwd), str(command.log)
+        self._limit = 60 * min(max(budget_minutes / 5, IDLE_MINUTES[0]), IDLE_MINUTES[1])
+        self._active = self._looked = time.monotonic()
+        self._processor = self._changed = 0.0
+
+    def check(self) -> None:
+        now = time.monotonic()
+        if now - self._looked < self._limit / 10:
+            return
+        processor, changed = self._processor_seconds(), self._last_change()
+        if changed != self._changed or abs(processor - self._processor) > _BUSY_SHARE * (now - self._looked):
+            self._active = now
+        self._looked, self._processor, self._changed = now, processor, changed
+        if now - self._active > self._limit:
+            raise CallFailed(f"it hung: no output, changed file or processor use in {self._limit / 60:g} minutes")
+
+    def _processor_seconds(self) -> float:
+        """Of the command and its descendants, ended ones included. Its wrapper has the log among its arguments."""
+        seconds = 0.0
+        for child in psutil.Process().children():
+            with suppress(psutil.Error):
+                for process in [child, *child.children(recursive=True)] if self._mark in child.cmdline() else ():
+                    seconds += sum(process.cpu_times()[:4])
+        return seconds
+
+    def _last_change(self) -> float:
+        newest = 0.0
+        for folder, _, names in (entry for top in self._folders for entry in os.walk(top)):
+            for name in (".", *names):
+                with suppress(OSError):
+                    newest = max(newest, Path(folder, name).lstat().st_ctime)
+        return newest

@@ -1,7 +1,7 @@
 """`openai:MODEL`: the built-in agent on OpenAI's SDK, for OpenAI itself or any compatible server."""
 
 from functools import partial
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from openai import AsyncOpenAI
 
@@ -24,6 +24,8 @@ class OpenAIAgent(BuiltinAgent):
         key = key_from("OPENAI_API_KEY")
         if hosted and not key:
             raise InputError(f"openai:{model} needs a key. Set OPENAI_API_KEY, or OPENAI_BASE_URL for your own server.")
-        connect = partial(AsyncOpenAI, api_key=key or "none", base_url=url, max_retries=0)
+        url, _, query = url.partition("?")  # Such as Azure's api-version. The SDK would append its path to it.
+        parameters = dict(parse_qsl(query))
+        connect = partial(AsyncOpenAI, api_key=key or "none", base_url=url, default_query=parameters, max_retries=0)
         wires: list[Wire] = [ResponsesWire()] if hosted else [ChatWire(), ResponsesWire()]
-        super().__init__(Provider("openai", model, connect, wires, Tariff("openai", model, url, options)), options)
+        super().__init__(Provider("openai", model, url, connect, wires, Tariff("openai", model, url, options)), options)

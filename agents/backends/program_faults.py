@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from ...orchestrator.contract.errors import Halt
 from ...orchestrator.contract.text import one_line
-from .protocol import CallFailed, RateLimited
+from .protocol import CallFailed, RateLimited, Unavailable
 
 UNKNOWN_RESET_SECONDS = 120
 
@@ -22,23 +22,44 @@ _NO_LOGIN = re.compile(
     re.I,
 )
 _NO_MODEL = re.compile(_STATUS % 404 + r"|no such model|model.{0,80}(not (be )?found|not exist|not supported)", re.I)
+_UNREACHABLE = re.compile(
+    r"unable to connect|connection ?refused|ECONNREFUSED|ENOTFOUND|getaddrinfo|error sending request|dns error", re.I
+)
+_OUTAGE = re.compile(
+    r"\b(status|code|error|http)[\W_]{0,4}5\d\d(?![\w-]|[,.]\d)|\(5\d\d\)|overloaded|high (demand|load)|at capacity"
+    r"|internal server error|bad gateway|gateway time-?out|(service|temporarily) unavailable"
+    r"|connection (error|failed|lost|reset|closed|dropped)|(request|connection|operation) timed out|fetch failed"
+    r"|stream disconnected|socket hang up|network (error|is unreachable)|failure in name resolution"
+    r"|\bE(CONNRESET|TIMEDOUT|AI_AGAIN|NETUNREACH|NETDOWN|HOSTUNREACH)\b",
+    re.I,
+)
 _DELAY = re.compile(r"(?:again|retry|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+[ ,]*)+)", re.I)
 _UNIT_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _CLOCK = re.compile(r"again at (?:([A-Z][a-z]{2}) (\d+)\w*, (\d{4}) )?(\d+:\d\d [AP]M)")
 
 
-def fault_of(program: str, message: str, how_to_log_in: str) -> BaseException:
-    """What to raise for a program's own error message."""
+def fault_of(program: str, message: str, how_to_log_in: str, address: str | None = None) -> BaseException:
+    """What to raise for a program's own error message. `address` is its provider's, if the user has set one."""
     said = one_line(message, 500).rstrip(".")
     if _NO_MONEY.search(message):
         return Halt("blocked", f"{program} has no credit ({said}). Add some, or choose another agent")
     if _LIMIT.search(message):
         return RateLimited(f"{program}: {said}", seconds_to_reset(message, datetime.now()))
+    if _UNREACHABLE.search(message):
+        return Unavailable(program, said, address=address)
+    # Before the login: one that could not be renewed for want of a network is still good.
+    if is_outage(message):
+        return Unavailable(program, said)
     if _NO_LOGIN.search(message):
         return Halt("blocked", f"{program} is not logged in ({said}). {how_to_log_in}")
     if _NO_MODEL.search(message):
         return Halt("blocked", f"{program} cannot use its model ({said}). Name another")
     return CallFailed(f"{program} failed: {said}")
+
+
+def is_outage(message: str) -> bool:
+    """Whether an error message tells of an overload, a 5xx status or a lost network."""
+    return bool(_OUTAGE.search(message))
 
 
 def seconds_to_reset(message: str, now: datetime) -> float:

@@ -29,6 +29,17 @@ class RateLimited(Exception):
         self.seconds = seconds
 
 
+class Unavailable(Exception):
+    """The provider is overloaded, failing or out of reach. The run waits with backoff, then makes the call again.
+
+    Give `seconds` if the provider asked for a pause, and `address` if no server answered there, which may be a mistake.
+    """
+
+    def __init__(self, agent: str, cause: str, *, seconds: float | None = None, address: str | None = None) -> None:
+        super().__init__(f"{agent} is unavailable ({cause})")
+        self.seconds, self.address = seconds, address
+
+
 @dataclass(frozen=True)
 class Request:
     role: str

@@ -10,6 +10,7 @@ from ...orchestrator.contract.options import Options
 from ...orchestrator.contract.text import digest
 from ...prompts import render_prompt
 from ..backends.protocol import Host, Reply, Request
+from ..outages import Outages
 from ..tools.background import Background
 from ..tools.browser import Browser, can_browse
 from ..tools.files import Files
@@ -50,7 +51,8 @@ class BuiltinAgent:
             )
             variables = {"tools": request.tools, "todo": parts.todo, "schema": json.dumps(reply["parameters"])}
             bar = Bar(parts, host.meter, self.provider.tariff.known, todo, toolbox, terminal)
-            exchange = Exchange(self.provider, offer, host, background)
+            outages = Outages(host.meter, self.provider.spec, self.options.outage_minutes)
+            exchange = Exchange(self.provider, offer, host, background, outages)
             return Loop(request, host, self.provider, exchange, toolbox, bar).run(render_prompt("builtin", variables))
 
     def _own_tools(self, request: Request, terminal: Terminal, files: Files, todo: TodoList) -> list[BaseTool]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from ...orchestrator.contract.text import one_line
 
-Kind = Literal["credit", "key", "overflow", "model", "endpoint", "rate", "rejected", "passing"]
+Kind = Literal["credit", "key", "overflow", "model", "endpoint", "rate", "rejected", "outage", "unreachable"]
 
 # The first row that matches the status or the words wins. No money often comes as a 429, and overflow as a 400.
 _KINDS: list[tuple[Kind, tuple[int, ...], str]] = [
@@ -26,7 +26,12 @@ _KINDS: list[tuple[Kind, tuple[int, ...], str]] = [
     ("model", (), r"model_not_found|not_found_error model:|\bmodel\b.{0,100}(not found|does not exist)"),
     ("endpoint", (404, 405, 501), r"unexpected endpoint"),
     ("rejected", (400, 415, 422), r"invalid_request_error|invalid_prompt|_policy|invalid_image|image input"),
+    ("rejected", (), r"grammar|json schema|--jinja|in the expected format"),  # llama.cpp refuses with a 500.
+    ("outage", (200, 408, 409, 425, *range(500, 600)), r"overloaded"),
 ]
+_USE_RESPONSES = re.compile(
+    r"/responses\b|responses (api|endpoint)|chat.?completions? (operation|endpoint)|not a chat model", re.I
+)
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _LONGEST_WAIT = 7 * 24 * 3600
 
@@ -38,13 +43,23 @@ class Fault:
     seconds: float | None = None
     """How long the provider asks to be left alone."""
 
+    @property
+    def asks_for_another_api(self) -> bool:
+        """Whether the server has no Chat Completions, or none for this model with tools."""
+        return self.kind == "endpoint" or (
+            self.kind in ("rejected", "model") and bool(_USE_RESPONSES.search(self.text))
+        )
+
 
 def fault_from(error: Exception) -> Fault:
     """From what an SDK raised."""
     response, body = getattr(error, "response", None), getattr(error, "body", None)
     if response is None and body is None:
         cause = f" ({error.__cause__})" if str(error.__cause__ or "") else ""
-        return Fault("passing", one_line(f"{type(error).__name__}: {error}{cause}", 400))
+        text = one_line(f"{type(error).__name__}: {error}{cause}", 400)
+        if type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout"):
+            return Fault("unreachable", text)
+        return Fault("rejected" if isinstance(error, TypeError | ValueError) else "outage", text)
     if response is None:
         return fault_in(body)
     return fault_in(body or str(error), response.status_code, response.headers)
@@ -56,12 +71,12 @@ def fault_in(body: Any, status: int = 200, headers: Mapping[str, str] | None = N
     error = body if isinstance(body, dict) else {"message": body}
     message = str(error.get("message") or error.get("detail") or body)
     words = f"{error.get('details')} {error.get('code')} {error.get('type')} {message}"
-    if status == 200 and isinstance(error.get("code"), int):
+    if status == 200 and error.get("code") in range(400, 600):
         status = error["code"]
     kinds = (kind for kind, statuses, pattern in _KINDS if status in statuses or re.search(pattern, words, re.I))
     text = one_line(message if status == 200 else f"HTTP {status}: {message}", 400)
     seconds = _asked_wait(headers or {}, message)
-    return Fault(next(kinds, "passing"), text, seconds if seconds and 0 < seconds < _LONGEST_WAIT else None)
+    return Fault(next(kinds, "rejected"), text, seconds if seconds and 0 < seconds < _LONGEST_WAIT else None)
 
 
 def _asked_wait(headers: Mapping[str, str], message: str) -> float | None:

@@ -5,7 +5,9 @@ from collections import deque
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
 
+from ...orchestrator.contract.errors import Halt
 from ...orchestrator.contract.text import clip, one_line
+from ...orchestrator.ledger.activity import Notice
 from ...prompts import render_prompt
 from ..backends.protocol import CallFailed, Host, Reply, Request
 from ..tools.outcome import Outcome, image_from
@@ -26,6 +28,7 @@ _FULL = 0.75
 _WORTHWHILE_STEPS = 3
 """A handoff has failed if the context was full again in fewer steps."""
 
+_ENLARGE = "Start the server with a context of 32,000 tokens or more, as by OLLAMA_CONTEXT_LENGTH=32000"
 _CUT_OFF = "Your answer was cut off, so none of it was run. Go on in smaller steps, and write a large file in parts."
 _HAND_OFF = (
     "Your context is nearly full. You will go on in a fresh one that holds only the task, your files and what you "
@@ -38,7 +41,7 @@ class Loop:
         self, request: Request, host: Host, provider: Provider, exchange: Exchange, toolbox: Toolbox, bar: Bar
     ) -> None:
         self._request, self._host, self._exchange, self._toolbox, self._bar = request, host, exchange, toolbox, bar
-        self._model, self._room = provider.model, provider.tariff.context_tokens
+        self._provider, self._room = provider, provider.tariff.context_tokens
         self._history = History(request.folder / "transcript.jsonl", host.meter.ledger.secrets.mask)
         self._latest: deque[str] = deque(maxlen=12)
         self._repeats = Repeats()
@@ -51,7 +54,7 @@ class Loop:
             while True:
                 answer = self._ask()
                 if answer.stop == "overflow":
-                    self._recover(answer.text)
+                    self._recover(answer)
                 elif (reply := self._act_on(answer)) is not None:
                     return reply
                 elif answer.calls and self._size > self._room * _FULL:
@@ -80,6 +83,8 @@ class Loop:
 
     def _ask(self) -> Answer:
         answer = self._exchange.ask(self._history.messages)
+        if answer.window:
+            self._shrink_to(answer.window)
         if answer.stop == "overflow":
             return answer
         if answer.stop not in ("finished", "paused") or not (answer.calls or answer.text.strip()):
@@ -89,13 +94,21 @@ class Loop:
             answer.text if answer.calls or answer.native else clip(answer.text.strip(), 2000) or "(nothing)",
             tool_calls=[tool_call(id=c.id, name=c.name, args=c.parsed() or {}) for c in answer.calls],
             additional_kwargs={"native": answer.native},
-            response_metadata={"model": self._model, "stop": answer.stop, "usage": answer.usage.model_dump()},
+            response_metadata={"model": self._provider.model, "stop": answer.stop, "usage": answer.usage.model_dump()},
         )
         self._history.add(message)
         self._size, self._steps = answer.usage.tokens, self._steps + 1
         if answer.stop == "refused":
             raise CallFailed(f"the model refused: {one_line(answer.text) or 'it gave no reason'}")
         return answer
+
+    def _shrink_to(self, window: int) -> None:
+        """Keep this call and later ones within what the server reads, and tell the user how to give it more."""
+        if window < self._provider.tariff.context_tokens:
+            self._provider.tariff.context_tokens = window
+            text = f"The server of {self._provider.spec} reads about {window:,} tokens and drops the rest. {_ENLARGE}."
+            self._host.meter.ledger.add(Notice(text=text))
+        self._room = min(self._room, window)
 
     def _act_on(self, answer: Answer) -> Reply | None:
         self._cut_off = 0 if answer.stop == "finished" else self._cut_off + 1
@@ -164,10 +177,11 @@ class Loop:
         self._notes = clip(written, 8000) or self._notes
         self._go_on_afresh(failed=not (written and worthwhile))
 
-    def _recover(self, complaint: str) -> None:
+    def _recover(self, overflow: Answer) -> None:
         """The window is smaller than was thought, and it is too late to ask for a handoff."""
         if not self._latest:
-            raise CallFailed(f"its prompt does not fit the model's context window ({one_line(complaint)})")
+            complaint = f"its prompt does not fit the model's context window ({one_line(overflow.text)})"
+            raise Halt("blocked", f"{complaint}. {_ENLARGE}") if overflow.window else CallFailed(complaint)
         size = max(self._size, size_of(self._history.messages))
         if size > 2 * size_of(self._history.messages[:2]) and self._steps >= _WORTHWHILE_STEPS:
             self._room = min(self._room, size)

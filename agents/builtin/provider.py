@@ -1,4 +1,4 @@
-"""Getting one answer from a model: within the budget, open to a cancel, and through the faults that pass."""
+"""Getting one answer from a model: within the budget, open to a cancel, and through limits and outages."""
 
 import json
 import os
@@ -14,17 +14,15 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from ...orchestrator.contract.budget import Usage
 from ...orchestrator.contract.errors import Halt, InputError
-from ..backends.protocol import CallFailed, Host
+from ..backends.protocol import CallFailed, Host, Unavailable
+from ..outages import Outages
 from ..tools.background import Background
+from .context_window import TruncationDetector
 from .faults import Fault, fault_from, fault_in
 from .history import images_in, size_of
 from .prices import Tariff
 from .wires.wire import Answer, Json, Offer, Wire
 
-PAUSES = (0.5, 1, 2, 4, 8, 16, 32, 64)
-"""Seconds before each new try after a passing fault."""
-_FIRST_CONTACT_PAUSES = 3
-"""A server that has never answered is more likely misnamed than down, so it gets fewer."""
 _SCHEMA_PARAMETERS = ("output_config", "response_format", "text")
 _BLOCKS = {
     "credit": "{spec} has no credit left ({text}). Add credit or raise the spend limit",
@@ -38,13 +36,12 @@ _BLOCKS = {
 class Provider:
     vendor: str
     model: str
+    url: str
     connect: Callable[[], Any]
     """Makes the SDK's asynchronous client, with its own retries switched off."""
     wires: Sequence[Wire]
-    """In the order in which they are tried."""
+    """In the order in which they are tried. Those that the server has refused are dropped."""
     tariff: Tariff
-    proven: Wire | None = None
-    """The wire on which the server has answered."""
 
     @property
     def spec(self) -> str:
@@ -54,20 +51,21 @@ class Provider:
 class Exchange:
     """The requests of one call."""
 
-    def __init__(self, provider: Provider, offer: Offer, host: Host, background: Background) -> None:
+    def __init__(self, provider: Provider, offer: Offer, host: Host, background: Background, outages: Outages) -> None:
         self._provider, self._offer, self._host, self._background = provider, offer, host, background
-        self._wires = [provider.proven] if provider.proven else list(provider.wires)
+        self._outages, self._truncation = outages, TruncationDetector(offer)
+        self._wires = provider.wires
         self._extras = self._wires[0].extras(offer)
         self._client = background.own(provider.connect())
 
     def ask(self, messages: list[BaseMessage]) -> Answer:
-        pauses = iter(PAUSES if self._provider.proven else PAUSES[:_FIRST_CONTACT_PAUSES])
+        """Get the model's next answer. Limits and outages are waited for here, so that the history is kept."""
         spec, limited = self._provider.spec, 0
         while isinstance(result := self._try(messages), Fault):
             if result.kind == "overflow":
                 return Answer(stop="overflow", text=result.text)
-            if result.kind == "endpoint" and len(self._wires) > 1:
-                self._wires.pop(0)
+            if result.asks_for_another_api and len(self._wires) > 1:
+                self._wires = self._wires[1:]
                 self._extras = self._wires[0].extras(self._offer)
             elif result.kind in _BLOCKS:
                 vendor = self._provider.vendor.upper()
@@ -75,11 +73,14 @@ class Exchange:
             elif result.kind == "rate":
                 limited += 1
                 self._host.meter.wait(f"{spec} is rate limited ({result.text})", result.seconds or min(2**limited, 300))
-            elif result.kind == "passing" and (pause := next(pauses, None)) is not None:
-                self._host.meter.wait(f"{spec} failed and will be tried again ({result.text})", result.seconds or pause)
+            elif result.kind in ("outage", "unreachable"):
+                address = self._provider.url if result.kind == "unreachable" else None
+                self._outages.wait(Unavailable(spec, result.text, seconds=result.seconds, address=address))
             elif not (self._drop_extra(result.text) or _drop_images(messages, result.text)):
                 raise CallFailed(f"{spec} gave no answer ({result.text})")
-        self._provider.proven, self._wires = self._wires[0], self._wires[:1]
+        self._outages.end()
+        self._provider.wires = min(self._provider.wires, self._wires, key=len)
+        self._wires = self._wires[:1]  # The history is now in this wire's format.
         return result
 
     def _try(self, messages: Sequence[BaseMessage]) -> Answer | Fault:
@@ -94,12 +95,22 @@ class Exchange:
             fault = fault_from(error)
         finally:
             # What was streamed before a fault or a cancel has been billed too.
-            answer = self._account(_read(wire, list(events)), messages)
+            answer = _read(wire, list(events))
+            counted = answer.usage.input_tokens
+            self._account(answer, messages)
         if fault or answer.error:
             return fault or fault_in(answer.error)
-        return answer if answer.stop else Fault("passing", "the response broke off")
+        if not answer.stop:
+            return (
+                Fault("outage", "the response broke off")
+                if events
+                else Fault("unreachable", "the response holds no answer")
+            )
+        if window := self._truncation.window(messages, counted):
+            return Answer(stop="overflow", text=f"the server read only {counted:,} tokens of it", window=window)
+        return answer
 
-    def _account(self, answer: Answer, messages: Sequence[BaseMessage]) -> Answer:
+    def _account(self, answer: Answer, messages: Sequence[BaseMessage]) -> None:
         if not answer.usage.tokens and (answer.text or answer.calls):
             # A server that reports no usage must not switch the budget off.
             said = AIMessage(answer.text + "".join(call.arguments for call in answer.calls))
@@ -108,7 +119,6 @@ class Exchange:
         if answer.usage.tokens:
             answer.usage = self._provider.tariff.priced(answer.usage, answer.cache_writes)
             self._host.spend(answer.usage)
-        return answer
 
     def _drop_extra(self, complaint: str) -> bool:
         for name in self._extras:

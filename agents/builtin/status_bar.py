@@ -38,10 +38,9 @@ class Bar:
 
     def _left(self) -> str:
         left, limits = self.meter.left(), self.meter.limits
-        shares = {
-            f"{max(left.seconds, 0) / 60:.1f} minutes": left.seconds / (limits.minutes * 60),
-            f"{max(left.tokens, 0):,} tokens": left.tokens / limits.tokens,
-        }
+        shares = {f"{max(left.seconds, 0) / 60:.1f} minutes": left.seconds / (limits.minutes * 60)}
+        if limits.caps_all_tokens or not self.priced:
+            shares[f"{max(left.tokens, 0):,} tokens"] = left.tokens / limits.tokens
         if self.priced:
             shares[f"{max(left.usd, 0):.2f} usd"] = left.usd / limits.usd
         advice = ". That is nearly all: finish what you are at, and reply" if min(shares.values()) < _LOW else ""

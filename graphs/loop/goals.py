@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.budget import Budget, Usage
+from ...orchestrator.contract.budget import Budget
 from ...orchestrator.contract.errors import Halt, InputError
 from ...orchestrator.contract.goal import Goal
 from ...orchestrator.contract.states import FINAL, LIVE
@@ -161,12 +161,7 @@ def _passing_on_stops(drive: Drive, run: Ledger) -> Iterator[None]:
 def _learn_from(drive: Drive, run: Ledger) -> None:
     """Bring the cycle's spending up to date, and keep the run's lessons for later cycles."""
     spent = [drive.loop.ledger_of(name).last(Spent) or Spent() for name in drive.cycle.goal_runs]
-    counted, prices = drive.ledger.last(Spent) or Spent(), [each.usd for each in spent if each.usd is not None]
-    usage = Usage(
-        input_tokens=sum(each.tokens for each in spent) - counted.tokens,
-        usd=sum(prices) - (counted.usd or 0) if prices else None,
-    )
-    drive.meter.spend(usage, calls=sum(each.calls for each in spent) - counted.calls)
+    drive.meter.count(sum(spent, Spent()) - (drive.ledger.last(Spent) or Spent()))
     for lesson in run.all(Lesson):
         drive.loop.ledger.add(lesson)
 

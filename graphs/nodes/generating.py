@@ -62,7 +62,10 @@ def _call(run: Run, attempt: Attempt, desk: int) -> None:
     caller = _equip(run, checkout, attempt)
     assignment = assignment_for(run, board, attempt)
     run.ledger.add(attempt.but(stage="working", desk=desk))
-    name, work = generator_call(attempt.round), Work(checkout, attempt.tree)
+    [opened] = run.ledger.all(
+        Attempt, attempt.checkpoint, after=run.ledger.latest(Opened, attempt.checkpoint).seq, first=1
+    )
+    name, work = generator_call(attempt.round), Work(checkout, attempt.tree, opened.tree)
 
     def renew() -> None:
         if checkout.mend(attempt.tree):

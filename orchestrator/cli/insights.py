@@ -44,7 +44,7 @@ def _as_text(found: Insights) -> str:
     states = ", ".join(f"{count} {state}" for state, count in found.states.items())
     costs = [
         f"{cost.role:21} {plural(cost.calls, 'call'):>10} {duration(cost.seconds):>7} {cost.tokens:>12,} tokens"
-        + (f"  ${cost.usd:.2f}" if cost.usd is not None else "")
+        + (f"  {cost.cost}" if cost.cost else "")
         for cost in found.costs
     ]
     skills = [f"{skill.name}: {skill.rule}" for skill in found.skills]

@@ -90,8 +90,9 @@ def _budget(status: Status, counted_at: float) -> Table:
         ("rounds", status.rounds / limits.rounds, f"{status.rounds} of {limits.rounds}"),
         ("time", seconds / 60 / limits.minutes, f"{duration(seconds)} of {duration(limits.minutes * 60)}"),
     ]
-    rows += [("tokens", spent.tokens / limits.tokens, f"{spent.tokens:,} of {limits.tokens:,}")] if spent.tokens else []
-    rows += [("money", spent.usd / limits.usd, f"${spent.usd:.2f} of ${limits.usd:g}")] if spent.usd else []
+    if spent.tokens:
+        rows.append(("tokens", spent.limited_tokens(limits) / limits.tokens, spent.token_use(limits)))
+    rows += [("money", spent.usd / limits.usd, f"{spent.cost} of ${limits.usd:g}")] if spent.usd else []
     table = Table.grid(padding=(0, 2))
     for name, share, words in rows:
         table.add_row(name, ProgressBar(1, share, width=24, complete_style="cyan", finished_style="red"), words)

@@ -19,8 +19,8 @@ MARKS = {"passed": "✓", "active": "→", "pending": "·"}
 
 def spending(rounds: int, spent: Spent, budget: Limits) -> str:
     parts = [f"round {rounds}/{budget.rounds}", f"{duration(spent.seconds)}/{duration(budget.minutes * 60)}"]
-    parts += [f"${spent.usd:.2f}/${budget.usd:g}"] if spent.usd is not None else []
-    parts += [f"{spent.tokens:,}/{budget.tokens:,} tokens"] if spent.tokens else []
+    parts += [f"{spent.cost}/${budget.usd:g}"] if spent.cost else []
+    parts += [spent.token_use(budget, "/")] if spent.tokens else []
     return ", ".join([*parts, plural(spent.calls, "call")])
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from .budget import Budget
-from .fields import Count
+from .fields import Count, Minutes
 from .model import Strict
 
 Seat = Literal["planner", "generator", "evaluator", "reviewer"]
@@ -42,6 +42,8 @@ class Options(Strict):
     jobs: Count = 1
     patience: Count = 3
     """Rounds in a row without progress before the run is blocked."""
+    outage_minutes: Minutes = 120
+    """How long to wait for a provider that is overloaded or out of reach, before the run is blocked."""
     approve_plan: bool = False
     on_drift: Literal["ask", "record"] = "ask"
     notify: str | None = None

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..contract.budget import Usage
+from ..contract.budget import Totals
 from ..contract.model import Model
 from ..contract.text import one_line
 from ..ledger.activity import Asked, Call, FailedCall, Standing
@@ -17,12 +17,8 @@ from .skills import Skill, offer, skill_file
 _MOST = 15
 
 
-class Cost(Model):
+class Cost(Totals):
     role: str
-    calls: int
-    seconds: float
-    tokens: int
-    usd: float | None
 
 
 class Insights(Model):
@@ -64,13 +60,13 @@ def _friction(ledger: Ledger) -> Iterator[str]:
 
 
 def _costs(ledgers: list[Ledger]) -> list[Cost]:
-    by_role: dict[str, list[Call | FailedCall]] = defaultdict(list)
+    by_role: dict[str, Totals] = defaultdict(Totals)
     for ledger in ledgers:
         calls: list[Call | FailedCall] = [*ledger.all(Call), *ledger.all(FailedCall)]
         for call in calls:
-            by_role[call.role].append(call)
-    costs = []
-    for role, own in by_role.items():
-        usage, seconds = sum((call.usage for call in own), Usage()), sum(call.seconds for call in own)
-        costs.append(Cost(role=role, calls=len(own), seconds=round(seconds, 3), tokens=usage.tokens, usd=usage.usd))
+            unpriced = int(isinstance(call, Call) and call.usage.usd is None)
+            by_role[call.role] += Totals.of(call.usage).but(calls=1, seconds=call.seconds, unpriced_calls=unpriced)
+    costs = [
+        Cost(role=role, **spent.but(seconds=round(spent.seconds, 3)).model_dump()) for role, spent in by_role.items()
+    ]
     return sorted(costs, key=lambda cost: (cost.usd or 0, cost.tokens, cost.seconds), reverse=True)

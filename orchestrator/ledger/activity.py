@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from ..contract.budget import Usage
+from ..contract.budget import Totals, Usage
 from ..contract.options import Options
 from ..contract.questions import Question
 from ..contract.states import State
@@ -60,13 +60,8 @@ class StopRequest(Record, kind="stop-request"):
     state: Literal["paused", "cancelled"]
 
 
-class Spent(Record, kind="spent"):
+class Spent(Record, Totals, kind="spent"):
     """Totals so far. Each replaces the one before."""
-
-    calls: int = 0
-    tokens: int = 0
-    usd: float | None = None
-    seconds: float = 0
 
 
 class Call(Record, kind="call"):
@@ -102,6 +97,19 @@ class FailedCall(Record, kind="failed-call"):
     error: str
     usage: Usage
     seconds: float
+
+
+class Availability(Record, kind="availability"):
+    """An agent's provider has answered or, with a `pause`, is being waited for."""
+
+    agent: str
+    """A digest of its spec."""
+    waited: float = 0
+    """Seconds that this outage has been waited for, before this pause."""
+    pause: float = 0
+
+    def topic(self) -> str:
+        return self.agent
 
 
 class Activity(Record, kind="activity"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from ..contract.budget import Limits, Usage, add_prices
+from ..contract.budget import Limits, Usage
 from ..contract.errors import Halt
 from ..contract.states import State
 from .activity import Queued, Spent, Standing, StopRequest
@@ -56,16 +56,14 @@ class Meter:
     def announce(self, state: State, reason: str = "", until: float | None = None) -> None:
         self.ledger.add(driven_here(state, reason, until))
 
-    def spend(self, usage: Usage | None = None, *records: Record, calls: int = 0) -> None:
-        """Add to the totals, and store them together with `records`."""
-        used = usage or Usage()
+    def spend(self, usage: Usage | None = None, *records: Record) -> None:
+        """Add a usage to the totals, and store them together with `records`."""
+        self.count(Spent.of(usage or Usage()), *records)
+
+    def count(self, more: Spent, *records: Record) -> None:
+        """Add to the totals, and store them together with `records`. The seconds are this meter's own."""
         with self._lock:
-            self._spent = Spent(
-                calls=self._spent.calls + calls,
-                tokens=self._spent.tokens + used.tokens,
-                usd=add_prices(self._spent.usd, used.usd),
-                seconds=round(self._count_time(), 3),
-            )
+            self._spent = (self._spent + more).but(seconds=round(self._count_time(), 3))
             self.ledger.add(*records, self._spent)
 
     def _count_time(self) -> float:
@@ -76,11 +74,16 @@ class Meter:
             self._counted_to = now
             return self._seconds
 
+    def rewind(self, seconds_left: float) -> None:
+        """Give back the time since this much was left, which turned out to be part of a wait."""
+        with self._lock:
+            self._seconds = min(self._count_time(), self.limits.minutes * 60 - seconds_left)
+
     def left(self) -> Left:
         with self._lock:
             return Left(
                 seconds=self.limits.minutes * 60 - self._count_time(),
-                tokens=self.limits.tokens - self._spent.tokens,
+                tokens=self.limits.tokens - self._spent.limited_tokens(self.limits),
                 usd=self.limits.usd - (self._spent.usd or 0),
             )
 
@@ -106,7 +109,8 @@ class Meter:
         self._look(grace=0)
         left = self.left()
         if left.tokens <= 0:
-            raise Halt("budget-exhausted", f"the budget of {self.limits.tokens:,} tokens is used up")
+            whose = "" if self.limits.caps_all_tokens else " by calls that have no price"
+            raise Halt("budget-exhausted", f"the budget of {self.limits.tokens:,} tokens is used up{whose}")
         if left.usd <= 0:
             raise Halt("budget-exhausted", f"the budget of {self.limits.usd:g} usd is used up")
 

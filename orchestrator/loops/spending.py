@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from math import inf
 from typing import NamedTuple
 
 from ..contract.budget import Budget, Limits
@@ -9,11 +10,13 @@ from ..ledger.activity import Spent
 from ..ledger.board import Board
 from ..ledger.ledger import Ledger
 from ..ledger.loops import Charged
+from ..ledger.status import limits_of
 from .cycle import Cycle
 from .loop import Loop
 from .schedule import next_midnight
 
 DAILY_DEFAULT = Budget(usd=100)
+_UNPRICED = "tokens without a price"
 Amounts = dict[str, float]
 """By the name of a limit."""
 
@@ -32,12 +35,13 @@ def spent_by(ledger: Ledger) -> Amounts:
         "minutes": spent.seconds / 60,
         "usd": spent.usd or 0,
         "tokens": spent.tokens,
+        _UNPRICED: spent.unpriced_tokens,
     }
 
 
 def total(amounts: Iterable[Amounts]) -> Amounts:
     listed = list(amounts)
-    return {name: sum(each[name] for each in listed) for name in Limits.model_fields}
+    return {name: sum(each[name] for each in listed) for name in (*Limits.model_fields, _UNPRICED)}
 
 
 def today(loop: Loop) -> str:
@@ -46,7 +50,7 @@ def today(loop: Loop) -> str:
 
 def spent_today(loop: Loop) -> Amounts:
     charges = [(spent_by(loop.ledger_of(c.run)), c.before) for c in loop.ledger.all(Charged, today(loop))]
-    return total({name: now[name] - before[name] for name in now} for now, before in charges)
+    return total({name: now[name] - before.get(name, 0) for name in now} for now, before in charges)
 
 
 def allowance(cycle: Cycle, cycle_limits: Limits, own: Limits, run: Ledger | None) -> Allowance:
@@ -54,11 +58,11 @@ def allowance(cycle: Cycle, cycle_limits: Limits, own: Limits, run: Ledger | Non
     in_cycle = total(spent_by(loop.ledger_of(name)) for name in cycle.goal_runs)
     daily = loop.spec.daily_budget.over(DAILY_DEFAULT).model_dump(exclude_none=True)
     budgets = [
-        ("the cycle's", dict(cycle_limits), in_cycle, None),
-        ("the goal's", dict(own), used, None),
+        ("the cycle's", _bounds(cycle_limits), in_cycle, None),
+        ("the goal's", _bounds(own), used, None),
         ("today's", daily, spent_today(loop), next_midnight(loop.zone, loop.now())),
     ]
-    limits: Amounts = dict(own)
+    limits = _bounds(own)
     # A round is counted when it opens, and one that is open may be finished.
     midway = run is not None and any(Board(run).open_round(c.id) for c in Board(run).checkpoints)
     for whose, bounds, spent, until in budgets:
@@ -67,8 +71,16 @@ def allowance(cycle: Cycle, cycle_limits: Limits, own: Limits, run: Ledger | Non
             if left <= 0 and not (name == "rounds" and (midway or _only_checks_left(run))):
                 unit = name.removesuffix("s") if bound == 1 else name
                 return Allowance({}, f"{whose} budget of {bound:,.10g} {unit} is used up", until)
-            limits[name] = min(limits[name], used[name] + max(0, left))
+            limits[name] = min(limits.get(name, inf), used[name] + max(0, left))
+    # The goal run keeps the default limit on tokens itself, unless an earlier allowance gave it one on all of them.
+    unpriced = limits.pop(_UNPRICED, None)
+    if unpriced and "tokens" not in limits and run and limits_of(Board(run)).caps_all_tokens:
+        limits["tokens"] = used["tokens"] + unpriced - used[_UNPRICED]
     return Allowance(limits)
+
+
+def _bounds(limits: Limits) -> Amounts:
+    return {_UNPRICED if name == "tokens" and not limits.caps_all_tokens else name: bound for name, bound in limits}
 
 
 def _only_checks_left(run: Ledger | None) -> bool:

@@ -1,7 +1,7 @@
 """Spending and figures by round, from a sample of the rounds so that a long run costs no more than a short one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..contract.checks import Check
 from ..contract.text import duration
@@ -25,6 +25,8 @@ class Chart:
     say: Callable[[float], str] = "{:g}".format
     budget: float | None = None
     bounds: tuple[float, ...] = ()
+    headline: str = ""
+    """What to show in place of the last value."""
 
     @property
     def last(self) -> float:
@@ -61,12 +63,19 @@ def spending(ledger: Ledger, status: Status, sample: list[Round]) -> list[Chart]
         totals[round_.number] = next(iter(ledger.all(Spent, after=round_.seq, first=1)), status.spent)
     totals[status.rounds] = status.spent
 
-    def chart(title: str, field: str, say: Callable[[float], str], budget: float) -> Chart:
+    def chart(title: str, field: str, say: Callable[[float], str], budget: float | None) -> Chart:
         return Chart(title, {number: getattr(spent, field) or 0 for number, spent in totals.items()}, say, budget)
 
-    charts = [chart("Time", "seconds", duration, status.budget.minutes * 60)]
-    charts += [chart("Money", "usd", "${:,.2f}".format, status.budget.usd)] if status.spent.usd is not None else []
-    return charts + ([chart("Tokens", "tokens", _compact, status.budget.tokens)] if status.spent.tokens else [])
+    spent, limits = status.spent, status.budget
+    charts = [chart("Time", "seconds", duration, limits.minutes * 60)]
+    if spent.cost:
+        charts.append(replace(chart("Money", "usd", "${:,.2f}".format, limits.usd), headline=spent.cost))
+    limited = spent.limited_tokens(limits)
+    if spent.tokens:
+        charts.append(chart("Tokens", "tokens", _compact, limits.tokens if limited == spent.tokens else None))
+    if 0 < limited < spent.tokens:
+        charts.append(chart("Tokens without a price", "unpriced_tokens", _compact, limits.tokens))
+    return charts
 
 
 def figures(board: Board, rounds: list[Round]) -> list[Chart]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from nextleg.agents.backends import command
 from nextleg.agents.backends.registry import anchored
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt, InputError
@@ -102,11 +103,29 @@ def test_a_program_that_vanishes_blocks_at_once(desk, program, tmp_path):
         agent.ask()
 
 
-def test_a_script_with_no_interpreter_line_blocks_with_the_cause(desk, tmp_path):
-    (tmp_path / "agent").write_text("echo {}")
-    (tmp_path / "agent").chmod(0o755)
-    with pytest.raises(Halt, match=r"cannot be started.*Exec format"):
-        desk(f"cmd:{tmp_path}/agent").ask()
+@pytest.mark.parametrize("idling", ["time.sleep(300)", "while True: time.sleep(0.5)"])
+def test_a_command_that_hangs_is_a_failed_try(desk, program, monkeypatch, idling):
+    monkeypatch.setattr(command, "IDLE_MINUTES", (0.02, 0.02))
+    script = f"nth > 1 and sys.exit(say(answer=nth))\n{idling}"
+    agent = desk(f"cmd:{program('agent', script)}")
+    assert agent.ask().answer == 2
+    assert ["it hung" in failure for failure in agent.failures] == [True]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "print(file=sys.stderr, flush=True); time.sleep(0.3)",
+        "Path('deep/file').write_text('x'); time.sleep(0.3)",
+        "os.system(sys.executable + ' -S -c \"sum(range(10**7))\"')",
+    ],
+)
+def test_one_that_works_quietly_is_left_alone(desk, program, monkeypatch, work):
+    monkeypatch.setattr(command, "IDLE_MINUTES", (0.02, 0.02))
+    if "sleep" in work:
+        monkeypatch.setattr(command, "_BUSY_SHARE", 100)
+    script = f"os.mkdir('deep'); end = time.time() + 3\nwhile time.time() < end: {work}\nsay(answer=nth)"
+    assert desk(f"cmd:{program('agent', script)}").ask().answer == 1
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_a_codex_reviewer_that_uses_a_tool_has_failed(desk, program):
         ("Missing environment variable: `MY_KEY`.", Halt, "Log in."),
         ("API key not valid. Please pass a valid API key.", Halt, "Log in."),
         ("The model `odd` does not exist", Halt, "its model"),
-        ("stream disconnected, request id: 7f-401-429-c", CallFailed, "disconnected"),
+        ("stream garbled, request id: 7f-401-429-c", CallFailed, "garbled"),
         ("Prompt is too long: 401,429 tokens", CallFailed, "too long"),
     ],
 )

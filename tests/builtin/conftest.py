@@ -7,7 +7,6 @@ import pytest
 from nextleg.agents.backends.protocol import CallFailed, Host, Request
 from nextleg.agents.backends.registry import load_agent
 from nextleg.agents.backends.replies import reply_in
-from nextleg.agents.builtin import provider
 from nextleg.orchestrator.contract.budget import Limits, Usage
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.options import Options
@@ -51,14 +50,16 @@ class Rig:
         need("bwrap", "apt-get install bubblewrap")
         self.sandbox = Sandbox(hidden=[self.state])
 
-    def call(self, *script, tools="edit", images=(), model="mock", schema=None, **options):
+    def call(
+        self, *script, tools="edit", images=(), model="mock", schema=None, prompt="The task.", agent=None, **options
+    ):
         self.mock.script = script[0] if script and callable(script[0]) else script
         self.ledger.secrets = Secrets.of(os.environ)
         self.meter = meter = Meter(self.ledger, self.limits)
         host = Host(Shell(self.state / "jobs", self.sandbox, meter.watch), meter, self._spend, self.progress.append)
         schema = schema or Summary.model_json_schema()
-        request = Request(ROLES[tools], "The task.", schema, parse, tools, self.repo, self.folder, {}, images=images)
-        return load_agent(self.mock.spec(model), Options(**options)).answer(request, host)
+        request = Request(ROLES[tools], prompt, schema, parse, tools, self.repo, self.folder, {}, images=images)
+        return (agent or load_agent(self.mock.spec(model), Options(**options))).answer(request, host)
 
     def _spend(self, usage):
         self.spent += usage
@@ -85,7 +86,7 @@ class Rig:
 
 @pytest.fixture
 def rig_on(project, monkeypatch):
-    monkeypatch.setattr(provider, "PAUSES", (0.001,) * len(provider.PAUSES))
+    monkeypatch.setattr("nextleg.agents.outages.SHORTEST_PAUSE", 0.001)
     with ExitStack() as stack:
         tables = open_tables(project.root / "state")
         stack.callback(tables.close)

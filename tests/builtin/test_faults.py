@@ -95,17 +95,30 @@ def test_passing_faults_back_off_and_the_sdk_adds_no_tries(wired):
     assert (len(wired.requests), len(wired.waits())) == (4, 3)
 
 
-@pytest.mark.parametrize(("answered", "tries"), [(0, 4), (1, 9)])
-def test_a_server_that_stays_down_is_a_failed_call(rig, answered, tries):
-    with pytest.raises(CallFailed, match="HTTP 503: down"):
-        rig.call(*[Says(calls=TOUCH)] * answered, *[Fails(503, "down")] * 20)
-    assert len(rig.requests) == answered + tries
+def test_an_outage_is_waited_for_with_the_history_kept_and_blocks_in_the_end(rig):
+    reason = halts(rig, "blocked", Says(calls=TOUCH), *[Fails(503, "down")] * 99, outage_minutes=0.002)
+    assert "HTTP 503: down" in reason and "Resume when it is back" in reason
+    assert len(rig.waits()) > 1 and rig.requests[1] == rig.requests[-1]
 
 
-def test_a_server_that_has_gone_is_a_failed_call(wired):
+def test_an_address_where_nothing_has_ever_answered_blocks_at_once(wired):
     wired.mock.__exit__()
-    with pytest.raises(CallFailed, match="APIConnectionError"):
-        wired.call()
+    assert f"Nothing answers at {wired.mock.url.removeprefix('http://')}" in halts(wired, "blocked")
+    assert wired.waits() == []
+
+
+def test_a_server_that_answered_earlier_in_the_run_is_waited_for(wired):
+    wired.call(DONE)
+    wired.mock.__exit__()
+    cancel_when(wired, wired.waits)
+    halts(wired, "cancelled")
+    assert "APIConnectionError" in wired.waits()[0].reason
+
+
+@pytest.mark.parametrize(("status", "message"), [(410, "Gone"), (500, "tools param requires --jinja flag")])
+def test_a_refusal_with_another_status_is_not_waited_for(rig, status, message):
+    with pytest.raises(CallFailed, match=message):
+        rig.call(Fails(status, message), DONE)
 
 
 def test_a_bad_request_is_not_sent_again(wired):

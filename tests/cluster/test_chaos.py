@@ -18,7 +18,8 @@ RUNS = 60
 NOTES = """
 with open(ROOT / "begun", "a") as file:
     print(json.dumps([brief["checkpoint"], role, brief["round"], time.time()]), file=file)
-trap = ROOT / f"trap-{os.getppid()}"
+import psutil
+trap = ROOT / f"trap-{psutil.Process(os.getppid()).ppid()}"
 if role == "evaluator" and trap.exists():
     write(f"{trap}-sprung", brief["checkpoint"])
     while trap.exists(): time.sleep(0.1)

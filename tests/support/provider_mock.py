@@ -50,6 +50,7 @@ class ProviderMock:
     def __init__(self, wire, script=()):
         self.wire, self.script = wire, script
         self.requests, self.sizes, self.headers, self.missed = [], [], [], []
+        self.other_wires = (404, {"detail": "Not Found"})
         self.hung_up = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.mock = self
@@ -100,9 +101,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         mock, raw = self.server.mock, self.rfile.read(int(self.headers["Content-Length"]))
-        if _PATHS.get(self.path) != mock.wire:
+        if _PATHS.get(self.path.partition("?")[0]) != mock.wire:
             mock.missed.append(self.path)
-            return self._json(404, {"detail": "Not Found"})
+            return self._json(*mock.other_wires)
         mock.sizes.append(len(raw))
         mock.headers.append(self.headers)
         mock.requests.append(request := json.loads(raw))

@@ -11,6 +11,8 @@ import pytest
 
 import nextleg
 from nextleg.graphs.results import collect_garbage
+from nextleg.graphs.session import open_ledger
+from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.workspace.checkout import Checkout
 from support.driving import ended, go, on_branch
 from support.project import WRITES_ITS_FILE, Outcome, steps, until
@@ -174,18 +176,24 @@ def test_an_evaluator_that_tries_again_gets_a_whole_copy(project):
     assert ["slug.py" in call["files"] for call in project.calls("evaluator")] == [True, True]
 
 
-def test_what_an_agent_spent_after_its_driver_died_is_counted(project):
-    generator = """
+@pytest.mark.parametrize(("code", "calls"), [(0, 1), (1, 2)])
+def test_an_agent_that_outlives_its_driver_is_paid_for_and_called_again_only_if_it_failed(project, code, calls):
+    generator = f"""
         write(ROOT / 'hanging', '')
         while not (ROOT / 'release').exists(): time.sleep(0.01)
-        write('slug.py', WHOLE); say(usage=dict(usd=1))
+        write('slug.py', WHOLE); print(json.dumps(dict(usage=dict(usd=1)))); sys.exit(nth == 1 and {code})
     """
     process = hanging_run(project, generator=generator)
     process.kill()
     Outcome(process)
+    wrapper = psutil.Process(project.calls("generator")[0]["pid"]).ppid()
     (project.root / "release").touch()
-    until(lambda: gone(project.calls("generator")[0]["pid"]))
-    assert ended(nextleg.resume(repository=project.repo), "done").spent.usd == len(project.calls("generator")) == 2
+    until(lambda: gone(wrapper))
+    status = ended(nextleg.resume(repository=project.repo), "done")
+    assert status.spent.usd == len(project.calls("generator")) == calls
+    with open_ledger(status.run) as ledger:
+        call = ledger.all(Call, "generator/slug")[0]
+    assert call.before != call.tree  # A recording holds their difference.
 
 
 @pytest.mark.parametrize("generator", ["pass", "say(status='blocked', reason='No way.')"], ids=["stuck", "gave up"])

@@ -56,12 +56,28 @@ class ChatWire:
             if not answer.calls[-1].parsed():
                 call["function"]["arguments"] = "{}"  # Servers parse the history, and fail on broken arguments.
         said = {key: text for key, text in texts.items() if text or key == "content"}
-        answer.native = [{"role": "assistant", **said} | ({"tool_calls": calls} if calls else {})]
+        details = _reasoning_details([part for piece in pieces for part in piece.get("reasoning_details") or []])
+        lists = {key: items for key, items in (("tool_calls", calls), ("reasoning_details", details)) if items}
+        answer.native = [{"role": "assistant", **said, **lists}]
         return answer
 
 
 def _text(value: Any) -> str:
     return "".join(part.get("text") or "" for part in value) if isinstance(value, list) else value or ""
+
+
+def _reasoning_details(parts: Sequence[Json]) -> list[Json]:
+    """Join the fragments of OpenRouter's reasoning blocks, which it wants back whole and in order."""
+    blocks: list[Json] = []
+    for part in parts:
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type", ""))
+        last = blocks[-1] if blocks else {}
+        if key and not last.get("signature") and all(last.get(name) == part.get(name) for name in ("type", "index")):
+            joined = (last.get(key) or "") + (part.get(key) or "")
+            last |= {name: value for name, value in part.items() if value} | {key: joined}
+        else:
+            blocks.append(dict(part))
+    return blocks
 
 
 def _joined(parts: Sequence[Json]) -> list[Json]:

@@ -48,6 +48,8 @@ class Answer:
     """As the provider sent it, thinking and reasoning included, to be sent back unchanged."""
     usage: Usage = field(default_factory=Usage)
     cache_writes: int = 0
+    window: int | None = None
+    """After an overflow that the server kept quiet about, the most tokens that it was seen to read."""
     error: Any = None
     """A failure that the SDK did not raise."""
 
