@@ -59,8 +59,8 @@ class CommandAgent:
         )
         with running(host, command):
             finished = host.shell.run(command, _IdleWatch(request, command, host.meter.limits.minutes).check)
-            reply = reply_in(output.text())
-        output.count(reply)
+            reply = output.text()
+        output.count(reply_in(reply))
         if finished.cut_off:
             raise CallFailed("it flooded its output")
         if finished.code:

@@ -48,9 +48,9 @@ class ReplyFile:
     def recover(self) -> Reply | None:
         """Count what an earlier try used, and return its reply if it finished with one that fits."""
         with suppress(FileNotFoundError, CallFailed):
-            reply = reply_in(self.text())
+            reply = self.text()
             mask_file(self._host, self.path)
-            self.count(reply)
+            self.count(reply_in(reply))
             if _FINISHED in self._content():
                 self._request.parse(reply)
                 return reply

@@ -21,6 +21,7 @@ from ...orchestrator.proof.output import Evidence, fault_of
 from ...orchestrator.workspace.sandbox import Access
 from ...orchestrator.workspace.shell import Command, Shell
 from ..api import Listener
+from .workspaces import learn_carried_secrets
 
 WITHDRAWN = "withdrawn"
 
@@ -58,6 +59,7 @@ class Drive:
 
     def __post_init__(self) -> None:
         self.loop, self.ledger = self.cycle.loop, self.cycle.ledger
+        learn_carried_secrets(self.loop)
         # Budgets bound the goal runs. This meter counts, and hears of a pause or a cancel.
         self.meter = Meter(self.ledger, Limits(minutes=sys.maxsize))
         self.shell = Shell(

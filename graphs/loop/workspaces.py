@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from ...orchestrator.contract.errors import InputError
@@ -11,9 +12,12 @@ from ...orchestrator.ledger.board import Board
 from ...orchestrator.ledger.ledger import Ledger
 from ...orchestrator.ledger.rounds import Commit
 from ...orchestrator.loops.cycle import TRIGGER, Cycle
+from ...orchestrator.loops.loop import Loop
 from ...orchestrator.loops.spec import Step
+from ...orchestrator.workspace.carried import carried_paths, carried_secrets
 from ...orchestrator.workspace.checkout import remove
 from ...orchestrator.workspace.git import git
+from ...orchestrator.workspace.goal_files import read_goal
 from ..stores import open_store
 
 INPUTS = "inputs"
@@ -35,6 +39,18 @@ def place_to_work(cycle: Cycle, step: Step) -> tuple[Path, str | None]:
     return repository, result
 
 
+def learn_carried_secrets(loop: Loop) -> None:
+    """Have the loop's ledger mask what its goal steps carry, since its own commands may print the same keys."""
+    folder = loop.repository_with(loop.setup) or loop.path(loop.spec.workspace or "")
+    for step in loop.spec.steps:
+        with suppress(InputError):  # A broken goal file is reported when its step is reached.
+            loop.ledger.secrets.add(carried_secrets(folder, "HEAD", _carry(loop, step)))
+
+
+def _carry(loop: Loop, step: Step) -> list[str]:
+    return read_goal(loop.path(step.goal)).carry if step.goal else []
+
+
 def _private_repository(cycle: Cycle, step: Step, runs: list[Ledger]) -> Path:
     """The workspace, with what earlier goal steps made laid over it and what other steps gathered under inputs/."""
     loop, folder = cycle.loop, cycle.folder / "workspaces" / str(len(cycle.goal_runs) + 1)
@@ -49,6 +65,10 @@ def _private_repository(cycle: Cycle, step: Step, runs: list[Ledger]) -> Path:
     for name in (TRIGGER, *(earlier.id for earlier, _ in cycle.finished if not earlier.goal)):
         _copy(cycle.outputs / name, folder / INPUTS / name, never=folder)
     git(folder, "init", "-q", "--template=", "-b", "main")
+    (folder / ".git/info").mkdir()
+    (folder / ".git/info/exclude").write_text(
+        "".join(f"/{path}\n" for path in carried_paths(folder, _carry(loop, step)))
+    )
     git(folder, "add", "-A")
     git(folder, *_NOBODY, "commit", "-q", "--allow-empty", "-m", f"Inputs of {step.id}")
     return folder

@@ -10,7 +10,8 @@ from pathlib import PurePath
 from typing import Any
 
 from dotenv.parser import parse_stream
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from .secrets import KNOWN_TOKEN, PRIVATE_KEY, URL_LOGIN, is_secret
 

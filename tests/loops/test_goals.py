@@ -6,6 +6,8 @@ import pytest
 from nextleg.graphs import steering
 from nextleg.graphs.loop import api
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.workspace.git import git
+from nextleg.orchestrator.workspace.home import state_home
 from support.looping import DAY, HOUR
 from support.project import NEXTLEG, WRITES_ITS_FILE, step
 
@@ -165,3 +167,13 @@ def test_a_bad_goal_or_agent_is_refused_before_a_cycle_starts(loop):
     with pytest.raises(InputError, match=r"work\.yaml:1"):
         loop.tick()
     assert api.state(loop.file).cycle == 0
+
+
+def test_a_key_that_a_goal_step_carries_is_neither_committed_nor_recorded(loop):
+    loop.write("desk/.env", "API_KEY=made-up-4417\n")
+    goal(loop, "work", ["cat .env && test -s work.txt"], carry=".env")
+    loop.define({"id": "look", "action": "cat desk/.env", "ask": False}, WORK, workspace="desk").ticks_to("done")
+    logs = [log.read_text() for log in state_home().rglob("evidence/*.log")]
+    assert sum("API_KEY=[secret:API_KEY]" in log for log in logs) >= 2 and "made-up-4417" not in str(logs)
+    (repository,) = state_home().rglob("workspaces/1")
+    assert ".env" not in git(repository, "ls-files")
