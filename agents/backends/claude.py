@@ -44,12 +44,12 @@ class ClaudeAgent:
 
     def answer(self, request: Request, host: Host) -> Reply:
         prompt = request.prompt + "".join(f"\nLook at the image `{image}`.\n" for image in request.images)
-        settings, chosen = (
-            json_keys(users_folder() / "settings.json", _SETTINGS),
-            os.environ.get("CLAUDE_CONFIG_DIR", ""),
-        )
+        settings = json_keys(users_folder() / "settings.json", _SETTINGS)
         users_env = {name: str(value) for name, value in settings.get("env", {}).items()}
-        login = ClaudeLogin(self._program, users_folder(), chosen if _ON_MACOS else None, users_env)
+        store = os.environ.get("CLAUDE_SECURESTORAGE_CONFIG_DIR", os.environ.get("CLAUDE_CONFIG_DIR", ""))
+        login = ClaudeLogin(
+            self._program, Path(store or Path.home() / ".claude"), store if _ON_MACOS else None, users_env
+        )
         has_key = "apiKeyHelper" in settings or any(map((os.environ | users_env).get, KEYS + _CLOUDS))
         with private_home(request) as home:
             env, lent = _furnish(home, request, settings, login), LentLogin(None if has_key else login, home, host)

@@ -41,8 +41,7 @@ def renew(login: Login, access_token: str) -> None:
     folder = login.folder / "nextleg-renewal"
     # In the keychain, Claude Code renews in place and takes its locks itself. The `security` program could
     # write a long item only by taking it on the command line, where every process can read it.
-    on_a_copy = login.keychain_name is None
-    locks = login.locks() if on_a_copy else []
+    locks = [] if login.in_keychain else login.locks()
     with _one_renewal_at_a_time(login.folder), ExitStack() as held:
         for lock in locks:
             held.enter_context(_programs_lock(lock))
@@ -52,7 +51,7 @@ def renew(login: Login, access_token: str) -> None:
         if (tokens := login.tokens(content)).access != access_token:
             return
         folder.mkdir(mode=0o700)
-        if on_a_copy:
+        if not login.in_keychain:
             login.file.open("a").close()  # A token that could not be saved must not be spent.
             for name in (_BEFORE, login.file_name):
                 write_json(folder / name, login.as_expired(content) if tokens.expiry > time.time() else content)
@@ -61,7 +60,8 @@ def renew(login: Login, access_token: str) -> None:
         deadline = time.monotonic() + _GIVE_UP_SECONDS
         while program.poll() is None and time.monotonic() < deadline and not _save_if_newer(login, folder):
             for lock in locks:
-                os.utime(lock)
+                with suppress(OSError):
+                    os.utime(lock)
             time.sleep(_POLL_SECONDS)
         program.terminate()
         with suppress(subprocess.TimeoutExpired):

@@ -52,6 +52,10 @@ class Login(ABC):
     def file(self) -> Path:
         return self.folder / self.file_name
 
+    @property
+    def in_keychain(self) -> bool:
+        return self.keychain_name is not None
+
     def read(self) -> Content:
         return read_json(self.file)
 
@@ -90,15 +94,18 @@ class ClaudeLogin(Login):
 
     def keychain_item(self, service: str) -> str:
         """Read from outside the sandbox, which keeps the keychain closed. Empty if there is none."""
-        if self.keychain_name is None:
+        if not self.in_keychain:
             return ""
         if self.keychain_name:
             service += "-" + hashlib.sha256(unicodedata.normalize("NFC", self.keychain_name).encode()).hexdigest()[:8]
         words = ["security", "find-generic-password", "-a", getpass.getuser(), "-s", service, "-w"]
         try:
-            return subprocess.run(words, capture_output=True, text=True, timeout=30).stdout.strip()
+            item = subprocess.run(words, capture_output=True, text=True, timeout=30).stdout.strip()
         except (OSError, subprocess.TimeoutExpired):
             return ""
+        with suppress(ValueError):
+            return bytes.fromhex(item).decode()  # That is how it prints an item that is not plain ASCII.
+        return item
 
     def locks(self) -> list[Path]:
         return [self.folder / ".oauth_refresh.lock", Path(f"{self.folder.resolve()}.lock")]
@@ -150,7 +157,7 @@ class CodexLogin(Login):
     def renewal(self, folder: Path) -> tuple[list[str], dict[str, str]]:
         provider = f'name="none", base_url="{NO_ADDRESS}", requires_openai_auth=true'
         settings = [f"model_providers.none={{{provider}, request_max_retries=0, stream_max_retries=0}}"]
-        settings += ["model_provider=none", "analytics.enabled=false"]
+        settings += ["model_provider=none", "cli_auth_credentials_store=file", "analytics.enabled=false"]
         settings += [f"features.{name}=false" for name in ("plugins", "apps", "unbounded_connection_retries")]
         words = [str(self.program), "exec", "--skip-git-repo-check", *(f"--config={line}" for line in settings), "."]
         return words, {"CODEX_HOME": str(folder)}

@@ -19,8 +19,7 @@ from ...orchestrator.workspace.sandbox import Access
 from ...orchestrator.workspace.shell import read_log
 from .login_renewal import start_renewal
 from .logins import Login, Tokens, read_json, write_json
-from .program_faults import UNKNOWN_RESET_SECONDS
-from .protocol import Host, RateLimited, Reply, Request
+from .protocol import Host, Reply, Request, Unavailable
 
 # The programs renew in a token's last five minutes. Going first avoids a race with the user's own session.
 _RENEW_AHEAD_SECONDS = 15 * 60
@@ -81,11 +80,9 @@ class LentLogin:
         """Pass on a new token, whoever renewed it, and start a renewal shortly before the token expires."""
         if not (login := self._login):
             return
-        in_keychain, now = login.keychain_name is not None, time.time()
-        if self._is_renewing() or not in_keychain or now - self._read_at > _READ_KEYCHAIN_SECONDS:
+        if self._is_renewing() or not login.in_keychain or time.time() - self._read_at > _READ_KEYCHAIN_SECONDS:
             self._pass_on(login)
-        ahead = _RENEW_AHEAD_IN_KEYCHAIN_SECONDS if in_keychain else _RENEW_AHEAD_SECONDS
-        if self._tokens.expiry - now < ahead and now - self._renewed_at > _RENEW_AGAIN_SECONDS:
+        if self._is_due(login) and time.time() - self._renewed_at > _RENEW_AGAIN_SECONDS:
             self._renew(login)
 
     def take_turn(self, turn: Callable[[str], Reply], prompt: str) -> Reply:
@@ -94,30 +91,40 @@ class LentLogin:
             return turn(prompt)
         self.poll()
         self._await_renewal(login)
-        may_force = True
+        has_forced = False
         while True:
-            refused = self._tokens
+            used = self._tokens
             try:
                 return turn(prompt)
             except Halt as halt:
                 if login.how_to_log_in not in halt.reason:
                     raise
                 self._await_renewal(login)
-                if not self._has_better_than(refused):
-                    if not (may_force and self._tokens.refresh):
+                if not self._has_better_than(used):
+                    if has_forced or not self._renew_refused(login):
                         raise
-                    may_force = False
-                    self._renew(login)
-                    self._await_renewal(login)
-                if not self._has_better_than(refused):
-                    if login.was_refused(read_log(self._log, 4000)):
-                        raise
-                    reason = f"{login.program.name} cannot renew its login for now (see {self._log})"
-                    raise RateLimited(reason, UNKNOWN_RESET_SECONDS) from None
+                    has_forced = True
             prompt = _GO_ON
+
+    def _renew_refused(self, login: Login) -> bool:
+        """Replace a token that the provider refused. False if the user has to log in again."""
+        refused = self._tokens
+        if not refused.refresh or (login.in_keychain and not self._is_due(login)):
+            return False
+        self._renew(login)
+        self._await_renewal(login)
+        if self._has_better_than(refused):
+            return True
+        if (self._renewal and self._renewal.returncode) or login.was_refused(read_log(self._log, 4000)):
+            return False
+        raise Unavailable(login.program.name, f"its login could not be renewed; see {self._log}")
 
     def _has_better_than(self, refused: Tokens) -> bool:
         return self._tokens.access != refused.access and self._tokens.expiry > time.time()
+
+    def _is_due(self, login: Login) -> bool:
+        ahead = _RENEW_AHEAD_IN_KEYCHAIN_SECONDS if login.in_keychain else _RENEW_AHEAD_SECONDS
+        return self._tokens.expiry - time.time() < ahead
 
     def _pass_on(self, login: Login) -> None:
         self._read_at, content = time.time(), login.read()

@@ -9,6 +9,7 @@ import pytest
 from nextleg.agents.backends import claude
 from nextleg.agents.backends.login_renewal import renew
 from nextleg.agents.backends.logins import ClaudeLogin, CodexLogin, read_json
+from nextleg.orchestrator.contract.errors import Halt
 from support.login_mock import FILES, HOURS_8, made_up_login
 
 OLD, NEW, OTHER = (made_up_login("claude", *given) for given in [(1, -10), (2, HOURS_8), (9, HOURS_8)])
@@ -93,7 +94,10 @@ def test_no_login_is_lent_or_renewed_when_a_key_pays(desk, program, tmp_path, mo
 
 @pytest.mark.parametrize(("chosen", "suffix"), [("", ""), ("/Users/me/work", "-b6542e25")])
 def test_on_macos_claude_is_lent_its_own_keychain_items_only(chosen, suffix, desk, program, tmp_path, monkeypatch):
-    items = {f"Claude Code-credentials{suffix}": json.dumps(NEW | MCP), f"Claude Code{suffix}": "made-up-key"}
+    items = {
+        f"Claude Code-credentials{suffix}": json.dumps(NEW | MCP).encode().hex(),
+        f"Claude Code{suffix}": "made-up-key",
+    }
     program("security", f"print({items!r}[sys.argv[sys.argv.index('-s') + 1]])")
     monkeypatch.setattr(claude, "_ON_MACOS", True)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", chosen)
@@ -114,3 +118,15 @@ if os.environ["CLAUDE_SECURESTORAGE_CONFIG_DIR"] == "":
     lent = json.loads(desk(program("claude", renews + REPLIES_WITH_ITS_LOGIN)).ask().summary)
     assert lent[".credentials.json"]["claudeAiOauth"]["expiresAt"] > time.time() * 1000
     assert (read_json(item), list((tmp_path / ".claude").iterdir())) == (NEW, [])
+
+
+def test_gemini_gets_a_copy_of_its_login_that_never_comes_back(desk, program, tmp_path):
+    file = put(tmp_path / ".gemini/oauth_creds.json", {"refresh_token": "made-up"})
+    script = """
+        login = Path(os.environ["GEMINI_CLI_HOME"], ".gemini/oauth_creds.json")
+        print(login.read_text(), file=sys.stderr)
+        login.write_text("{}")
+    """
+    with pytest.raises(Halt, match="refresh_token"):
+        desk(f"acp:{program('gemini', script)}").ask()
+    assert read_json(file) == {"refresh_token": "made-up"}

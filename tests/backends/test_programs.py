@@ -1,6 +1,5 @@
 """`claude` and `codex` against scripted stand-ins, for what the real ones in tests/programs cannot be made to do."""
 
-import json
 import time
 from datetime import datetime, timedelta
 
@@ -53,26 +52,6 @@ def test_a_silent_program_is_ended(name, desk, program, monkeypatch):
 @each_program
 def test_a_finished_reply_is_kept_though_it_went_over_the_budget(name, desk, program):
     assert desk(program(name, REPLIES[name]), limits={"tokens": 5}).ask().answer == 1
-
-
-@pytest.mark.parametrize(("content", "kept"), [('{"token": "new"}', "new"), ('{"tok', "old")])
-@pytest.mark.parametrize(
-    ("name", "variable", "login"),
-    [("claude", "CLAUDE_CONFIG_DIR", ".credentials.json"), ("codex", "CODEX_HOME", "auth.json")],
-)
-def test_a_renewed_login_goes_back_to_the_user(name, variable, login, content, kept, desk, program, tmp_path):
-    real = tmp_path / f".{name}" / login
-    real.parent.mkdir()
-    real.write_text('{"token": "old"}')
-    script = f"""
-login = Path(os.environ[{variable!r}], {login!r})
-assert "old" in login.read_text()
-login.with_name("draft").write_text({content!r})
-login.with_name("draft").replace(login)"""
-    agent = desk(program(name, script + REPLIES[name]))
-    agent.ask()
-    assert json.loads(real.read_text()) == {"token": kept}
-    assert not list(agent.caller.folder.glob("*/home"))
 
 
 def test_what_claude_used_before_it_was_ended_is_priced_once(desk, program):

@@ -143,7 +143,7 @@ def test_a_dead_login_blocks_the_run_and_stays_as_it_was(spec, user, desk):
 def test_a_token_service_that_is_down_is_a_wait(spec, user, desk):
     user.log_in(-10)
     user.service.renew = lambda token: (503, {"error": "temporarily_unavailable"})
-    with pytest.raises(Waited, match="cannot renew its login for now"):
+    with pytest.raises(Waited, match="its login could not be renewed"):
         desk(spec).refuse_to_wait().ask()
     assert user.is_logged_in
 
