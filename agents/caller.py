@@ -24,6 +24,7 @@ from .backends.replies import describe, reply_in, usage_in
 from .backends.reply_file import ReplyFile
 from .outages import LONGEST_PAUSE, Outages
 from .role import G, R, Role
+from .skills import find_skills, skills_section
 
 TRIES = 3
 
@@ -55,6 +56,8 @@ class Caller:
     shell: Shell
     folder: Path
     """Gets a folder for each call."""
+    project_skills: Callable[[], Sequence[Path]] = tuple
+    """Gives the folders that hold them."""
 
     def using(self, shell: Shell) -> "Caller":
         return replace(self, shell=shell)
@@ -94,6 +97,8 @@ class Caller:
     ) -> Request:
         ledger = self.meter.ledger
         prompt = render_prompt(role.name, dict(given), self.options.prompts.get(role.name))
+        skills = [] if role.tools == "none" else find_skills([*map(Path, self.options.skills), *self.project_skills()])
+        prompt += skills_section(skills)
         if complaint:
             prompt += f"\n## An earlier try of this call failed\n\n{clip(complaint, 1500)}\n"
         previous = ledger.last(Call, f"{role.name}/{subject}")
@@ -109,6 +114,7 @@ class Caller:
             subject=subject,
             turn=previous.turn + 1 if previous else 0,
             images=images,
+            skills=[skill.folder for skill in skills],
         )
         request.folder.mkdir(parents=True, exist_ok=True)
         (request.folder / "prompt.md").write_text(request.prompt, encoding="utf-8")
@@ -133,7 +139,8 @@ class Caller:
         def seconds() -> float:
             return round(seconds_left - self.meter.left().seconds, 3)
 
-        host = Host(self.shell, self.meter, spend, progress)
+        access = replace(self.shell.access, readable=[*self.shell.access.readable, *request.skills])
+        host = Host(replace(self.shell, access=access), self.meter, spend, progress)
         reply_file = ReplyFile(request, host)
         try:
             if (kept := reply_file.recover()) is not None:

@@ -1,7 +1,7 @@
 """What the nodes of the goal graph work with. None of it is stored: it is made anew each time a run is driven."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from ..orchestrator.contract.goal import Goal
 from ..orchestrator.contract.options import Seat
 from ..orchestrator.contract.questions import OPTIONS, Question, QuestionKind
 from ..orchestrator.contract.text import digest, one_line
-from ..orchestrator.handoff.guidance import load_guidance
+from ..orchestrator.handoff.guidance import copy_skills, load_guidance
 from ..orchestrator.ledger.activity import Answered, Asked
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger
@@ -40,7 +40,7 @@ class Run:
         self.options = players.options
         self.folder = run_folder(home, ledger.run)
         self.store = open_store(ledger, home)
-        self.caller = make_caller(
+        caller = make_caller(
             ledger,
             players,
             limits_of(board),
@@ -50,6 +50,7 @@ class Run:
             access=goal_access(goal, self.store.repository, users_goal(ledger)) if goal else None,
             clone=self.store.repository,
         )
+        self.caller = replace(caller, project_skills=self._skill_folders)
         self.meter = self.caller.meter
         self.desks = Desks(self.meter.watch_idle)
         self.bookkeeping = threading.RLock()
@@ -59,6 +60,8 @@ class Run:
         self.judged: dict[str, tuple[Claim, Judgement]] = {}
         """The last judgement of each checkpoint at work, since several nodes need it."""
         self._checkouts: dict[str, Checkout] = {}
+        self._skills: list[Path] = []
+        self._copying_skills = threading.Lock()
 
     def _off_limits(self, goal: Goal | None) -> list[Path]:
         goal_files = [Path(contract.file) for contract in self.ledger.all(Contract) if contract.file]
@@ -74,6 +77,12 @@ class Run:
     @cached_property
     def guidance(self) -> dict[str, str]:
         return load_guidance(self.store, self.board().started.base_tree)
+
+    def _skill_folders(self) -> list[Path]:
+        with self._copying_skills:
+            if not self._skills:
+                self._skills = copy_skills(self.store, self.board().started.base_tree, self.folder / "skills")
+        return self._skills
 
     @property
     def briefing(self) -> str:

@@ -58,6 +58,8 @@ class Request:
     turn: int = 0
     """How many calls this role has finished on this subject."""
     images: Sequence[Path] = ()
+    skills: Sequence[Path] = ()
+    """The folders of the skills that the prompt lists. Commands of `Host.shell` can read them."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ _BUILT_IN = {
     "mailbox": "mailbox:MailboxAgent",
     "replay": "replay:ReplayAgent",
 }
+_PROGRAMS = ("claude", "codex", "acp")
 _INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|(ba|z)?sh|ruby|perl")
 
 
@@ -38,6 +39,10 @@ def load_agent(spec: str, options: Options) -> Agent:
         known = ", ".join([*_BUILT_IN, *sorted(plug_ins().names)])
         raise InputError(f"Unknown agent {spec!r}. Start it with one of: {known}. Example: anthropic:MODEL")
     agent: Agent = backend(argument, options)
+    if scheme in _PROGRAMS:
+        from ..tools.gateway import WithTools
+
+        return WithTools(agent, options)
     return agent
 
 

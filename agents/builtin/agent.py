@@ -30,7 +30,7 @@ class BuiltinAgent:
     options: Options
 
     def __post_init__(self) -> None:
-        if self.options.mcp:
+        if self.options.uses_mcp:
             need_mcp()
 
     def answer(self, request: Request, host: Host) -> Reply:
@@ -40,8 +40,8 @@ class BuiltinAgent:
             background = stack.enter_context(Background(host.meter.watch))
             todo, tools = TodoList(), []
             if request.tools != "none":
-                tools = self._own_tools(request, terminal, Files(terminal, mask), todo)
-                tools += mcp_tools(host, request.folder, background, stack) if self.options.mcp else []
+                tools = self._own_tools(request, terminal, Files(terminal, mask, request.skills), todo)
+                tools += mcp_tools(host, self.options, request.folder, background, stack)
             toolbox = Toolbox(tools, outputs, mask, detailed_errors=parts.errors)
             reply = described(REPLY, "End your work with your reply. Call it alone.", request.schema)
             offer = Offer(

@@ -4,9 +4,10 @@ import codecs
 import difflib
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 from ...orchestrator.contract.text import plural
 from .confined import Place, locate
@@ -23,6 +24,7 @@ _MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 class Files:
     terminal: Terminal
     mask: Callable[[str], str]
+    skills: Sequence[Path] = ()
 
     def read(self, path: str, start: int = 1, lines: int = 500) -> Outcome:
         """Show a text file with line numbers, or an image. Paths start from the shell's directory.
@@ -106,7 +108,7 @@ class Files:
         return Outcome(f"Wrote {place.relative}: {plural(len(_lines(content)), 'line')}.")
 
     def _place(self, path: str, *, write: bool = False) -> Place:
-        roots = [self.terminal.root] if write else [self.terminal.root, self.terminal.outputs]
+        roots = [self.terminal.root] if write else [self.terminal.root, self.terminal.outputs, *self.skills]
         return locate(self.terminal.directory / path, roots)
 
     def _load(self, place: Place) -> bytes:

@@ -1,4 +1,4 @@
-"""Tools from the servers in `.mcp.json`, as the user committed it before the run. No agent's change to it counts."""
+"""The tools of the user's MCP servers. A server that is a command runs in a sandbox of its own."""
 
 import json
 import os
@@ -15,93 +15,61 @@ import psutil
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import ValidationError
 
-from ...orchestrator.contract.errors import Halt, InputError, missing_extra
-from ...orchestrator.contract.model import Model
-from ...orchestrator.contract.reading import decode
+from ...orchestrator.contract.errors import Halt, missing_extra
+from ...orchestrator.contract.options import Options
 from ...orchestrator.contract.text import one_line
 from ...orchestrator.ledger.activity import Started
-from ...orchestrator.workspace.git import git_bytes
+from ...orchestrator.workspace.home import expand_home
 from ...orchestrator.workspace.sandbox import Access
 from ...orchestrator.workspace.shell import Command, read_log
 from ..backends.protocol import Host
-from ..backends.replies import describe
 from .background import Background
+from .mcp_files import Server, mcp_servers
 from .outcome import Image, Outcome, ToolError
 from .terminal import close_pipes
 
 _START_SECONDS = 120
 _CALL_SECONDS = 600
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-
-
-class Server(Model):
-    command: str = ""
-    args: list[str] = []
-    env: dict[str, str] = {}
-    type: str = ""
-    url: str = ""
-    headers: dict[str, str] = {}
-
-
-class _File(Model):
-    mcpServers: dict[str, Server] = {}
 
 
 def need_mcp() -> None:
     if not find_spec("mcp"):
-        raise missing_extra("mcp", "Using the servers in .mcp.json")
+        raise missing_extra("mcp", "Using MCP servers")
 
 
-def mcp_tools(host: Host, folder: Path, background: Background, stack: ExitStack) -> list[BaseTool]:
-    started = host.meter.ledger.last(Started)
-    if not (started and started.base):
-        return []
-    repository, tools = Path(started.folder), []
-    for number, (name, server) in enumerate(_servers(repository, started.base).items(), 1):
+def mcp_tools(host: Host, options: Options, folder: Path, background: Background, stack: ExitStack) -> list[BaseTool]:
+    """Start the run's servers, which last as long as `stack`."""
+    servers, tools = mcp_servers(options, host.meter.ledger.last(Started)), []
+    for number, (name, (server, origin)) in enumerate(servers.items(), 1):
         log = folder / f"mcp-{number}.log"
         try:
             if server.url:
                 transport = _remote(server)
             else:
-                process = stack.enter_context(host.shell.start(_command(server, repository, log), pipes=True))
+                process = stack.enter_context(host.shell.start(_command(server, origin, log, options), pipes=True))
                 transport = _piped(process)
             client, offered = _connect(transport, background)
         except Exception as error:
             said = read_log(log, 400) if log.exists() else ""
             why = one_line(f"{_innermost(error)!r} {said}", 500)
-            raise Halt("blocked", f"the MCP server {name} cannot be used: {why}. Mend it, or turn mcp off") from None
+            raise Halt("blocked", f"the MCP server {name} cannot be used: {why}. Mend it, and resume") from None
         tools += [_as_tool(name, tool, partial(_call, client, tool.name, background)) for tool in offered]
     return tools
 
 
-def _servers(repository: Path, base: str) -> dict[str, Server]:
-    content = git_bytes(repository, "cat-file", "blob", f"{base}:.mcp.json", ok=(0, 128))
-    try:
-        text = decode(content, "it").strip()
-        return _File.model_validate(json.loads(_VARIABLE.sub(_expanded, text) or "{}")).mcpServers
-    except (ValueError, InputError) as error:
-        fault = describe(error) if isinstance(error, ValidationError) else error
-        raise Halt("blocked", f"the .mcp.json of the run's base cannot be used: {fault}. Resume with mcp off") from None
-
-
-def _expanded(found: re.Match[str]) -> str:
-    name, default = found.groups()
-    if value := os.environ.get(name):
-        return json.dumps(value)[1:-1]
-    if default is None:
-        raise ValueError(f"it needs the variable {name}, which is not set")
-    return default
-
-
-def _command(server: Server, repository: Path, log: Path) -> Command:
+def _command(server: Server, origin: Path, log: Path, options: Options) -> Command:
     """A server has the network and its own keys, so it starts in an empty folder, away from what an agent can write."""
-    words, files = [server.command, *server.args], []
+    words, readable = [server.command, *server.args], []
     for position, word in enumerate(words):
-        if (position or "/" in word) and os.path.isfile(repository / word):  # noqa: PTH113 (any text may be here)
-            words[position] = str(repository / word)
-            files.append(repository / word)
-    log.with_suffix("").mkdir(exist_ok=True)
-    return Command(words, cwd=log.with_suffix(""), log=log, env=server.env, access=Access(network=True, readable=files))
+        path = origin / expand_home(word)
+        if (position or "/" in word) and os.path.isfile(path):  # noqa: PTH113 (any text may be here)
+            words[position] = str(path)
+            # A script imports what lies beside it.
+            readable += [path] if Path.home().is_relative_to(path.parent) else [path, path.parent]
+        elif word.startswith("/") and os.path.isdir(word):  # noqa: PTH112
+            readable.append(path)
+    access = Access(network=True, readable=readable, writable=[Path(name) for name in options.agent_paths])
+    return Command(words, cwd=log.with_suffix(""), log=log, env=server.env, access=access)
 
 
 @asynccontextmanager

@@ -1,16 +1,18 @@
-"""What a project tells its agents: AGENTS.md, CLAUDE.md and accepted skills."""
+"""What a project tells its agents: AGENTS.md, CLAUDE.md and skills."""
 
 from collections.abc import Iterable
 from functools import lru_cache
-from pathlib import PurePosixPath
+from pathlib import Path
 
 from ..contract.errors import InputError
 from ..contract.paths import matching
 from ..contract.reading import decode
 from ..contract.text import clip
+from ..workspace.folders import remove
 from ..workspace.store import Store
 
 SKILLS = ".agents/skills"
+_SKILL_FOLDERS = (".claude/skills/", f"{SKILLS}/")
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 # Whatever an agent program would obey or run on finding it in its working directory.
 _INSTRUCTIONS = [*_NAMES, "AGENTS.override.md", "CLAUDE.local.md", "GEMINI.md", ".mcp.json", ".cursorrules"]
@@ -30,19 +32,33 @@ def _is_instruction(path: str) -> bool:
 
 def load_guidance(store: Store, base: str) -> dict[str, str]:
     """Text by path, from the base, so that no agent writes its successor's instructions."""
-    entries = store.entries(base)
-    paths = [p for p in entries if PurePosixPath(p).name in _NAMES or PurePosixPath(p).match(f"{SKILLS}/*/SKILL.md")]
-    found = {path: store.read(base, path) or b"" for path in paths if entries[path][0] != "120000"}
-    # A skill counts from the moment the user accepts it, committed or not.
-    for skill in sorted((store.repository / SKILLS).glob("*/SKILL.md")):
-        found[skill.relative_to(store.repository).as_posix()] = skill.read_bytes()
     texts = {}
-    for path, content in found.items():
-        try:
-            texts[path] = clip(decode(content, path).strip(), _FILE_CHARACTERS)
-        except InputError:
-            texts[path] = "(This file is not readable text.)"
+    for path, (mode, _) in store.entries(base).items():
+        if path.rpartition("/")[2] in _NAMES and mode.startswith("100") and not path.startswith(_SKILL_FOLDERS):
+            try:
+                texts[path] = clip(decode(store.read(base, path) or b"", path).strip(), _FILE_CHARACTERS)
+            except InputError:
+                texts[path] = "(This file is not readable text.)"
     return texts
+
+
+def copy_skills(store: Store, base: str, target: Path) -> list[Path]:
+    """Copy the project's skills from the base to where no agent can change them. Returns the folders that hold them."""
+    files = {
+        path: (store.read(base, path) or b"", mode == "100755")
+        for path, (mode, _) in store.entries(base).items()
+        if path.startswith(_SKILL_FOLDERS) and mode.startswith("100")
+    }
+    # A skill counts from the moment the user accepts it, committed or not. A link could lead to any file of theirs.
+    for skill in (repository := store.repository.resolve()).glob(f"{SKILLS}/*/SKILL.md"):
+        if skill.is_file() and skill.resolve() == skill:
+            files[skill.relative_to(repository).as_posix()] = (skill.read_bytes(), False)
+    remove(target)
+    for path, (content, is_program) in files.items():
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
+        (target / path).touch(0o755 if is_program else 0o644)
+        (target / path).write_bytes(content)
+    return [target / folder for folder in _SKILL_FOLDERS]
 
 
 def guidance_for(guidance: dict[str, str], files: list[str]) -> dict[str, str]:
@@ -50,9 +66,7 @@ def guidance_for(guidance: dict[str, str], files: list[str]) -> dict[str, str]:
 
     def applies(path: str) -> bool:
         folder = path.rpartition("/")[0]
-        return (
-            not folder or folder.startswith(SKILLS) or not files or any(f.lstrip("/").startswith(folder) for f in files)
-        )
+        return not folder or not files or any(f.lstrip("/").startswith(folder) for f in files)
 
     chosen: dict[str, str] = {}
     room = _TOTAL_CHARACTERS

@@ -50,6 +50,13 @@ def test_the_committed_servers_run_in_the_sandbox_whatever_an_agent_wrote_since(
     assert "The server refused it" in told[1]
 
 
+def test_the_users_own_server_needs_no_repository(rig):
+    (own := rig.project.root / "own").mkdir()
+    (own / "server.py").write_text(SERVER)
+    (own / "mcp.json").write_text(listing(mine={"command": sys.executable, "args": ["server.py"]}))
+    assert rig.use(calls("mine__greet", config="Ada"), mcp_files=[str(own / "mcp.json")]) == ["None, Ada"]
+
+
 def test_a_server_over_http(rig):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

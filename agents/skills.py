@@ -1,0 +1,57 @@
+"""Skills that a role may read on demand: folders with a `SKILL.md`, listed in its prompt by name and description."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruamel.yaml import YAML, YAMLError
+
+from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.reading import read_text
+from ..orchestrator.contract.text import one_line
+from ..prompts import render_prompt
+
+SKILL_FILE = "SKILL.md"
+_FRONT_MATTER = re.compile(r"\A\s*---\n(.*?)\n---\s*", re.S)
+_ALL_DESCRIPTIONS, _LONGEST, _SHORTEST = 8_000, 1024, 100
+"""In characters. Many skills share the first figure, so that the list stays short and none is left out."""
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    folder: Path
+
+
+def find_skills(folders: Iterable[Path]) -> list[Skill]:
+    """Each folder is a skill, or holds skills. Of two with one name, the later counts."""
+    found = {}
+    for folder in folders:
+        for file in [folder / SKILL_FILE] if (folder / SKILL_FILE).exists() else sorted(folder.glob(f"*/{SKILL_FILE}")):
+            found[file.parent.name] = Skill(file.parent.name, _description(file), file.parent.resolve())
+    return list(found.values())
+
+
+def _description(file: Path) -> str:
+    """From the front matter. A skill without one that can be read is described by its first words."""
+    try:
+        text = read_text(file)
+        head = _FRONT_MATTER.match(text)
+        keys = YAML(typ="base").load(head[1]) if head else None
+    except InputError:
+        return "(This file is not readable text.)"
+    except YAMLError:
+        return text
+    description = keys.get("description") if isinstance(keys, dict) else None
+    return description if isinstance(description, str) else text
+
+
+def skills_section(skills: Sequence[Skill]) -> str:
+    """What is added to a prompt, the user's own templates included."""
+    if not skills:
+        return ""
+    room = min(_LONGEST, max(_SHORTEST, _ALL_DESCRIPTIONS // len(skills)))
+    rows = [(skill.name, skill.folder / SKILL_FILE, one_line(skill.description, room)) for skill in skills]
+    return "\n" + render_prompt("partials/skills", {"skills": rows})
