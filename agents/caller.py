@@ -21,7 +21,7 @@ from ..orchestrator.workspace.shell import Shell
 from ..prompts import render_prompt
 from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request, Unavailable
 from .backends.replies import describe, reply_in, usage_in
-from .backends.reply_file import ReplyFile
+from .backends.reply_file import REPLY_FILE, ReplyFile
 from .outages import LONGEST_PAUSE, Outages
 from .role import G, R, Role
 from .skills import find_skills, skills_section
@@ -65,6 +65,10 @@ class Caller:
     def finished(self, role: Role[G, R], name: str) -> R | None:
         call = self.meter.ledger.get(Call, name)
         return role.reply.model_validate(call.reply) if call else None
+
+    def forget_reply(self, name: str) -> None:
+        """Have the call made again, though its reply was kept: some of its files could not be stored."""
+        (self.folder / name / REPLY_FILE).unlink(missing_ok=True)
 
     def ask(
         self,
@@ -148,6 +152,13 @@ class Caller:
             else:
                 self.meter.count(Spent(calls=1), activity)
                 reply = request.parse(self._answer(seat, request, host, has_answered=lambda: usage != Usage()))
+            fields, took = reply.model_dump(exclude_defaults=True), seconds()
+            if work:
+                reply_file.keep(fields, usage)  # Taking the files in can be slow, or fill the disk.
+            tree = work.tree() if work else None
+            if work and (refused := work.checkout.refused):
+                self.forget_reply(name)
+                raise CallFailed("; ".join(f"{path} was not stored: {why}" for path, why in refused.items()))
         except CallFailed as failure:
             error = clip(str(failure), 2000)
             self.meter.spend(
@@ -160,15 +171,14 @@ class Caller:
             subject=request.subject,
             turn=request.turn,
             agent=self.options.agents[seat].partition(" ")[0],
-            reply=reply.model_dump(exclude_defaults=True),
+            reply=fields,
             usage=usage,
-            seconds=seconds(),
+            seconds=took,
             prompt_bytes=len(request.prompt.encode()),
             transcript=str(request.folder),
+            before=(work.opened or work.before) if work else None,
+            tree=tree,
         )
-        if work:
-            reply_file.keep(call.reply, usage)  # Taking the files in can be slow, or fill the disk.
-            call = call.but(before=work.opened or work.before, tree=work.tree())
         self.meter.count(Spent(unpriced_calls=int(usage.usd is None)), call)
 
     def _answer(self, seat: Seat, request: Request, host: Host, has_answered: Callable[[], bool]) -> Reply:

@@ -29,6 +29,9 @@ def _recover_attempt(run: Run, attempt: Attempt) -> bool:
         return False
     if attempt.stage == "working" and not call:
         # Kept now, before the checkout is used for anything else.
-        tree = Work(run.checkout(f"work-{attempt.desk}"), attempt.tree).tree()
+        checkout = run.checkout(f"work-{attempt.desk}")
+        tree = Work(checkout, attempt.tree).tree()
+        if checkout.refused:
+            run.caller.forget_reply(generator_call(attempt.round))
         run.ledger.add(attempt.but(stage="cut-off", tree=tree))
     return True

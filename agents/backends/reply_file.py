@@ -15,6 +15,7 @@ from .program import mask_file
 from .protocol import CallFailed, Host, Reply, Request
 from .replies import reply_in, usage_in
 
+REPLY_FILE = "reply.txt"
 _FINISHED = "\n[nextleg: finished]\n"
 _COUNTED = "\n[nextleg: usage counted]\n"
 _MOST_BYTES = 6 * 2**20
@@ -23,7 +24,7 @@ _MOST_BYTES = 6 * 2**20
 class ReplyFile:
     def __init__(self, request: Request, host: Host) -> None:
         self._request, self._host = request, host
-        self.path = request.folder / "reply.txt"
+        self.path = request.folder / REPLY_FILE
 
     def finishing(self, words: Sequence[str]) -> list[str]:
         """Wrap a command that prints into this file, so that it notes its success itself, with or without a driver."""

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import nextleg
 from nextleg.orchestrator.proof.trees import Files
 from nextleg.orchestrator.workspace.attributes import fixed_attributes
 from nextleg.orchestrator.workspace.checkout import CONFLICT_MARK, Checkout
@@ -14,6 +15,7 @@ from nextleg.orchestrator.workspace.filters import FilterError
 from nextleg.orchestrator.workspace.git import git
 from nextleg.orchestrator.workspace.store import Store
 from support.checkouts import Desk, sh
+from support.driving import ended, go, on_branch
 from support.needs import need
 
 ROT13 = "tr a-zA-Z n-za-mN-ZA-M"
@@ -141,6 +143,17 @@ def test_nothing_is_stored_under_a_filter_that_is_not_set_up(project):
     assert not resumed.is_as_snapshot(tree)
     resumed.reset(tree)
     assert (desk.path / "private/a.txt").read_text() == "hello\n"
+
+
+def test_a_run_that_needs_a_locked_filter_is_blocked_until_it_is_set_up(project):
+    encrypt(project).git("config", "--rename-section", "filter.crypt", "filter.locked")
+    goal, generator = project.goal(verify=["grep -q more private/a.txt"]), "open('private/a.txt', 'a').write('more')"
+    status = ended(go(project, goal, generator=generator, reviewer=None), "blocked")
+    assert "private/a.txt was not stored: it needs the git filter `crypt`" in status.reason
+    assert "needs the git filter" in project.calls("generator")[-1]["prompt"]
+    project.git("config", "--rename-section", "filter.locked", "filter.crypt")
+    assert on_branch(project, ended(nextleg.resume(status.run), "done"), "private/a.txt") == "uryyb\nzber"
+    assert " hello\n+more" in project.calls("evaluator")[0]["prompt"]
 
 
 @pytest.mark.parametrize(("line", "conflicts"), [(5, []), (1, ["private/a.txt"])])
