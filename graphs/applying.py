@@ -155,10 +155,14 @@ def _failures(ledger: Ledger, home: Path, before: str, tree: str) -> str:
     # The run is over, so neither its budget nor a request to stop ends these checks.
     run.caller = run.caller.using(replace(run.caller.shell, watch=lambda: None))
     try:
-        problems = run.prover.judge(_claim(ledger, before, tree)).problems
+        judgement = run.prover.judge(_claim(ledger, before, tree))
     except Halt as halt:
         raise InputError(f"Nothing was changed, as the checks cannot run: {ledger.secrets.mask(halt.reason)}") from None
-    return ledger.secrets.mask("\n".join(clip(problem.text, 2000) for problem in problems))
+    if not judgement.problems:
+        return ""
+    failed = [r for r in judgement.results if r.outcome == "failed" and r.tree == tree and r.exam != "planted"]
+    texts = [*(problem.text for problem in judgement.problems), *(result.output for result in failed[-1:])]
+    return ledger.secrets.mask("\n".join(clip(text, 1500) for text in texts if text))
 
 
 def _goal_of_rebase(ledger: Ledger) -> Goal:
@@ -169,7 +173,8 @@ def _goal_of_rebase(ledger: Ledger) -> Goal:
     outcome = board.goal.outcome if claim.final else "\n".join(board.checkpoint(name).goal for name in board.passed)
     return board.goal.but(
         outcome=outcome,
+        why=f"{board.goal.why or ''}\n\n{_REBASE_AIM}".strip(),
         verify=claim.checks,
-        checkpoints=[Checkpoint(id=SOLE_CHECKPOINT, goal=f"{outcome}\n\n{_REBASE_AIM}", verify=claim.checks)],
+        checkpoints=[Checkpoint(id=SOLE_CHECKPOINT, goal=outcome, verify=claim.checks)],
         constraints=board.goal.constraints.but(may_change_checks=claim.unlocked, max_diff_lines=None),
     )

@@ -34,6 +34,7 @@ from .workspaces import export_work, place_to_work
 def goal_step(drive: Drive, step: Step) -> Found:
     try:
         run = _goal_run(drive, step)
+        old_request = run.last(StopRequest)
         if _may_go_on(drive, step, run):
             _resume(drive, step, run)
     except InputError as error:
@@ -58,7 +59,7 @@ def goal_step(drive: Drive, step: Step) -> Found:
         _flags(drive, step, run)  # Halts with the name of the budget, if it is not the goal's own.
     if status.state in LIVE:
         drive.stop("waiting", f"{step.id}: another process drives its goal run {run.run}", drive.loop.now() + 60)
-    if status.reason.endswith("on request") and not drive.cycle.is_paused:
+    if status.state == "paused" and run.last(StopRequest) != old_request and not drive.cycle.is_paused:
         drive.ledger.add(StopRequest(state="paused"))
     raise Halt(status.state, status.reason)
 

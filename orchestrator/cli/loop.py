@@ -8,6 +8,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from ...graphs.loop import api, watcher
+from ...graphs.session import CTRL_C
 from ..contract import units
 from ..contract.errors import InputError
 from ..contract.states import EXIT_CODES, EXIT_CTRL_C
@@ -40,7 +41,7 @@ def _tick(loop: Path, flags: RunFlags | None, as_json: bool, *, resume: bool) ->
         note(f"warning: {warning}")
     cycle = status_text(status.but(until=None)) if status.run else f"{status.state}: {status.reason}"
     show(status.model_dump(), f"{cycle}\n\nWakes: {status.next_trigger}\nState: {status.folder}/state.md", as_json)
-    return EXIT_CTRL_C if status.reason.endswith("by Ctrl-C") else EXIT_CODES[status.state]
+    return EXIT_CTRL_C if status.reason == CTRL_C else EXIT_CODES[status.state]
 
 
 @app.command(sort_key=1)

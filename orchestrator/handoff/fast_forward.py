@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from ..contract.errors import InputError
 from ..contract.text import one_line
@@ -34,7 +33,8 @@ _GIT_START_SECONDS = 10
 def lock_worktree(root: Path) -> Iterator["Worktree"]:
     """Wait for any other `apply` in this checkout, and undo what a killed one left."""
     git_dir = Path(git(root, "rev-parse", "--absolute-git-dir"))
-    with (git_dir / "nextleg-apply.lock").open("a+b") as lock:
+    lock = os.open(git_dir, os.O_RDONLY)  # The folder itself, since a full disk has no room for a lock file.
+    try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         worktree = Worktree(root, git_dir, lock)
         worktree.recover()
@@ -42,6 +42,8 @@ def lock_worktree(root: Path) -> Iterator["Worktree"]:
             if (git_dir / marker).exists():
                 raise InputError(f"A {operation} of yours is in progress. Finish it or abort it, then apply again.")
         yield worktree
+    finally:
+        os.close(lock)
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Worktree:
 
     root: Path
     git_dir: Path
-    lock: IO[bytes]
+    lock: int
 
     @property
     def _backup(self) -> Path:

@@ -96,6 +96,22 @@ def test_a_full_repository_blocks_until_there_is_room(project, disk):
     project.git("fsck")
 
 
+@pytest.mark.parametrize("room", [0, 2**20])
+def test_apply_on_a_disk_that_fills_changes_nothing(project, disk, room):
+    if not disk:
+        return
+    project.repo = Path(shutil.move(project.repo, disk))
+    ended(go(project, generator="write('slug.py', WHOLE); write('README.md', 'A line.\\n' * 500_000)"), "done")
+    before = project.git("rev-parse", "HEAD")
+    fill(disk)
+    os.truncate(disk / "filler", (disk / "filler").stat().st_size - room)
+    with pytest.raises(nextleg.InputError, match="Nothing was changed"):
+        nextleg.apply(repository=project.repo)
+    (disk / "filler").unlink()
+    assert (project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == (before, "")
+    assert nextleg.apply(repository=project.repo) and (project.repo / "README.md").stat().st_size == 4_000_000
+
+
 def test_a_run_in_a_read_only_repository_stops_plainly_and_can_be_cancelled(project):
     def read_only(*words):
         words = bubblewrap("--ro-bind", project.repo, project.repo, "--chdir", project.repo, NEXTLEG, *words)
