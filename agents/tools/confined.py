@@ -1,4 +1,4 @@
-"""Opening files on a model's behalf. This runs outside the sandbox, so it keeps the sandbox's bounds itself."""
+"""Opening files on a model's behalf. This runs outside the sandbox, so it reaches less than a command does."""
 
 import os
 import stat
@@ -41,5 +41,5 @@ def locate(path: Path, roots: Sequence[Path]) -> Place:
     for root in roots:
         if real.is_relative_to(root):
             return Place(root, real.relative_to(root))
-    hint = f"This tool reaches only {roots[0]}. For your files in the temporary folder, use the shell."
+    hint = f"This tool reaches only {roots[0]}. For /tmp, or what the goal lends by `read`, use the shell."
     raise ToolError(f"{path} is outside the repository, or leads out of it", hint)

@@ -77,7 +77,9 @@ class Terminal:
         if ran.cut_off:
             return Outcome(text, failed=True, error=ending, hint=_CUT_OFF_HINTS.get(ran.cut_off, ""))
         hints = (hint for pattern, hint in _HINTS.items() if re.search(pattern, output[-2000:]))
-        return Outcome(text, error=output, hint=next(hints, "")) if ran.code else Outcome(text)
+        if not ran.code:
+            return Outcome(text)
+        return Outcome(text, error=output, hint=self._shell.explain(output[-2000:]).strip() or next(hints, ""))
 
     def run(self, command: str, timeout: float, directory: Path | None = None) -> Ran:
         directory = directory or self.directory

@@ -16,7 +16,7 @@ from ..contract.text import one_line
 from ..workspace.carried import carried_paths
 from ..workspace.checkout import Checkout
 from ..workspace.git import git
-from ..workspace.sandbox import Access
+from ..workspace.sandbox import Access, hidden_path_in
 from ..workspace.shell import Command, Shell
 from ..workspace.store import Store
 from ..workspace.submodules import filled
@@ -100,6 +100,8 @@ class Furnisher:
             finished = self.shell_for(path).run(command)
             output = self.evidence.settle(log, path)
             if fault := fault_of(finished, SETUP_SECONDS) or (finished.code and f"exited with code {finished.code}"):
+                if hidden := hidden_path_in(output):
+                    return Furniture(failure=f"setup (`{line}`) {fault}. {hidden}", output=output)
                 if program := missing_program(finished.code, output, path):
                     return Furniture(failure=f"setup needs {program}, which is not installed", output=output)
                 failure = f"setup (`{line}`) {fault}: {one_line(output[-300:])}"

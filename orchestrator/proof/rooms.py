@@ -118,8 +118,9 @@ class Room:
 class Rooms:
     """As many rooms as checks run at once."""
 
-    def __init__(self, furnisher: Furnisher) -> None:
+    def __init__(self, furnisher: Furnisher, name: str = "clean-room") -> None:
         self._furnisher = furnisher
+        self._name = name
         self._free: list[Room] = []
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
@@ -142,4 +143,4 @@ class Rooms:
                 self._free.append(room)
 
     def _new(self) -> Room:
-        return Room(self._furnisher, self._furnisher.checkouts / f"clean-room-{next(self._numbers)}", self._parent)
+        return Room(self._furnisher, self._furnisher.checkouts / f"{self._name}-{next(self._numbers)}", self._parent)

@@ -51,6 +51,8 @@ class Runs:
     def __init__(self, furnisher: Furnisher, ledger: Ledger) -> None:
         self.furnisher = furnisher
         self.rooms = Rooms(furnisher)
+        # Code under test can read a hidden check's files, and could leave them in its /tmp for a later check to print.
+        self._hidden_rooms = Rooms(furnisher, "hidden-room") if furnisher.shell.sandbox else self.rooms
         self._ledger = ledger
         self._driver = os.urandom(4).hex()
         self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
@@ -95,7 +97,7 @@ class Runs:
 
     def _in_a_room(self, check: Check, tree: str, variant: Variant, base: bool) -> Ran:
         for _ in range(3):
-            with self.rooms.one() as room:
+            with (self._hidden_rooms if check.hidden else self.rooms).one() as room:
                 try:
                     ran = self._act(check, tree, variant, room)
                     if room.exists():

@@ -10,6 +10,7 @@ from ..contract.errors import Halt
 from ..contract.evidence import CheckResult, Claim, Problem, ProblemKind
 from ..contract.paths import matching
 from ..contract.text import plural
+from ..workspace.sandbox import hidden_path_in
 from . import names
 from .exam import Exam
 from .grades import Grade, grade, held_against, worsening
@@ -257,4 +258,6 @@ class Sitting:
 
 def needs_program(check: Check, ran: Ran) -> str:
     subject = check.label if check.hidden else f"the check `{check.label}`"
+    if hidden := hidden_path_in(ran.output):
+        return f"{subject} cannot run. {hidden}"
     return f"{subject} needs {ran.missing}, which is not installed. Install it, or add a `setup` command that does"

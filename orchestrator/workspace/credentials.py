@@ -100,11 +100,6 @@ def project_secrets(folder: Path, most: int = 1000) -> Iterator[Path]:
                     queue.append(Path(entry))
 
 
-def dotenv_files(folder: Path) -> list[Path]:
-    """A folder of that name is a virtualenv."""
-    return [path for path in folder.glob(".env*") if path.is_file()]
-
-
 def pointed_at(name: str) -> list[Path]:
     """The paths in the value of a variable that has to do with credentials."""
     value = os.environ.get(name, "")

@@ -89,7 +89,7 @@ class Sandbox:
         named = [path] if (path := Path(argv[0])).is_absolute() and not path.is_relative_to(cwd) else []
         view = self.view(access, self._open(named))
         scratch = Scratch(folder, short_tmp=_ON_MACOS)
-        scratch.make(view.replaced)
+        scratch.make(cwd, view.replaced)
         view.set("write", [cwd, *access.writable, scratch.cache])
         if view.right_to(program) == "hidden":
             raise FileNotFoundError(errno.ENOENT, _HIDES.format(path=program), argv[0])
@@ -102,7 +102,9 @@ class Sandbox:
 
     def explain(self, view: View, output: str) -> str:
         """A line for each hidden path that a failed command complains of, with the remedy."""
-        paths = [path for line in output.splitlines() if _NOT_THERE.search(line) for path in paths_in(line)]
+        # A pattern stands for its folder. Expanded, it would let a model have any folder listed.
+        complaints = [re.sub(r"[*?[]", " ", line) for line in output.splitlines() if _NOT_THERE.search(line)]
+        paths = [path for line in complaints[-100:] for path in paths_in(line)]
         reals = [path.resolve() for path in paths if not (is_shared(path) or is_inside(path, [*self.hidden, *_OWN]))]
         hidden = [path for path in dict.fromkeys(reals) if view.right_to(path) == "hidden"]
         lines = [_HIDES.format(path=path) for path in hidden if path not in view.replaced][:3]
@@ -153,6 +155,11 @@ class Sandbox:
         # A folder on PATH may be part of a project.
         _show_without_secrets(view, [secret for folder in tools for secret in project_secrets(folder, most=20)])
         return view
+
+
+def hidden_path_in(output: str) -> str:
+    """What `Sandbox.explain` added to a command's output, if anything."""
+    return found[0] if (found := re.search(_HIDES.format(path=".+"), output)) else ""
 
 
 def _show_without_secrets(view: View, files: Iterable[Path]) -> None:

@@ -55,7 +55,7 @@ class Scratch:
         own = {variable: str(self.cache / name) for variable, name in caches.items()}
         return own | {"MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} {maven}".strip()}
 
-    def make(self, settings: Mapping[Path, bytes]) -> None:
+    def make(self, checkout: Path, settings: Mapping[Path, bytes]) -> None:
         """`settings` are the user's settings files that are shown with other content."""
         if not self.cache.exists():
             self._fill_cache(settings)
@@ -64,6 +64,9 @@ class Scratch:
             raise Halt("blocked", f"{self.tmp} is not a folder of yours, and commands need it; remove it")
         with suppress(FileExistsError):
             (self.tmp / OWN_TMP).mkdir()
+            # Only now, while no command has been there to leave a link.
+            if any(checkout.glob("pom.xml")) or any(checkout.glob("*/pom.xml")):
+                _borrow_maven_repository(self.tmp / OWN_TMP / "maven")
 
     def _fill_cache(self, settings: Mapping[Path, bytes]) -> None:
         (self.cache / "cargo").mkdir(parents=True, exist_ok=True)
@@ -79,6 +82,16 @@ class Scratch:
         draft = self.folder / os.urandom(8).hex()
         draft.write_bytes(content)
         return draft.replace(self.folder / name)
+
+
+def _borrow_maven_repository(own: Path) -> None:
+    """Maven has one local repository, which it must be able to write. This one links to the user's artefacts."""
+
+    def link_or_copy(source: str, target: str) -> None:
+        (os.symlink if source.endswith((".jar", ".pom", ".sha1")) else shutil.copyfile)(source, target)
+
+    with suppress(OSError):
+        shutil.copytree(Path.home() / ".m2/repository", own, copy_function=link_or_copy)
 
 
 def installed_in_cache() -> list[Path]:

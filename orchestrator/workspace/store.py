@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .attributes import fixed_attributes
-from .credentials import dotenv_files
 from .folders import fill
 from .git import NO_USER_CONFIG, git, git_bytes, pipe, resolve
 from .trees import FOLDER, GITLINK, Entry, Trees
@@ -96,7 +95,7 @@ class Store(Trees):
     @property
     def private(self) -> list[Path]:
         """What a sandbox should hide of the user's clone: CI jobs and remote addresses put tokens into its settings."""
-        return [self.source / "config", self.source / "modules", *dotenv_files(self.repository)]
+        return [self.source / "config", self.source / "modules"]
 
     def borrow(self, objects: Path) -> None:
         _add_lines(self.path / "objects/info/alternates", [str(objects)])

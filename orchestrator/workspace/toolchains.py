@@ -11,6 +11,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from .credentials import settings_paths
+
 # Not /usr, /var or /opt whole, since people keep projects there.
 _SYSTEM = """
     bin sbin lib lib32 lib64 libx32 etc sys snap nix/store nix/var/nix/profiles gnu/store run/current-system
@@ -29,7 +31,8 @@ _SHARED = """
 _IN_HOME = """
     .pyenv .rbenv .nodenv .goenv .jenv .asdf .nvm .volta .rustup .sdkman/candidates .ghcup .gem/ruby .local/lib
     .local/share/uv/python .local/share/mise/installs .local/share/gem .local/share/pnpm/global .local/share/pnpm/.tools
-    .local/share/virtualenvs .cache/pypoetry/virtualenvs .conda/envs .tool-versions .python-version .nvmrc
+    .local/share/virtualenvs .cache/pypoetry/virtualenvs .conda/envs .m2/repository
+    .tool-versions .python-version .nvmrc
 """
 _PATH_VARIABLES = re.compile(
     r"(PYENV|RBENV|NODENV|DOTNET|ANDROID_SDK|CONDA)_ROOT|GOROOT|(NVM|ASDF|ASDF_DATA|UV_PYTHON_INSTALL)_DIR"
@@ -42,6 +45,10 @@ _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 _SIGNS = "conda-meta libexec/*env installs Cellar include/node include/python3* lib/rustlib pkg/tool lib/modules "
 _SIGNS += "boot/plexus* lib/gradle-* lib/kotlin-* bin/cache/dart-sdk"
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w./})-])(?:~|\$\{?HOME\}?)?/[^\s'"`;|&<>(),:=\0]+""")
+# A mirror's certificate, or a mirror on the disk.
+_PATH_IN_SETTINGS = re.compile(
+    r"""(?im)(?:^\s*(?:cert|cafile|\w*cainfo|ssl_verify|find-links)\s*[=:]\s*"?|file://)(/[^\s"'<]+)"""
+)
 _PATH_IN_EDITABLE = re.compile(r"""^(/.*?)\s*$|["'](/[^"'\n]+)["']""", re.M)
 
 
@@ -87,6 +94,7 @@ class Toolchains:
         self.sources.update(_absolute(os.environ.get("PYTHONPATH", "").split(os.pathsep)))
         for name in filter(_PATH_VARIABLES.fullmatch, os.environ):
             self.add(_absolute(os.environ[name].split(os.pathsep)))
+        self.add(_absolute(name for file in settings_paths() for name in _PATH_IN_SETTINGS.findall(_head(file))))
         for folder in _absolute(os.get_exec_path()):
             if not is_shared(folder):
                 self.paths.add(folder)

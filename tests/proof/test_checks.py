@@ -155,6 +155,14 @@ def test_a_hidden_check_gives_nothing_away_and_only_it_sees_its_file(tmp_path):
     assert "forty-two" not in bench.prover.probe(f"cat {script}; false", bench.base).output
 
 
+def test_what_code_keeps_of_a_hidden_check_is_out_of_reach_of_other_checks(tmp_path):
+    script = tmp_path / "answers.sh"
+    script.write_text("echo forty-two | tee /tmp/kept $XDG_CACHE_HOME/kept; test -f new")
+    bench = Bench(tmp_path, {"run": f"sh {script}", "hidden": True}, shell=sandbox(script))
+    assert bench.refusal({"new": ""}) is None
+    assert "forty-two" not in bench.prover.probe("cat /tmp/kept $XDG_CACHE_HOME/kept; false", bench.base).output
+
+
 @pytest.mark.parametrize("confined", [False, True])
 def test_a_page_is_served_for_each_of_two_jobs_on_one_port(tmp_path, confined):
     bench = Bench(tmp_path, served_page(contains="Welcome"), shell=sandbox() if confined else None)

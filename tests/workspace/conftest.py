@@ -8,9 +8,13 @@ from nextleg.orchestrator.workspace.shell import Command, read_log
 
 
 @pytest.fixture
-def confinable():
+def any_sandbox():
     if fault := sandbox_fault():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(fault)
+
+
+@pytest.fixture
+def confinable(any_sandbox):
     if sys.platform != "linux":
         pytest.skip("describes the sandbox on Linux")
 

@@ -12,7 +12,7 @@ from support.files import MADE_UP, put, put_program
 
 
 @pytest.fixture
-def run(tmp_path, confinable, run_in):
+def run(tmp_path, any_sandbox, run_in):
     def run(line, **access):
         sandbox = Sandbox(
             hidden=[tmp_path / "state"], clone=tmp_path / "repo" if (tmp_path / "repo").exists() else None
@@ -108,12 +108,12 @@ def test_what_a_command_left_in_its_checkout_lends_nothing(run, home, tmp_path):
     work = tmp_path / "state/work"
     make_venv(work / ".venv", put(home / "shop/settings.py").parent)
     (work / "tool").symlink_to(put_program(home / "private/tool", f"echo {MADE_UP}"))
-    assert not run([str(work / ".venv/bin/python"), "-c", "import os; print(os.listdir(os.environ['HOME']) or '')"])[1]
+    assert run([str(work / ".venv/bin/python"), "-c", f"open('{home}/shop/settings.py')"])[0] == 1
     with pytest.raises(FileNotFoundError):
         run([str(work / "tool")])
 
 
-def test_a_lent_project_keeps_its_secrets_unless_they_are_lent_by_name(run, home):
+def test_a_lent_project_keeps_its_secrets_unless_they_are_lent_by_name(run, home, confinable):
     put(home / "shop/api/data", "lent")
     put(home / "shop/.git/config", f"[remote]\nurl = https://me:{MADE_UP}@forge.invalid/shop\n")
     dotenv = put(home / "shop/api/.env.local")
@@ -125,5 +125,18 @@ def test_a_lent_project_keeps_its_secrets_unless_they_are_lent_by_name(run, home
 def test_a_failure_on_a_hidden_path_names_it_and_the_remedy(run, home, tmp_path):
     data = put(home / "my data/table.csv")
     assert run(f"cat '{data}'")[1].endswith(f"hides {data}. If commands need it, list it under `read` in the goal.")
+    assert f"hides {home}/tables. " in run(f"cat {put(home / 'tables/a.csv').parent}/*.csv")[1]
     for line in (f"cat {home}/absent", f"cat {put(tmp_path / 'state/ledger')}", f"echo {home}/my*; false"):
         assert "`read`" not in run(line)[1]
+
+
+def test_a_mirrors_certificate_can_be_read(run, home):
+    put(home / ".npmrc", f"cafile={put(home / 'work/ca.pem', 'certificate')}\nkeyfile={put(home / 'work/key.pem')}\n")
+    assert run(f"cat {home}/work/ca.pem {home}/work/key.pem 2>&-")[1] == "certificate"
+
+
+def test_maven_gets_a_repository_that_it_can_write_with_the_users_artefacts_in_it(run, home, tmp_path):
+    jar = put(home / ".m2/repository/a/a.jar", "theirs")
+    put(tmp_path / "state/work/pom.xml", "<project/>")
+    assert run("cd ${MAVEN_OPTS##*=} && echo new > a/b.jar && ! (: > a/a.jar) 2>&- && cat a/*") == (0, "theirsnew")
+    assert [*jar.parent.iterdir()] == [jar]
