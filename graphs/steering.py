@@ -70,7 +70,7 @@ def answer(
         learn_carried_secrets(ledger, home or state_home(), Path(ledger.latest(Started).folder))
         if not (questions := Board(ledger).open_questions):
             raise InputError(f"Run {ledger.run} has no open question. See `nextleg status {ledger.run}`.")
-        if question not in (None, questions[0].id):
+        if question not in (None, questions[0].id, questions[0].short_id):
             raise InputError("That question is no longer open, and another is. Read it before you answer.")
         choice, text = understand(questions[0], choice, text)
         if not ledger.add(Answered(question=questions[0].id, choice=choice, text=text)):

@@ -22,10 +22,11 @@ def answer(
     text: Annotated[str, Parameter(help="Your own words, for the plan and the next round.")] = "",
     /,
     *,
+    question: Annotated[str | None, Parameter(help="Answer only if this is still the open question.")] = None,
     as_json: Json = False,
 ) -> int:
     # A choice alone is for the newest run.
-    status = steering.answer(run, choice, text) if choice else steering.answer(None, _as_choice(run))
+    status = steering.answer(run if choice else None, choice or _as_choice(run), text, question=question)
     more = status_text(status) if status.question else f"Next: {status.next}" if status.next else ""
     show(status.model_dump(), f"Recorded.\n{more}".strip(), as_json)
     return 0

@@ -4,6 +4,7 @@ from typing import Literal
 
 from .errors import InputError
 from .model import Model
+from .text import digest
 
 QuestionKind = Literal["contract", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action"]
 
@@ -30,6 +31,10 @@ class Question(Model):
     recommendation: str
     checkpoint: str = ""
     paths: list[str] = []
+
+    @property
+    def short_id(self) -> str:
+        return digest(self.id)[:6]
 
 
 def understand(question: Question, choice: str, text: str) -> tuple[str, str]:

@@ -136,7 +136,8 @@ def next_command(status: Status) -> str | None:
 
 def _answering(run: str, question: Question) -> str:
     choice = '"YOUR ANSWER"' if question.options == ["answer"] else question.options[0]
-    return f"nextleg answer {run} {choice}"
+    # A tick may replace the question about an action while it is being read.
+    return f"nextleg answer {run} {choice}" + f" --question {question.short_id}" * (question.kind == "action")
 
 
 def larger_budget(status: Status) -> dict[str, int]:

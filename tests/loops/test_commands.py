@@ -20,6 +20,12 @@ def test_a_cycle_is_a_run_like_any_other(loop, project):
     assert project.cli("resume", asking["run"]).is_("done")["step"] is None and loop.lines() == ["sent"]
 
 
+def test_the_printed_answer_does_not_approve_a_question_that_replaced_its_own(loop, project):
+    stale = loop.define(STEPS[1]).tick().next
+    fresh = loop.define(STEPS[1] | {"action": "echo other >> outbox"}).tick().next
+    assert [project.cli(*command.partition(" && ")[0].split()[1:]).code for command in (stale, fresh)] == [2, 0]
+
+
 def test_the_watcher_acts_on_a_signal_and_outlives_a_bad_edit(loop, project):
     watcher = project.spawn("loop", "watch", loop.define(*STEPS).file, "--interval", "0.1")
     try:
