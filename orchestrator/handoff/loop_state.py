@@ -28,10 +28,5 @@ def state_markdown(state: LoopState) -> str:
         "Routes": [f"{situation}: {route}" for situation, route in state.routes.items()],
     }
     for title, texts in sections.items():
-        lines += ["", f"## {title}", "", *([f"- {_literal(text)}" for text in texts] or ["None."])]
+        lines += ["", f"## {title}", "", *([f"- {inline(text)}" for text in texts] or ["None."])]
     return "\n".join([*lines, "", f"Rendered from the ledger. To change the loop, edit {code(state.file)}.", ""])
-
-
-def _literal(text: str) -> str:
-    """Patterns such as inbox/*.md would turn into emphasis."""
-    return inline(text).replace("*", "\\*")

@@ -9,17 +9,30 @@ from ..contract.text import fenced
 
 _CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)"
 # What would become a tag, a link or an image, or would undo the escape of one.
-_ACTIVE = re.compile(rf"{_CODE_SPAN}|(?P<active><(?=[A-Za-z/!?])|\](?=[(:\[])|\\(?=[<\]\\`])|`)")
+_LINKS = r"<(?=[A-Za-z/!?])|\](?=[(:\[])|\\(?=[<\]\\`])|`"
+_ACTIVE = re.compile(rf"{_CODE_SPAN}|(?P<active>{_LINKS})")
+# Within a line, also what would become emphasis, a struck-out passage or an entity, and what would start a block.
+_ACTIVE_IN_LINE = re.compile(
+    rf"{_CODE_SPAN}|(?P<active>{_LINKS}|\\(?=[*_~&])|\*(?=.*\*)|(?<![^\W_])_(?=.*_)|~(?=~)|&(?=#?\w+;)"
+    r"|^[#>]|^[-+*=](?=[-= ]|$))"
+)
+# In a pull request, @name would notify someone and "fixes #1" would close an issue.
+_REFERENCE = re.compile(rf"{_CODE_SPAN}|(?P<active>@(?=\w)|#(?=\d))")
 
 
-def _escape(text: str) -> str:
-    return _ACTIVE.sub(lambda match: f"\\{match[0]}" if match["active"] else match[0], text)
+def _escape(text: str, marks: re.Pattern[str] = _ACTIVE) -> str:
+    return marks.sub(lambda match: f"\\{match[0]}" if match["active"] else match[0], text)
 
 
 @lru_cache(maxsize=1024)
 def inline(text: str) -> str:
-    """One line, which cannot start a heading or a block of its own."""
-    return re.sub(r"^(?=#|>|~~~)", "\\\\", _escape(" ".join(text.split())))
+    """One line, which cannot start a heading or a block of its own. Only its code spans keep their meaning."""
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", _escape(" ".join(text.split()), _ACTIVE_IN_LINE))
+
+
+def for_pull_request(text: str) -> str:
+    """As `inline`, and naming no person or issue: a word joiner, which is not seen, undoes each reference."""
+    return _REFERENCE.sub(lambda match: f"{match[0]}\u2060" if match["active"] else match[0], inline(text))
 
 
 @lru_cache(maxsize=1024)

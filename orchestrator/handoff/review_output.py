@@ -1,6 +1,5 @@
 """A review for a terminal, for a Markdown page and for GitHub's annotations. In each, a model's words stay text."""
 
-import re
 import textwrap
 from collections import Counter
 from collections.abc import Callable
@@ -9,9 +8,9 @@ from pathlib import Path
 from ..contract.findings import Finding
 from ..contract.text import fenced, plural
 from ..ledger.reviews import Declined
+from .markdown import for_pull_request
 from .review_result import Review
 
-_MARKDOWN_MARK = re.compile(r"[\\`*_\[\]<>|~&$@]|^[-+#=]|(?<=\d)[.)](?= )|:(?=//)")
 _LEVELS = {"blocking": "error", "major": "error", "wording": "notice"}
 _REMEDIES = {"budget-exhausted": "with a larger budget to go on", "cancelled": "to start afresh"}
 
@@ -33,13 +32,13 @@ def as_text(review: Review, here: Path, width: int = 100) -> str:
 
 def as_markdown(review: Review, here: Path) -> str:
     def entry(finding: Finding) -> str:
-        quote = [_escaped(finding.quote, "> ")] if finding.quote.strip() else []
-        head = f"- **{finding.severity}**, {_escaped(_where(finding, review, here))} ({_readers(finding)})"
-        return "\n\n  ".join([head, *quote, *map(_escaped, _said(finding))])
+        quote = [_paragraph(finding.quote, "> ")] if finding.quote.strip() else []
+        head = f"- **{finding.severity}**, {_paragraph(_where(finding, review, here))} ({_readers(finding)})"
+        return "\n\n  ".join([head, *quote, *map(_paragraph, _said(finding))])
 
-    sections = _sections(review, _escaped, entry, changes=review.diff and fenced(review.diff, "diff"))
+    sections = _sections(review, _paragraph, entry, changes=review.diff and fenced(review.diff, "diff"))
     parts = [f"## {title}\n\n{body}" for title, body in sections]
-    return "\n\n".join([f"# Review of {_escaped(', '.join(review.documents))}", _escaped(verdict(review)), *parts])
+    return "\n\n".join([f"# Review of {_paragraph(', '.join(review.documents))}", _paragraph(verdict(review)), *parts])
 
 
 def _sections(
@@ -105,8 +104,8 @@ def _flat(text: str) -> str:
     return " ".join(text.split())
 
 
-def _escaped(text: str, mark: str = "") -> str:
-    return mark + _MARKDOWN_MARK.sub(r"\\\g<0>", _flat(text))
+def _paragraph(text: str, mark: str = "") -> str:
+    return mark + for_pull_request(text)
 
 
 def _command(level: str, properties: dict[str, str], message: str) -> str:

@@ -20,8 +20,6 @@ _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
 # Characters that would not be seen, would reorder the text around them, or cannot be encoded.
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
-# In a pull request, @name would notify someone and "fixes #1" would close an issue.
-_REFERENCE = re.compile(r"(?P<code>(?<![\\`])(`+)(?!`).+?(?<!`)\2(?!`))|@(?=\w)|#(?=\d)")
 
 
 def render(template: str, /, **variables: Any) -> str:
@@ -85,8 +83,7 @@ def _sentence(text: str) -> str:
 
 
 def _words(text: str) -> str:
-    """One line of Markdown. A word joiner, which is not seen, undoes each reference."""
-    return _REFERENCE.sub(lambda found: found["code"] or f"{found[0]}\u2060", markdown.inline(_visible(text)))
+    return markdown.for_pull_request(_visible(text))
 
 
 def _cell(text: str) -> str:

@@ -1,11 +1,13 @@
 import json
 import re
+from html import escape
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
 from nextleg.orchestrator.cli.app import main
+from nextleg.orchestrator.handoff.markdown import for_pull_request
 
 AWKWARD = "100% \x1b[31m<b>x</b> ![i](u) `y`\n::error::z"
 FINDINGS = [
@@ -52,9 +54,14 @@ def test_json_has_the_contracts_fields(printed):
 
 def test_markdown_shows_a_models_markup_as_text(printed):
     html = MarkdownIt().render(printed("--format", "markdown"))
-    assert set(re.findall(r"<(\w+)", html)) == {"h1", "h2", "p", "ul", "li", "strong", "blockquote"}
+    assert set(re.findall(r"<(\w+)", html)) == {"h1", "h2", "p", "ul", "li", "strong", "blockquote", "code"}
     assert (html.count("<h1>"), html.count("<li>")) == (1, 2)
-    assert "&lt;b&gt;x&lt;/b&gt; ![i](u) `y`" in html
+    assert "&lt;b&gt;x&lt;/b&gt; ![i](u) <code>y</code>" in html
+
+
+@pytest.mark.parametrize("text", ["1. a", "- a", "---", "*a* and **b**", "__init__.py", "~~a~~", "&lt;", r"\*a\*"])
+def test_markdown_shows_emphasis_and_lists_as_they_were_typed(text):
+    assert MarkdownIt().enable("strikethrough").render(for_pull_request(text)) == f"<p>{escape(text)}</p>\n"
 
 
 def test_annotations_are_escaped_one_to_a_line(printed):
