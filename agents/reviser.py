@@ -2,6 +2,7 @@
 
 from ..orchestrator.contract.findings import Finding
 from ..orchestrator.contract.model import Model
+from ..orchestrator.contract.text import legible
 from ..orchestrator.ledger.reviews import Declined
 from .role import Given, Role
 
@@ -27,8 +28,6 @@ class Revision(Model):
 
 class Critique(Given):
     documents: dict[str, str]
-    encodings: dict[str, str]
-    """How each document is saved, which bounds the characters that it can hold."""
     findings: list[Finding]
     declined: list[Declined]
     """In earlier rounds."""
@@ -47,14 +46,8 @@ class Critique(Given):
             return f"its reply empties {name}; leave out a document that does not change"
         if len(self.documents[name]) > max(_LONG_CHARACTERS, 2 * len(text)):
             return f"its reply drops more than half of {name}; give the whole text, not only the changes"
-        if "\0" in text:
-            return f"its reply puts a NUL character in {name}"
-        try:
-            text.encode(self.encodings[name])
-        except UnicodeEncodeError as error:
-            return (
-                f"{name} is saved as {self.encodings[name]}, which cannot hold {text[error.start]!a}; write around it"
-            )
+        if legible(text) != text:
+            return f"its reply puts a NUL or half of a character in {name}"
         return None
 
 

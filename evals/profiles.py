@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..agents.evaluator import EVALUATOR
 from ..orchestrator.contract.errors import InputError
-from ..orchestrator.contract.reading import encoding_of, read_bytes, read_text
+from ..orchestrator.contract.reading import read_bytes, read_text
 from ..orchestrator.workspace.settings import FILE_NAME, read_settings
 from .candidates import Candidate
 from .results import check_folder
@@ -49,7 +49,7 @@ def save_profile(path: Path, chosen: Candidate, *, use: bool) -> list[str]:
 
 def _name_profile(settings: Path, line: str) -> None:
     text = read_text(settings) if settings.exists() else ""
-    encoding = encoding_of(read_bytes(settings), text) if text else "utf-8"
+    encoding = json.detect_encoding(read_bytes(settings)) if text else "utf-8"
     changed, count = re.subn(r"""(?m)^[ \t]*["']?profile["']?[ \t]*=.*$""", lambda _: line, text, count=1)
     settings.write_text(changed if count else f"{line}\n{text}", encoding=encoding)
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from ..agents.backends.registry import anchored
 from ..orchestrator.contract.budget import Budget
 from ..orchestrator.contract.errors import InputError
+from ..orchestrator.contract.mistakes import explain, sentence
 from ..orchestrator.contract.options import NOBODY, SEATS, Options, Seat
 from ..orchestrator.workspace.home import expand_home
 from ..orchestrator.workspace.settings import Named, Settings, read_settings
@@ -84,11 +85,8 @@ def _lay_over(base: Options, given: Mapping[str, Any], folder: Path) -> Options:
         limits = Budget.model_validate({name: given[name] for name in Budget.model_fields if name in given})
         options = Options.model_validate({**dict(base), **changes})
     except ValidationError as error:
-        fault = error.errors()[0]
-        name, *inner = map(str, fault["loc"])
-        flag = ".".join([name, *inner]) if inner else "--" + name.replace("_", "-")
-        why = fault["msg"].removeprefix("Value error, ").rstrip(".")
-        raise InputError(f"{flag} cannot be {fault['input']!r}: {why}.") from None
+        [(_, cause), *_] = explain(error, Options, given, syntax="flags")
+        raise InputError(sentence(cause)) from None
     return options.but(budget=limits.over(options.budget).over(base.budget))
 
 

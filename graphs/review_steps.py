@@ -91,8 +91,7 @@ def conclude(desk: Desk, state: State, reason: str) -> None:
 
 def _ask_reviser(desk: Desk, draft: Draft) -> Revised:
     findings, earlier = open_findings(desk.ledger, draft.round), declined_so_far(desk.ledger)
-    encodings = {name: document.encoding for name, document in desk.documents.items()}
-    critique = Critique(documents=draft.documents, encodings=encodings, findings=findings, declined=earlier)
+    critique = Critique(documents=draft.documents, findings=findings, declined=earlier)
     with room(desk.caller, draft.documents) as cwd:
         reply = desk.caller.ask(REVISER, critique, name=_call_name(draft.round, REVISER.name), cwd=cwd)
     declined = [

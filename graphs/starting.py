@@ -15,7 +15,6 @@ from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.five_questions import gaps
 from ..orchestrator.contract.goal import Checkpoint, Goal
 from ..orchestrator.contract.options import Options
-from ..orchestrator.contract.reading import encoding_notices
 from ..orchestrator.contract.text import legible
 from ..orchestrator.handoff.apply import run_behind
 from ..orchestrator.ledger.activity import Configured, Notice, Started
@@ -127,7 +126,6 @@ def record_start(
     )
     ledger.secrets.add(carried_secrets(repository, base, ask.goal.carry if ask.goal else []))
     records = [started, *chosen, *([Contract(goal=ask.goal, file=ask.file)] if ask.goal else [])]
-    records += [Notice(text=text) for text in encoding_notices(Path(ask.file))] if ask.file else []
     if has_uncommitted_work(repository, besides=ask.file):
         records.append(Notice(text="Your uncommitted work is left alone: the run starts from HEAD without it."))
     ledger.add(*records)

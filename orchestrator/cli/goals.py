@@ -11,7 +11,6 @@ from ..contract.errors import Halt, InputError
 from ..contract.five_questions import QUESTIONS, Gap, gaps
 from ..contract.goal import Goal
 from ..contract.goal_file import goal_values
-from ..contract.reading import encoding_notices
 from ..contract.states import EXIT_CTRL_C, EXIT_PROBLEMS
 from ..contract.text import plural
 from ..workspace.goal_files import finder, read_goal
@@ -28,8 +27,6 @@ def check(goal: Path = Path("goal.yaml"), /, *, as_json: Json = False) -> int:
         A goal file: YAML, JSON, or Markdown with front matter.
     """
     contract = read_goal(goal)
-    for notice in encoding_notices(goal):
-        note(notice)
     found = gaps(contract, finder(Path.cwd(), contract))
     passed = _passes(found)
     lines = []

@@ -7,11 +7,10 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from .errors import InputError
-from .json_tree import NotJson, looks_like_json, parse_json
-from .mistakes import mistakes
+from .mistakes import explain, sentence
+from .parsing import LineError, NotJson, Parsed, looks_like_json, parse_json, parse_yaml
 from .reading import decode, read_bytes, within
 from .text import one_line
-from .yaml_tree import LineError, Node, parse_yaml
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -27,27 +26,32 @@ def load_model(path: Path, model: type[M], *, body: str | None = None) -> M:
 def parse_model(content: bytes, name: str, model: type[M], *, body: str | None = None) -> M:
     text = decode(within(content, name), name)
     try:
-        tree = _parse(text, PurePath(name).suffix.lower(), body)
+        parsed = _parse(text, PurePath(name).suffix.lower(), body)
     except LineError as error:
         raise InputError(located(name, text, error.line, str(error))) from None
-    if tree.keys is None:
+    if not isinstance(parsed.value, dict):
         needed = " and ".join(f"`{key}:`" for key, field in model.model_fields.items() if field.is_required())
-        cause = "this file holds no `key: value` lines" if tree.value() else "this file is empty"
-        raise InputError(located(name, text, tree.line, f"{cause}; write {needed or 'them'} at its top level"))
-    tree.keys.pop("$schema", None)  # Only for editors.
+        cause = "this file holds no `key: value` lines" if parsed.value else "this file is empty"
+        raise InputError(located(name, text, parsed.lines[()], f"{cause}; write {needed or 'them'} at its top level"))
+    parsed.value.pop("$schema", None)  # Only for editors.
     try:
-        return model.model_validate(tree.value())
+        return model.model_validate(parsed.value)
     except ValidationError as error:
-        found = mistakes(error, tree, model)
-        lines = [located(name, text, line, cause) for line, cause in found[:_MOST_SHOWN]]
-        more = ["There are more. Mend these first."] * (len(found) > _MOST_SHOWN)
-        raise InputError("\n".join(lines + more)) from None
+        found = explain(error, model, parsed.value, syntax="yaml")
+        raise refusal(name, text, [(parsed.line_of(place), cause) for place, cause in found]) from None
+
+
+def refusal(name: str, text: str, mistakes: list[tuple[int, str]]) -> InputError:
+    """The error for a file with these lines and causes, from its top down."""
+    shown = sorted(dict.fromkeys(mistakes), key=lambda mistake: mistake[0])[:_MOST_SHOWN]
+    more = ["There are more. Mend these first."] * (len(mistakes) > _MOST_SHOWN)
+    return InputError("\n".join([*(located(name, text, line, cause) for line, cause in shown), *more]))
 
 
 def located(name: str, text: str, line: int, cause: str) -> str:
     """A message in the form that editors can jump to, with the line itself below it."""
     source = one_line("".join(text.split("\n")[line - 1 : line]), 100)
-    return f"{name}:{line}: {cause}{'' if cause.endswith(('?', '.')) else '.'}" + (f"\n    {source}" if source else "")
+    return f"{name}:{line}: {sentence(cause)}" + (f"\n    {source}" if source else "")
 
 
 def unfenced(text: str) -> str:
@@ -56,7 +60,7 @@ def unfenced(text: str) -> str:
     return block[1] + block[2] if block else text
 
 
-def _parse(text: str, suffix: str, body: str | None) -> Node:
+def _parse(text: str, suffix: str, body: str | None) -> Parsed:
     text = unfenced(text)
     if looks_like_json(text):
         try:
@@ -71,9 +75,8 @@ def _parse(text: str, suffix: str, body: str | None) -> Node:
         raise LineError(1, "a Markdown file needs front matter; put its keys between two --- lines at the top")
     if not parts:
         return parse_yaml(text)
-    tree, prose = parse_yaml(parts[1]), "\n".join(line.rstrip() for line in parts[2].split("\n")).strip()
-    if body and prose and tree.items is None and not tree.text:
-        keys = tree.keys = tree.keys or {}
-        given = keys.setdefault(body, Node(parts[1].count("\n") + 2))
-        given.text = f"{given.text.strip()}\n\n{prose}" if given.text else prose
-    return tree
+    parsed, prose = parse_yaml(parts[1]), "\n".join(line.rstrip() for line in parts[2].split("\n")).strip()
+    if body and prose and isinstance(keys := parsed.value or {}, dict) and isinstance(keys.get(body) or "", str):
+        parsed.value = keys | {body: f"{keys[body].strip()}\n\n{prose}" if keys.get(body) else prose}
+        parsed.lines.setdefault((body,), parts[1].count("\n") + 2)
+    return parsed

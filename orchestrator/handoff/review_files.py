@@ -1,5 +1,6 @@
 """The user's documents: naming them, reading them, and replacing one so that only its words change."""
 
+import json
 import os
 import re
 import shutil
@@ -12,7 +13,7 @@ from statistics import mode
 from tempfile import TemporaryDirectory
 
 from ..contract.errors import InputError
-from ..contract.reading import decode, encoding_of, read_bytes
+from ..contract.reading import decode, read_bytes
 
 MAX_CHARACTERS = 400_000
 """For all documents together: about 100,000 tokens of English, which each reader gets whole."""
@@ -27,10 +28,6 @@ class Document:
     content: bytes
     text: str
     """With no byte-order mark, and with line feeds."""
-
-    @property
-    def encoding(self) -> str:
-        return encoding_of(self.content, self.text)
 
     def is_untouched(self) -> bool:
         try:
@@ -59,7 +56,9 @@ class Document:
 
     def _saved_alike(self, text: str) -> bytes:
         """In this file's encoding, with its mark. A line that stays keeps its ending, and a new one gets the usual."""
-        encoding = self.encoding
+        encoding = json.detect_encoding(self.content).removesuffix("-sig")
+        if encoding in ("utf-16", "utf-32"):  # These would write this machine's byte order.
+            encoding += "-le" if self.content.startswith(b"\xff") else "-be"
         saved = self.content.decode(encoding)
         mark = "\ufeff" if saved.startswith("\ufeff") else ""
         saved_lines, new = lines_of(saved.removeprefix(mark).rstrip("\x00\x1a")), lines_of(text)

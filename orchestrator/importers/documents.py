@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ..contract.yaml_tree import LineError
+from ..contract.parsing import LineError
 from .checklists import ACCEPTANCE, flat_steps, forward_references, joined, proof, section_step, work_sections
 from .commands import in_block, in_prose, is_check
 from .markdown import Block, Section, labelled, parse, points, unticked

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..contract.errors import InputError
-from ..contract.json_tree import looks_like_json, parse_json
 from ..contract.model_file import located, unfenced
-from ..contract.reading import encoding_notices, read_text
-from ..contract.yaml_tree import LineError, parse_yaml
+from ..contract.parsing import LineError, looks_like_json, parse_json, parse_yaml
+from ..contract.reading import read_text
 from .documents import read_document
 from .plan import Imported, Plan, as_goal
 from .stories import read_stories
@@ -31,7 +30,6 @@ def import_plan(
         plan = _read(main, text, beside)
         inside = [each.resolve() for each in (*beside, main) if repository and repository in each.resolve().parents]
         plan.read_first = [each.relative_to(repository or "").as_posix() for each in inside]
-        plan.notes += [notice for each in (*beside, main) for notice in encoding_notices(each)]
         if repository and not inside:
             plan.notes.append("Agents cannot read the plan itself. Commit it to the repository, and import it there.")
         return as_goal(plan, verify, skip_ticked)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from ..contract.yaml_tree import LineError
+from ..contract.parsing import LineError
 
 
 @dataclass(frozen=True)

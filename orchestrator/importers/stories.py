@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from ..contract.yaml_tree import LineError, Node
+from ..contract.parsing import LineError, Parsed, Place
 from .commands import in_prose, is_check
 from .ordering import Step
 from .plan import Plan, bullets, paragraphs
@@ -27,23 +28,26 @@ _RULES = ("constraints", "rules")
 _GATES = ("qualitygates", "validationcommands")
 
 
-def read_stories(tree: Node) -> Plan:
-    top = _fields(tree)
-    found = list(_stories(tree, "", named=False))
+def read_stories(file: Parsed) -> Plan:
+    top = _fields(file.value)
+    found = list(_stories(file, file.value, (), "", named=False))
     if not found:
-        raise LineError(tree.line, "this holds no stories or features; list them under `userStories` or `features`")
+        raise LineError(
+            file.lines[()], "this holds no stories or features; list them under `userStories` or `features`"
+        )
     is_ralph = "branchname" in top or any(key in top for key in _STORIES)
-    steps = [_step(node, key or f"{'story' if is_ralph else 'feature'}-{n}") for n, (key, node) in enumerate(found, 1)]
+    noun = "story" if is_ralph else "feature"
+    steps = [_step(story, line, key or f"{noun}-{n}") for n, (key, line, story) in enumerate(found, 1)]
     notes = []
-    ranks = [_rank(node) for _, node in found]
+    ranks = [_rank(story) for _, _, story in found]
     if is_ralph and None not in ranks:
         ranked = [steps[index] for index in sorted(range(len(steps)), key=lambda index: ranks[index] or 0)]
         notes = ["The stories are in order of priority, as Ralph takes them."] * (ranked != steps)
         steps = ranked
-    about = {**_fields(top.get("metadata", Node(0))), **_fields(top.get("project", Node(0))), **top}
+    about = {**_fields(top.get("metadata")), **_fields(top.get("project")), **top}
     name = _text(about, ("project", "projectname", "name", "title", "feature"))
     purpose = _text(about, ("description", "overview", "summary", "goal", "objective"))
-    fallback = f"Every {'story' if is_ralph else 'feature'} of the plan works as its criteria say."
+    fallback = f"Every {noun} of the plan works as its criteria say."
     commands, prose = _proof(top)
     return Plan(
         format="Ralph PRD" if is_ralph else "feature list",
@@ -65,57 +69,72 @@ def _plain(key: str) -> str:
     return re.sub(r"[-_ ]", "", key.lower())
 
 
-def _fields(node: Node) -> dict[str, Node]:
-    return {_plain(key): value for key, value in (node.keys or {}).items()}
+def _keys(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
-def _text(fields: dict[str, Node], names: tuple[str, ...]) -> str:
-    return next((text for name in names if name in fields and (text := (fields[name].text or "").strip())), "")
+def _fields(value: Any) -> dict[str, Any]:
+    return {_plain(key): inner for key, inner in _keys(value).items()}
 
 
-def _all(fields: dict[str, Node], names: tuple[str, ...] | list[str]) -> list[str]:
+def _children(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else list(_keys(value).values())
+
+
+def _words(value: Any) -> str:
+    return value.strip() if isinstance(value, str) else ""
+
+
+def _text(fields: dict[str, Any], names: tuple[str, ...]) -> str:
+    return next((text for name in names if (text := _words(fields.get(name)))), "")
+
+
+def _all(fields: dict[str, Any], names: tuple[str, ...] | list[str]) -> list[str]:
     return [text for name in names if name in fields for text in _texts(fields[name])]
 
 
-def _texts(node: Node) -> list[str]:
+def _texts(value: Any) -> list[str]:
     """A string, a list, or a list of small objects, as one text for each entry."""
-    if node.items is not None:
-        return [text for item in node.items if (text := "; ".join(_texts(item)))]
-    if node.keys is not None:
-        parts = {key: "; ".join(_texts(value)) for key, value in node.keys.items() if _plain(key) not in _TICK}
+    if isinstance(value, list):
+        return [text for item in value if (text := "; ".join(_texts(item)))]
+    if isinstance(value, dict):
+        parts = {key: "; ".join(_texts(inner)) for key, inner in value.items() if _plain(key) not in _TICK}
         return [text if _plain(key) in (*_TITLE, "text") else f"{key}: {text}" for key, text in parts.items() if text]
-    return [node.text.strip()] if node.text and node.text.strip() else []
+    return [_words(value)] if _words(value) else []
 
 
-def _stories(node: Node, key: str, *, named: bool) -> Iterator[tuple[str, Node]]:
-    """Each story, and the key that it stands under. `named` says that a key above promises stories."""
-    fields = _fields(node)
-    lists = [fields[name] for name in fields if name in _LISTS and fields[name].children()]
-    groups = [each for each in lists if any(child.children() for child in each.children())]
+def _stories(file: Parsed, value: Any, place: Place, key: str, *, named: bool) -> Iterator[tuple[str, int, Any]]:
+    """Each story, after the key that it stands under and its line. `named` says that a key above promises stories."""
+    fields = _fields(value)
+    inner = {name: child for name, child in _keys(value).items() if _children(child)}
+    lists = [name for name in inner if _plain(name) in _LISTS]
+    groups = [name for name in lists if any(map(_children, _children(inner[name])))]
     has_criteria = any(name in fields for name in (*_CRITERIA, "passes"))
     is_marked = has_criteria or any(name in fields for name in _TICK)
     if (groups and not has_criteria) or (lists and not (named or key or is_marked)):
-        for group in groups or lists:
-            yield from _stories(group, "", named=True)
+        for name in groups or lists:
+            yield from _stories(file, inner[name], (*place, name), "", named=True)
     elif (_text(fields, _TITLE) and (named or is_marked)) or has_criteria:
-        yield key, node
-    elif node.keys is not None:
-        inner = {name: child for name, child in node.keys.items() if child.children()}
+        yield key, file.lines[place], value
+    elif isinstance(value, dict):
         if named and not inner and fields:
-            raise LineError(node.line, "this entry has no title or description; give it one")
+            raise LineError(file.lines[place], "this entry has no title or description; give it one")
         for name, child in inner.items():
-            yield from _stories(child, name if child.keys else "", named=named)
+            yield from _stories(file, child, (*place, name), name if _keys(child) else "", named=named)
     else:
-        for item in node.items or []:
-            yield from [("", item)] if named and (item.text or "").strip() else _stories(item, "", named=named)
+        for index, item in enumerate(_children(value)):
+            if named and _words(item):
+                yield "", file.lines[*place, index], item
+            else:
+                yield from _stories(file, item, (*place, index), "", named=named)
 
 
-def _rank(story: Node) -> float | None:
+def _rank(story: Any) -> float | None:
     found = re.fullmatch(r"[Pp]?(\d+(\.\d+)?)", _text(_fields(story), ("priority",)))
     return float(found[1]) if found else None
 
 
-def _proof(fields: dict[str, Node]) -> tuple[list[str], list[str]]:
+def _proof(fields: dict[str, Any]) -> tuple[list[str], list[str]]:
     """The commands, and the prose, that say how something is verified."""
     declared = _all(fields, [name for name in fields if _COMMANDS.fullmatch(name)])
     either = [text for text in _all(fields, _PROOF) if text not in ("true", "false")]
@@ -123,23 +142,23 @@ def _proof(fields: dict[str, Node]) -> tuple[list[str], list[str]]:
     return [*declared, *commands], [text for text in either if text not in commands]
 
 
-def _step(story: Node, fallback_id: str) -> Step:
+def _step(story: Any, line: int, fallback_id: str) -> Step:
     fields = _fields(story)
     name = _text(fields, _ID) or fallback_id
-    title = _text(fields, _TITLE) or (story.text or "").strip() or name
+    title = _text(fields, _TITLE) or _words(story) or name
     commands, prose = _proof(fields)
     criteria = [*_all(fields, _CRITERIA), *prose]
     known = {*_ID, *_TITLE, *_CRITERIA, *_PROOF, *_AFTER, *_TICK}
     rest = [
         f"{key}: {texts[0]}" if len(texts) == 1 else bullets(f"{key}:", texts)
-        for key, value in (story.keys or {}).items()
+        for key, value in _keys(story).items()
         if _plain(key) not in known and not (_BOOKKEEPING.fullmatch(_plain(key)) or _COMMANDS.fullmatch(_plain(key)))
         if (texts := _texts(value))
     ]
     described = [text for text in _all(fields, _TITLE) if text != title]
     return Step(
         id=name,
-        line=story.line,
+        line=line,
         title=title,
         text=paragraphs(*described, bullets("Acceptance criteria:", criteria), *rest),
         criteria=criteria,
@@ -149,12 +168,10 @@ def _step(story: Node, fallback_id: str) -> Step:
     )
 
 
-def _after(fields: dict[str, Node]) -> list[str] | None:
-    given = [fields[name] for name in _AFTER if name in fields and fields[name].value() is not None]
-    names = [
-        _text(_fields(entry), _ID) or text.strip()
-        for node in given
-        for entry in (node.items if node.items is not None else [node])
-        for text in ((entry.text or "").split(",") if entry is node else [entry.text or ""])
+def _after(fields: dict[str, Any]) -> list[str] | None:
+    given = [fields[name] for name in _AFTER if fields.get(name) is not None]
+    lists = [
+        value.split(",") if isinstance(value, str) else value if isinstance(value, list) else [value] for value in given
     ]
+    names = [_text(_fields(entry), _ID) or _words(entry) for entries in lists for entry in entries]
     return [name for name in names if name.lower() not in ("", "none", "-", "n/a")] if given else None

@@ -3,13 +3,14 @@
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from ..contract.budget import Budget
 from ..contract.errors import InputError
 from ..contract.fields import Text
+from ..contract.mistakes import explain, sentence
 from ..contract.options import Seat
-from .settings_file import explain, given_in
+from .settings_file import given_in
 
 
 class Variables(BaseSettings):
@@ -29,6 +30,5 @@ def read_variables() -> dict[str, Any]:
             f"Cannot read NEXTLEG_ variables: {error}. Set one key each, as NEXTLEG_BUDGET__USD."
         ) from None
     except ValidationError as error:
-        fault = error.errors()[0]
-        variable = "NEXTLEG_" + "__".join(str(step).upper() for step in fault["loc"] if step != "[key]")
-        raise InputError(f"{variable}: {explain(fault)}") from None
+        [(place, cause), *_] = explain(error, Variables, EnvSettingsSource(Variables)(), syntax="toml")
+        raise InputError(f"NEXTLEG_{'__'.join(map(str, place)).upper()}: {sentence(cause)}") from None

@@ -4,20 +4,19 @@ import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError
-from pydantic_core import ErrorDetails
 
 from ..contract.budget import Budget
 from ..contract.errors import InputError
 from ..contract.fields import Count, Many, Text
+from ..contract.mistakes import explain
 from ..contract.model import Strict
-from ..contract.options import SEATS, Price, Seat, StatusBar
+from ..contract.model_file import refusal
+from ..contract.options import Price, Seat, StatusBar
 from ..contract.reading import read_text
-from ..contract.text import one_line
 from .home import expand_home
 
 RoleName = Literal[
@@ -53,16 +52,6 @@ class Keys(Strict):
     trusted: Many[Text] = []
 
 
-_TABLES: dict[str, Sequence[str]] = {
-    "": list(Keys.model_fields),
-    "agents": SEATS,
-    "budget": list(Budget.model_fields),
-    "prompts": ROLES,
-    "prices": list(Price.model_fields),
-    "status_bar": list(StatusBar.model_fields),
-}
-
-
 @dataclass(frozen=True)
 class SettingsFile:
     path: Path
@@ -89,38 +78,12 @@ def read_settings_file(path: Path) -> SettingsFile:
     try:
         return SettingsFile(path, text, given_in(Keys.model_validate(raw)))
     except ValidationError as error:
-        faults = sorted((_line_of(text, fault["loc"]), explain(fault)) for fault in error.errors())
-        raise InputError("\n".join(f"{path}:{line}: {cause}" for line, cause in faults[:10])) from None
+        found = explain(error, Keys, raw, syntax="toml")
+        raise refusal(str(path), text, [(_line_of(text, place), cause) for place, cause in found]) from None
 
 
 def given_in(keys: BaseModel) -> dict[str, Any]:
     return keys.model_dump(exclude_unset=True, exclude_none=True)
-
-
-def explain(fault: ErrorDetails) -> str:
-    *tables, key = [step for step in fault["loc"] if isinstance(step, str) and step != "[key]"]
-    name = ".".join([*tables, key])
-    if fault["type"] == "extra_forbidden" or fault["loc"][-1] == "[key]":
-        return _unknown_key(key, tables[0] if tables else "")
-    if fault["type"] == "missing":
-        return f"{'.'.join(tables)} has no `{key}`. Add it."
-    if fault["type"] in ("dict_type", "model_type"):
-        return f"`{name}` is a table. Write [{name}], and its keys on the lines below."
-    if fault["type"] == "string_too_short":
-        return f"`{name}` is empty. Fill it in, or remove it."
-    why = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should").partition(", unable")[0]
-    return f"`{name}` cannot be {one_line(repr(fault['input']), 60)}: {why.rstrip('.')}."
-
-
-def _unknown_key(key: str, table: str) -> str:
-    unknown = f"unknown key {one_line(key, 60)!r}" + (f" in [{table}]" if table else "")
-    if table == "prices" and key not in _TABLES[""]:
-        return f'{unknown}. Write [prices."MODEL"], with the quotes, and below it: {", ".join(_TABLES[table])}.'
-    if (home := next((name for name, keys in _TABLES.items() if key in keys), None)) is not None:
-        return f"{unknown}. Move it " + (f"under [{home}]." if home else "above the first [table].")
-    if close := get_close_matches(key.lower(), _TABLES[table], n=1):
-        return f"{unknown}. Did you mean {close[0]!r}?"
-    return f"{unknown}. Remove it, or use one of: {', '.join(_TABLES[table])}."
 
 
 def _not_toml(path: Path, text: str, error: str) -> str:

@@ -40,7 +40,7 @@ def open_request(mail, holding=""):
     return text, path.with_name(path.name.replace("request.md", "reply.json"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_reply_file_answers_however_it_was_saved(asked, agent, mail, encoding):
     text, reply = open_request(mail)
     assert all(part in text for part in ("What is it?", str(reply), str(agent.cwd), '"answer"'))

@@ -31,13 +31,6 @@ def test_check_has_three_exit_codes_runs_nothing_and_needs_no_repository(nextleg
     assert not (tmp_path / "ran").exists()
 
 
-def test_check_says_when_an_encoding_was_guessed(nextleg, project):
-    for encoding, guessed in [("cp1252", True), ("utf-16", False)]:
-        (project.root / "goal.yaml").write_text("outcome: Café opens.\nverify: make test\n", encoding=encoding)
-        code, _, said = nextleg("check", "../goal.yaml")
-        assert (code, "guessed" in said) == (0, guessed)
-
-
 def test_check_looks_for_files_in_head(nextleg, project):
     (project.repo / "NOTES.md").write_text("not committed")
     _, value, _ = nextleg("check", project.goal(read_first=["README.md", "tests/", "NOTES.md"]))

@@ -15,24 +15,14 @@ def test_unicode_reads_the_same_however_it_was_saved(encoding, mark, ending):
     assert decode((mark + TEXT.replace("\n", ending)).encode(encoding), "goal.yaml") == TEXT
 
 
-@pytest.mark.parametrize(
-    ("encoding", "words"),
-    [
-        ("cp1252", "Café"),
-        ("cp1252", "Größe “prüfen” – für 5 €"),
-        ("cp1250", "Zażółć gęślą jaźń, a później sprawdź wszystkie błędy"),
-        ("cp1251", "Программа должна выводить среднее значение списка чисел"),
-        ("cp932", "リストの中央値を返すようにしてください。テストも追加します。"),
-        ("gb18030", "实现一个函数，返回列表的中位数，并且添加测试。"),
-    ],
-)
-def test_legacy_code_pages(encoding, words):
-    text = f"outcome: {words}\nverify: make test\n"
-    assert decode(text.encode(encoding), "goal.yaml") == text
+@pytest.mark.parametrize(("encoding", "words"), [("cp1252", "Café"), ("cp1251", "Среднее"), ("cp932", "中央値")])
+def test_a_code_page_is_refused_with_its_line_and_the_remedy(encoding, words):
+    with pytest.raises(InputError, match=r"goal\.yaml:2: .* Save it as plain text in UTF-8"):
+        decode(f"verify: make test\noutcome: {words}\n".encode(encoding), "goal.yaml")
 
 
 def test_one_broken_byte_in_utf8_is_named_rather_than_garbling_the_rest():
-    with pytest.raises(InputError, match=r"goal\.yaml:3: this line is not valid UTF-8"):
+    with pytest.raises(InputError, match=r"goal\.yaml:3: this is not a text file in UTF-8"):
         decode(TEXT.encode() + b"why: caf\xe9\n", "goal.yaml")
 
 

@@ -166,7 +166,7 @@ def test_bad_flags_are_refused(lab, cases, judge, project, words):
     assert not project.calls("evaluator")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_cases_read_the_same_however_they_were_saved(cases, encoding):
     path = cases(2, why="Café")
     clean = load_cases(str(path))

@@ -24,8 +24,7 @@ def opened(path, content):
         (WESTERN, "\ufeff", "utf-16-be"),
         (WESTERN, "", "utf-16-le"),
         (WESTERN, "\ufeff", "utf-32-le"),
-        (WESTERN, "", "cp1252"),
-        (RUSSIAN, "", "cp1251"),
+        (RUSSIAN, "\ufeff", "utf-32-be"),
     ],
 )
 def test_a_document_is_written_back_as_it_was_saved(tmp_path, text, mark, encoding, ending):
@@ -89,5 +88,5 @@ def test_names_are_as_short_as_tells_the_documents_apart(tmp_path):
     ids=["empty", "blank", "image", "pdf", "long", "huge"],
 )
 def test_what_cannot_be_reviewed_is_refused_by_name(tmp_path, content, cause):
-    with pytest.raises(InputError, match=rf"bad\.md .*{cause}"):
+    with pytest.raises(InputError, match=rf"bad\.md\b.*{cause}"):
         opened(tmp_path / "bad.md", content)

@@ -116,13 +116,13 @@ def test_a_decision_left_to_the_author_stays_open(run):
         ("documents={'../plan.md': 'x'}", "unknown document"),
         ("documents={'plan.md': ' '}", "empties plan.md"),
         ("documents={'plan.md': 'The rest is unchanged.'}", "more than half"),
-        ("documents={'plan.md': '\\u2192' * 3000}", "cp1252"),
+        ("documents={'plan.md': '\\0' * 3000}", "NUL"),
         ("declined=[dict(text='x', why='')]", "without saying why"),
         ("answer='fine'", "none of"),
     ],
 )
 def test_a_bad_revision_is_a_failed_call(run, plan, reply, fault):
-    plan.write_bytes(saved := (VAGUE + "Voilà le plan.\n" * 200).encode("cp1252"))
+    plan.write_bytes(saved := (VAGUE + "Voilà le plan.\n" * 200).encode())
     result = run(reviser=f"say({reply})")
     assert (result.state, result.exit_code, plan.read_bytes()) == ("blocked", 3, saved)
     assert fault in result.reason

@@ -87,12 +87,12 @@ def test_the_api_passes_any_option(choose):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({"usd": "lots"}, "--usd cannot be 'lots'"),
+        ({"usd": "lots"}, "--usd: 'lots' is not an amount"),
         ({"minutes": "-1"}, "--minutes cannot be"),
         ({"tokens": float("nan")}, "--tokens cannot be"),
         ({"jobs": 0}, "--jobs cannot be 0"),
         ({"on_drift": "ignore"}, "--on-drift cannot be 'ignore'"),
-        ({"status_bar": {"todos": False}}, "status_bar.todos"),
+        ({"status_bar": {"todos": False}}, r"'todos' in \[status_bar\]; did you mean 'todo'"),
         ({"pateince": 2}, "Did you mean patience"),
         ({"generator": "none"}, "The generator cannot be none"),
         ({"agent": "none"}, "The planner cannot be none"),

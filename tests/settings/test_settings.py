@@ -93,7 +93,7 @@ def test_a_link_out_of_the_repository_is_no_prompt(ours):
     assert chosen(ours)[0].prompts == {}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_file_reads_alike_however_it_was_saved(ours, encoding):
     ours.write_bytes('agent = "cmd:café"\r\n\r\n[budget]\r\nusd = 2\r\n'.encode(encoding))
     options, _ = chosen(ours)
@@ -103,20 +103,20 @@ def test_a_file_reads_alike_however_it_was_saved(ours, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("jobs = 2\npateince = 3", ":2: unknown key 'pateince'. Did you mean 'patience'?"),
-        ("[budget]\nusd = 1\n\njobs = 2", ":4: unknown key 'jobs' in [budget]. Move it above the first [table]."),
-        ('agent = ""', ":1: `agent` is empty. Fill it in"),
+        ("jobs = 2\npateince = 3", ":2: unknown key 'pateince'; did you mean 'patience'?"),
+        ("[budget]\nusd = 1\n\njobs = 2", ":4: unknown key 'jobs' in [budget]; move it above the first [table]."),
+        ('agent = ""', ":1: `agent` has an empty value; fill it in"),
         ("```toml\njobs = 1\n```", ":1: not TOML: Invalid statement. Remove the Markdown fences"),
-        ("usd = 1", ":1: unknown key 'usd'. Move it under [budget]."),
+        ("usd = 1", ":1: unknown key 'usd'; move it under [budget]."),
         (
             '[agents]\n# which\nreviewers = "claude"',
-            ":3: unknown key 'reviewers' in [agents]. Did you mean 'reviewer'?",
+            ":3: unknown key 'reviewers' in [agents]; did you mean 'reviewer'?",
         ),
         ('agent_env = [\n"A",\n"B"]\nsandbox = false', ":4: `sandbox` cannot be False: it should be 'auto', 'on' or"),
         ("jobs = 1\nagent_env = [\n[],\n]", ":2: `agent_env` cannot be []"),
-        ("\nbudget = 5", ":2: `budget` is a table. Write [budget]"),
-        ("\n[prices.big]\ninput = 1", ":2: prices.big has no `output`. Add it."),
-        ("[prices.gpt-6.2]\ninput = 1\noutput = 1", ":1: unknown key '2' in [prices]. Write [prices.\"MODEL\"]"),
+        ("\nbudget = 5", ":2: `budget` is a table; write [budget]"),
+        ("\n[prices.big]\ninput = 1", ":2: prices.big has no `output`; add it."),
+        ("[prices.gpt-6.2]\ninput = 1\noutput = 1", 'in quotes: [prices."gpt-6.2"]'),
         ("[budget]\nminutes = 2h", ":2: not TOML"),
         ("agent = “claude”", ":1: not TOML: Invalid value. Retype its curly quotes"),
         ("jobs = 1\njobs = 2\n", ":2: not TOML: Cannot overwrite a value. Give each key"),
