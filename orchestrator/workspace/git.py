@@ -116,4 +116,7 @@ def has_uncommitted_work(repository: Path, besides: str | None = None) -> bool:
     paths = []
     if besides and Path(besides).is_relative_to(repository):
         paths = ["--", f":(exclude,literal){Path(besides).relative_to(repository)}"]
-    return bool(git(repository, "status", "--porcelain", *paths, env={"GIT_OPTIONAL_LOCKS": "0"}))
+    try:
+        return bool(git(repository, "status", "--porcelain", *paths, env={"GIT_OPTIONAL_LOCKS": "0"}))
+    except GitError as error:  # A filter without its key, for one.
+        raise InputError(f"Mend what git names in {repository}, and try again. {error}") from None

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import nextleg
+from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.proof.trees import Files
 from nextleg.orchestrator.workspace.attributes import fixed_attributes
 from nextleg.orchestrator.workspace.checkout import CONFLICT_MARK, Checkout
@@ -129,6 +130,13 @@ def test_a_filter_that_cannot_give_the_content_blocks(project):
     with pytest.raises(FilterError, match=r"no key.*private/a\.txt") as raised:
         Desk(encrypt(project, smudge="echo no key >&2; false"))
     assert raised.value.state == "blocked"
+
+
+def test_a_clone_whose_own_filter_fails_is_refused_with_gits_words(project):
+    encrypt(project).git("config", "filter.crypt.required", "true")
+    sh(project.repo, "git config filter.crypt.clean 'echo no key >&2; false'; touch -t 200001010000 private/a.txt")
+    with pytest.raises(InputError, match="no key"):
+        go(project)
 
 
 def test_nothing_is_stored_under_a_filter_that_is_not_set_up(project):
