@@ -22,7 +22,6 @@ SAME_FAILURE = 12
 FORGOTTEN_AFTER = 20
 """Steps without a failure, after which it is counted anew."""
 _DURATION = re.compile(r"\d+\.\d+|\d+ ?ms\b")
-_ENDING = re.compile(r"^\[exit (-?\d+), [\d.]+ s\]$", re.M)
 _HIDES_EXIT_CODE = re.compile(r"\| *(?:tail|head|tee)\b|\|\||; *(?:echo|true)\b")
 _SAYS_IT_FAILED = re.compile(
     r"\b[1-9]\d* (?i:failed|failing|errors?)\b|^(?:FAIL|ERROR|\w*Error:|error\b)|: .*not found$", re.M
@@ -113,10 +112,10 @@ def _failure_of(call: AskedCall, outcome: Outcome) -> tuple[str, Gist] | None:
         asked = set(_WORD.findall(str(call.parsed())))
         text = outcome.error or outcome.text
         return text, gist_of(_WORD.sub(lambda word: "" if word[0] in asked else word[0], text))
-    if not (command := _command(call)) or not (endings := list(_ENDING.finditer(outcome.text))):
+    if not (command := _command(call)) or outcome.exit_code is None:
         return None
-    output = outcome.text[: endings[-1].start()].strip()
-    if endings[-1][1] == "0" and not (_HIDES_EXIT_CODE.search(command) and _SAYS_IT_FAILED.search(output)):
+    output = outcome.output.strip()
+    if outcome.exit_code == 0 and not (_HIDES_EXIT_CODE.search(command) and _SAYS_IT_FAILED.search(output)):
         return None
     # Searches that find nothing all print the same, so a silent failure is known by its command.
     return (output, gist_of(output)) if output else (command, Gist(frozenset([command]), {}))

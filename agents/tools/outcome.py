@@ -28,6 +28,9 @@ class Outcome:
     error: str = ""
     """What went wrong, without the arguments, so that one error can be told from another."""
     hint: str = ""
+    exit_code: int | None = None
+    """Set, with `output`, for a shell command that ran to its end."""
+    output: str = ""
 
 
 class ToolError(Exception):

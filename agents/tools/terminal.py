@@ -78,8 +78,9 @@ class Terminal:
             return Outcome(text, failed=True, error=ending, hint=_CUT_OFF_HINTS.get(ran.cut_off, ""))
         hints = (hint for pattern, hint in _HINTS.items() if re.search(pattern, output[-2000:]))
         if not ran.code:
-            return Outcome(text)
-        return Outcome(text, error=output, hint=self._shell.explain(output[-2000:]).strip() or next(hints, ""))
+            return Outcome(text, exit_code=0, output=output)
+        hint = self._shell.explain(output[-2000:]).strip() or next(hints, "")
+        return Outcome(text, error=output, hint=hint, exit_code=ran.code, output=output)
 
     def run(self, command: str, timeout: float, directory: Path | None = None) -> Ran:
         directory = directory or self.directory

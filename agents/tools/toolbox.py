@@ -55,10 +55,11 @@ class Toolbox:
         """`arguments` is text when the model sent something other than a JSON object."""
         try:
             outcome = self._invoke(name, arguments)
-        except Exception as error:
-            outcome = self._explained(error, name, arguments)
+        except Exception as fault:
+            outcome = self._explained(fault, name, arguments)
         text = outcome.text + (f"\nhint: {outcome.hint}" if outcome.hint and self._detailed_errors else "")
-        return replace(outcome, text=self._bounded(self._mask(text)), error=self._mask(outcome.error)[-2000:])
+        error, output = self._mask(outcome.error)[-2000:], clip(self._mask(outcome.output), SHOWN_CHARACTERS)
+        return replace(outcome, text=self._bounded(self._mask(text)), error=error, output=output)
 
     def _invoke(self, name: str, arguments: dict[str, Any] | str) -> Outcome:
         if (tool := self._tools.get(name)) is None:
