@@ -19,6 +19,8 @@ NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
 # A reftable has one lock for all refs, which any other git of the user's may hold for a moment.
 _PATIENCE = ("-c", "reftable.lockTimeout=10000")
+# The ledger names objects and branches, so they reach the disk first. By default a power cut can leave them empty.
+_DURABLE = ("-c", "core.fsync=loose-object,reference")
 
 Invocation = tuple[Path, Sequence[str], Mapping[str, str]]
 """A folder, git's arguments and more variables."""
@@ -43,7 +45,7 @@ def start_git(
 ) -> subprocess.Popen[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
     return _Process(
-        ["git", *_NO_HOOKS, *_PATIENCE, *args],
+        ["git", *_NO_HOOKS, *_PATIENCE, *_DURABLE, *args],
         cwd=cwd,
         stdin=stdin,
         stdout=PIPE,
