@@ -99,7 +99,7 @@ class Checkout:
 
         An agent may have made the folder anew and written to it. That stays, and nothing else counts as deleted.
         """
-        if self.exists() and any(os.path.lexists(self.path / name) for name in (".git", HANDOFF)):
+        if self.exists() and self._outlived(tree):
             return False
         if not self._is_folder():
             remove(self.path)
@@ -112,6 +112,17 @@ class Checkout:
         written = {path: entry for path, entry in self.store.differences(tree, self.snapshot()).items() if entry}
         self.reset(self.store.edit(tree, written))
         return True
+
+    def _outlived(self, tree: str) -> bool:
+        """Whether anything that nextleg put into the folder is still there: its own folders, or an untouched file."""
+        if any(os.path.lexists(self.path / name) for name in (".git", HANDOFF)):
+            return True
+        handed_over = self._index.stat().st_mtime_ns
+        for name in self.store.entries(tree):
+            with suppress(OSError):
+                if (self.path / name).lstat().st_ctime_ns <= handed_over:
+                    return True
+        return False
 
     def _take_in(self) -> str:
         """Bring the index up to date with the folder, and give its tree.

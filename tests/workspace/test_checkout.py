@@ -77,6 +77,13 @@ def test_a_reset_undoes_it(project, deed):
     assert desk.checkout.snapshot() == desk.base
 
 
+def test_deletions_count_when_git_and_the_handoff_are_deleted_too(project):
+    desk = Desk(project)
+    sh(desk.path, "rm -rf .git .nextleg README.md")
+    assert not desk.checkout.mend(desk.base)
+    assert desk.after("true") == {"README.md": "deleted"}
+
+
 def test_a_reset_keeps_ignored_and_carried_files(project):
     desk = Desk(project, ignored=["/.env"])
     sh(desk.path, "mkdir build node_modules; touch build/a node_modules/b .env stray")
