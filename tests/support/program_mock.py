@@ -130,7 +130,7 @@ def _messages(step, seen, name):
 
 def _responses(step, seen, name):
     if isinstance(step, Run):
-        arguments = json.dumps({"cmd": step.command})
+        arguments = json.dumps({"cmd": step.command, "yield_time_ms": 30_000})
         item = {"type": "function_call", "call_id": f"call_{name}", "name": "exec_command", "arguments": arguments}
     else:
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": _words(step)}]}
