@@ -141,7 +141,7 @@ class Caller:
             self.meter.ledger.add(activity.but(detail=one_line(detail, 300)))
 
         def seconds() -> float:
-            return round(seconds_left - self.meter.left().seconds, 3)
+            return round(max(0, seconds_left - self.meter.left().seconds), 3)
 
         access = replace(self.shell.access, readable=[*self.shell.access.readable, *request.skills])
         host = Host(replace(self.shell, access=access), self.meter, spend, progress)

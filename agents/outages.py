@@ -37,8 +37,10 @@ class Outages:
         # Time in which the run was stopped is left out, so a resume on the next day does not give up at once.
         waited = last.waited + max(0, min(time.time() - last.at, last.pause)) if last else 0
         if waited >= self.minutes * 60:
+            reason = f"{fault}, and has been for {waited / 60:.0f} minutes. Resume when it is back"
+            self.meter.halt("blocked", reason)  # Or calls beside this one would start a new count.
             self.end()
-            raise Halt("blocked", f"{fault}, and has been for {waited / 60:.0f} minutes. Resume when it is back")
+            raise Halt("blocked", reason)
         pause = max(min(waited, LONGEST_PAUSE), SHORTEST_PAUSE, fault.seconds or 0)
         self.meter.ledger.add(Availability(agent=digest(self.spec), waited=waited, pause=pause))
         self.meter.wait(str(fault), pause)

@@ -29,8 +29,8 @@ _OUTAGE = re.compile(
     r"\b(status|code|error|http)[\W_]{0,4}5\d\d(?![\w-]|[,.]\d)|\(5\d\d\)|overloaded|high (demand|load)|at capacity"
     r"|internal server error|bad gateway|gateway time-?out|(service|temporarily) unavailable"
     r"|connection (error|failed|lost|reset|closed|dropped)|(request|connection|operation) timed out|fetch failed"
-    r"|stream disconnected|socket hang up|network (error|is unreachable)|failure in name resolution"
-    r"|\bE(CONNRESET|TIMEDOUT|AI_AGAIN|NETUNREACH|NETDOWN|HOSTUNREACH)\b",
+    r"|stream disconnected(?!.*incomplete response)|socket hang up|network (error|is unreachable)"
+    r"|failure in name resolution|\bE(CONNRESET|TIMEDOUT|AI_AGAIN|NETUNREACH|NETDOWN|HOSTUNREACH)\b",
     re.I,
 )
 _DELAY = re.compile(r"(?:again|retry|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+[ ,]*)+)", re.I)

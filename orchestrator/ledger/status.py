@@ -144,5 +144,6 @@ def larger_budget(status: Status) -> dict[str, int]:
     """A new total for each limit that has run out."""
     spent = status.spent
     used = {"rounds": status.rounds, "minutes": spent.seconds / 60, "usd": spent.usd or 0, "tokens": spent.tokens}
-    over = [name for name, limit in status.budget if used[name] >= limit and status.state == "budget-exhausted"]
+    counted = used | {"tokens": spent.limited_tokens(status.budget)}
+    over = [name for name, limit in status.budget if counted[name] >= limit and status.state == "budget-exhausted"]
     return {name: int(2 * used[name]) or 1 for name in over}

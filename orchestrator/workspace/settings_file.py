@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ..contract.budget import Budget
 from ..contract.errors import InputError
-from ..contract.fields import Count, Many, Text
+from ..contract.fields import Count, Many, Minutes, Text
 from ..contract.mistakes import explain
 from ..contract.model import Strict
 from ..contract.model_file import refusal
@@ -37,6 +37,7 @@ class Keys(Strict):
     status_bar: StatusBar = Field(default_factory=StatusBar)
     context_tokens: Count | None = None
     patience: Count | None = None
+    outage_minutes: Minutes | None = None
     jobs: Count | None = None
     approve_plan: bool | None = None
     on_drift: Literal["ask", "record"] | None = None

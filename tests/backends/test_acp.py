@@ -92,6 +92,11 @@ def test_a_turn_that_does_not_end_well_is_no_reply(acp, script, calls, message):
     assert agent.spent.calls == calls
 
 
+def test_an_outage_is_a_wait(acp):
+    with pytest.raises(Waited, match="is unavailable"):
+        acp("fail(503, 'Sorry.')").refuse_to_wait().ask()
+
+
 def test_a_limit_is_a_wait(acp):
     with pytest.raises(Waited) as caught:
         acp("fail(429, 'Too many. Please retry in 90s.')").refuse_to_wait().ask()

@@ -10,6 +10,7 @@ from nextleg.agents.backends.program_faults import fault_of
 from nextleg.agents.backends.protocol import CallFailed, Unavailable
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.ledger.activity import StopRequest
+from nextleg.orchestrator.workspace.settings import read_settings
 from support.calling import Waited
 from support.project import until
 
@@ -30,11 +31,14 @@ def pauses_of(agent):
 def test_the_pauses_grow_and_last_two_hours_and_a_resume_gets_two_more(desk):
     agent = desk(DOWN)
     for _ in range(2):
+        agent = agent.after_a_restart()
         pauses = pauses_of(agent)
         with pytest.raises(Halt, match=r"unavailable .* for 12\d minutes") as caught:
             agent.ask(name="same")
         assert (caught.value.state, agent.failures) == ("blocked", [])
         assert pauses[:10] == [2, 2, 4, 8, 16, 32, 64, 128, 256, 300] and 7200 <= sum(pauses) < 7500
+        with pytest.raises(Halt, match="unavailable"):
+            agent.meter.watch()  # As a call beside this one does.
 
 
 def test_a_new_driver_goes_on_with_the_backoff_however_long_the_run_was_stopped(desk):
@@ -100,7 +104,13 @@ def test_only_an_address_of_the_users_can_be_wrong(desk, address, outcome):
         ('File "agent.py", line 503, in main', CallFailed),
         ("Error: 500,000 tokens are too many", CallFailed),
         ("Internal error", CallFailed),
+        ("stream disconnected before completion: Incomplete response returned, reason: content_filter", CallFailed),
     ],
 )
 def test_an_outage_is_told_from_a_failed_try(message, kind):
     assert type(fault_of("agent", message, "Log in.")) is kind
+
+
+def test_the_settings_say_how_long_to_wait(project):
+    (project.repo / "nextleg.toml").write_text('outage_minutes = "8h"')
+    assert read_settings(project.repo).options.outage_minutes == 480

@@ -130,6 +130,13 @@ def test_the_cycles_budget_spans_its_goal_steps(loop):
     assert loop.ticks_to("done", rounds=2).rounds == 2
 
 
+@pytest.mark.parametrize(("usage", "state"), [("usd=1", "done"), ("usd=None", "budget-exhausted")])
+def test_a_cycles_default_token_limit_counts_only_calls_without_a_price(loop, usage, state):
+    loop.cast(generator=f"{WRITES_ITS_FILE}; say(usage=dict(input_tokens=60_000_000, {usage}))")
+    status = loop.define(WORK, {"id": "more", "goal": "more.yaml"}).ticks_to(state, None if state == "done" else "more")
+    assert status.spent.cost == ("$2.00" if state == "done" else "")
+
+
 def test_the_days_budget_stops_a_goal_midway_and_lifts_at_midnight(loop):
     loop.cast(generator="write('work.txt' if nth == 2 else 'notes', 'x'); say(usage=dict(usd=1))")
     stopped = loop.define(WORK, daily_budget={"usd": 1}).ticks_to("budget-exhausted", "work")

@@ -2,9 +2,12 @@
 
 import pytest
 
+from nextleg.evals.comparing import Row, findings_of
+from nextleg.evals.working import Worked
 from nextleg.orchestrator.contract.budget import Budget, Totals, Usage
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.ledger.activity import Spent
+from nextleg.orchestrator.ledger.status import Status, larger_budget
 from support.calling import desk_for
 from support.driving import ended, go, on_branch
 
@@ -64,3 +67,20 @@ def test_a_partly_priced_run_says_at_least(project):
     assert (status.spent.usd, status.spent.unpriced_calls) == (1, 1)
     assert "at least $1.00 of $50" in on_branch(project, status, ".nextleg/documentation.md")
     assert "at least $1.00/$50, 60,000,000 tokens," in project.cli("status", as_json=False).stdout
+    project.cli("report", "--output", project.root / "report.html")
+    assert "<b>at least $1.00</b> of $50.00" in (project.root / "report.html").read_text()
+
+
+def test_an_arm_with_an_unpriced_trial_has_a_lower_bound_and_no_difference():
+    spent = {"whole": [Spent(usd=1), Spent(usd=3)], "partly": [Spent(usd=3), Spent(tokens=5)]}
+    rows = [Row(arm, f"t{n}", 1, "", Worked(state="done"), each) for arm in spent for n, each in enumerate(spent[arm])]
+    means, differences = findings_of(list(spent), rows, documents=False).tables
+    column = means.columns.index("USD")
+    assert [row[column] for row in (*means.rows, *differences.rows)] == ["2.00", "at least 1.50", "-"]
+
+
+@pytest.mark.parametrize(("unpriced", "raised"), [(0, {"usd": 100}), (MANY, {"usd": 100, "tokens": 4 * MANY})])
+def test_only_a_limit_that_binds_is_offered_for_raising(unpriced, raised):
+    spent = Spent(tokens=2 * MANY, usd=50, unpriced_tokens=unpriced)
+    status = Status.model_construct(state="budget-exhausted", rounds=1, spent=spent, budget=Budget().limits())
+    assert larger_budget(status) == raised
