@@ -100,7 +100,7 @@ class Caller:
         self, role: Role[G, R], given: G, name: str, cwd: Path, subject: str, images: Sequence[Path], complaint: str
     ) -> Request:
         ledger = self.meter.ledger
-        prompt = render_prompt(role.name, dict(given), self.options.prompts.get(role.name))
+        prompt = render_prompt(role.name, dict(given), self.options.prompts.get(role.name, role.prompt))
         skills = [] if role.tools == "none" else find_skills([*map(Path, self.options.skills), *self.project_skills()])
         prompt += skills_section(skills)
         if complaint:

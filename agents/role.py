@@ -34,3 +34,5 @@ class Role(Generic[G, R]):
     tools: Tools
     text_field: str | None = None
     """Where a reply in plain text goes. Without one, plain text is a failed call."""
+    prompt: str | None = None
+    """A Jinja template, for a role that has none among nextleg's prompts. It may include those."""

@@ -1,14 +1,15 @@
 """Starting and continuing runs. `flags` are the command line's options, by the same names."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..orchestrator.contract.errors import InputError
 from ..orchestrator.contract.goal import Goal
 from ..orchestrator.contract.states import FINAL
 from ..orchestrator.handoff.publishing import lost_start
-from ..orchestrator.ledger.activity import Configured, Queued, Standing, Started
+from ..orchestrator.ledger.activity import Configured, OwnGraph, Queued, Standing, Started
 from ..orchestrator.ledger.board import Board
 from ..orchestrator.ledger.ledger import Ledger, Record
 from ..orchestrator.ledger.meter import driven_here
@@ -21,8 +22,11 @@ from .session import Cast, open_ledger, sole_driver
 from .starting import choose_cast, record_start, refuse_branch_clash, understand_goal
 from .steering import open_run
 
+if TYPE_CHECKING:
+    from .goal import GoalGraph
+
 Listener = Callable[[Ledger, Record], None]
-"""Told of each record as it is written, from whichever thread writes it."""
+"""Told of each record that the run adds to its ledger. It may be called from any thread."""
 
 
 def run(
@@ -32,6 +36,7 @@ def run(
     repository: Path | str = ".",
     home: Path | None = None,
     on_record: Listener | None = None,
+    graph: "GoalGraph | None" = None,
     drive: bool = True,
     base: str | None = None,
     **flags: Any,
@@ -52,10 +57,10 @@ def run(
             standing = (
                 driven_here("running") if drive else Standing(state="paused", reason="it has not been driven yet")
             )
-            record_start(ledger, ask, root, home, [*chosen, standing], base)
+            record_start(ledger, ask, root, home, [*chosen, *_own(graph), standing], base)
             return players if drive else None
 
-        return _drive(ledger, home, on_record, start)
+        return _drive(ledger, home, graph, on_record, start)
 
 
 def resume(
@@ -64,6 +69,7 @@ def resume(
     repository: Path | str = ".",
     home: Path | None = None,
     on_record: Listener | None = None,
+    graph: "GoalGraph | None" = None,
     **flags: Any,
 ) -> Status:
     """Go on with the run's own agents and options, unless given others."""
@@ -75,13 +81,14 @@ def resume(
         def configure() -> Cast | None:
             if current_standing(ledger).state in FINAL:
                 return None
+            _refuse_other_graph(ledger, graph)
             board = Board(ledger)
             goal = board.goal if board.contract else None
             players, chosen = choose_cast(flags, folder, goal, ledger.latest(Configured).options)
-            ledger.add(*chosen)
+            ledger.add(*chosen, *_own(graph))
             return players
 
-        return _drive(ledger, home, on_record, configure)
+        return _drive(ledger, home, graph, on_record, configure)
 
 
 def adopt(
@@ -90,6 +97,7 @@ def adopt(
     repository: Path | str = ".",
     home: Path | None = None,
     on_record: Listener | None = None,
+    graph: "GoalGraph | None" = None,
     **flags: Any,
 ) -> Status:
     """Continue a run from its branch alone. What the branch claims is checked again."""
@@ -105,23 +113,37 @@ def adopt(
     with open_ledger(None if known else found.manifest.run, home) as ledger:
 
         def take_over() -> Cast:
-            record_adoption(ledger, found, root, home, chosen)
+            record_adoption(ledger, found, root, home, [*chosen, *_own(graph)])
             return players
 
-        return _drive(ledger, home, on_record, take_over)
+        return _drive(ledger, home, graph, on_record, take_over)
 
 
-def _drive(ledger: Ledger, home: Path, listener: Listener | None, prepare: Callable[[], Cast | None]) -> Status:
+def _own(graph: "GoalGraph | None") -> list[Record]:
+    return [OwnGraph(name=graph.name)] if graph and graph.name != "nextleg" else []
+
+
+def _refuse_other_graph(ledger: Ledger, graph: "GoalGraph | None") -> None:
+    """Going on with the built-in graph would silently drop the gates that the run's own graph adds."""
+    if graph is None and (own := ledger.last(OwnGraph)):
+        remedy = f"Go on from Python, with that graph: nextleg.resume({ledger.run!r}, graph=...)"
+        raise InputError(f'Run {ledger.run} is driven by a graph of its own, "{own.name}". {remedy}')
+
+
+def _drive(
+    ledger: Ledger, home: Path, graph: "GoalGraph | None", listener: Listener | None, prepare: Callable[[], Cast | None]
+) -> Status:
     """`prepare` runs under the run's lock, and gives the agents, or None if there is nothing to drive."""
     with sole_driver(run_folder(home, ledger.run), ledger):
-        if listener:
-            ledger.listeners.append(lambda record: listener(ledger, record))
-        if (players := prepare()) is None:
+        on_record = partial(listener or (lambda ledger, record: None), ledger)
+        with ledger.listening(on_record):
+            players = prepare()
+        if players is None:
             return status_of(ledger)
         from .driver import drive  # Imports LangGraph, which a refusal should not have to wait for.
 
         try:
-            drive(ledger, players, home)
+            drive(ledger, players, home, graph, on_record)
         except Exception:
             # Objects that were pruned can fail any step, in any words.
             if not (lost := lost_start(ledger)):

@@ -21,11 +21,13 @@ from ..orchestrator.ledger.status import limits_of
 from ..orchestrator.proof.hidden import hidden_paths
 from ..orchestrator.proof.prover import Prover
 from ..orchestrator.workspace.checkout import Checkout
+from ..orchestrator.workspace.disk import require_space
 from ..orchestrator.workspace.home import run_folder
 from ..orchestrator.workspace.sandbox import goal_access
 from .desks import Desks
 from .session import Cast, make_caller
 from .stores import open_store
+from .streaming import OnRecord, stream_records
 
 
 @dataclass
@@ -33,10 +35,12 @@ class Run:
     ledger: Ledger
     players: Cast
     home: Path
+    on_record: OnRecord = lambda record: None
 
     def __post_init__(self) -> None:
         ledger, players, home, board = self.ledger, self.players, self.home, self.board()
         goal = board.goal if board.contract else None
+        stream_records(ledger, self.on_record)
         self.options = players.options
         self.folder = run_folder(home, ledger.run)
         self.store = open_store(ledger, home)
@@ -52,7 +56,7 @@ class Run:
         )
         self.caller = replace(caller, project_skills=self._skill_folders)
         self.meter = self.caller.meter
-        self.desks = Desks(self.meter.watch_idle)
+        self.workers = Desks(self.meter.watch_idle)
         self.bookkeeping = threading.RLock()
         """Held to number a round or to change the plan."""
         self.merging = threading.Lock()
@@ -66,6 +70,10 @@ class Run:
     def _off_limits(self, goal: Goal | None) -> list[Path]:
         goal_files = [Path(contract.file) for contract in self.ledger.all(Contract) if contract.file]
         return [*goal_files, *self.store.private, *(hidden_paths(goal, self.store.repository) if goal else [])]
+
+    def before_node(self) -> None:
+        self.meter.between_steps()
+        require_space(self.folder)
 
     def board(self) -> Board:
         return Board(self.ledger)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..agents.caller import Caller
 from ..agents.evaluator import DIFF_CHARACTERS, EVALUATOR, Submission
+from ..agents.role import Role
 from ..orchestrator.contract.evidence import Claim, Judgement
 from ..orchestrator.contract.text import clip
 from ..orchestrator.contract.verdict import Grades
@@ -27,9 +28,16 @@ def lay_out(copy: Checkout, tree: str, before: str | None = None) -> Checkout:
 
 
 def submit(
-    caller: Caller, prover: Prover, copy: Checkout, claim: Claim, judgement: Judgement, name: str, **about: Any
+    caller: Caller,
+    prover: Prover,
+    copy: Checkout,
+    claim: Claim,
+    judgement: Judgement,
+    name: str,
+    role: Role[Submission, Grades] = EVALUATOR,
+    **about: Any,
 ) -> Grades:
-    """Have the evaluator grade the change from `claim.before` to `claim.tree`. `about` fills in the `Submission`."""
+    """Have a role grade the change from `claim.before` to `claim.tree`. `about` fills in the `Submission`."""
     store = copy.store
     before, tree = (_with_base_instructions(store, claim.base, tree) for tree in (claim.before, claim.tree))
     # A change to agents' instructions is shown, as part of the diff, only where writing them is the task.
@@ -49,7 +57,7 @@ def submit(
         return _without_run_objects(prover.prepare(lay_out(copy, tree, before), tree), copy, claim.base)
 
     return caller.using(make_ready()).ask(
-        EVALUATOR, submission, name=name, cwd=copy.path, subject=submission.checkpoint, images=images, renew=make_ready
+        role, submission, name=name, cwd=copy.path, subject=submission.checkpoint, images=images, renew=make_ready
     )
 
 

@@ -26,10 +26,9 @@ class Desks:
             self._is_closed = True
             self._changed.notify_all()
 
-    def of(self, checkpoint: str) -> int:
-        """A run of one job that goes on from its stored position has taken no desk, and works at the first."""
+    def checkpoint_of(self, desk: int) -> str | None:
         with self._changed:
-            return next((desk for desk, name in self._at_work.items() if name == checkpoint), 0)
+            return self._at_work.get(desk)
 
     def take_next(self, desk: int, ready: Ready) -> str | None:
         """This desk's next checkpoint. It waits while another desk's work, or an answer, can still bring one."""

@@ -24,9 +24,6 @@ class Positions(SqliteSaver):
             self._prune()
         return config
 
-    def put_writes(self, *args: Any, **kwargs: Any) -> None:
-        """These would spare a step that finished just before a crash. Repeating it finds its work in the ledger."""
-
     def _prune(self) -> None:
         # Ids sort by time. Keep the last position of the graph, and of each subgraph that has run since.
         keep = """
@@ -36,6 +33,7 @@ class Positions(SqliteSaver):
         """
         with self.cursor() as cursor:
             cursor.execute(f"delete from checkpoints where checkpoint_id not in ({keep})")
+            cursor.execute("delete from writes where checkpoint_id not in (select checkpoint_id from checkpoints)")
 
 
 @contextmanager

@@ -1,13 +1,69 @@
-"""One reader's call, made in a room that holds the documents and nothing else."""
+"""The review subgraph: three isolated readers, then one list of findings. A run's plan and `review` both use it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from langgraph.graph import END, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 
 from ..agents.caller import Caller
-from ..agents.readers import Documents, Reader
-from ..orchestrator.contract.findings import Report
+from ..agents.readers import READERS, Documents, Reader
+from ..orchestrator.contract.findings import Finding, Report
+from ..orchestrator.handoff.findings import collate
+from .wiring import GraphState, Node, Routes, wire
+
+ROUTES: Routes = {
+    **{reader.name: {"read": "collate"} for reader in READERS},
+    "collate": {"collated": END},
+}
+
+
+@dataclass(frozen=True)
+class UnderReview:
+    """What the readers are given, and what becomes of their reports."""
+
+    caller: Caller
+    documents: dict[str, str]
+    call_name: str
+    """With `{}` for a reader's name. It is unique to these documents, so that each call is made once."""
+    keep: Callable[[dict[str, Report], list[Finding]], None]
+    """Stores the reports, by reader, and the findings that were merged from them."""
+    on_report: Callable[[str, Report], None] = lambda reader, report: None
+    """Told of each report as soon as its reader has finished."""
+
+
+def readers_graph(subject: Callable[[Any], UnderReview]) -> CompiledStateGraph[GraphState, Any]:
+    """Compile the subgraph. `subject` says, from the parent graph's context, what is under review."""
+    readers: dict[str, Node] = {reader.name: partial(_reader, reader, subject) for reader in READERS}
+    graph: StateGraph[GraphState, Any] = StateGraph(GraphState)
+    wire(
+        graph, list(readers), {**readers, "collate": partial(_collate, subject)}, ROUTES, from_any_node={"halted": END}
+    )
+    return graph.compile(name="readers")
+
+
+def _reader(reader: Reader, subject: Callable[[Any], UnderReview], state: GraphState, context: Any) -> Literal["read"]:
+    review = subject(context)
+    report = read(review.caller, reader, review.documents, review.call_name.format(reader.name))
+    review.on_report(reader.name, report)
+    return "read"
+
+
+def _collate(subject: Callable[[Any], UnderReview], state: GraphState, context: Any) -> Literal["collated"]:
+    collate_reports(subject(context))
+    return "collated"
+
+
+def collate_reports(review: UnderReview) -> None:
+    """Merge the findings of the readers that have finished."""
+    finished = {each.name: review.caller.finished(each, review.call_name.format(each.name)) for each in READERS}
+    reports = {name: report for name, report in finished.items() if report}
+    review.keep(reports, collate(reports, review.documents))
 
 
 def read(caller: Caller, reader: Reader, documents: dict[str, str], name: str) -> Report:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextvars import Context
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from .choosing import choose_options
 from .review_graph import review_graph
 from .review_steps import Desk
 from .session import Cast, cast, make_caller, open_ledger, pausing_on_signals, sole_driver
+from .streaming import OnRecord, stream_graph, stream_records
 
 __all__ = ["Review", "review", "review_graph"]
 
@@ -51,19 +53,22 @@ def review(
     asked = ReviewAsked(
         paths={name: str(document.path) for name, document in documents.items()}, fix=fix, rounds=rounds
     )
-    home = state_home()
+    home, on_record = state_home(), on_record or (lambda record: None)
     with open_ledger(home=home) as fresh:
         ledger = _unfinished(fresh, asked, documents, home) or fresh
-        ledger.listeners += [on_record] if on_record else []
         folder = run_folder(home, ledger.run)
         with sole_driver(folder, ledger):
-            if ledger is fresh:
-                _start(ledger, asked, documents, folder)
-            else:
-                ledger.add(asked, Notice(text=f"Going on with review {ledger.run}. No finished call is made again."))
-            ledger.add(Configured(options=players.options), *(Notice(text=notice) for notice in notices))
+            with ledger.listening(on_record):
+                if ledger is fresh:
+                    _start(ledger, asked, documents, folder)
+                else:
+                    ledger.add(
+                        asked, Notice(text=f"Going on with review {ledger.run}. No finished call is made again.")
+                    )
+                ledger.add(Configured(options=players.options), *(Notice(text=notice) for notice in notices))
             caller = make_caller(ledger, players, players.options.budget_for(Budget()).limits(), home=home)
-            return _drive(Desk(caller, documents, folder), asked)
+            # In a context of its own, so that it is no subgraph of a graph that calls it.
+            return Context().run(_drive, Desk(caller, documents, folder), asked, on_record)
 
 
 def _choose_players(flags: dict[str, Any], fix: bool) -> tuple[Cast, list[str]]:
@@ -107,10 +112,11 @@ def _start(ledger: Ledger, asked: ReviewAsked, documents: dict[str, Document], f
     )
 
 
-def _drive(desk: Desk, asked: ReviewAsked) -> Review:
+def _drive(desk: Desk, asked: ReviewAsked, on_record: OnRecord) -> Review:
+    stream_records(desk.ledger, on_record)
     with pausing_on_signals(desk.caller.meter):
         desk.caller.meter.announce("running")
-        review_graph().invoke({"fix": asked.fix, "rounds": asked.rounds}, context=desk)
+        stream_graph(review_graph(), {"fix": asked.fix, "rounds": asked.rounds}, {}, desk, on_record)
     result = review_of(desk.ledger, desk.folder)
     desk.keep("review.md", as_markdown(result, Path.cwd()) + "\n")
     _record(desk.ledger, desk.caller.options)

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Literal
 
 from ..agents.caller import Caller
-from ..agents.readers import READERS, RESTATE, Reader
+from ..agents.readers import RESTATE
 from ..agents.reviser import REVISER, Critique
 from ..orchestrator.contract.errors import Halt
+from ..orchestrator.contract.findings import Finding, Report
 from ..orchestrator.contract.model import Model
 from ..orchestrator.contract.secrets import Secrets
-from ..orchestrator.contract.states import State
-from ..orchestrator.handoff.findings import collate
 from ..orchestrator.handoff.review_declines import findings_meant, still_open
 from ..orchestrator.handoff.review_files import Document, tidied
 from ..orchestrator.handoff.review_result import declined_so_far, holes, open_findings
-from ..orchestrator.ledger.activity import Notice, Standing
+from ..orchestrator.ledger.activity import Notice
 from ..orchestrator.ledger.ledger import Ledger
+from ..orchestrator.ledger.meter import Meter
 from ..orchestrator.ledger.reviews import Declined, Draft, Reading, Revised
-from .reading import read, room
+from .reading import UnderReview, room
 
 Fate = Literal["written", "empty", "overtaken"]
 """Of a revision. It is overtaken when someone has edited a document since the readers got it."""
@@ -36,6 +36,13 @@ class Desk:
     def ledger(self) -> Ledger:
         return self.caller.meter.ledger
 
+    @property
+    def meter(self) -> Meter:
+        return self.caller.meter
+
+    def before_node(self) -> None:
+        """Only a call halts a review, so that reports which were paid for are always collated."""
+
     def holes(self, round: int) -> int:
         return holes(open_findings(self.ledger, round))
 
@@ -46,26 +53,24 @@ class Desk:
         (self.folder / name).write_text(text, encoding="utf-8", errors="replace")
 
 
-def lay_out_draft(desk: Desk) -> int:
-    """The round that is due."""
+def lay_out_draft(desk: Desk) -> None:
     draft = desk.ledger.latest(Draft)
     for name, text in draft.documents.items():
         desk.keep(f"round-{draft.round}/documents/{name}", text)
-    return draft.round
 
 
-def have_read(desk: Desk, reader: Reader, round: int) -> None:
-    report = read(desk.caller, reader, desk.ledger.latest(Draft).documents, _call_name(round, reader.name))
-    desk.keep(f"round-{round}/{reader.name}.json", report)
+def draft_under_review(desk: Desk) -> UnderReview:
+    draft = desk.ledger.latest(Draft)
 
+    def keep(reports: dict[str, Report], findings: list[Finding]) -> None:
+        findings = still_open(findings, declined_so_far(desk.ledger), draft.documents)
+        restatement = reports[RESTATE.name].restatement if RESTATE.name in reports else ""
+        desk.ledger.add(Reading(round=draft.round, reports=reports, findings=findings, restatement=restatement))
 
-def collate_reports(desk: Desk, round: int) -> None:
-    documents = desk.ledger.latest(Draft).documents
-    finished = {reader.name: desk.caller.finished(reader, _call_name(round, reader.name)) for reader in READERS}
-    reports = {name: report for name, report in finished.items() if report}
-    findings = still_open(collate(reports, documents), declined_so_far(desk.ledger), documents)
-    restatement = reports[RESTATE.name].restatement if RESTATE.name in reports else ""
-    desk.ledger.add(Reading(round=round, reports=reports, findings=findings, restatement=restatement))
+    def on_report(reader: str, report: Report) -> None:
+        desk.keep(f"round-{draft.round}/{reader}.json", report)
+
+    return UnderReview(desk.caller, draft.documents, _call_name(draft.round, "{}"), keep, on_report)
 
 
 def revise(desk: Desk, round: int) -> Fate:
@@ -83,10 +88,6 @@ def revise(desk: Desk, round: int) -> Fate:
         return "overtaken"
     desk.ledger.add(Draft(round=round + 1, documents=draft.documents | revised.documents))
     return "written"
-
-
-def conclude(desk: Desk, state: State, reason: str) -> None:
-    desk.caller.meter.spend(None, Standing(state=state, reason=reason))
 
 
 def _ask_reviser(desk: Desk, draft: Draft) -> Revised:

@@ -1,53 +1,32 @@
-"""Every decision of a run: from a node and the situation that it found, to the next node."""
+"""Every decision of a run: from a node and its outcome to the next node."""
 
-from .state import CheckpointState, GoalState, Stop
+from langgraph.graph import END
 
-READERS = ("restate", "hole-finder", "tomorrow-implementer")
-END = ("__end__",)
+from .wiring import Routes
 
-Routes = dict[str, dict[str, tuple[str, ...]]]
-
-# From any node, a `Halt` leads to "stop": blocked, needs-input, budget-exhausted, cancelled or paused.
-GOAL: Routes = {
-    "initializer": {"ready": ("planner",)},
-    "planner": {"needs review": READERS, "ready": ("approval",), "sent back": ("planner",)},
-    "holes": {"none blocking": ("approval",), "sent back": ("planner",)},
-    "approval": {"approved": ("next",), "sent back": ("planner",)},
-    "next": {"work to do": ("checkpoint",), "sent back": ("planner",), "all passed": ("final-checks",)},
-    "final-checks": {"proved": ("done",), "failed": ("next",)},
+ROUTES: Routes = {
+    # The run. `review` and `checkpoint` are subgraphs.
+    "initializer": {"ready": "planner"},
+    "planner": {"needs review": "review", "ready": "approval", "sent back": "planner"},
+    "review": {"collated": "holes", "halted": "stop"},
+    "holes": {"none blocking": "approval", "sent back": "planner"},
+    "approval": {"approved": "schedule", "sent back": "planner"},
+    "schedule": {"work to do": "checkpoint", "sent back": "planner", "all passed": "final-checks"},
+    "checkpoint": {"finished": "schedule"},  # The workers join there, and it passes on a halt of theirs.
+    "final-checks": {"proved": "done", "failed": "schedule"},
+    "needs-input": {"answered": "initializer"},  # Each node skips what the ledger already holds.
+    # The rounds, which each worker goes through for one checkpoint after another.
+    "queue": {"its turn": "generator", "work to judge": "guard", "round to weigh": "repair", "none left": END},
+    "generator": {"handed in": "guard"},
+    "guard": {"clean": "checks", "drifted": "drift", "disputed": "dispute", "failed": "repair"},
+    "drift": {"settled": "guard", "failed": "repair"},
+    "dispute": {"settled": "checks"},
+    "checks": {"passed": "evaluator", "failed": "repair"},
+    "evaluator": {"passed": "commit", "failed": "repair"},
+    "commit": {"accepted": "queue", "failed": "repair"},
+    "repair": {"try again": "generator", "sent back": "queue"},
 }
 
-# One desk's rounds. From any node, a `Halt` ends them; a question only sets its checkpoint aside.
-CHECKPOINT: Routes = {
-    "queue": {"its turn": ("generator",), "work to judge": ("guard",), "round to weigh": ("repair",), "none left": END},
-    "generator": {"handed in": ("guard",)},
-    "guard": {
-        "clean": ("checks",),
-        "drifted": ("drift",),
-        "disputed": ("dispute",),
-        "failed": ("repair",),
-        "asked": ("queue",),
-    },
-    "drift": {"settled": ("guard",), "failed": ("repair",), "asked": ("queue",)},
-    "dispute": {"settled": ("checks",), "failed": ("repair",)},
-    "checks": {"passed": ("evaluator",), "failed": ("repair",), "asked": ("queue",)},
-    "evaluator": {"passed": ("commit",), "failed": ("repair",), "asked": ("queue",)},
-    "commit": {"accepted": ("queue",), "failed": ("repair",)},
-    "repair": {"try again": ("generator",), "sent back": ("queue",)},
-}
-
-HALTED = "halted"
-_WEIGHT = ("cancelled", "paused", "interrupted", "blocked", "budget-exhausted", "waiting", "needs-input")
-
-
-def after_goal_node(node: str, state: GoalState) -> tuple[str, ...]:
-    return ("stop",) if state.get("stops") else GOAL[node][state["situation"]]
-
-
-def after_checkpoint_node(node: str, state: CheckpointState) -> tuple[str, ...]:
-    return END if state["situation"] == HALTED else CHECKPOINT[node][state["situation"]]
-
-
-def weightiest(stops: list[Stop]) -> Stop:
-    """Of the stops of checkpoints that ran side by side, the one that the run ends with."""
-    return min(stops, key=lambda stop: _WEIGHT.index(stop["state"]))
+FROM_ANY_RUN_NODE = {"halted": "stop", "asked": "needs-input"}
+# A question sets only its own checkpoint aside. The run stops for it once nothing else can be done.
+FROM_ANY_ROUND_NODE = {"halted": END, "asked": "queue"}

@@ -41,7 +41,7 @@ def open_shared_positions(tables: Tables) -> Iterator[SharedPositions]:
     tables.use(_set_up)
     positions = SharedPositions(tables)
     yield positions
-    # After a named stop the graph starts at the top, so only a crash needs its position.
+    # Nothing prunes this table, and the ledger gives the position again.
     for thread in positions.threads:
         positions.delete_thread(thread)
 

@@ -186,7 +186,7 @@ def evaluate(
     copy = Checkout(store, caller.folder.with_name("checkouts") / "evaluator")
     aim = "\n".join([goal.outcome, *(checkpoint.goal for checkpoint in goal.checkpoints)])
     criteria = criteria_for(goal, aim, judgement.rewritten_exam)
-    about = {"outcome": goal.outcome, "checkpoint": "verify", "round": 1, "criteria": criteria}
+    about: dict[str, Any] = {"outcome": goal.outcome, "checkpoint": "verify", "round": 1, "criteria": criteria}
     return objections(criteria, submit(caller, prover, copy, claim, judgement, "evaluator", **about))
 
 

@@ -15,7 +15,7 @@ import psutil
 from ...graphs import api
 from ...graphs.session import open_ledger
 from ...orchestrator.contract.goal import Goal
-from ...orchestrator.ledger.activity import Call
+from ...orchestrator.ledger.activity import Call, Started
 from ...orchestrator.ledger.ledger import Ledger, Record
 from ...orchestrator.ledger.rounds import Attempt
 from ...orchestrator.workspace.git import git
@@ -53,12 +53,16 @@ def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
     git(site.folder, "clone", "-q", str(site.repository), str(checkout))
     opened, resumed, bare, memory = [], [], [], []
 
-    def on_record(_: Ledger, record: Record) -> None:
+    def take_turns(record: Record) -> None:
         if isinstance(record, Attempt) and record.stage == "working":
             opened.append(time.perf_counter())
             bare.append(bare_round(site, checkout, time.time_ns(), record.checkpoint, check))
             memory.append(psutil.Process().memory_info().rss)
             resumed.append(time.perf_counter())
+
+    def on_record(ledger: Ledger, record: Record) -> None:
+        if isinstance(record, Started):  # The run waits for the ledger's own listeners, and not for its stream.
+            ledger.listeners.append(take_turns)
 
     run = api.run(goal, on_record=on_record, **site.flags(), **flags).run
     seconds = [end - start for start, end in zip(resumed, opened[1:], strict=False)]

@@ -57,7 +57,11 @@ class Drive:
     approved: dict[str, str] = field(default_factory=dict)
     """By step, the content that a person has just been found to approve."""
 
+    found: Found = field(default_factory=lambda: Found(""))
+    """What the step at hand has found."""
+
     def __post_init__(self) -> None:
+        self.step = self.cycle.loop.spec.steps[0]
         self.loop, self.ledger = self.cycle.loop, self.cycle.ledger
         learn_carried_secrets(self.loop)
         # Budgets bound the goal runs. This meter counts, and hears of a pause or a cancel.
@@ -65,6 +69,9 @@ class Drive:
         self.shell = Shell(
             self.cycle.folder / "jobs", watch=self.meter.watch, access=Access(secrets=self.loop.spec.env)
         )
+
+    def before_node(self) -> None:
+        self.meter.between_steps()
 
     def stop(self, state: State, reason: str, until: float | None = None) -> NoReturn:
         self.until = until

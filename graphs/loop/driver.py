@@ -8,7 +8,7 @@ from ...orchestrator.contract.states import FINAL
 from ...orchestrator.contract.text import one_line
 from ...orchestrator.ledger.activity import Activity, Configured, Notice, Standing, Started
 from ...orchestrator.ledger.ledger import Ledger, Record
-from ...orchestrator.ledger.loops import CycleOpened, Progress
+from ...orchestrator.ledger.loops import CycleOpened
 from ...orchestrator.ledger.status import current_standing
 from ...orchestrator.loops.cycle import TRIGGER, Cycle, newest_cycle
 from ...orchestrator.loops.due import is_over, reason_to_start, starting_signals, triggers
@@ -16,15 +16,15 @@ from ...orchestrator.loops.files import gather, sync_folder
 from ...orchestrator.loops.history import follow_renamed_steps
 from ...orchestrator.loops.loop import Loop
 from ...orchestrator.loops.signals import taking
-from ...orchestrator.loops.spending import spent_by
 from ...orchestrator.loops.state import loop_status
 from ..api import Listener
 from ..notify import notify
 from ..session import open_ledger, pausing_on_signals, sole_driver
-from ..state import Stop
+from ..wiring import Stop
 from .context import Drive
 from .goals import cancel_goal_runs
 from .graph import loop_graph
+from .outcomes import record_progress
 from .setting_up import options_of
 
 
@@ -51,7 +51,8 @@ def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object])
         before = next((s for s in reversed(ledger.all(Standing, last=4)) if s.state != "running"), None)
         stopped = _take_steps(Drive(cycle, options, on_record, partial(_show_progress, cycle, publish)))
     # A block that is checked again and again, or a wait that goes on, is no news.
-    if stopped["state"] != "waiting" and not (before and (before.state, before.reason) == tuple(stopped.values())):
+    is_old = before and (before.state, before.reason) == (stopped["state"], stopped["reason"])
+    if stopped["state"] != "waiting" and not is_old:
         notify(ledger, loop_status(loop, just_driven=True))
     return None
 
@@ -63,7 +64,7 @@ def _tell(listener: Listener, ledger: Ledger, record: Record) -> None:
 
 
 def _show_progress(cycle: Cycle, publish: Callable[[], object]) -> None:
-    _record_progress(cycle)
+    record_progress(cycle)
     publish()
 
 
@@ -87,27 +88,9 @@ def _take_steps(drive: Drive) -> Stop:
         if cycle.is_paused:
             drive.meter.halt("paused", "paused on request")
         try:
-            stop: Stop = loop_graph().invoke({}, {"recursion_limit": 10**6}, context=drive)["stop"]
+            stop: Stop = loop_graph().invoke({}, {"recursion_limit": 10**6}, context=drive)["stops"][0]
         except Exception as error:
             with suppress(Exception):  # A full disk may be the cause.
                 ledger.add(Standing(state="interrupted", reason=f"{type(error).__name__}: {error}"))
             raise
-    if stop["state"] in FINAL:
-        cancel_goal_runs(cycle)
-    if stop["state"] != "paused":
-        drive.withdraw_other_questions()
-    drive.meter.spend()
-    _record_progress(cycle, _next_command(cycle, stop))
-    ledger.add(Standing(**stop, until=drive.until))
     return stop
-
-
-def _record_progress(cycle: Cycle, next_command: str | None = None) -> None:
-    rounds = sum(int(spent_by(cycle.loop.ledger_of(run))["rounds"]) for run in cycle.goal_runs)
-    cycle.ledger.add(Progress(file=str(cycle.loop.file), steps=cycle.steps, rounds=rounds, next=next_command))
-
-
-def _next_command(cycle: Cycle, stop: Stop) -> str | None:
-    if stop["state"] in FINAL:
-        return None
-    return cycle.loop.command("resume" if stop["state"] == "blocked" or cycle.is_paused else "tick")

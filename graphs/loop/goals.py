@@ -1,6 +1,5 @@
 """A goal step: an ordinary goal run, within the budgets of the cycle and the day."""
 
-import contextvars
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -127,15 +126,7 @@ def _resume(drive: Drive, step: Step, run: Ledger) -> None:
     loop, flags = drive.loop, _flags(drive, step, run)
     loop.ledger.add(Charged(day=today(loop), run=run.run, before=spent_by(run)))
     with _passing_on_stops(drive, run):
-        # In this context, LangGraph would take the goal graph for a subgraph and ignore its checkpointer.
-        contextvars.Context().run(
-            api.resume,
-            run.run,
-            repository=Board(run).started.folder,
-            home=loop.home,
-            on_record=drive.on_record,
-            **flags,
-        )
+        api.resume(run.run, repository=Board(run).started.folder, home=loop.home, on_record=drive.on_record, **flags)
 
 
 @contextmanager

@@ -2,14 +2,19 @@
 
 import shutil
 
+from ...orchestrator.contract.states import FINAL
 from ...orchestrator.contract.text import one_line
-from ...orchestrator.ledger.loops import Delegated, Finished, Reopened
+from ...orchestrator.ledger.activity import Standing
+from ...orchestrator.ledger.loops import Delegated, Finished, Progress, Reopened
 from ...orchestrator.ledger.rounds import Lesson
 from ...orchestrator.loops.content import content_of, fingerprint, preview
+from ...orchestrator.loops.cycle import Cycle
 from ...orchestrator.loops.due import RECHECK_SECONDS
 from ...orchestrator.loops.files import sync_folder
 from ...orchestrator.loops.signals import taking
 from ...orchestrator.loops.spec import Step
+from ...orchestrator.loops.spending import spent_by
+from ..wiring import Stop
 from .context import Drive, Found
 from .goals import cancel_goal_runs
 
@@ -81,3 +86,22 @@ def ask(drive: Drive, step: Step, found: Found) -> Found:
         lesson = f"The user rejected {step.id}: {one_line(answer.text, 400)}"
         drive.loop.ledger.add(Lesson(sort="abandoned", text=lesson, round=drive.cycle.opened.number))
     return Found("rejected", f"the user rejected it. {answer.text}".strip())
+
+
+def finish(stop: Stop, state: object, drive: Drive) -> None:
+    """Record where the cycle has stopped, and the command that takes it further."""
+    cycle, command = drive.cycle, None
+    if stop["state"] in FINAL:
+        cancel_goal_runs(cycle)
+    else:
+        command = cycle.loop.command("resume" if stop["state"] == "blocked" or cycle.is_paused else "tick")
+    if stop["state"] != "paused":
+        drive.withdraw_other_questions()
+    drive.meter.spend()
+    record_progress(cycle, command)
+    drive.ledger.add(Standing(**stop, until=drive.until))
+
+
+def record_progress(cycle: Cycle, next_command: str | None = None) -> None:
+    rounds = sum(int(spent_by(cycle.loop.ledger_of(run))["rounds"]) for run in cycle.goal_runs)
+    cycle.ledger.add(Progress(file=str(cycle.loop.file), steps=cycle.steps, rounds=rounds, next=next_command))

@@ -1,23 +1,25 @@
 """Accepting work: one checkpoint at a time, each checked on top of those accepted before it."""
 
+from typing import Literal
+
 from ...orchestrator.contract.evidence import Judgement, Problem
 from ...orchestrator.contract.text import plural
 from ...orchestrator.handoff.branch import commit_milestone, record_stop
-from ...orchestrator.ledger.rounds import Attempt, Milestone
+from ...orchestrator.ledger.rounds import Attempt, Milestone, Proved
 from ..context import Run
+from ..state import RunState, attempt_of
+from ..wiring import Stop
 from .checking import judge
-from .evaluating import criteria_of, grade
-from .rounds import close_round, gate
+from .evaluating import grades_of
+from .rounds import close_round
 
 
-@gate
-def commit(run: Run, attempt: Attempt) -> str:
-    judgement = judge(run, attempt)
-    graded = run.options.plays("evaluator")
-    grades = grade(run, attempt, judgement, criteria_of(run, attempt, judgement)) if graded else None
+def commit(state: RunState, run: Run) -> Literal["accepted", "failed"]:
+    attempt = attempt_of(state, run)
+    judgement, grades = judge(run, attempt), grades_of(run, attempt)
     with run.merging:
         if attempt.before != run.board().tree:
-            attempt, judgement = _merged(run, attempt, judgement)
+            attempt, judgement = _merged(run, attempt, judgement, state["worker"])
         if judgement.problems:
             close_round(run, attempt, "failed", judgement, grades=grades)
             return "failed"
@@ -27,9 +29,9 @@ def commit(run: Run, attempt: Attempt) -> str:
     return "accepted"
 
 
-def _merged(run: Run, attempt: Attempt, alone: Judgement) -> tuple[Attempt, Judgement]:
+def _merged(run: Run, attempt: Attempt, alone: Judgement, worker: int) -> tuple[Attempt, Judgement]:
     board = run.board()
-    checkout = run.checkout(f"work-{run.desks.of(attempt.checkpoint)}")
+    checkout = run.checkout(f"work-{worker}")
     tree, conflicts = checkout.merge(attempt.before, board.tree, attempt.tree)
     merged = attempt.but(before=board.tree, tree=tree, milestone=board.milestones[-1].seq)
     if conflicts:
@@ -41,8 +43,13 @@ def _merged(run: Run, attempt: Attempt, alone: Judgement) -> tuple[Attempt, Judg
     return merged, judgement.but(problems=problems, was_red=alone.was_red)
 
 
-def done(run: Run) -> None:
-    reason = f"{plural(len(run.board().passed), 'checkpoint')} passed and the final checks hold"
-    if off := run.options.switched_off:
-        reason += f", with no {' and no '.join(off)}"
-    record_stop(run.ledger, run.store, "done", reason)
+def finish(stop: Stop, state: RunState, run: Run) -> None:
+    """Record how the run ends. Whatever the routes say, it is `done` only if the final checks held on its work."""
+    board, ending, reason = run.board(), stop["state"], stop["reason"]
+    if ending == "done" and (board.to_do or not run.ledger.get(Proved, board.tree)):
+        ending, reason = "blocked", "its graph leads to `done` without passing the final checks"
+    elif ending == "done":
+        reason = f"{plural(len(board.passed), 'checkpoint')} passed and the final checks hold"
+        reason += f", with no {' and no '.join(off)}" if (off := run.options.switched_off) else ""
+    run.meter.spend()
+    record_stop(run.ledger, run.store, ending, reason)

@@ -1,5 +1,7 @@
 """Running a checkpoint's checks, and the final ones."""
 
+from typing import Literal
+
 from ...orchestrator.contract.checks import Check, distinct
 from ...orchestrator.contract.evidence import Claim, Judgement, Problem
 from ...orchestrator.contract.goal import Checkpoint
@@ -10,7 +12,8 @@ from ...orchestrator.ledger.plans import Plan, Remedy
 from ...orchestrator.ledger.rounds import Attempt, Proved
 from ..context import Run
 from ..revision import unused_id
-from .rounds import close_round, gate
+from ..state import RunState, attempt_of
+from .rounds import close_round
 
 
 def judge(run: Run, attempt: Attempt) -> Judgement:
@@ -39,8 +42,8 @@ def judge(run: Run, attempt: Attempt) -> Judgement:
     return judgement
 
 
-@gate
-def checks(run: Run, attempt: Attempt) -> str:
+def checks(state: RunState, run: Run) -> Literal["passed", "failed"]:
+    attempt = attempt_of(state, run)
     judgement = judge(run, attempt)
     if paths := _exam_paths(judgement):
         if _user_unlocks(run, attempt, paths):
@@ -96,7 +99,7 @@ def _final_claim(board: Board, tree: str) -> Claim:
     )
 
 
-def final_checks(run: Run) -> str:
+def final_checks(state: RunState, run: Run) -> Literal["proved", "failed"]:
     board = run.board()
     if board.to_do:
         return "failed"

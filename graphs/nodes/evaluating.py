@@ -1,43 +1,73 @@
 """The evaluator's verdict, and the probes that outlive it."""
 
-from ...agents.evaluator import EVALUATOR, criteria_for
+from typing import Literal
+
+from ...agents.evaluator import EVALUATOR, Submission, criteria_for
+from ...agents.role import Role
 from ...orchestrator.contract.evidence import Claim, Judgement
 from ...orchestrator.contract.text import digest, one_line
-from ...orchestrator.contract.verdict import Criterion, Grades, objections
+from ...orchestrator.contract.verdict import Criterion, Grades
 from ...orchestrator.ledger.activity import Notice
-from ...orchestrator.ledger.rounds import Attempt, Probe
+from ...orchestrator.ledger.rounds import Attempt, Evaluation, Opened, Probe
 from ..context import Run
 from ..copies import submit
+from ..state import RunState, attempt_of
 from .checking import judge, refusals
-from .rounds import close_round, gate, handover_of
+from .rounds import close_round, handover_of
 
 _MOST_PROBES = 5
 
 
-@gate
-def evaluator(run: Run, attempt: Attempt) -> str:
+def evaluator(state: RunState, run: Run) -> Literal["passed", "failed"]:
+    return decide(state, run, evaluate(state, run) if run.options.plays("evaluator") else None)
+
+
+def evaluate(
+    state: RunState, run: Run, role: Role[Submission, Grades] = EVALUATOR, criteria: list[Criterion] | None = None
+) -> Evaluation:
+    """Have a role grade the checkpoint's work in a disposable copy. The call is made once for each role and tree.
+
+    Args:
+        role: The evaluator, or a role like it with another name and prompt.
+        criteria: What it grades. By default the checkpoint's goal, the rules and the non-goals.
+    """
+    board, attempt = run.board(), attempt_of(state, run)
     judgement = judge(run, attempt)
-    grades, problems = None, []
-    if run.options.plays("evaluator"):
-        criteria = criteria_of(run, attempt, judgement)
-        grades = grade(run, attempt, judgement, criteria)
-        problems = objections(criteria, grades)
-        _keep_probes(run, attempt, grades)
-    problems = problems or refusals(run, run.board().checks_of(attempt.checkpoint), attempt.tree, attempt.checkpoint)
-    if problems:
-        close_round(run, attempt, "rejected", judgement.but(problems=problems), grades=grades)
+    criteria = criteria or criteria_for(board.goal, board.checkpoint(attempt.checkpoint).goal, judgement.rewritten_exam)
+    grades = _grade(state, run, role, judgement, criteria)
+    where = {"checkpoint": attempt.checkpoint, "round": attempt.round, "tree": attempt.tree}
+    return Evaluation(role=role.name, criteria=criteria, grades=grades, **where)
+
+
+def decide(state: RunState, run: Run, evaluation: Evaluation | None) -> Literal["passed", "failed"]:
+    """Send the work back if the evaluation objects, or if a person says no to a `human` check."""
+    attempt = attempt_of(state, run)
+    if evaluation:
+        run.ledger.add(evaluation)
+        _keep_probes(run, attempt, evaluation.grades)
+    checks = run.board().checks_of(attempt.checkpoint)
+    if problems := (evaluation and evaluation.objections) or refusals(run, checks, attempt.tree, attempt.checkpoint):
+        judgement = judge(run, attempt).but(problems=problems)
+        close_round(run, attempt, "rejected", judgement, grades=grades_of(run, attempt))
         return "failed"
     return "passed"
 
 
-def criteria_of(run: Run, attempt: Attempt, judgement: Judgement) -> list[Criterion]:
-    board = run.board()
-    return criteria_for(board.goal, board.checkpoint(attempt.checkpoint).goal, judgement.rewritten_exam)
+def grades_of(run: Run, attempt: Attempt) -> Grades | None:
+    """The grades that decided about this work, of all roles together."""
+    recent = run.ledger.all(Evaluation, attempt.checkpoint, after=run.ledger.latest(Opened, attempt.checkpoint).seq)
+    by_role = {each.role: each.grades for each in recent if each.tree == attempt.tree}
+    criteria = [grade for grades in by_role.values() for grade in grades.criteria]
+    findings = [fault for grades in by_role.values() for fault in grades.findings]
+    return Grades(criteria=criteria, findings=findings) if by_role else None
 
 
-def grade(run: Run, attempt: Attempt, judgement: Judgement, criteria: list[Criterion]) -> Grades:
-    name = f"evaluator-{attempt.round}-{digest(attempt.tree, criteria)[:8]}"
-    if grades := run.caller.finished(EVALUATOR, name):
+def _grade(
+    state: RunState, run: Run, role: Role[Submission, Grades], judgement: Judgement, criteria: list[Criterion]
+) -> Grades:
+    attempt = attempt_of(state, run)
+    name = f"{role.name}-{attempt.round}-{digest(attempt.tree, criteria)[:8]}"
+    if grades := run.caller.finished(role, name):
         return grades
     board = run.board()
     reopening = board.reopening(attempt.checkpoint)
@@ -47,10 +77,11 @@ def grade(run: Run, attempt: Attempt, judgement: Judgement, criteria: list[Crite
     return submit(
         run.caller,
         run.prover,
-        run.checkout(f"copy-{run.desks.of(attempt.checkpoint)}"),
+        run.checkout(f"copy-{state['worker']}"),
         Claim(base=board.started.base_tree, before=since, tree=attempt.tree, checks=[]),
         judgement,
         name,
+        role,
         outcome=board.goal.outcome,
         checkpoint=attempt.checkpoint,
         round=attempt.round,
@@ -70,9 +101,9 @@ def _keep_probes(run: Run, attempt: Attempt, grades: Grades) -> None:
             run.ledger.add(Probe(checkpoint=attempt.checkpoint, command=command.strip(), text=one_line(text, 500)))
 
 
-@gate
-def dispute(run: Run, attempt: Attempt) -> str:
+def dispute(state: RunState, run: Run) -> Literal["settled"]:
     """A fresh evaluator keeps or retires each disputed probe. It is not told the generator's reasons."""
+    attempt = attempt_of(state, run)
     disputed = [text.strip() for text in handover_of(run, attempt).disputed if text.strip()]
     probes = [
         p for p in run.board().probes(attempt.checkpoint) if any(t in p.command or p.command in t for t in disputed)
@@ -87,7 +118,7 @@ def dispute(run: Run, attempt: Attempt) -> str:
         )
         for number, probe in enumerate(probes, 1)
     ]
-    unfair = {grade.id for grade in grade(run, attempt, Judgement(), criteria).criteria if not grade.met}
+    unfair = {grade.id for grade in _grade(state, run, EVALUATOR, Judgement(), criteria).criteria if not grade.met}
     for criterion, probe in zip(criteria, probes, strict=True):
         if criterion.id in unfair:
             run.ledger.add(probe.but(retired=True), Notice(text=f"A disputed probe was retired: {probe.command}"))

@@ -1,5 +1,7 @@
 """Opening a round, and the generator's call."""
 
+from typing import Literal
+
 from ...agents.caller import Caller, Work
 from ...agents.generator import GENERATOR
 from ...orchestrator.contract.errors import Halt
@@ -10,17 +12,18 @@ from ...orchestrator.ledger.rounds import Attempt, LeftOut, Opened, Round
 from ...orchestrator.proof.left_out import ignored_sources
 from ...orchestrator.workspace.checkout import Checkout
 from ..context import Run
+from ..state import RunState, checkpoint_of
 from .assignment import assignment_for
 from .rounds import generator_call
 
 
-def generator(run: Run, checkpoint: str) -> str:
-    desk = run.desks.of(checkpoint)
+def generator(state: RunState, run: Run) -> Literal["handed in"]:
+    checkpoint = checkpoint_of(state)
     attempt = _open_round(run, checkpoint)
     if attempt.stage != "handed-in":
         name = generator_call(attempt.round)
         if not run.ledger.get(Call, name):
-            _call(run, attempt, desk)
+            _call(run, attempt, state["worker"])
         call = run.ledger.latest(Call, f"{GENERATOR.name}/{checkpoint}")
         _record_left_out(run, run.ledger.latest(Attempt, checkpoint).but(tree=call.tree))
         run.ledger.add(attempt.but(tree=call.tree, stage="handed-in"))

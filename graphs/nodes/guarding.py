@@ -1,5 +1,7 @@
 """The first look at handed-in work, which runs nothing, and the one response to drift."""
 
+from typing import Literal
+
 from ...agents.generator import Handover
 from ...orchestrator.contract.evidence import Change, Judgement, Problem
 from ...orchestrator.contract.paths import matching, pattern_for
@@ -11,8 +13,9 @@ from ...orchestrator.ledger.plans import Contract, Drift, Plan, PlanRequest, Rem
 from ...orchestrator.ledger.rounds import Attempt, LeftOut
 from ...orchestrator.proof import guard as gates
 from ..context import Run
+from ..state import RunState, attempt_of
 from ..stores import learn_carried_secrets
-from .rounds import close_round, gate, generator_call, handover_of
+from .rounds import close_round, generator_call, handover_of
 
 _LEFT_OUT_ADVICE = {
     "ignored": "If the work needs them, move them or change `.gitignore`. If not, leave them and reply `ready` again.",
@@ -20,8 +23,8 @@ _LEFT_OUT_ADVICE = {
 }
 
 
-@gate
-def guard(run: Run, attempt: Attempt) -> str:
+def guard(state: RunState, run: Run) -> Literal["clean", "drifted", "disputed", "failed"]:
+    attempt = attempt_of(state, run)
     board, handover = run.board(), handover_of(run, attempt)
     if handover.status in ("drift", "needs-input") and _is_outdated(board, attempt):
         handover = Handover(disputed=handover.disputed)
@@ -59,7 +62,7 @@ def _is_outdated(board: Board, attempt: Attempt) -> bool:
     return bool(call and board.amended_since(call.seq) and all(answer.seq < call.seq for answer in answers))
 
 
-def _stopped_by_itself(run: Run, attempt: Attempt, handover: Handover, problems: list[Problem]) -> str:
+def _stopped_by_itself(run: Run, attempt: Attempt, handover: Handover, problems: list[Problem]) -> Literal["failed"]:
     reason = clip(handover.reason or handover.summary or "It gave no reason.", 2000)
     advice = clip(handover.recommendation, 2000)
     if handover.status == "blocked":
@@ -110,10 +113,9 @@ def _out_of_bounds(board: Board, paths: list[str]) -> list[str]:
     return sorted(set(paths) - set(matching(bounds, paths))) if bounds else []
 
 
-@gate
-def drift(run: Run, attempt: Attempt) -> str:
+def drift(state: RunState, run: Run) -> Literal["settled", "failed"]:
     """Stop, record, recommend, wait. Then clarify in place, revert, rewrite the section, or review again."""
-    board = run.board()
+    board, attempt = run.board(), attempt_of(state, run)
     name = f"{board.epoch}{attempt.round}/{len(run.ledger.all(Remedy, str(attempt.round)))}"
     if (found := run.ledger.get(Drift, name)) is None:
         return "settled"
@@ -136,9 +138,8 @@ def drift(run: Run, attempt: Attempt) -> str:
         close_round(run, reverted, "asked", Judgement(problems=[problem]), remedy.but(how="reverted"))
         return "failed"
     again = answer.choice == "rereview"
-    reason = (
-        f"{found.text} The generator recommends: {handover_of(run, attempt).recommendation or 'nothing'} {answer.text}"
-    )
+    advice = handover_of(run, attempt).recommendation or "nothing"
+    reason = f"{found.text} The generator recommends: {advice} {answer.text}"
     remedy = remedy.but(how="reviewed-again" if again else "rewritten")
     close_round(run, attempt, "replanned", Judgement(), remedy, PlanRequest(reason=reason.strip(), review=again))
     return "failed"

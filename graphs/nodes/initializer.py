@@ -1,5 +1,7 @@
 """Before any plan: a contract, a look at an adopted branch, and how the checks stand."""
 
+from typing import Literal
+
 from ...agents.initializer import INITIALIZER, Wish
 from ...orchestrator.contract.checks import Check, distinct
 from ...orchestrator.contract.five_questions import gaps
@@ -10,10 +12,11 @@ from ...orchestrator.ledger.plans import Baseline, Contract
 from ...orchestrator.workspace.goal_files import finder
 from ..context import Run
 from ..copies import lay_out
+from ..state import RunState
 from .adoption import check_adoption
 
 
-def initializer(run: Run) -> str:
+def initializer(state: RunState, run: Run) -> Literal["ready"]:
     if not run.board().contract:
         _draft_contract(run)
     board = run.board()

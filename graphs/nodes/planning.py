@@ -1,29 +1,31 @@
 """The plan: written by the user or the planner, read by three strangers, and approved if the user asked for that."""
 
+from typing import Literal
+
 from ...agents.planner import PLANNER, Commission
-from ...agents.readers import READERS, Reader
+from ...agents.readers import RESTATE
 from ...orchestrator.contract.checks import visible
 from ...orchestrator.contract.errors import Halt
-from ...orchestrator.contract.findings import Finding
+from ...orchestrator.contract.findings import Finding, Report
 from ...orchestrator.contract.paths import outline
 from ...orchestrator.contract.text import clip, one_line, plural
 from ...orchestrator.handoff.branch import commit_plan
 from ...orchestrator.handoff.files import chain
-from ...orchestrator.handoff.findings import collate
 from ...orchestrator.handoff.guidance import guidance_for
 from ...orchestrator.handoff.memory import lessons
 from ...orchestrator.ledger.board import Board
 from ...orchestrator.ledger.plans import Baseline, Plan, PlanRequest, PlanReview
 from ..context import Run
 from ..copies import lay_out
-from ..reading import read
+from ..reading import UnderReview
 from ..revision import gates_for, revision_records
+from ..state import RunState
 from .initializer import take_baseline
 
 MOST_REVIEWS = 3
 
 
-def planner(run: Run) -> str:
+def planner(state: RunState, run: Run) -> Literal["needs review", "ready", "sent back"]:
     board = run.board()
     if board.plan is None and board.goal.checkpoints:
         checkpoints = board.goal.checkpoints
@@ -94,18 +96,19 @@ def _checks_can_run(run: Run, plan: Plan) -> bool:
     return True
 
 
-def reader(role: Reader, run: Run) -> None:
-    board = run.board()
-    read(run.caller, role, chain(board), _call_name(role, run.ledger.latest(Plan)))
+def plan_under_review(run: Run) -> UnderReview:
+    documents, version = chain(run.board()), run.ledger.latest(Plan).version
+
+    def keep(reports: dict[str, Report], findings: list[Finding]) -> None:
+        restatement = reports[RESTATE.name].restatement
+        run.ledger.add(PlanReview(version=version, documents=documents, restatement=restatement, findings=findings))
+
+    return UnderReview(run.caller, documents, f"{{}}-{version}", keep)
 
 
-def _call_name(role: Reader, plan: Plan) -> str:
-    return f"{role.name}-{plan.version}"
-
-
-def holes(run: Run) -> str:
+def holes(state: RunState, run: Run) -> Literal["none blocking", "sent back"]:
     plan = run.ledger.latest(Plan)
-    review = run.ledger.get(PlanReview, str(plan.version)) or _collate(run, plan)
+    review = run.ledger.latest(PlanReview)
     if not review.blocking:
         return "none blocking"
     reason = f"The review found {plural(len(review.blocking), 'blocking hole')}."
@@ -124,18 +127,7 @@ def holes(run: Run) -> str:
     return "sent back"
 
 
-def _collate(run: Run, plan: Plan) -> PlanReview:
-    documents = chain(run.board())
-    reports = {role.name: read(run.caller, role, documents, _call_name(role, plan)) for role in READERS}
-    restatement = reports["restate"].restatement
-    review = PlanReview(
-        version=plan.version, documents=documents, restatement=restatement, findings=collate(reports, documents)
-    )
-    run.ledger.add(review)
-    return review
-
-
-def approval(run: Run) -> str:
+def approval(state: RunState, run: Run) -> Literal["approved", "sent back"]:
     plan = run.ledger.latest(Plan)
     if not (run.options.approve_plan and "approval" in plan.gates):
         return "approved"

@@ -1,7 +1,6 @@
 """Closing a round with its one record, and deciding whether to try again."""
 
-from collections.abc import Callable
-from functools import wraps
+from typing import Literal
 
 from ...agents.generator import GENERATOR, Handover
 from ...orchestrator.contract.errors import Halt
@@ -13,6 +12,7 @@ from ...orchestrator.ledger.plans import Drift
 from ...orchestrator.ledger.rounds import Attempt, Lesson, Outcome, Round, Seen
 from ..context import Run
 from ..progress import LOOK_BACK, is_stuck, measure
+from ..state import RunState, checkpoint_of
 
 _MOST_LESSONS = 10
 
@@ -23,19 +23,6 @@ def generator_call(round_: int) -> str:
 
 def handover_of(run: Run, attempt: Attempt) -> Handover:
     return run.caller.finished(GENERATOR, generator_call(attempt.round)) or Handover()
-
-
-def gate(judge: Callable[[Run, Attempt], str]) -> Callable[[Run, str], str]:
-    """Make a node of a function that judges work. A round that was closed just before a crash stays closed."""
-
-    @wraps(judge)
-    def node(run: Run, checkpoint: str) -> str:
-        attempt = run.ledger.latest(Attempt, checkpoint)
-        if closed := run.ledger.get(Round, str(attempt.round)):
-            return "accepted" if closed.outcome == "passed" else "failed"
-        return judge(run, attempt)
-
-    return node
 
 
 def close_round(
@@ -81,7 +68,8 @@ def _failed_check(round_: Round) -> list[Drift]:
     return [Drift(name=name, trigger="failed-check", text=one_line(problem.text), **where) for problem in failed[:1]]
 
 
-def repair(run: Run, checkpoint: str) -> str:
+def repair(state: RunState, run: Run) -> Literal["try again", "sent back"]:
+    checkpoint = checkpoint_of(state)
     last = run.ledger.latest(Round, checkpoint)
     if last.outcome == "replanned":
         return "sent back"

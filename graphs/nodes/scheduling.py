@@ -1,35 +1,34 @@
 """Which checkpoints are worked on next."""
 
 from collections.abc import Collection
+from typing import Literal
 
 from ...orchestrator.contract.errors import Halt
-from ...orchestrator.contract.text import one_line
 from ...orchestrator.ledger.activity import Standing
 from ...orchestrator.ledger.board import Board
 from ...orchestrator.ledger.plans import Contract
 from ...orchestrator.ledger.rounds import Round
 from ..context import Run
+from ..state import RunState
 
 
-def next_step(run: Run) -> str:
+def schedule(state: RunState, run: Run) -> Literal["work to do", "sent back", "all passed"]:
     board = run.board()
     if board.plan_request:
         return "sent back"
     if not board.to_do:
         return "all passed"
-    if not _ready(board, (), 1):
-        raise Halt("needs-input", one_line(board.open_questions[0].text, 300))
+    if board.open_questions and not _ready(board, (), 1):
+        raise Halt("needs-input", "every checkpoint that is left waits for an answer")
+    run.workers.open(range(state["workers"]))
     return "work to do"
 
 
-def open_desks(run: Run) -> list[int]:
-    desks = list(range(min(run.options.jobs, len(run.board().checkpoints))))
-    run.desks.open(desks)
-    return desks
-
-
-def next_checkpoint(run: Run, desk: int) -> str | None:
-    return run.desks.take_next(desk, lambda at_work, count: _ready(run.board(), at_work, count))
+def queue(state: RunState, run: Run) -> Literal["its turn", "work to judge", "round to weigh", "none left"]:
+    """Give this worker its next checkpoint, and say where in its rounds that stands."""
+    run.judged.pop(state.get("checkpoint") or "", None)
+    checkpoint = run.workers.take_next(state["worker"], lambda at_work, count: _ready(run.board(), at_work, count))
+    return _place_of(run.board(), checkpoint) if checkpoint else "none left"
 
 
 def _ready(board: Board, at_work: Collection[str], count: int) -> dict[str, int | None]:
@@ -43,8 +42,7 @@ def _ready(board: Board, at_work: Collection[str], count: int) -> dict[str, int 
     return {name: attempt.desk if attempt else None for name, attempt in attempts.items()}
 
 
-def place_of(board: Board, checkpoint: str) -> str:
-    """Where in its rounds a checkpoint stands, by the ledger alone."""
+def _place_of(board: Board, checkpoint: str) -> Literal["its turn", "work to judge", "round to weigh"]:
     if board.open_round(checkpoint):
         attempt = board.attempt(checkpoint)
         return "work to judge" if attempt and attempt.stage == "handed-in" else "its turn"

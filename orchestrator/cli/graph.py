@@ -5,23 +5,24 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 from langchain_core.runnables.graph import Graph
 
-from ...graphs import routes
 from ...graphs.goal import checkpoint_graph, goal_graph
+from ...graphs.loop.graph import loop_graph
 from ...graphs.review_graph import review_graph
 from .output import Json, show
 
 
 def graph(
-    which: Literal["goal", "checkpoint", "review"] = "goal",
+    which: Literal["goal", "checkpoint", "review", "loop"] = "goal",
     /,
     *,
     mermaid: Annotated[bool, Parameter(negative="", help="Print a Mermaid diagram.")] = False,
     as_json: Json = False,
 ) -> int:
     drawings = {
-        "goal": lambda: _labelled(goal_graph().get_graph(), routes.GOAL),
-        "checkpoint": lambda: _labelled(checkpoint_graph().get_graph(), routes.CHECKPOINT),
-        "review": lambda: review_graph().get_graph(),
+        "goal": lambda: goal_graph().get_graph(),
+        "checkpoint": lambda: checkpoint_graph().get_graph(),
+        "review": lambda: review_graph().get_graph(xray=True),
+        "loop": lambda: loop_graph().get_graph(),
     }
     names = ["goal", "checkpoint"] if which == "goal" and not mermaid else [which]
     drawn = {name: drawings[name]() for name in names}
@@ -30,25 +31,17 @@ def graph(
     return 0
 
 
-def _labelled(drawing: Graph, table: routes.Routes) -> Graph:
-    def label(source: str, target: str) -> str:
-        return ", ".join(name for name, targets in table[source].items() if target in targets) or routes.HALTED
-
-    drawing.edges = [e._replace(data=label(e.source, e.target)) if e.source in table else e for e in drawing.edges]
-    return drawing
-
-
 def _as_json(drawing: Graph) -> dict[str, Any]:
     edges = [{"from": edge.source, "to": edge.target, "when": edge.data} for edge in drawing.edges]
     return {"nodes": list(drawing.nodes), "edges": edges}
 
 
 def _as_text(title: str, drawing: Graph) -> str:
-    lines = [title]
+    lines, width = [title], max(map(len, drawing.nodes)) + 2
     for node in drawing.nodes:
-        edges = sorted((e for e in drawing.edges if e.source == node), key=lambda e: e.data == routes.HALTED)
+        edges = sorted((e for e in drawing.edges if e.source == node), key=lambda e: e.data in ("asked", "halted"))
         for number, edge in enumerate(edges):
             joint = "─" if len(edges) == 1 else "┬" if not number else "└" if number == len(edges) - 1 else "├"
-            name = f"{node.strip('_')} ".ljust(22, "─") if not number else " " * 22
+            name = f"{node.strip('_')} ".ljust(width, "─") if not number else " " * width
             lines.append(f"  {name}{joint}{f' {edge.data} ' if edge.data else '':─<18}→ {edge.target.strip('_')}")
     return "\n".join(lines)

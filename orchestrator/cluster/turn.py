@@ -84,7 +84,7 @@ class Turn:
         ledger.add(notice)
         players, _ = choose_cast({}, home, board.goal if board.contract else None, ledger.latest(Configured).options)
         began = ledger.latest(Standing).seq
-        drive(ledger, players, home, self._start)
+        drive(ledger, players, home, on_start=self._start)
         stop = ledger.latest(Standing)
         if self._driven and stop.state not in FINAL:
             recover(self._driven)  # Work that was cut off must travel before its checkout goes.

@@ -6,7 +6,7 @@ from .errors import InputError
 from .model import Model
 from .text import digest
 
-QuestionKind = Literal["contract", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action"]
+QuestionKind = Literal["contract", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action", "node"]
 
 OPTIONS: dict[QuestionKind, list[str]] = {
     "contract": ["answer"],
@@ -18,6 +18,7 @@ OPTIONS: dict[QuestionKind, list[str]] = {
     "generator": ["answer"],
     "human": ["approve", "reject"],
     "action": ["approve", "reject"],
+    "node": ["answer"],
 }
 _SYNONYMS = {"accept": "approve", "approve": "accept"}
 

@@ -31,6 +31,12 @@ class Configured(Record, kind="configured"):
     options: Options
 
 
+class OwnGraph(Record, kind="own-graph"):
+    """The run was given a graph in place of the built-in one, and must go on with it."""
+
+    name: str
+
+
 class Queued(Record, kind="queued"):
     """The run was handed to workers, at its start or by `resume`."""
 
@@ -139,3 +145,8 @@ class Answered(Record, kind="answered"):
 
     def key(self) -> str:
         return self.question
+
+    @property
+    def words(self) -> str:
+        """The answer as a person types it."""
+        return self.text if self.choice == "answer" else f"{self.choice} {self.text}".strip()

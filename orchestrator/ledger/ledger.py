@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast
@@ -66,6 +67,15 @@ class Ledger:
             for row, record in zip(rows, records, strict=True):
                 listener(self._from_row(type(record), row))
         return added
+
+    @contextmanager
+    def listening(self, listener: Callable[[Record], None]) -> Iterator[None]:
+        """Tell `listener` of each record that is added within the block."""
+        self.listeners.append(listener)
+        try:
+            yield
+        finally:
+            self.listeners.remove(listener)
 
     def get(self, kind: type[R], key: str) -> R | None:
         return next(iter(self._select(kind, key=key)), None)

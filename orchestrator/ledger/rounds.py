@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..contract.evidence import CheckResult, Judgement, Problem
 from ..contract.text import digest
-from ..contract.verdict import Grades
+from ..contract.verdict import Criterion, Grades, objections
 from .ledger import Record
 
 Outcome = Literal["passed", "failed", "rejected", "asked", "gave-up", "replanned", "abandoned", "open"]
@@ -83,6 +83,21 @@ class LeftOut(Record, kind="left-out"):
         cause = "git ignores them" if self.why == "ignored" else "they are inside a submodule"
         names = ", ".join(self.paths[:20]) + (f" and {len(self.paths) - 20:,} more" if len(self.paths) > 20 else "")
         return f"Round {self.round} wrote files that were left out of its work, because {cause}: {names}."
+
+
+class Evaluation(Record, kind="evaluation"):
+    """One role's grades of one tree."""
+
+    checkpoint: str
+    round: int
+    tree: str
+    role: str
+    criteria: list[Criterion]
+    grades: Grades
+
+    @property
+    def objections(self) -> list[Problem]:
+        return objections(self.criteria, self.grades)
 
 
 class Seen(Record, kind="seen"):

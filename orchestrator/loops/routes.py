@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 from unicodedata import normalize
 
 from pydantic import AfterValidator
@@ -27,7 +27,12 @@ ROUTER = {
 }
 
 # What a yes leads to, by the situation that was asked about.
-APPROVED = {"passed": "write-back", "overdue": "write-back", "outward": "act", "unknown": "act"}
+APPROVED: dict[str, Literal["write-back", "act"]] = {
+    "passed": "write-back",
+    "overdue": "write-back",
+    "outward": "act",
+    "unknown": "act",
+}
 
 
 def route_for(situation: str, *overrides: Mapping[str, str]) -> str:

@@ -4,15 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .agents.evaluator import EVALUATOR as EVALUATOR
+    from .agents.role import Role as Role
     from .graphs.amending import amend as amend
     from .graphs.amending import rewind as rewind
     from .graphs.api import adopt as adopt
     from .graphs.api import resume as resume
     from .graphs.api import run as run
     from .graphs.applying import apply as apply
+    from .graphs.context import Run as Run
+    from .graphs.goal import build_goal_graph as build_goal_graph
     from .graphs.goal import goal_graph as goal_graph
+    from .graphs.nodes.evaluating import decide as decide
+    from .graphs.nodes.evaluating import evaluate as evaluate
     from .graphs.review import review as review
     from .graphs.review_graph import review_graph as review_graph
+    from .graphs.state import RunState as RunState
     from .graphs.steering import answer as answer
     from .graphs.steering import cancel as cancel
     from .graphs.steering import pause as pause
@@ -25,6 +32,8 @@ if TYPE_CHECKING:
     from .orchestrator.contract.goal import Constraints as Constraints
     from .orchestrator.contract.goal import Goal as Goal
     from .orchestrator.contract.goal_file import load_goal as load_goal
+    from .orchestrator.contract.verdict import Criterion as Criterion
+    from .orchestrator.ledger.rounds import Evaluation as Evaluation
     from .orchestrator.ledger.status import Status as Status
 
 # Imported on first use, so that `nextleg status` does not wait for LangGraph.
@@ -32,7 +41,14 @@ _NAMES_IN = {
     "graphs.amending": ("amend", "rewind"),
     "graphs.api": ("adopt", "resume", "run"),
     "graphs.applying": ("apply",),
-    "graphs.goal": ("goal_graph",),
+    "graphs.goal": ("build_goal_graph", "goal_graph"),
+    "graphs.context": ("Run",),
+    "graphs.state": ("RunState",),
+    "graphs.nodes.evaluating": ("decide", "evaluate"),
+    "agents.evaluator": ("EVALUATOR",),
+    "agents.role": ("Role",),
+    "orchestrator.contract.verdict": ("Criterion",),
+    "orchestrator.ledger.rounds": ("Evaluation",),
     "graphs.review": ("review",),
     "graphs.review_graph": ("review_graph",),
     "graphs.steering": ("answer", "cancel", "pause", "status"),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextleg.graphs.loop.graph import OUTCOMES, loop_graph
+from nextleg.graphs.loop.graph import ROUTES, loop_graph
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.loops.routes import APPROVED, ROUTER
 from nextleg.orchestrator.loops.schedule import times_after
@@ -83,7 +83,7 @@ def test_an_hour_that_the_clocks_repeat_fires_once():
 
 def test_every_route_is_a_node_of_the_graph():
     routes = {route for rule in ROUTER.values() for route in rule.routes}
-    assert routes == set(OUTCOMES) <= set(loop_graph().nodes)
+    assert routes == set(ROUTES["router"]) <= set(loop_graph().nodes)
     assert {situation for situation, rule in ROUTER.items() if "ask" in rule.routes} == set(APPROVED)
 
 

@@ -6,11 +6,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+from nextleg import goal_graph
 from nextleg.graphs.review import review, review_graph
-from nextleg.graphs.review_graph import route
 from nextleg.orchestrator.cli.app import main
 from nextleg.orchestrator.contract.errors import InputError
 from support.project import Outcome, until
@@ -238,24 +236,7 @@ def test_bad_usage_starts_nothing(project, capsys, words, cause):
     assert not (project.root / "state").exists()
 
 
-@given(
-    st.fixed_dictionaries(
-        {
-            "round": st.integers(1, 4),
-            "rounds": st.integers(1, 4),
-            "fix": st.booleans(),
-            "holes": st.integers(0, 2),
-            "revision": st.sampled_from([None, "written", "empty", "overtaken"]),
-            "halts": st.sampled_from([[], [("blocked", "why")]]),
-        }
-    )
-)
-def test_only_an_open_hole_with_a_round_to_spare_is_revised_and_a_revision_is_always_read(state):
-    node, going = route(state)[0], not state["halts"]
-    spare = state["fix"] and state["round"] < state["rounds"]
-    assert (node == "reviser") == (going and spare and state["holes"] > 0 and state["revision"] is None)
-    assert (node == "draft") == (going and state["revision"] == "written")
-
-
-def test_the_readers_are_parallel_nodes():
-    assert {edge.target for edge in review_graph().get_graph().edges if edge.source == "draft"} == set(READERS)
+def test_a_runs_plan_and_a_document_go_through_the_same_parallel_readers():
+    for graph in (review_graph(), goal_graph()):
+        edges = graph.get_graph(xray=True).edges
+        assert {edge.source for edge in edges if edge.target == "review:collate"} == {f"review:{r}" for r in READERS}

@@ -1,5 +1,7 @@
 """The scripted agents of `Project`, driven through the Python API: no process start, so many cases stay quick."""
 
+from functools import partial
+
 import nextleg
 from nextleg.graphs.session import open_ledger
 
@@ -39,3 +41,13 @@ def worked_on(project):
 def records(status, kind):
     with open_ledger(status.run) as ledger:
         return ledger.all(kind)
+
+
+def in_step(listener):
+    """An `on_record` for which the run waits at each record. An ordinary one hears the stream while the run goes on."""
+
+    def attach(ledger, record):
+        if record.stored_as == "started":
+            ledger.listeners.append(partial(listener, ledger))
+
+    return attach

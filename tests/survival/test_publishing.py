@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from nextleg.orchestrator.ledger.rounds import Commit
-from support.driving import ended, go, on_branch
+from support.driving import ended, go, in_step, on_branch
 from support.project import WRITES_ITS_FILE, steps
 
 # `b` brings back what `a` changed, which is an object that only the user's repository holds.
@@ -28,7 +28,7 @@ def test_accepted_work_is_whole_and_on_the_branch_before_the_next_call(project):
             last = ledger.latest(Commit)
             tips.append((last.commit, project.git("rev-parse", last.branch)))
 
-    status = ended(three_steps(project, on_record=note_tips), "done")
+    status = ended(three_steps(project, on_record=in_step(note_tips)), "done")
     assert len(set(tips)) == 4 and all(recorded == tip for recorded, tip in tips)
     shutil.rmtree(project.root / "state")
     assert project.git("fsck", "--strict", "--no-dangling") == "" and on_branch(project, status, "c.txt") == "made"
@@ -51,6 +51,6 @@ def test_a_branch_that_is_checked_out_between_two_commits_stays_where_it_is(proj
             taken.append(ledger.latest(Commit))
             project.git(*how, taken[0].branch)
 
-    status = ended(three_steps(project, on_record=look_at_it), "done")
+    status = ended(three_steps(project, on_record=in_step(look_at_it)), "done")
     assert project.git("rev-parse", taken[0].branch) == taken[0].commit and status.branch != taken[0].branch
     assert on_branch(project, status, "c.txt") == "made"

@@ -1,30 +1,36 @@
 """The routing tables, walked with every outcome in every order, and the real graph under agents that do anything."""
 
 import itertools
+from typing import get_args
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from langgraph.graph import END
 
 import nextleg
-from nextleg.graphs import routes
-from nextleg.graphs.goal import CHECKPOINT_NODES, GOAL_NODES
+from nextleg.graphs.goal import NODES
+from nextleg.graphs.routes import FROM_ANY_ROUND_NODE, ROUTES
+from nextleg.graphs.wiring import outcomes_of
+from nextleg.orchestrator.contract.states import State
 from nextleg.orchestrator.ledger.rounds import Round
 from support.driving import go, on_branch, records
 from support.project import Project, step
 
 
 def walk_checkpoint(data, rounds):
-    """A path on which each node finds any situation. The generator halts once the rounds are used up."""
+    """A path on which each node has any outcome. The generator halts once the rounds are used up."""
     node, path, remedies = "queue", [], 0
-    while (node,) != routes.END and not (path and node == "queue"):
-        situations = [*routes.CHECKPOINT[node], routes.HALTED]
+    while node != END and not (path and node == "queue"):
+        table = {**FROM_ANY_ROUND_NODE, **ROUTES[node]}
+        outcomes = list(table)
         if node == "generator":
-            situations, rounds, remedies = situations if rounds else [routes.HALTED], rounds - 1, 0
+            outcomes, rounds, remedies = outcomes if rounds else ["halted"], rounds - 1, 0
         if node == "drift" and (remedies := remedies + 1) > 1:
-            situations = ["asked"]  # Drift that comes back is a new question.
-        situation = data.draw(st.sampled_from(situations))
-        path.append((node, situation))
-        [node] = routes.after_checkpoint_node(node, {"situation": situation})
+            outcomes = ["asked"]  # Drift that comes back is a new question.
+        outcome = data.draw(st.sampled_from(outcomes))
+        path.append((node, outcome))
+        node = table[outcome]
     return path
 
 
@@ -35,23 +41,22 @@ def test_every_path_ends_within_the_rounds_and_accepts_only_what_passed_every_ga
     if path[-1] == ("commit", "accepted"):
         assert path[-3:-1] == [("checks", "passed"), ("evaluator", "passed")]
         assert path[-4] in [("guard", "clean"), ("dispute", "settled")]
-    for (_, situation), (following, _) in itertools.pairwise(path):
-        assert (following == "repair") == (situation in ("failed", "round to weigh"))
+    for (_, outcome), (following, _) in itertools.pairwise(path):
+        assert (following == "repair") == (outcome in ("failed", "round to weigh"))
 
 
-def test_only_proved_final_checks_lead_to_done():
-    ways = [(node, found) for node, table in routes.GOAL.items() for found, to in table.items() if "done" in to]
-    assert ways == [("final-checks", "proved")]
+@pytest.mark.parametrize("name", NODES)
+def test_every_outcome_has_a_route_and_every_route_an_outcome(name):
+    assert set(outcomes_of(NODES[name])) == set(ROUTES[name])
 
 
-@given(st.sampled_from([(node, found) for node, table in routes.GOAL.items() for found in table]))
-def test_a_halt_stops_from_anywhere(place):
-    state = {"situation": place[1], "stops": [{"state": "cancelled", "reason": ""}]}
-    assert routes.after_goal_node(place[0], state) == ("stop",)
-
-
-def test_every_node_has_its_routes():
-    assert (set(routes.GOAL), set(routes.CHECKPOINT)) == (set(GOAL_NODES), {"queue", *CHECKPOINT_NODES})
+def test_langgraphs_own_drawing_shows_repair_drift_and_every_ending():
+    drawing = nextleg.goal_graph().get_graph(xray=True)
+    edges = {(edge.source, edge.data, edge.target) for edge in drawing.edges}
+    assert ("checkpoint:checks", "failed", "checkpoint:repair") in edges
+    assert ("checkpoint:guard", "drifted", "checkpoint:drift") in edges
+    assert set(get_args(State)) - {"running"} <= set(drawing.nodes)
+    assert [edge for edge in edges if edge[2] == "done"] == [("final-checks", "proved", "done")]
 
 
 DEEDS = {

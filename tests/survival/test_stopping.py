@@ -14,7 +14,7 @@ from nextleg.graphs.results import collect_garbage
 from nextleg.graphs.session import open_ledger
 from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.workspace.checkout import Checkout
-from support.driving import ended, go, on_branch
+from support.driving import ended, go, in_step, on_branch
 from support.project import WRITES_ITS_FILE, Outcome, steps, until
 
 HALF_WAY = """
@@ -204,7 +204,7 @@ def test_a_stop_right_after_a_round_does_not_lose_the_verdict_on_it(project, gen
         if record.stored_as == "round" and record.number == calm.rounds:
             nextleg.pause(ledger.run)
 
-    paused = ended(go(project, generator=generator, on_record=pause_after_the_last), "paused")
+    paused = ended(go(project, generator=generator, on_record=in_step(pause_after_the_last)), "paused")
     resumed = ended(nextleg.resume(paused.run), "blocked")
     assert (resumed.rounds, resumed.reason) == (calm.rounds, calm.reason)
 
