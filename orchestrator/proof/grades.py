@@ -8,6 +8,7 @@ from typing import Literal
 from ..contract.checks import Check
 from ..contract.evidence import CheckResult, ProblemKind
 from ..contract.text import one_line, plural
+from ..workspace.sandbox import hidden_path_in
 from . import names
 from .exam import Exam
 from .output import shown
@@ -69,7 +70,9 @@ def grade(check: Check, ran: Ran, is_excused: Excuse) -> Grade:
         return Grade(check, ran, ran.fault, failing=failing)
     if ran.code and (failing or not excused):
         unexcusable = ", and wrote no report by which to excuse a test" if check.allow_failing and not report else ""
-        return Grade(check, ran, tests if failing else f"exited with code {ran.code}{unexcusable}", failing=failing)
+        reason = tests if failing else f"exited with code {ran.code}{unexcusable}"
+        hidden = hidden_path_in(ran.output).removesuffix(".")
+        return Grade(check, ran, f"{reason}. {hidden}" if hidden else reason, failing=failing)
     if failing:
         return Grade(check, ran, f"exited with code 0, but {tests}", "tests", failing)
     if report and (flaw := _flaw_of(report)):

@@ -37,6 +37,11 @@ _SETTINGS_IN_HOME = """
 _SETTINGS_IN_CONFIG = """
     pip/pip.conf uv/uv.toml pypoetry/config.toml pnpm/rc go/env mise/config.toml git/config git/ignore
 """
+_SETTINGS_ON_THE_SYSTEM = """
+    /etc/pip.conf /etc/npmrc /etc/gitconfig /etc/maven/settings.xml /usr/etc/npmrc /usr/local/etc/npmrc
+    /opt/homebrew/etc/npmrc
+"""
+_SETTINGS_ANYWHERE = (".npmrc", "npmrc", ".yarnrc.yml", "pip.conf", ".condarc", "settings.xml", "gradle.properties")
 _SHELL_SETTINGS = ".profile .bashrc .bash_profile .zshrc .zshenv .zprofile"
 SETTINGS_VARIABLES = ("NPM_CONFIG_USERCONFIG", "PIP_CONFIG_FILE", "UV_CONFIG_FILE", "CONDARC", "GIT_CONFIG_GLOBAL")
 POINTERS = {
@@ -87,16 +92,19 @@ def is_dotenv(name: str) -> bool:
 
 
 def project_secrets(folder: Path, most: int = 1000) -> Iterator[Path]:
-    """The .env files, .npmrc files and git settings of the projects in a folder, from its `most` highest folders."""
+    """The .env files and the settings files in a folder, from its `most` highest folders."""
     queue = [] if folder.name in _NOT_SEARCHED else [folder]
     for place in islice(queue, most):
         with suppress(OSError), os.scandir(place) as entries:
             for entry in islice(entries, 5000):
-                if entry.name == ".git":
+                if entry.is_file(follow_symlinks=False):
+                    if is_dotenv(entry.name) or entry.name in _SETTINGS_ANYWHERE:
+                        yield Path(entry)
+                elif entry.is_symlink():
+                    continue
+                elif entry.name == ".git":
                     yield Path(entry, "config")
-                elif (entry.name == ".npmrc" or is_dotenv(entry.name)) and entry.is_file():
-                    yield Path(entry)
-                elif entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED:
+                elif entry.name not in _NOT_SEARCHED:
                     queue.append(Path(entry))
 
 
@@ -112,9 +120,10 @@ def pointed_at(name: str) -> list[Path]:
 def settings_paths() -> list[Path]:
     paths = [Path.home() / name for name in _SETTINGS_IN_HOME.split()]
     paths += [folder / name for folder in _config_folders() for name in _SETTINGS_IN_CONFIG.split()]
-    paths += map(Path, ("/etc/pip.conf", "/etc/npmrc", "/etc/gitconfig", "/etc/maven/settings.xml"))
+    paths += map(Path, _SETTINGS_ON_THE_SYSTEM.split())
     paths += [Path(folder, "config.toml")] if (folder := os.environ.get("CARGO_HOME")) else []
-    return [*paths, *(Path(os.environ[name]) for name in SETTINGS_VARIABLES if name in os.environ)]
+    paths += [Path(os.environ[name]) for name in SETTINGS_VARIABLES if name in os.environ]
+    return list(filter(os.path.isfile, paths))
 
 
 def without_credentials(settings: bytes) -> bytes:

@@ -18,7 +18,7 @@ from .view import is_inside, links_to
 _PATH = re.compile(r"""(?<![\w./}])(?:~|\$\{?\w+\}?)?/[^\s'"`;|&<>(),:=]+""")
 _QUOTED_PATH = re.compile(r"""['"‘](/[^'"’\n]+)""")
 _REDIRECT = re.compile(r""">[>|]?\s*[~$/][^\s;|&<>()]*""")
-_NOT_FILES = (Path("/dev"), Path("/proc"))
+NOT_FILES = (Path("/dev"), Path("/proc"))
 
 
 def lent_by(goal: Goal, repository: Path, users: Goal | None) -> list[Path]:
@@ -27,11 +27,12 @@ def lent_by(goal: Goal, repository: Path, users: Goal | None) -> list[Path]:
     named = [path for check in users.all_checks for path in paths_named_by(check)] if users else []
     named += [path for line in users.setup for path in paths_in(line)] if users else []
     credentials = [*credential_paths(), *settings_paths()]
-    named = [path for path in named if not (is_system(path) or is_shared(path) or is_inside(path, _NOT_FILES))]
+    named = [path for path in named if not (is_system(path) or is_shared(path))]
     # A command that names a tracked path is pointed at its own checkout instead.
     named = [path for path in named if not (is_inside(path, credentials) or _is_tracked(path.resolve(), repository))]
-    # The work under judgement may be checked out, and one of its links could lead anywhere.
     paths = [path for path in dict.fromkeys([*read, *named]) if os.access(path, os.F_OK)]
+    paths = [path for path in paths if not is_inside(path, NOT_FILES)]
+    # The work under judgement may be checked out, and one of its links could lead anywhere.
     return [path for path in paths if not any(_is_tracked(link, repository) for link in links_to(path))]
 
 

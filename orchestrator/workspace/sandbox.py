@@ -18,14 +18,13 @@ from ..contract.goal import Goal
 from ..contract.text import one_line
 from . import bubblewrap, seatbelt
 from .credentials import credential_paths, is_dotenv, pointed_at, project_secrets, settings_paths, without_credentials
-from .lending import lent_by, paths_in, untracked_virtualenvs
+from .lending import NOT_FILES, lent_by, paths_in, untracked_virtualenvs
 from .scratch import OWN_TMP, Scratch, installed_in_cache
 from .toolchains import Toolchains, importable_from, is_shared, is_system, system_folders
 from .view import View, is_inside
 
 Env = dict[str, str]
 
-_OWN = (Path("/dev"), Path("/proc"))
 _HIDES = "The sandbox hides {path}. If commands need it, list it under `read` in the goal."
 _NOT_THERE = re.compile(
     r"no such file|not found|not exist|doesn't exist|(cannot|can't|could not|couldn't|unable to|failed to) "
@@ -105,7 +104,9 @@ class Sandbox:
         # A pattern stands for its folder. Expanded, it would let a model have any folder listed.
         complaints = [re.sub(r"[*?[]", " ", line) for line in output.splitlines() if _NOT_THERE.search(line)]
         paths = [path for line in complaints[-100:] for path in paths_in(line)]
-        reals = [path.resolve() for path in paths if not (is_shared(path) or is_inside(path, [*self.hidden, *_OWN]))]
+        reals = [
+            path.resolve() for path in paths if not (is_shared(path) or is_inside(path, [*self.hidden, *NOT_FILES]))
+        ]
         hidden = [path for path in dict.fromkeys(reals) if view.right_to(path) == "hidden"]
         lines = [_HIDES.format(path=path) for path in hidden if path not in view.replaced][:3]
         for line in lines:
@@ -130,7 +131,8 @@ class Sandbox:
         view.empty = {path.resolve() for path in (*relocated, Path.home(), Path("/var/tmp")) if path.is_dir()}
         view.set("read", self._open([*tools.paths, *code]))
         view.set("hidden", [*credential_paths(access.secrets), *closed, *bubblewrap.open_sockets()])
-        _show_without_secrets(view, [*settings_paths(), *self._open(secrets)])
+        view.set("read", settings := settings_paths())
+        _remove_secrets(view, [*settings, *self._open(secrets)])
         view.set("read", access.lent)
         view.set("hidden", [*self.hidden, bubblewrap.TMP])
         view.set("read", readable)
@@ -153,7 +155,7 @@ class Sandbox:
         view, tools = View(), self._open(path for path in self._toolchains.paths if not is_system(path))
         view.set("read", [*system_folders(), *tools, *installed_in_cache(), Path("/etc/resolv.conf")])
         # A folder on PATH may be part of a project.
-        _show_without_secrets(view, [secret for folder in tools for secret in project_secrets(folder, most=20)])
+        _remove_secrets(view, [secret for folder in tools for secret in project_secrets(folder, most=20)])
         return view
 
 
@@ -162,17 +164,14 @@ def hidden_path_in(output: str) -> str:
     return found[0] if (found := re.search(_HIDES.format(path=".+"), output)) else ""
 
 
-def _show_without_secrets(view: View, files: Iterable[Path]) -> None:
-    """Hide .env files. A settings file is shown, or if it holds a secret, a copy without that."""
+def _remove_secrets(view: View, files: Iterable[Path]) -> None:
+    """Hide each .env file, and replace each settings file that holds a secret by a copy without it."""
     for path in files:
         with suppress(OSError):
             if is_dotenv(path.name):
                 view.set("hidden", [path])
-            elif path.is_file():
-                cleaned = without_credentials(content := path.read_bytes())
-                view.set("read", [path])
-                if cleaned != content:
-                    view.replace(path, cleaned)
+            elif (cleaned := without_credentials(content := path.read_bytes())) != content:
+                view.replace(path, cleaned)
 
 
 def _with_lenders(path: Path) -> list[Path]:

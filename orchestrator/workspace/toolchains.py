@@ -30,10 +30,9 @@ _SHARED = """
 # Where version managers keep what their programs on PATH go on to start.
 _IN_HOME = """
     .pyenv .rbenv .nodenv .goenv .jenv .asdf .nvm .volta .rustup .sdkman/candidates .ghcup .gem/ruby .local/lib
-    .local/share/uv/python .local/share/mise/installs .local/share/gem .local/share/pnpm/global .local/share/pnpm/.tools
-    .local/share/virtualenvs .cache/pypoetry/virtualenvs .conda/envs .m2/repository
-    .tool-versions .python-version .nvmrc
+    .cache/pypoetry/virtualenvs .conda/envs .m2/repository .tool-versions .python-version .nvmrc
 """
+_IN_DATA = "uv/python mise/installs gem pnpm/global pnpm/.tools virtualenvs"
 _PATH_VARIABLES = re.compile(
     r"(PYENV|RBENV|NODENV|DOTNET|ANDROID_SDK|CONDA)_ROOT|GOROOT|(NVM|ASDF|ASDF_DATA|UV_PYTHON_INSTALL)_DIR"
     r"|(RUSTUP|VOLTA|JAVA|MAVEN|M2|GRADLE|GEM|ANDROID|CUDA)_HOME|CONDA_PREFIX|VIRTUAL_ENV|PLAYWRIGHT_BROWSERS_PATH"
@@ -42,8 +41,10 @@ _PATH_VARIABLES = re.compile(
 )
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 # A folder that holds one of these is a toolchain and nothing else.
-_SIGNS = "conda-meta libexec/*env installs Cellar include/node include/python3* lib/rustlib pkg/tool lib/modules "
-_SIGNS += "boot/plexus* lib/gradle-* lib/kotlin-* bin/cache/dart-sdk"
+_SIGNS = """
+    conda-meta libexec/*env Cellar include/node/node.h include/python3*/Python.h lib/rustlib pkg/tool/*_*
+    lib/jrt-fs.jar jre/lib boot/plexus*.jar lib/gradle-*.jar lib/kotlin-compiler.jar bin/cache/dart-sdk
+"""
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w./})-])(?:~|\$\{?HOME\}?)?/[^\s'"`;|&<>(),:=\0]+""")
 # A mirror's certificate, or a mirror on the disk.
 _PATH_IN_SETTINGS = re.compile(
@@ -91,6 +92,8 @@ class Toolchains:
         """Add nextleg's own Python, and what its PATH and variables lead to."""
         self._add_program(Path(sys.executable))
         self.paths.update(Path.home() / name for name in _IN_HOME.split())
+        data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+        self.paths.update(data / name for name in _IN_DATA.split())
         self.sources.update(_absolute(os.environ.get("PYTHONPATH", "").split(os.pathsep)))
         for name in filter(_PATH_VARIABLES.fullmatch, os.environ):
             self.add(_absolute(os.environ[name].split(os.pathsep)))
@@ -100,9 +103,10 @@ class Toolchains:
                 self.paths.add(folder)
                 self._add_prefix_of(folder)
             with suppress(OSError):
-                ordinary = is_system(folder)
+                may_hold_scripts = not is_system(folder)
                 for entry in os.scandir(folder):
-                    if entry.is_symlink() or not ordinary:
+                    # Under WSL, PATH holds thousands of Windows files, and each is slow to open.
+                    if entry.is_symlink() or (may_hold_scripts and not re.search(r"\.[a-zA-Z]{3}$", entry.name)):
                         self._add_program(Path(entry))
 
     def add(self, paths: Iterable[Path]) -> None:

@@ -69,6 +69,6 @@ def test_verify_names_a_hidden_path_and_passes_once_it_is_lent(project, home, an
     base = project.commit({"check.sh": f"cat {data} && test -e new"})
     head = project.commit({"new": ""})
     goal = project.goal(verify=["sh check.sh"])
-    assert f"The sandbox hides {data}." in verify(goal, base, head, folder=project.repo).model_dump_json()
+    assert f"The sandbox hides {data}." in verify(goal, base, head, folder=project.repo).problems[0].text
     goal = project.goal(verify=["sh check.sh"], read=[str(data.parent)])
     assert verify(goal, base, head, folder=project.repo).problems == []

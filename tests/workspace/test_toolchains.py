@@ -55,7 +55,7 @@ def test_a_version_manager_finds_its_versions(run, home, on_path):
     assert run("tool") == (0, "ran")
 
 
-@pytest.mark.parametrize("sign", ["conda-meta/history", "include/node/node.h", "pkg/tool/link", "boot/plexus.jar"])
+@pytest.mark.parametrize("sign", ["conda-meta/history", "include/node/node.h", "pkg/tool/a_b/link", "boot/plexus.jar"])
 def test_a_toolchain_is_shown_whole_wherever_it_lies(run, home, on_path, sign):
     put(home / "sdks/one" / sign, "")
     put(home / "sdks/one/data/table", "found")
