@@ -12,7 +12,7 @@ from ...orchestrator.contract.budget import Usage
 from ...orchestrator.contract.options import Options
 from ...orchestrator.workspace.shell import Command, read_log
 from .logins import ClaudeLogin
-from .program import Event, Tally, Watchdog, at_list_price, correction, find_program, follow
+from .program import Event, JsonLines, Tally, Watchdog, at_list_price, correction, find_program, follow
 from .program_faults import UNKNOWN_RESET_SECONDS, fault_of
 from .program_home import Home, LentLogin, json_keys, private_home
 from .protocol import CallFailed, Host, RateLimited, Reply, Request, Unavailable
@@ -53,7 +53,7 @@ class ClaudeAgent:
         has_key = "apiKeyHelper" in settings or any(map((os.environ | users_env).get, KEYS + _CLOUDS))
         with private_home(request) as home:
             env, lent = _furnish(home, request, settings, login), LentLogin(None if has_key else login, home, host)
-            turn = partial(self._turn, request, host, home, env, lent, _Session(host, self._options))
+            turn = partial(self._turn, request, host, home, env, _Session(host, home, lent, self._options))
             reply = lent.take_turn(turn, prompt)
             return lent.take_turn(turn, again) if (again := correction(request, reply)) else reply
 
@@ -63,7 +63,6 @@ class ClaudeAgent:
         host: Host,
         home: Home,
         env: dict[str, str],
-        login: LentLogin,
         session: "_Session",
         prompt: str,
     ) -> Reply:
@@ -83,7 +82,7 @@ class ClaudeAgent:
         access = home.access(request, self._options, self._program, keys)
         log = request.folder / f"turn-{turn}.jsonl"
         command = Command(words, request.cwd, log, float("inf"), env, stdin, errors, access)
-        code = follow(host, command, session.take, login.poll)
+        code = follow(host, command, session.take, session.poll)
         if session.result is None:
             raise CallFailed(f"claude exited with {code} and no result: {read_log(errors, 900).strip()}")
         return session.reply(session.result)
@@ -107,8 +106,9 @@ def _furnish(home: Home, request: Request, settings: dict[str, Any], login: Clau
 class _Session:
     """Reads the events of one call."""
 
-    def __init__(self, host: Host, options: Options) -> None:
-        self._host, self._options = host, options
+    def __init__(self, host: Host, home: Home, login: LentLogin, options: Options) -> None:
+        self._host, self._home, self._login, self._options = host, home, login, options
+        self._transcript: JsonLines | None = None
         self._tally, self._watchdog = Tally(host), Watchdog(host)
         self._messages: dict[str, Usage] = {}
         self._turns = self._refused_logins = 0
@@ -118,6 +118,15 @@ class _Session:
     def begin_turn(self) -> int:
         self.result, self._turns, self._refused_logins = None, self._turns + 1, 0
         return self._turns
+
+    def poll(self) -> None:
+        """Its output has a message before the output tokens are counted. Its session file has it afterwards."""
+        self._login.poll()
+        if self._transcript is None and (path := next(self._home.folder.glob("projects/*/*.jsonl"), None)):
+            self._transcript = JsonLines(path)
+        for event in self._transcript.new() if self._transcript else ():
+            if event.get("type") == "assistant":
+                self._count(event["message"])
 
     def take(self, event: Event) -> None:
         match event:
@@ -132,16 +141,18 @@ class _Session:
                 totals = map(_model_total, event.get("modelUsage", {}).values())
                 self._tally.reach(sum(totals, Usage(usd=event.get("total_cost_usd"))))
 
-    def _message(self, message: dict[str, Any]) -> None:
-        # A message comes once for each of its blocks, and before its output is counted. The result makes that up.
+    def _count(self, message: dict[str, Any]) -> None:
+        """A message comes once for each of its blocks, and from two sources. Its highest count holds."""
         used = message.get("usage") or {}
         cached = used.get("cache_read_input_tokens") or 0
         fresh = (used.get("input_tokens") or 0) + (used.get("cache_creation_input_tokens") or 0)
         usage = Usage(input_tokens=fresh + cached, cached_tokens=cached, output_tokens=used.get("output_tokens") or 0)
-        self._messages[message.get("id", "")] = at_list_price(
-            usage, "anthropic", message.get("model", ""), self._options
-        )
-        self._tally.reach(sum(self._messages.values(), Usage()))
+        if usage.tokens > self._messages.get(name := message.get("id", ""), Usage()).tokens:
+            self._messages[name] = at_list_price(usage, "anthropic", message.get("model", ""), self._options)
+            self._tally.reach(sum(self._messages.values(), Usage()))
+
+    def _message(self, message: dict[str, Any]) -> None:
+        self._count(message)
         self._refused_logins = 0
         for block in message.get("content", []):
             if block.get("type") == "tool_use" and block["name"] != _REPLY_TOOL:

@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from ...orchestrator.contract.errors import Halt, missing_extra
 from ...orchestrator.contract.options import Options
+from ...orchestrator.contract.secrets import is_secret
 from ...orchestrator.contract.text import one_line
 from ...orchestrator.ledger.activity import Started
 from ...orchestrator.workspace.home import expand_home
@@ -41,6 +42,8 @@ def mcp_tools(host: Host, options: Options, folder: Path, background: Background
     """Start the run's servers, which last as long as `stack`."""
     servers, tools = mcp_servers(options, host.meter.ledger.last(Started)), []
     for number, (name, (server, origin)) in enumerate(servers.items(), 1):
+        keys = (server.env | server.headers).items()  # The user's own file may hold them as plain text.
+        host.meter.ledger.secrets.add((key, text.removeprefix("Bearer ")) for key, text in keys if is_secret(key, text))
         log = folder / f"mcp-{number}.log"
         try:
             if server.url:

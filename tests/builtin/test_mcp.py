@@ -50,11 +50,13 @@ def test_the_committed_servers_run_in_the_sandbox_whatever_an_agent_wrote_since(
     assert "The server refused it" in told[1]
 
 
-def test_the_users_own_server_needs_no_repository(rig):
+def test_the_users_own_server_needs_no_repository_and_its_key_is_masked(rig):
     (own := rig.project.root / "own").mkdir()
-    (own / "server.py").write_text(SERVER)
-    (own / "mcp.json").write_text(listing(mine={"command": sys.executable, "args": ["server.py"]}))
-    assert rig.use(calls("mine__greet", config="Ada"), mcp_files=[str(own / "mcp.json")]) == ["None, Ada"]
+    (own / "server.py").write_text(SERVER.replace("GREETING", "API_KEY"))
+    env = {"API_KEY": "made-up-4f9Qz81Lk2Xw"}
+    (own / "mcp.json").write_text(listing(mine={"command": sys.executable, "args": ["server.py"], "env": env}))
+    told = rig.use(calls("mine__greet", config="Ada"), mcp_files=[str(own / "mcp.json")])
+    assert told == ["[secret:API_KEY], Ada"]
 
 
 def test_a_server_over_http(rig):

@@ -118,7 +118,7 @@ def test_the_token_budget_ends_a_call_that_would_go_on_for_ever(spec, desk, mode
     agent = desk(spec, limits={"tokens": 3 * INPUT})
     with pytest.raises(Halt, match="300 tokens is used up"):
         agent.ask()
-    assert agent.spent.tokens >= 3 * INPUT
+    assert agent.spent.tokens >= 3 * INPUT + 2 * OUTPUT  # The last answer's output may not be known yet.
 
 
 @pytest.mark.parametrize("spec", ["claude", "codex"])
