@@ -2,7 +2,6 @@
 
 from ..orchestrator.contract.findings import Finding
 from ..orchestrator.contract.model import Model
-from ..orchestrator.contract.text import legible
 from ..orchestrator.ledger.reviews import Declined
 from .role import Given, Role
 
@@ -46,8 +45,6 @@ class Critique(Given):
             return f"its reply empties {name}; leave out a document that does not change"
         if len(self.documents[name]) > max(_LONG_CHARACTERS, 2 * len(text)):
             return f"its reply drops more than half of {name}; give the whole text, not only the changes"
-        if legible(text) != text:
-            return f"its reply puts a NUL or half of a character in {name}"
         return None
 
 

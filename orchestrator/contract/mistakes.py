@@ -44,7 +44,7 @@ def explain(error: ValidationError, model: type[BaseModel], given: Any, syntax: 
         elif detail["type"] == "missing":
             # A misspelt key is also a missing one, and saying so twice would hide the remedy.
             others = [d["loc"] for d in details if d["type"] == "extra_forbidden" and d["loc"][:-1] == place[:-1]]
-            if place[-1] not in (_meant(other, model) for other in others):
+            if all(_meant(other, model) != place[-1] for other in others):
                 found[*path, place[-1]] = path, _missing(place, values, syntax)
         elif detail["type"] == "too_short":
             found[path] = path, _missing(place, values, syntax)

@@ -53,14 +53,14 @@ def why_maybe_done(cycle: Cycle, step: Step) -> str:
         has_its_command = label == then[name] != now.get(name) and then.get(step.id) != label
         has_its_place = name not in now and step.id not in then and label not in then.values()
         if has_its_command or has_its_place:
-            return f"this cycle ran `{then[name]}` as the step {name}, before the loop file was edited"
+            return f"this cycle ran `{then[name]}` as the step {name}, before the loop file was edited."
     if any(_has_met(ledger, step.id, label) for ledger in _cycles(loop.ledger)):
         return ""
     for other, file in loop_files(loop.ledger.tables, loop.ledger.secrets).items():
         is_gone = not os.path.exists(file)  # noqa: PTH110
         for ledger in _cycles(loop.ledger_of(other)) if other != loop.ledger.run else ():
             if any(then[name] == label or (is_gone and name == step.id) for name, then in _started_actions(ledger)):
-                return f"the loop at {file} ran this action in {ledger.run}, and this one may be a copy of it"
+                return f"the loop at {file} ran this action in {ledger.run}, and this one may be a copy of it."
     return ""
 
 

@@ -114,9 +114,8 @@ def test_a_decision_left_to_the_author_stays_open(run):
         ("documents={'../plan.md': 'x'}", "unknown document"),
         ("documents={'plan.md': ' '}", "empties plan.md"),
         ("documents={'plan.md': 'The rest is unchanged.'}", "more than half"),
-        ("documents={'plan.md': '\\0' * 3000}", "NUL"),
         ("declined=[dict(text='x', why='')]", "without saying why"),
-        ("answer='fine'", "none of"),
+        ("answer='fine'", "no key of the schema"),
     ],
 )
 def test_a_bad_revision_is_a_failed_call(run, plan, reply, fault):
