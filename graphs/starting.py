@@ -115,7 +115,7 @@ def record_start(
 ) -> None:
     head = resolve(repository, "HEAD")
     base = base or head
-    store = Store(run_folder(home, ledger.run) / "store", repository)
+    store = Store(run_folder(home, ledger.run) / "store", repository, base=base)
     started = Started(
         folder=str(repository),
         title=ask.title,

@@ -102,8 +102,8 @@ class Runs:
                     ran = self._act(check, tree, variant, room)
                     if room.exists():
                         return ran.but(disturbed=room.sweep(keep_bytecode=base)[:200])
-                except Exception:
-                    if room.exists():
+                except Exception as error:
+                    if room.exists() or isinstance(error, Halt):
                         raise
                 room.abandon()  # It was deleted under the check, so the outcome says nothing.
         raise Halt("blocked", f"the clean room keeps being deleted while {check.label} runs")

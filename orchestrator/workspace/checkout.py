@@ -148,7 +148,7 @@ class Checkout:
         """Add files to the index. If a filter or an encoding rejects one, halving finds it and the rest are added."""
         try:
             self._update_index(names, "--add", "--remove", "--replace")
-        except GitError as error:
+        except (GitError, FilterError) as error:
             if is_full_disk(error) or not self.store.filters.convert_any:
                 raise
             if len(names) == 1:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from ..contract.errors import Halt
+from ..contract.errors import Halt, InputError
 from ..contract.text import one_line
 from .disk import is_full_disk
 from .git import NO_USER_CONFIG, GitError, git, pipe
@@ -20,8 +20,8 @@ LFS = "lfs"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
-class FilterError(Halt, GitError):
-    """A filter failed. That blocks a run, and is a `GitError` like any other to the commands that only read one."""
+class FilterError(Halt, InputError):
+    """A filter failed. That blocks a run; to a command such as `diff` it is an input that cannot be read."""
 
     def __init__(self, repository: Path, cause: str) -> None:
         remedy = f"Make it work in {repository} (`git lfs pull` fetches LFS files), then try again"
@@ -72,8 +72,10 @@ class Filters:
 
     def _convert(self, reading: list[str], writing: str) -> str:
         with self.explained():
-            reader = (self._store, ["cat-file", *reading], self.environment)
-            return pipe(reader, (self._store, ["hash-object", "-w", "--stdin", writing], self.environment))
+            reader = ["cat-file", *reading]
+            # These blobs are never sent, and compressing a large one would take seconds.
+            writer = ["-c", "core.compression=0", "hash-object", "-w", "--stdin", writing]
+            return pipe((self._store, reader, self.environment), (self._store, writer, self.environment))
 
     def obstacle(self, name: str, file: Path) -> str:
         """Why a changed file under the filter `name` would be stored corrupt or in clear, if it would."""

@@ -80,7 +80,7 @@ def pipe(first: Invocation, second: Invocation, stdin: bytes = b"") -> str:
         if writer.returncode or reader.returncode:
             errors.seek(0)
             cause = (errors.read() + complaints).decode(errors="replace").strip()
-            raise GitError(f"git {first[1][0]} | git {second[1][0]} failed: {cause}")
+            raise GitError(f"git {first[1][0]}, or the git that read from it, failed: {cause}")
     return output.decode().strip()
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import tracemalloc
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,6 +10,9 @@ from hypothesis import strategies as st
 
 import nextleg
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.proof import guard
 from nextleg.orchestrator.proof.trees import Files
 from nextleg.orchestrator.workspace.attributes import fixed_attributes
 from nextleg.orchestrator.workspace.checkout import CONFLICT_MARK, Checkout
@@ -127,9 +131,8 @@ def test_a_file_that_its_filter_rejects_is_refused_until_it_is_mended(project):
 
 
 def test_a_filter_that_cannot_give_the_content_blocks(project):
-    with pytest.raises(FilterError, match=r"no key.*private/a\.txt") as raised:
-        Desk(encrypt(project, smudge="echo no key >&2; false"))
-    assert raised.value.state == "blocked"
+    status = ended(go(encrypt(project, smudge="echo no key >&2; false")), "blocked")
+    assert "no key" in status.reason and "private/a.txt" in status.reason and not project.calls("generator")
 
 
 def test_a_clone_whose_own_filter_fails_is_refused_with_gits_words(project):
@@ -196,6 +199,21 @@ def with_lfs(project):
     project.git("lfs", "install", "--local", "--skip-repo")
     project.commit({".gitattributes": "*.csv filter=lfs diff=lfs merge=lfs -text\n", "data.csv": "1,a\n"})
     return project
+
+
+def test_a_large_lfs_file_is_searched_for_secrets_and_never_read_into_memory(with_lfs, monkeypatch):
+    monkeypatch.setattr(guard, "LARGEST_MB", 1)
+    desk, secrets = Desk(with_lfs), Secrets({"API_KEY": "made-up-0123456789"})
+    desk.after("seq 1000000 > big.csv; echo made-up-0123456789 >> big.csv")
+    goal = Goal.model_validate({"outcome": "Rows.", "verify": "true"})
+    tracemalloc.start()
+    try:
+        problems = guard.guard(desk.store, goal, secrets, desk.base, desk.checkout.snapshot(), []).problems
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert [(problem.kind, problem.paths) for problem in problems] == [("secret", ["big.csv"])]
+    assert peak < (desk.path / "big.csv").stat().st_size / 2
 
 
 def test_rows_added_to_an_lfs_file_reach_the_users_clone_whole(with_lfs):
