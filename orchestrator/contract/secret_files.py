@@ -20,13 +20,15 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     ".toml": tomllib.loads,
     **dict.fromkeys((".yaml", ".yml"), lambda text: list(YAML(typ="base").load_all(text))),
 }
+# A longer file is data. The parsers would be slow on it, so only the patterns read it.
+_LONGEST_SETTINGS = 100_000
 _CODE = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".php", ".go", ".java", ".kt", ".swift")
 # These read what no parser does: INI, .npmrc, .netrc, XML, code, comments, and the parts of a connection string.
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,80})"
-_QUOTED = re.compile(_NAME + r"""["'\]]*[ \t]*(?:=>|[=:,])[ \t]*(["'])(?P<value>[^\n]{1,4000}?)\2""")
-_BARE = re.compile(_NAME + r"""(?:[ \t]*[=:][ \t]*|>|(?<=password)[ \t]+)(?=(?P<value>[^\s"'<;,&]{1,4000}))""")
+_QUOTED = re.compile(_NAME + r"""["'\]]*[ \t]*(?:=>|[=:,])[ \t]*(["'])(?P<value>[^\n]{1,1000}?)\2""")
+_BARE = re.compile(_NAME + r"""(?:[ \t]*[=:][ \t]*|>|(?<=password)[ \t]+)(?=(?P<value>[^\s"'<;,&]{1,1000}))""")
 _PGPASS = re.compile(r"^(?:[^:\n]*:){4}(.+)$", re.M)
-_RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.I)
+_RANDOM = re.compile(r"(?=[a-z]{0,15}\d)(?=\d{0,15}[a-z])[a-z\d]{16}", re.I)
 
 
 def secrets_in(path: PurePath, text: str) -> Iterator[tuple[str, str]]:
@@ -52,6 +54,8 @@ def _as_variable(name: str) -> str:
 
 def _variables(path: PurePath, text: str) -> Iterator[tuple[str, str]]:
     """The lines of a `.env` or INI file, or the one value that is all of a file."""
+    if len(text) > _LONGEST_SETTINGS:
+        return
     if re.fullmatch(r"[^\s=]+=*", text.strip()):
         yield str(path).removesuffix(path.suffix), text.strip()
     elif path.suffix not in (*_PARSERS, *_CODE):
@@ -61,7 +65,7 @@ def _variables(path: PurePath, text: str) -> Iterator[tuple[str, str]]:
 
 def _settings(path: PurePath, text: str) -> Iterator[tuple[str, str]]:
     """Names and values. The readings overlap, since a shell and a library may take one line differently."""
-    if parse := _PARSERS.get(path.suffix):
+    if (parse := _PARSERS.get(path.suffix)) and len(text) <= _LONGEST_SETTINGS:
         with suppress(ValueError, YAMLError, RecursionError):
             yield from _leaves("", parse(text))
     if path.name.endswith("pgpass"):

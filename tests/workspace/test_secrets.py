@@ -121,3 +121,8 @@ def test_masking_hides_every_value_and_can_be_undone(values, between):
     text = between.join(values)
     assert not any(value in secrets.mask(text) for value in values)
     assert secrets.unmask(secrets.mask(text)) == text
+
+
+def test_a_key_is_found_in_a_file_too_long_for_the_parsers(tmp_path):
+    (tmp_path / "dump.json").write_text(json.dumps({"blob": "a" * 900_000, "apiKey": KEY}))
+    assert carried_secrets(tmp_path, None, ["dump.json"]) == [("apiKey", KEY)]
