@@ -83,7 +83,7 @@ def test_it_survives_a_race_with_the_users_own_session(first, spec, user, desk, 
 
     user.log_in(-10)
     agent = desk(spec)
-    user.service.before_reply = lambda: time.sleep(4)
+    user.service.before_reply = lambda: user.service.has_refused.wait(4)  # Time for the other to try as well.
     with ThreadPoolExecutor() as threads:
         early = threads.submit(agent.ask if first == "nextleg" else own_session)
         wait_until(lambda: user.service.asked)

@@ -42,7 +42,7 @@ class TokenService(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.number, self.asked = 1, []
         self.before_reply = lambda: None
-        self.guard = threading.Lock()
+        self.guard, self.has_refused = threading.Lock(), threading.Event()
         key, certificate, url = folder / "key.pem", folder / "certificate.pem", f"http://127.0.0.1:{self.server_port}"
         words = f"openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=mock -addext subjectAltName=DNS:{_CLAUDE_HOST}"
         subprocess.run([*words.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
@@ -61,6 +61,7 @@ class TokenService(ThreadingHTTPServer):
         with self.guard:
             self.asked.append(token)
             if token != f"refresh-{self.number}":
+                self.has_refused.set()
                 return 400, {"error": "invalid_grant"}
             self.number += 1
             tokens = made_up_login("codex", self.number, HOURS_8)["tokens"]
