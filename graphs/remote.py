@@ -47,6 +47,9 @@ def clone_for(ledger: Ledger, home: Path) -> Path:
         if not (clone / ".git/HEAD").exists():
             object_format = "sha256" if len(started.base_tree) == 64 else "sha1"
             git(clone, "init", "-q", "--template=", f"--object-format={object_format}")
+        # LFS objects do not travel, so a worker must neither wait for one nor commit a pointer to one that only it has.
+        for command in ("clean", "smudge", "process"):
+            git(clone, "config", f"filter.lfs.{command}", "")
         if started.base and resolve(clone, "HEAD") != started.base:
             if not resolve(clone, ref):
                 _transfer(clone, *_FETCH, "--update-shallow", "--", url, f"{ref}:{ref}", patient=_is_patient(ledger))

@@ -9,9 +9,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import nextleg
+from nextleg.graphs.remote import clone_for
+from nextleg.graphs.session import open_ledger
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.ledger.activity import Queued, Started
 from nextleg.orchestrator.proof import guard
 from nextleg.orchestrator.proof.trees import Files
 from nextleg.orchestrator.workspace.attributes import fixed_attributes
@@ -240,6 +243,20 @@ def test_a_row_added_to_an_lfs_pointer_is_refused(with_lfs, monkeypatch):
     desk = Desk(with_lfs)
     assert desk.after("echo 2,b >> data.csv") == {}
     assert "LFS pointer" in desk.checkout.refused["data.csv"]
+
+
+def test_a_worker_commits_no_pointer_to_an_object_that_only_it_has(with_lfs, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(with_lfs.root / "gitconfig"))
+    with_lfs.git("lfs", "install", "--skip-repo")
+    base, home = with_lfs.git("rev-parse", "HEAD"), with_lfs.root / "state"
+    with open_ledger(home=home) as ledger:
+        with_lfs.git("update-ref", f"refs/nextleg/{ledger.run}/base", base)
+        started = Started(folder="", title="", base=base, base_tree=base, branch="")
+        ledger.add(started, Queued(remote=str(with_lfs.repo), queue="workers"))
+        checkout = Checkout(store := Store(home / "store", clone_for(ledger, home)), home / "work")
+    checkout.reset(tree := store.work_of(base))
+    (checkout.path / "new.csv").write_text("1,a\n")
+    assert (checkout.snapshot(), list(checkout.refused)) == (tree, ["new.csv"])
 
 
 def test_git_crypt_encrypts_with_the_key_in_the_users_clone(project):
