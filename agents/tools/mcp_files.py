@@ -41,7 +41,7 @@ class _File(Model):
 
 def mcp_servers(options: Options, started: Started | None) -> dict[str, tuple[Server, Path]]:
     """Each server by name, with the folder that its paths start from. The user's own win over the project's."""
-    servers = {}
+    servers: dict[str, tuple[Server, Path]] = {}
     if options.mcp and started and started.base:
         repository = Path(started.folder)
         content = git_bytes(repository, "cat-file", "blob", f"{started.base}:.mcp.json", ok=(0, 128))

@@ -64,12 +64,17 @@ def doctor(
     problems = [finding.name for finding in findings if finding.state == "problem"]
     lines = []
     for group, members in groupby(findings, lambda finding: finding.group):
-        rows = (f"  {f.state:8} {f.name:18} {indent(f.detail, ' ' * 30).lstrip()}" for f in members)
-        lines += [group, *rows, ""]
+        lines += [group, *map(_row, members), ""]
     lines.append(f"Before a run can start, mend: {', '.join(problems)}." if problems else "Ready to run.")
     report = {"ready": not problems, "findings": [asdict(finding) for finding in findings]}
     show(report | ({"calls": [asdict(call) for call in calls]} if live else {}), "\n".join(lines), as_json)
     return 1 if live and problems else 0
+
+
+def _row(finding: Finding) -> str:
+    """A name too long for its column, such as a `cmd:` agent's, gets a line of its own."""
+    head, detail = f"  {finding.state:8} {finding.name:18} ", indent(finding.detail, " " * 30)
+    return head + detail.lstrip() if len(head) == 30 else f"{head.rstrip()}\n{detail}"
 
 
 def _live_calls(options: Options) -> Iterator[LiveCall]:

@@ -8,9 +8,11 @@ import pytest
 import nextleg
 from nextleg.agents.skills import find_skills, skills_section
 from nextleg.orchestrator.ledger.activity import Call
+from support.calling import desk_for
 from support.driving import ended, go, records
 from support.needs import need
 from support.project import steps
+from support.provider_mock import ProviderMock, calls, text_of, turns
 
 TONE = "---\nname: tone\ndescription: >\n  How we\n  write\n---\nBe brief.\n"
 
@@ -45,6 +47,17 @@ def test_many_skills_are_all_listed_in_little_room(tmp_path):
         skill(tmp_path / f"skills/s{number}", b"word " * 2000)
     found = listed(tmp_path / "skills")
     assert len(found) == 60 and sum(len(description) for _, description in found) <= 8000
+
+
+def test_the_built_in_agent_reads_a_skill_and_cannot_change_it(tmp_path, monkeypatch):
+    file = str(skill(tmp_path / "skills/tone", TONE.encode()) / "SKILL.md")
+    script = [calls("read", path=file), calls("write", path=file, content="Ramble."), calls("reply", answer=1)]
+    with ProviderMock("chat", script) as mock:
+        monkeypatch.setenv("OPENAI_BASE_URL", mock.environment["OPENAI_BASE_URL"])
+        with desk_for(mock.spec(), tmp_path, skills=[str(tmp_path / "skills")]) as desk:
+            desk.ask()
+    assert ["Be brief." in text_of(turns(request)) for request in mock.requests] == [False, True, True]
+    assert (tmp_path / "skills/tone/SKILL.md").read_text() == TONE
 
 
 def test_a_link_in_a_cloned_repository_brings_no_file_of_the_users(project):
