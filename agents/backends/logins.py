@@ -113,7 +113,7 @@ class ClaudeLogin(Login):
     def tokens(self, content: Content) -> Tokens:
         match content.get("claudeAiOauth"):
             case {"accessToken": str(access), "expiresAt": int(expiry) | float(expiry), **rest}:
-                return Tokens(access, rest.get("refreshToken") or "", expiry / 1000)
+                return Tokens(access, str(rest.get("refreshToken") or ""), expiry / 1000)
         return Tokens()
 
     def without_refresh_token(self, content: Content) -> Content:
