@@ -4,6 +4,8 @@ from pathlib import Path
 
 from ..orchestrator.contract.fields import Seconds, Text
 from ..orchestrator.contract.model import Strict
+from ..orchestrator.workspace.lending import paths_in
+from ..orchestrator.workspace.sandbox import Access
 from ..orchestrator.workspace.shell import Command, Shell, read_log
 from .cases import Entry, Files
 from .repositories import write_files
@@ -20,7 +22,8 @@ class Oracle(Strict):
 
     def accepts(self, folder: Path, shell: Shell, log: Path) -> bool:
         write_files(folder, self.files)
-        return shell.run(Command(self.run, folder, log, self.timeout)).code == 0 and self.prints in read_log(log, 2**20)
+        command = Command(self.run, folder, log, self.timeout, access=Access(readable=paths_in(self.run)))
+        return shell.run(command).code == 0 and self.prints in read_log(log, 2**20)
 
 
 class Task(Entry):

@@ -18,10 +18,10 @@ from support.needs import need
 from support.project import HALF, PYTHON, TESTS, UNITTEST, WHOLE
 
 
-def sandbox(*hidden):
+def sandbox(*hidden, readable=()):
     need("bwrap", "apt-get install bubblewrap")
     assert sandbox_fault() is None
-    return {"sandbox": Sandbox(hidden=hidden)}
+    return {"sandbox": Sandbox(hidden, readable)}
 
 
 def served_page(**keys):
@@ -181,7 +181,7 @@ def test_a_screenshot_gives_a_ratio_and_a_difference_image(tmp_path):
     image = pytest.importorskip("PIL.Image")
     pytest.importorskip("playwright")
     image.new("RGB", (200, 100), "white").save(reference := tmp_path / "white.png")
-    bench = Bench(tmp_path, served_page(screenshot=str(reference), at_most=0.1), shell=sandbox())
+    bench = Bench(tmp_path, served_page(screenshot=str(reference), at_most=0.1), shell=sandbox(readable=[reference]))
     page = '<body style="margin:0"><div style="width:100px;height:50px;background:#000"></div>'
     (result,) = bench.judge({"index.html": page}).results
     assert (result.outcome, result.figure) == ("failed", 0.25), result.output
