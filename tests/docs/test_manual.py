@@ -48,4 +48,4 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_public_name_can_be_imported():
-    assert {"Goal", "run", "review"} <= {getattr(nextleg, name).__name__ for name in nextleg.__all__}
+    assert {"Goal", "run", "review"} <= {name for name in nextleg.__all__ if getattr(nextleg, name)}

@@ -141,7 +141,7 @@ def test_a_job_that_fails_between_two_steps_does_not_leave_the_others_waiting(pr
     put = Positions.put
 
     def fill_up(self, config, checkpoint, *rest):
-        if checkpoint["channel_values"].get("situation") == "handed in":
+        if checkpoint["channel_values"].get("outcome") == "handed in":
             raise sqlite3.OperationalError("database or disk is full")
         return put(self, config, checkpoint, *rest)
 
