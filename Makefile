@@ -60,7 +60,7 @@ PROGRAMS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemi
 test-programs: $(INSTALLED) .tools/programs
 	mkdir -p .tools/home
 	bwrap --bind / / --dev /dev --unshare-net env -i HOME="$(CURDIR)/.tools/home" CI=1 \
-		PATH="$(CURDIR)/.tools/node_modules/.bin:$(PATH)" $(BIN)/pytest -q -m programs tests/programs
+		PATH="$(CURDIR)/.tools/node_modules/.bin:$(PATH)" $(BIN)/pytest -q -m programs tests/agents/programs
 
 # Need Temporal and PostgreSQL, on PATH or from .ci/install-cluster. See docs/cluster.md.
 .PHONY: cluster test-cluster bench-cluster
@@ -70,7 +70,7 @@ cluster: $(INSTALLED)
 	@$(BIN)/python -m nextleg.orchestrator.cluster.servers
 
 test-cluster: $(INSTALLED)
-	$(BIN)/pytest -q -m cluster tests/cluster
+	$(BIN)/pytest -q -m cluster tests/orchestrator/cluster
 
 bench-cluster: $(INSTALLED)
 	@$(BIN)/python -m nextleg.orchestrator.cluster.bench

@@ -9,21 +9,22 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..orchestrator.contract.budget import Usage
-from ..orchestrator.contract.errors import Halt
-from ..orchestrator.contract.model import Model
-from ..orchestrator.contract.options import Options, Seat
-from ..orchestrator.contract.text import clip, each_text, legible, one_line
-from ..orchestrator.ledger.activity import Activity, Call, FailedCall, Spent
-from ..orchestrator.ledger.meter import Meter
-from ..orchestrator.workspace.checkout import Checkout
-from ..orchestrator.workspace.shell import Shell
-from ..prompts import render_prompt
+from nextleg.orchestrator.contract.budget import Usage
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.options import AgentSlot, Options
+from nextleg.orchestrator.contract.text import clip, each_text, legible, one_line
+from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Spent
+from nextleg.orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.prompts import render_prompt
+from nextleg.orchestrator.sandbox.shell import Shell
+
 from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request, Unavailable
 from .backends.replies import describe, reply_in, usage_in
 from .backends.reply_file import REPLY_FILE, ReplyFile
 from .outages import LONGEST_PAUSE, Outages
-from .role import G, R, Role
+from .roles.role import G, R, Role
 from .skills import find_skills, skills_section
 
 TRIES = 3
@@ -35,7 +36,7 @@ class AgentKeepsFailing(Halt):
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkingCopy:
     """The checkout whose content is part of the reply, and the tree that it held before the call."""
 
     checkout: Checkout
@@ -50,7 +51,7 @@ class Work:
 
 @dataclass(frozen=True)
 class Caller:
-    agents: Mapping[Seat, Agent]
+    agents: Mapping[AgentSlot, Agent]
     options: Options
     meter: Meter
     shell: Shell
@@ -79,7 +80,7 @@ class Caller:
         cwd: Path,
         subject: str = "",
         images: Sequence[Path] = (),
-        work: Work | None = None,
+        work: WorkingCopy | None = None,
         renew: Callable[[], object] = lambda: None,
     ) -> R:
         """The reply to the call of this name, from the ledger if it was made. `renew` readies `cwd` for a retry."""
@@ -90,7 +91,7 @@ class Caller:
             self.meter.before_call()
             request = self._request(role, given, name, cwd, subject, images, complaint)
             try:
-                self._call(role.seat, request, name, work)
+                self._call(role.slot, request, name, work)
             except CallFailed as failure:
                 complaint, tries = str(failure), tries + 1
                 renew()
@@ -126,7 +127,7 @@ class Caller:
         (request.folder / "brief.json").write_text(ledger.secrets.mask(json.dumps(request.brief)))
         return request
 
-    def _call(self, seat: Seat, request: Request, name: str, work: Work | None) -> None:
+    def _call(self, slot: AgentSlot, request: Request, name: str, work: WorkingCopy | None) -> None:
         usage, seconds_left = Usage(), self.meter.left().seconds
         activity = Activity(role=request.role, checkpoint=request.subject, round=request.brief.get("round"))
 
@@ -151,7 +152,7 @@ class Caller:
                 reply, usage = request.parse(kept), usage_in(kept)
             else:
                 self.meter.count(Spent(calls=1), activity)
-                reply = request.parse(self._answer(seat, request, host, has_answered=lambda: usage != Usage()))
+                reply = request.parse(self._answer(slot, request, host, has_answered=lambda: usage != Usage()))
             fields, took = reply.model_dump(exclude_defaults=True), seconds()
             if work:
                 reply_file.keep(fields, usage)  # Taking the files in can be slow, or fill the disk.
@@ -170,7 +171,7 @@ class Caller:
             role=request.role,
             subject=request.subject,
             turn=request.turn,
-            agent=self.options.agents[seat].partition(" ")[0],
+            agent=self.options.agents[slot].partition(" ")[0],
             reply=fields,
             usage=usage,
             seconds=took,
@@ -181,13 +182,13 @@ class Caller:
         )
         self.meter.count(Spent(unpriced_calls=int(usage.usd is None)), call)
 
-    def _answer(self, seat: Seat, request: Request, host: Host, has_answered: Callable[[], bool]) -> Reply:
+    def _answer(self, slot: AgentSlot, request: Request, host: Host, has_answered: Callable[[], bool]) -> Reply:
         """Get the agent's answer, waiting through its provider's limits and outages. They use up no try."""
-        outages = Outages(self.meter, self.options.agents[seat], self.options.outage_minutes)
+        outages = Outages(self.meter, self.options.agents[slot], self.options.outage_minutes)
         while True:
             seconds_left = self.meter.left().seconds
             try:
-                answer = self.agents[seat].answer(request, host)
+                answer = self.agents[slot].answer(request, host)
             except RateLimited as limit:
                 self.meter.wait(str(limit), limit.seconds)
             except Unavailable as fault:

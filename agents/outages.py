@@ -4,10 +4,11 @@ import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from ..orchestrator.contract.errors import Halt
-from ..orchestrator.contract.text import digest
-from ..orchestrator.ledger.activity import Availability
-from ..orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.ledger.activity import Availability
+from nextleg.orchestrator.ledger.meter import Meter
+
 from .backends.protocol import Unavailable
 
 SHORTEST_PAUSE = 2.0

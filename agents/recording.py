@@ -9,11 +9,12 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from ..orchestrator.contract.errors import InputError
-from ..orchestrator.contract.model import Model
-from ..orchestrator.contract.secrets import Secrets
-from ..orchestrator.ledger.activity import Call
-from ..orchestrator.workspace.store import Store
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.ledger.activity import Call
+
 from .backends.replies import describe
 
 VERSION = 1

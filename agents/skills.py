@@ -8,10 +8,10 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from ..orchestrator.contract.errors import InputError
-from ..orchestrator.contract.reading import read_text
-from ..orchestrator.contract.text import one_line
-from ..prompts import render_prompt
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.reading import read_text
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.prompts import render_prompt
 
 SKILL_FILE = "SKILL.md"
 _FRONT_MATTER = re.compile(r"\A\s*---\n(.*?)\n---\s*", re.S)

@@ -7,7 +7,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 from langgraph.graph.state import CompiledStateGraph
 
-from ..orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+
 from . import wiring
 
 OnRecord = Callable[[Record], None]
@@ -30,7 +31,7 @@ def stream_graph(
     graph: CompiledStateGraph[Any, Any, Any, Any],
     start: Any,
     config: RunnableConfig,
-    context: wiring.Context,
+    context: wiring.GraphContext,
     on_record: OnRecord,
 ) -> None:
     """Run a graph until it ends or is interrupted, and pass on each record as it comes."""

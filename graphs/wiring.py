@@ -15,9 +15,9 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 
-from ..orchestrator.contract.errors import Halt, InputError
-from ..orchestrator.contract.states import State
-from ..orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.states import State
+from nextleg.orchestrator.ledger.meter import Meter
 
 STOPS: tuple[State, ...] = ("cancelled", "paused", "interrupted", "blocked", "budget-exhausted", "waiting")
 """Where a `Halt` can lead, highest priority first: nodes that run side by side may halt for different reasons."""
@@ -39,7 +39,7 @@ class GraphState(TypedDict, total=False):
     """Why the last step halted. The channel empties itself after each step."""
 
 
-class Context(Protocol):
+class GraphContext(Protocol):
     @property
     def meter(self) -> Meter: ...
 
@@ -107,7 +107,7 @@ def _runnable(name: str, node: Node | Runnable[Any, Any], table: Mapping[str, st
     def run_node(state: Any, runtime: Runtime[Any]) -> dict[str, Any]:
         if state.get("stops"):  # A branch that ran beside another has halted.
             return {"outcome": "halted", "stops": state["stops"]}
-        context: Context = runtime.context
+        context: GraphContext = runtime.context
         stops = []
         try:
             context.before_node()

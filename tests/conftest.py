@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from nextleg.graphs.choosing import DEFAULT_PROGRAMS
+from nextleg.agents.choosing import DEFAULT_PROGRAMS
 from nextleg.orchestrator.contract.secrets import looks_secret
 from support.project import Project
 
@@ -25,7 +25,7 @@ NOWHERE = "http://127.0.0.1:9"
 
 @pytest.fixture(scope="session")
 def path_without_agents(tmp_path_factory):
-    """PATH without `claude` and `codex`, which a seat that a test leaves unnamed would otherwise get."""
+    """PATH without `claude` and `codex`, which a slot that a test leaves unnamed would otherwise get."""
     folders = [Path(folder).absolute() for folder in os.get_exec_path()]
     for position, folder in enumerate(folders):
         if any(os.access(folder / name, os.X_OK) for name in DEFAULT_PROGRAMS):

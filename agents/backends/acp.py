@@ -5,12 +5,13 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from ...orchestrator.contract.errors import InputError, missing_extra
-from ...orchestrator.contract.options import Options
-from ...orchestrator.workspace.shell import Command
+from nextleg.orchestrator.contract.errors import InputError, missing_extra
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.sandbox.shell import Command
+
 from .logins import read_json
 from .program import find_program, running
-from .program_home import Home, json_keys, private_home
+from .program_home import ProgramHome, json_keys, private_home
 from .protocol import Host, Reply, Request
 from .registry import files_named_in, split_command
 
@@ -44,7 +45,7 @@ def _gemini_home() -> Path:
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
 
 
-def _furnish_gemini(home: Home, request: Request) -> dict[str, str]:
+def _furnish_gemini(home: ProgramHome, request: Request) -> dict[str, str]:
     """The protocol cannot switch off an agent's tools, hooks or memory. Gemini CLI's own settings can."""
     users = json_keys(_gemini_home() / ".gemini/settings.json", ("model", "security", "privacy"))
     security = {"auth": users.get("security", {}).get("auth", {}), "folderTrust": {"enabled": True}}

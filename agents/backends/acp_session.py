@@ -16,10 +16,11 @@ from acp.client.connection import ClientSideConnection
 from acp.connection import StreamEvent
 from pydantic import ValidationError
 
-from ...orchestrator.contract.budget import Usage
-from ...orchestrator.contract.errors import Halt
-from ...orchestrator.workspace.shell import OUTPUT_LIMIT, Command, read_log
-from .program import Tally, Watchdog, correction, with_schema
+from nextleg.orchestrator.contract.budget import Usage
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.sandbox.shell import OUTPUT_LIMIT, Command, read_log
+
+from .program import UsageTracker, Watchdog, correction, with_schema
 from .program_faults import fault_of
 from .protocol import CallFailed, Host, Request
 from .replies import describe
@@ -30,7 +31,7 @@ _LOG_IN = "Log in with the agent's own command, and lend it its key by agent_env
 
 
 def converse(name: str, command: Command, request: Request, host: Host) -> str:
-    session = _Session(name, request, host)
+    session = _AcpClient(name, request, host)
     # In a thread of its own, because the caller's may already run an event loop, as a notebook's does.
     with ThreadPoolExecutor(1) as thread, host.shell.start(command, pipes=True) as process:
         try:
@@ -46,12 +47,12 @@ def converse(name: str, command: Command, request: Request, host: Host) -> str:
             raise CallFailed(f"{name} does not follow the protocol: {describe(error)}") from None
 
 
-class _Session:
+class _AcpClient:
     """The client's side. It offers no files and no terminal, so the agent works with its own, in the sandbox."""
 
     def __init__(self, name: str, request: Request, host: Host) -> None:
         self._name, self._request, self._host = name, request, host
-        self._tally, self._watchdog = Tally(host), Watchdog(host)
+        self._tally, self._watchdog = UsageTracker(host), Watchdog(host)
         self._id, self._said = "", ""
         self._transcript = request.folder / "session.jsonl"
         self._wants_tool = self._used_tool = False

@@ -4,12 +4,12 @@ from functools import partial
 
 from anthropic import AsyncAnthropic
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.options import Options
-from ..builtin.agent import BuiltinAgent
-from ..builtin.prices import Tariff
-from ..builtin.provider import Provider, key_from, model_named, url_from
-from ..builtin.wires.messages import MessagesWire
+from nextleg.agents.builtin.adapters.messages import MessagesAdapter
+from nextleg.agents.builtin.agent import BuiltinAgent
+from nextleg.agents.builtin.prices import Pricing
+from nextleg.agents.builtin.provider import Provider, key_from, model_named, url_from
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.options import Options
 
 _HOSTED = "https://api.anthropic.com"
 
@@ -27,5 +27,5 @@ class AnthropicAgent(BuiltinAgent):
         connect = partial(
             AsyncAnthropic, api_key=key, auth_token=token, base_url=url, default_headers=headers, max_retries=0
         )
-        tariff = Tariff("anthropic", model, url, options)
-        super().__init__(Provider("anthropic", model, url, connect, [MessagesWire()], tariff), options)
+        tariff = Pricing("anthropic", model, url, options)
+        super().__init__(Provider("anthropic", model, url, connect, [MessagesAdapter()], tariff), options)

@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.budget import Usage
-from ...orchestrator.contract.options import Options
-from ...orchestrator.workspace.shell import Command, read_log
+from nextleg.orchestrator.contract.budget import Usage
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.sandbox.shell import Command, read_log
+
 from .logins import ClaudeLogin
-from .program import Event, JsonLines, Tally, Watchdog, at_list_price, correction, find_program, follow
+from .program import Event, JsonLines, UsageTracker, Watchdog, at_list_price, correction, find_program, follow
 from .program_faults import UNKNOWN_RESET_SECONDS, fault_of
-from .program_home import Home, LentLogin, json_keys, private_home
+from .program_home import LentLogin, ProgramHome, json_keys, private_home
 from .protocol import CallFailed, Host, RateLimited, Reply, Request, Unavailable
 
 INSTALL = "Run `npm install -g @anthropic-ai/claude-code`, then `claude` to log in."
@@ -53,7 +54,7 @@ class ClaudeAgent:
         has_key = "apiKeyHelper" in settings or any(map((os.environ | users_env).get, KEYS + _CLOUDS))
         with private_home(request) as home:
             env, lent = _furnish(home, request, settings, login), LentLogin(None if has_key else login, home, host)
-            turn = partial(self._turn, request, host, home, env, _Session(host, home, lent, self._options))
+            turn = partial(self._turn, request, host, home, env, _ClaudeEvents(host, home, lent, self._options))
             reply = lent.take_turn(turn, prompt)
             return lent.take_turn(turn, again) if (again := correction(request, reply)) else reply
 
@@ -61,9 +62,9 @@ class ClaudeAgent:
         self,
         request: Request,
         host: Host,
-        home: Home,
+        home: ProgramHome,
         env: dict[str, str],
-        session: "_Session",
+        session: "_ClaudeEvents",
         prompt: str,
     ) -> Reply:
         turn, tools = session.begin_turn(), _TOOLS[request.tools]
@@ -88,7 +89,7 @@ class ClaudeAgent:
         return session.reply(session.result)
 
 
-def _furnish(home: Home, request: Request, settings: dict[str, Any], login: ClaudeLogin) -> dict[str, str]:
+def _furnish(home: ProgramHome, request: Request, settings: dict[str, Any], login: ClaudeLogin) -> dict[str, str]:
     """Fill the private folder, and return the variables that point Claude Code at it."""
     account = json_keys(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json", _ACCOUNT)
     if key := login.keychain_item("Claude Code"):  # What a login to the Console leaves on macOS.
@@ -103,13 +104,13 @@ def _furnish(home: Home, request: Request, settings: dict[str, Any], login: Clau
     return env
 
 
-class _Session:
+class _ClaudeEvents:
     """Reads the events of one call."""
 
-    def __init__(self, host: Host, home: Home, login: LentLogin, options: Options) -> None:
+    def __init__(self, host: Host, home: ProgramHome, login: LentLogin, options: Options) -> None:
         self._host, self._home, self._login, self._options = host, home, login, options
         self._transcript: JsonLines | None = None
-        self._tally, self._watchdog = Tally(host), Watchdog(host)
+        self._tally, self._watchdog = UsageTracker(host), Watchdog(host)
         self._messages: dict[str, Usage] = {}
         self._turns = self._refused_logins = 0
         self._resets_at: float | None = None

@@ -7,15 +7,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.budget import Usage
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.options import Options
-from ...orchestrator.contract.reading import read_text
-from ...orchestrator.workspace.shell import Command, read_log
+from nextleg.orchestrator.contract.budget import Usage
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.reading import read_text
+from nextleg.orchestrator.sandbox.shell import Command, read_log
+
 from .logins import NO_ADDRESS, CodexLogin
-from .program import Event, JsonLines, Tally, Watchdog, at_list_price, correction, find_program, follow, with_schema
+from .program import (
+    Event,
+    JsonLines,
+    UsageTracker,
+    Watchdog,
+    at_list_price,
+    correction,
+    find_program,
+    follow,
+    with_schema,
+)
 from .program_faults import fault_of
-from .program_home import Home, LentLogin, private_home
+from .program_home import LentLogin, ProgramHome, private_home
 from .protocol import CallFailed, Host, Reply, Request
 
 INSTALL = "Run `npm install -g @openai/codex`, then `codex login`."
@@ -55,7 +66,7 @@ class CodexAgent:
             if host.shell.sandbox and request.tools != "none":
                 home.write("rules/default.rules", f'prefix_rule(pattern=[{_toml(_ALLOWED)}], decision="allow")\n')
             login = LentLogin(self._login, home, host)
-            turn = partial(self._turn, request, host, home, _Session(request, host, home, login, self._options))
+            turn = partial(self._turn, request, host, home, _CodexEvents(request, host, home, login, self._options))
             # Not --output-schema: its strict mode takes no optional key and no free mapping, and replies have both.
             reply = login.take_turn(turn, with_schema(request))
             return login.take_turn(turn, again) if (again := correction(request, reply)) else reply
@@ -78,7 +89,7 @@ class CodexAgent:
             "check_for_update_on_startup": False,
         }
 
-    def _turn(self, request: Request, host: Host, home: Home, session: "_Session", prompt: str) -> str:
+    def _turn(self, request: Request, host: Host, home: ProgramHome, session: "_CodexEvents", prompt: str) -> str:
         turn = session.begin_turn()
         arguments = ["resume", "--last", "-"] if turn > 1 else [f"--image={image}" for image in request.images]
         words = [str(self._program), "exec", "--json", "--skip-git-repo-check", *arguments]
@@ -94,12 +105,12 @@ class CodexAgent:
         return session.said
 
 
-class _Session:
+class _CodexEvents:
     """Reads the events of one call."""
 
-    def __init__(self, request: Request, host: Host, home: Home, login: LentLogin, options: Options) -> None:
+    def __init__(self, request: Request, host: Host, home: ProgramHome, login: LentLogin, options: Options) -> None:
         self._request, self._host, self._home, self._login, self._options = request, host, home, login, options
-        self._tally, self._watchdog = Tally(host), Watchdog(host)
+        self._tally, self._watchdog = UsageTracker(host), Watchdog(host)
         self._rollout: JsonLines | None = None
         self._turns, self._steps = 0, Usage()
         self.said, self.completed = "", False

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import psutil
 
-from ...orchestrator.contract.errors import Halt, InputError
-from ...orchestrator.contract.options import Options
-from ...orchestrator.contract.text import clip
-from ...orchestrator.workspace.sandbox import Access
-from ...orchestrator.workspace.shell import Command, read_log
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.sandbox.sandbox import Access
+from nextleg.orchestrator.sandbox.shell import Command, read_log
+
 from .program import running
 from .program_faults import is_outage
 from .protocol import CallFailed, Host, Reply, Request, Unavailable

@@ -6,10 +6,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ...orchestrator.contract.errors import Halt, InputError
-from ...orchestrator.contract.options import Options
-from ...orchestrator.contract.reading import decode
-from ...orchestrator.contract.text import digest
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.reading import decode
+from nextleg.orchestrator.contract.text import digest
+
 from .protocol import Host, Reply, Request
 from .replies import last_json_object, usage_in
 

@@ -5,14 +5,14 @@ from urllib.parse import parse_qsl, urlsplit
 
 from openai import AsyncOpenAI
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.options import Options
-from ..builtin.agent import BuiltinAgent
-from ..builtin.prices import Tariff
-from ..builtin.provider import Provider, key_from, model_named, url_from
-from ..builtin.wires.chat import ChatWire
-from ..builtin.wires.responses import ResponsesWire
-from ..builtin.wires.wire import Wire
+from nextleg.agents.builtin.adapters.base import Adapter
+from nextleg.agents.builtin.adapters.chat import ChatAdapter
+from nextleg.agents.builtin.adapters.responses import ResponsesAdapter
+from nextleg.agents.builtin.agent import BuiltinAgent
+from nextleg.agents.builtin.prices import Pricing
+from nextleg.agents.builtin.provider import Provider, key_from, model_named, url_from
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.options import Options
 
 _HOSTED = "https://api.openai.com/v1"
 
@@ -27,5 +27,7 @@ class OpenAIAgent(BuiltinAgent):
         url, _, query = url.partition("?")  # Such as Azure's api-version. The SDK would append its path to it.
         parameters = dict(parse_qsl(query))
         connect = partial(AsyncOpenAI, api_key=key or "none", base_url=url, default_query=parameters, max_retries=0)
-        wires: list[Wire] = [ResponsesWire()] if hosted else [ChatWire(), ResponsesWire()]
-        super().__init__(Provider("openai", model, url, connect, wires, Tariff("openai", model, url, options)), options)
+        wires: list[Adapter] = [ResponsesAdapter()] if hosted else [ChatAdapter(), ResponsesAdapter()]
+        super().__init__(
+            Provider("openai", model, url, connect, wires, Pricing("openai", model, url, options)), options
+        )

@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.budget import Budget, Usage
-from ...orchestrator.contract.errors import Halt, InputError
-from ...orchestrator.contract.options import Options
-from ...orchestrator.workspace.shell import Command
+from nextleg.orchestrator.contract.budget import Budget, Usage
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.sandbox.shell import Command
+
 from .protocol import CallFailed, Host, Reply, Request
 from .replies import reply_in
 
@@ -46,12 +47,12 @@ def correction(request: Request, reply: Reply) -> str | None:
 
 def at_list_price(usage: Usage, vendor: str, model: str, options: Options) -> Usage:
     """For a program that names no price, or not yet. Its model is the program's choice, so none is refused."""
-    from ..builtin.prices import Tariff
+    from nextleg.agents.builtin.prices import Pricing
 
-    return Tariff(vendor, model, None, options.but(budget=Budget())).priced(usage, cache_writes=0) if model else usage
+    return Pricing(vendor, model, None, options.but(budget=Budget())).priced(usage, cache_writes=0) if model else usage
 
 
-class Tally:
+class UsageTracker:
     """Turns a program's running totals into spending, so that each token counts once and at once."""
 
     def __init__(self, host: Host) -> None:

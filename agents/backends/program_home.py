@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.errors import Halt
-from ...orchestrator.contract.options import Options
-from ...orchestrator.workspace.checkout import remove
-from ...orchestrator.workspace.sandbox import Access
-from ...orchestrator.workspace.shell import read_log
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.git.checkout import remove
+from nextleg.orchestrator.sandbox.sandbox import Access
+from nextleg.orchestrator.sandbox.shell import read_log
+
 from .login_renewal import start_renewal
 from .logins import Login, Tokens, read_json, write_json
 from .protocol import Host, Reply, Request, Unavailable
@@ -31,7 +32,7 @@ _GO_ON = "Your login expired, and has been renewed. Go on with the task."
 
 
 @dataclass(frozen=True)
-class Home:
+class ProgramHome:
     folder: Path
 
     def write(self, name: str, text: str) -> Path:
@@ -53,12 +54,12 @@ class Home:
 
 
 @contextmanager
-def private_home(request: Request) -> Iterator[Home]:
+def private_home(request: Request) -> Iterator[ProgramHome]:
     folder = request.folder.resolve() / "home"
     remove(folder)
     folder.mkdir(mode=0o700)
     try:
-        yield Home(folder)
+        yield ProgramHome(folder)
     finally:
         remove(folder)
 
@@ -69,7 +70,7 @@ class LentLogin:
     The refresh token stays outside. It works once, so a call that spent it and was then ended would log the user out.
     """
 
-    def __init__(self, login: Login | None, home: Home, host: Host) -> None:
+    def __init__(self, login: Login | None, home: ProgramHome, host: Host) -> None:
         self._login, self._host, self._folder = login, host, home.folder
         self._log = home.folder.with_name("login-renewal.txt")
         self._tokens, self._content = Tokens(), dict[str, Any]()

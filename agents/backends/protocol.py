@@ -7,9 +7,9 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
-from ...orchestrator.contract.budget import Usage
-from ...orchestrator.ledger.meter import Meter
-from ...orchestrator.workspace.shell import Shell
+from nextleg.orchestrator.contract.budget import Usage
+from nextleg.orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.sandbox.shell import Shell
 
 Tools = Literal["none", "inspect", "edit"]
 """`inspect` reads and runs things in a disposable copy. `edit` also changes files that count."""

@@ -8,9 +8,10 @@ from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.options import Options
-from ...orchestrator.workspace.home import expand_home
+from nextleg.orchestrator.config.home import expand_home
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.options import Options
+
 from .protocol import Agent
 
 ENTRY_POINT_GROUP = "nextleg.backends"
@@ -40,7 +41,7 @@ def load_agent(spec: str, options: Options) -> Agent:
         raise InputError(f"Unknown agent {spec!r}. Start it with one of: {known}. Example: anthropic:MODEL")
     agent: Agent = backend(argument, options)
     if scheme in _PROGRAMS:
-        from ..tools.gateway import WithTools
+        from nextleg.agents.tools.gateway import WithTools
 
         return WithTools(agent, options)
     return agent

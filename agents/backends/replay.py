@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
-from ...orchestrator.contract.errors import Halt
-from ...orchestrator.contract.options import Options
-from ...orchestrator.workspace.checkout import remove
-from ..recording import RecordedFile, read_recording
+from nextleg.agents.recording import RecordedFile, read_recording
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.git.checkout import remove
+
 from .protocol import Host, Reply, Request
 
 

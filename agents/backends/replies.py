@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...orchestrator.contract.budget import Usage
+from nextleg.orchestrator.contract.budget import Usage
+
 from .protocol import CallFailed, Reply
 
 _OBJECT_START = re.compile(r'\{\s*["}]')

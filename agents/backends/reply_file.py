@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ...orchestrator.contract.budget import Usage
-from ...orchestrator.workspace.shell import read_log
+from nextleg.orchestrator.contract.budget import Usage
+from nextleg.orchestrator.sandbox.shell import read_log
+
 from .program import mask_file
 from .protocol import CallFailed, Host, Reply, Request
 from .replies import reply_in, usage_in

@@ -6,22 +6,23 @@ from dataclasses import dataclass
 
 from langchain_core.tools import BaseTool
 
-from ...orchestrator.contract.options import Options
-from ...orchestrator.contract.text import digest
-from ...prompts import render_prompt
-from ..backends.protocol import Host, Reply, Request
-from ..outages import Outages
-from ..tools.background import Background
-from ..tools.browser import Browser, can_browse
-from ..tools.files import Files
-from ..tools.mcp import mcp_tools, need_mcp
-from ..tools.terminal import Terminal
-from ..tools.todo import TodoList
-from ..tools.toolbox import Toolbox, described, tools_from
-from .loop import REPLY, Loop
-from .provider import Exchange, Provider
-from .status_bar import Bar
-from .wires.wire import Offer
+from nextleg.agents.backends.protocol import Host, Reply, Request
+from nextleg.agents.outages import Outages
+from nextleg.agents.tools.background import Background
+from nextleg.agents.tools.browser import Browser, can_browse
+from nextleg.agents.tools.files import FileTools
+from nextleg.agents.tools.mcp import mcp_tools, need_mcp
+from nextleg.agents.tools.terminal import Terminal
+from nextleg.agents.tools.todo import TodoList
+from nextleg.agents.tools.toolbox import Toolbox, described, tools_from
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.prompts import render_prompt
+
+from .adapters.base import RequestPrefix
+from .loop import REPLY, AgentLoop
+from .provider import Provider, ProviderSession
+from .status_bar import StatusBarWriter
 
 
 @dataclass
@@ -40,22 +41,24 @@ class BuiltinAgent:
             background = stack.enter_context(Background(host.meter.watch))
             todo, tools = TodoList(), []
             if request.tools != "none":
-                tools = self._own_tools(request, terminal, Files(terminal, mask, request.skills), todo)
+                tools = self._own_tools(request, terminal, FileTools(terminal, mask, request.skills), todo)
                 tools += mcp_tools(host, self.options, request.folder, background, stack)
             toolbox = Toolbox(tools, outputs, mask, detailed_errors=parts.errors)
             reply = described(REPLY, "End your work with your reply. Call it alone.", request.schema)
-            offer = Offer(
+            offer = RequestPrefix(
                 tools=[*toolbox.described(), reply] if tools else [],
                 schema=None if tools else reply["parameters"],
                 cache_key=digest(request.folder),
             )
             variables = {"tools": request.tools, "todo": parts.todo, "schema": json.dumps(reply["parameters"])}
-            bar = Bar(parts, host.meter, self.provider.tariff.known, todo, toolbox, terminal)
+            bar = StatusBarWriter(parts, host.meter, self.provider.tariff.known, todo, toolbox, terminal)
             outages = Outages(host.meter, self.provider.spec, self.options.outage_minutes)
-            exchange = Exchange(self.provider, offer, host, background, outages)
-            return Loop(request, host, self.provider, exchange, toolbox, bar).run(render_prompt("builtin", variables))
+            exchange = ProviderSession(self.provider, offer, host, background, outages)
+            return AgentLoop(request, host, self.provider, exchange, toolbox, bar).run(
+                render_prompt("builtin", variables)
+            )
 
-    def _own_tools(self, request: Request, terminal: Terminal, files: Files, todo: TodoList) -> list[BaseTool]:
+    def _own_tools(self, request: Request, terminal: Terminal, files: FileTools, todo: TodoList) -> list[BaseTool]:
         tools = tools_from(terminal.shell, files.read, files.search)
         if request.tools == "edit":
             tools += tools_from(files.edit, files.write)

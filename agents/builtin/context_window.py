@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from .adapters.base import RequestPrefix
 from .history import size_of
-from .wires.wire import Offer
 
 _SMALLEST_WINDOW = 1024
 """A server that reports less input than this for a long request is not counting in earnest."""
@@ -16,7 +16,7 @@ _SMALLEST_WINDOW = 1024
 class TruncationDetector:
     """Holds the input tokens that a server reports against what it was sent. A word takes at least one token."""
 
-    def __init__(self, offer: Offer) -> None:
+    def __init__(self, offer: RequestPrefix) -> None:
         self._tools_size = len(json.dumps(offer.tools)) // 4
         self._previous = 0
 

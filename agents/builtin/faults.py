@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from ...orchestrator.contract.text import one_line
+from nextleg.orchestrator.contract.text import one_line
 
 Kind = Literal["credit", "key", "overflow", "model", "endpoint", "rate", "rejected", "outage", "unreachable"]
 
@@ -37,7 +37,7 @@ _LONGEST_WAIT = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
-class Fault:
+class ProviderFault:
     kind: Kind
     text: str
     seconds: float | None = None
@@ -51,21 +51,21 @@ class Fault:
         )
 
 
-def fault_from(error: Exception) -> Fault:
+def fault_from(error: Exception) -> ProviderFault:
     """From what an SDK raised."""
     response, body = getattr(error, "response", None), getattr(error, "body", None)
     if response is None and body is None:
         cause = f" ({error.__cause__})" if str(error.__cause__ or "") else ""
         text = one_line(f"{type(error).__name__}: {error}{cause}", 400)
         if type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout"):
-            return Fault("unreachable", text)
-        return Fault("rejected" if isinstance(error, TypeError | ValueError) else "outage", text)
+            return ProviderFault("unreachable", text)
+        return ProviderFault("rejected" if isinstance(error, TypeError | ValueError) else "outage", text)
     if response is None:
         return fault_in(body)
     return fault_in(body or str(error), response.status_code, response.headers)
 
 
-def fault_in(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Fault:
+def fault_in(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> ProviderFault:
     """From an error's body. In mid-stream the status is 200, and only the words tell."""
     body = body.get("error") or body if isinstance(body, dict) else body
     error = body if isinstance(body, dict) else {"message": body}
@@ -76,7 +76,7 @@ def fault_in(body: Any, status: int = 200, headers: Mapping[str, str] | None = N
     kinds = (kind for kind, statuses, pattern in _KINDS if status in statuses or re.search(pattern, words, re.I))
     text = one_line(message if status == 200 else f"HTTP {status}: {message}", 400)
     seconds = _asked_wait(headers or {}, message)
-    return Fault(next(kinds, "rejected"), text, seconds if seconds and 0 < seconds < _LONGEST_WAIT else None)
+    return ProviderFault(next(kinds, "rejected"), text, seconds if seconds and 0 < seconds < _LONGEST_WAIT else None)
 
 
 def _asked_wait(headers: Mapping[str, str], message: str) -> float | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from ..tools.outcome import Image
+from nextleg.agents.tools.outcome import Image
 
 ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}
 

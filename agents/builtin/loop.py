@@ -5,18 +5,19 @@ from collections import deque
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
 
-from ...orchestrator.contract.errors import Halt
-from ...orchestrator.contract.text import clip, one_line
-from ...orchestrator.ledger.activity import Notice
-from ...prompts import render_prompt
-from ..backends.protocol import CallFailed, Host, Reply, Request
-from ..tools.outcome import Outcome, image_from
-from ..tools.toolbox import Toolbox
+from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
+from nextleg.agents.tools.outcome import ToolResult, image_from
+from nextleg.agents.tools.toolbox import Toolbox
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.text import clip, one_line
+from nextleg.orchestrator.ledger.activity import Notice
+from nextleg.orchestrator.prompts import render_prompt
+
+from .adapters.base import ModelResponse, ToolCall
 from .history import History, content, size_of
-from .provider import Exchange, Provider
+from .provider import Provider, ProviderSession
 from .repeats import Repeats, Stuck
-from .status_bar import Bar
-from .wires.wire import Answer, AskedCall
+from .status_bar import StatusBarWriter
 
 REPLY = "reply"
 SECOND_CHANCES = 2
@@ -36,9 +37,15 @@ _HAND_OFF = (
 )
 
 
-class Loop:
+class AgentLoop:
     def __init__(
-        self, request: Request, host: Host, provider: Provider, exchange: Exchange, toolbox: Toolbox, bar: Bar
+        self,
+        request: Request,
+        host: Host,
+        provider: Provider,
+        exchange: ProviderSession,
+        toolbox: Toolbox,
+        bar: StatusBarWriter,
     ) -> None:
         self._request, self._host, self._exchange, self._toolbox, self._bar = request, host, exchange, toolbox, bar
         self._provider, self._room = provider, provider.tariff.context_tokens
@@ -81,7 +88,7 @@ class Loop:
     def _tell(self, text: str) -> None:
         self._history.add(HumanMessage(self._bar.stamped(text)))
 
-    def _ask(self) -> Answer:
+    def _ask(self) -> ModelResponse:
         answer = self._exchange.ask(self._history.messages)
         if answer.window:
             self._shrink_to(answer.window)
@@ -110,7 +117,7 @@ class Loop:
             self._host.meter.ledger.add(Notice(text=text))
         self._room = min(self._room, window)
 
-    def _act_on(self, answer: Answer) -> Reply | None:
+    def _act_on(self, answer: ModelResponse) -> Reply | None:
         self._cut_off = 0 if answer.stop == "finished" else self._cut_off + 1
         if self._cut_off > SECOND_CHANCES:
             raise Stuck(f"the model left {self._cut_off} answers in a row unfinished")
@@ -137,15 +144,15 @@ class Loop:
             return f"Your answer was not accepted: {failure}. When your work is done, give the whole reply {how}."
         return None
 
-    def _run_tools(self, calls: list[AskedCall]) -> Reply | None:
+    def _run_tools(self, calls: list[ToolCall]) -> Reply | None:
         outcomes = []
         for call in calls:
             if call.name != REPLY:
                 outcomes.append(self._run_tool(call))
             elif any(other.name not in (REPLY, "todo") for other in calls):
-                outcomes.append(Outcome("Not accepted: read the other results first, then reply.", failed=True))
+                outcomes.append(ToolResult("Not accepted: read the other results first, then reply.", failed=True))
             elif complaint := self._complaint_about(reply := call.parsed() or call.arguments or {}):
-                outcomes.append(Outcome(complaint, failed=True))
+                outcomes.append(ToolResult(complaint, failed=True))
             else:
                 return reply
         warning = self._repeats.warning(calls, outcomes)
@@ -160,7 +167,7 @@ class Loop:
         self._size += size_of(results)
         return None
 
-    def _run_tool(self, call: AskedCall) -> Outcome:
+    def _run_tool(self, call: ToolCall) -> ToolResult:
         self._host.meter.watch()
         arguments = call.parsed()
         subject = next((value for value in (arguments or {}).values() if isinstance(value, str)), "")
@@ -177,7 +184,7 @@ class Loop:
         self._notes = clip(written, 8000) or self._notes
         self._go_on_afresh(failed=not (written and worthwhile))
 
-    def _recover(self, overflow: Answer) -> None:
+    def _recover(self, overflow: ModelResponse) -> None:
         """The window is smaller than was thought, and it is too late to ask for a handoff."""
         if not self._latest:
             complaint = f"its prompt does not fit the model's context window ({one_line(overflow.text)})"

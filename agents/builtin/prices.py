@@ -5,9 +5,9 @@ from contextlib import suppress
 import genai_prices
 from genai_prices.types import PriceCalculation
 
-from ...orchestrator.contract.budget import Usage
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.budget import Usage
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.options import Options
 
 _CACHE_WRITE_PREMIUM = 0.25
 _UNKNOWN_WINDOW = 128_000
@@ -15,7 +15,7 @@ _LARGEST_CONTEXT = 200_000
 """Beyond this, each step is slow and dear, and a handoff serves better than a larger window."""
 
 
-class Tariff:
+class Pricing:
     def __init__(self, vendor: str, model: str, base_url: str | None, options: Options) -> None:
         self._vendor, self._model, self._base_url = vendor, model, base_url
         self._own = options.prices.get(f"{vendor}:{model}") or options.prices.get(model)

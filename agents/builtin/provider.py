@@ -12,16 +12,17 @@ from urllib.parse import urlsplit
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from ...orchestrator.contract.budget import Usage
-from ...orchestrator.contract.errors import Halt, InputError
-from ..backends.protocol import CallFailed, Host, Unavailable
-from ..outages import Outages
-from ..tools.background import Background
+from nextleg.agents.backends.protocol import CallFailed, Host, Unavailable
+from nextleg.agents.outages import Outages
+from nextleg.agents.tools.background import Background
+from nextleg.orchestrator.contract.budget import Usage
+from nextleg.orchestrator.contract.errors import Halt, InputError
+
+from .adapters.base import Adapter, Json, ModelResponse, RequestPrefix
 from .context_window import TruncationDetector
-from .faults import Fault, fault_from, fault_in
+from .faults import ProviderFault, fault_from, fault_in
 from .history import images_in, size_of
-from .prices import Tariff
-from .wires.wire import Answer, Json, Offer, Wire
+from .prices import Pricing
 
 _SCHEMA_PARAMETERS = ("output_config", "response_format", "text")
 _BLOCKS = {
@@ -39,31 +40,33 @@ class Provider:
     url: str
     connect: Callable[[], Any]
     """Makes the SDK's asynchronous client, with its own retries switched off."""
-    wires: Sequence[Wire]
+    wires: Sequence[Adapter]
     """In the order in which they are tried. Those that the server has refused are dropped."""
-    tariff: Tariff
+    tariff: Pricing
 
     @property
     def spec(self) -> str:
         return f"{self.vendor}:{self.model}"
 
 
-class Exchange:
+class ProviderSession:
     """The requests of one call."""
 
-    def __init__(self, provider: Provider, offer: Offer, host: Host, background: Background, outages: Outages) -> None:
+    def __init__(
+        self, provider: Provider, offer: RequestPrefix, host: Host, background: Background, outages: Outages
+    ) -> None:
         self._provider, self._offer, self._host, self._background = provider, offer, host, background
         self._outages, self._truncation = outages, TruncationDetector(offer)
         self._wires = provider.wires
         self._extras = self._wires[0].extras(offer)
         self._client = background.own(provider.connect())
 
-    def ask(self, messages: list[BaseMessage]) -> Answer:
+    def ask(self, messages: list[BaseMessage]) -> ModelResponse:
         """Get the model's next answer. Limits and outages are waited for here, so that the history is kept."""
         spec, limited = self._provider.spec, 0
-        while isinstance(result := self._try(messages), Fault):
+        while isinstance(result := self._try(messages), ProviderFault):
             if result.kind == "overflow":
-                return Answer(stop="overflow", text=result.text)
+                return ModelResponse(stop="overflow", text=result.text)
             if result.asks_for_another_api and len(self._wires) > 1:
                 self._wires = self._wires[1:]
                 self._extras = self._wires[0].extras(self._offer)
@@ -83,7 +86,7 @@ class Exchange:
         self._wires = self._wires[:1]  # The history is now in this wire's format.
         return result
 
-    def _try(self, messages: Sequence[BaseMessage]) -> Answer | Fault:
+    def _try(self, messages: Sequence[BaseMessage]) -> ModelResponse | ProviderFault:
         self._host.meter.before_call()
         wire, fault = self._wires[0], None
         body = {"model": self._provider.model, **self._extras, **wire.body(messages, self._offer)}
@@ -102,15 +105,15 @@ class Exchange:
             return fault or fault_in(answer.error)
         if not answer.stop:
             return (
-                Fault("outage", "the response broke off")
+                ProviderFault("outage", "the response broke off")
                 if events
-                else Fault("unreachable", "the response holds no answer")
+                else ProviderFault("unreachable", "the response holds no answer")
             )
         if window := self._truncation.window(messages, counted):
-            return Answer(stop="overflow", text=f"the server read only {counted:,} tokens of it", window=window)
+            return ModelResponse(stop="overflow", text=f"the server read only {counted:,} tokens of it", window=window)
         return answer
 
-    def _account(self, answer: Answer, messages: Sequence[BaseMessage]) -> None:
+    def _account(self, answer: ModelResponse, messages: Sequence[BaseMessage]) -> None:
         if not answer.usage.tokens and (answer.text or answer.calls):
             # A server that reports no usage must not switch the budget off.
             said = AIMessage(answer.text + "".join(call.arguments for call in answer.calls))
@@ -128,7 +131,7 @@ class Exchange:
         return False
 
 
-async def _collect(wire: Wire, client: Any, body: Json, events: list[Json]) -> None:
+async def _collect(wire: Adapter, client: Any, body: Json, events: list[Json]) -> None:
     async with await wire.send(client, body) as stream:
         if "event-stream" not in stream.response.headers.get("content-type", ""):
             with suppress(ValueError):
@@ -138,13 +141,13 @@ async def _collect(wire: Wire, client: Any, body: Json, events: list[Json]) -> N
             events.append(event.to_dict(warnings=False))
 
 
-def _read(wire: Wire, events: Sequence[Json]) -> Answer:
+def _read(wire: Adapter, events: Sequence[Json]) -> ModelResponse:
     try:
         if events and events[0].get("error") and "output" not in events[0]:
-            return Answer(error=events[0])
+            return ModelResponse(error=events[0])
         return wire.read(events)
     except (LookupError, TypeError, AttributeError, ValueError) as error:
-        return Answer(error=f"the response is not in the expected format: {error!r}")
+        return ModelResponse(error=f"the response is not in the expected format: {error!r}")
 
 
 def _drop_images(messages: list[BaseMessage], complaint: str) -> bool:

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ...orchestrator.contract.gist import Gist, gist_of
-from ...orchestrator.contract.text import digest, one_line
-from ...orchestrator.contract.trend import Figures, any_improves
-from ..tools.outcome import Outcome
-from .wires.wire import AskedCall
+from nextleg.agents.tools.outcome import ToolResult
+from nextleg.orchestrator.contract.text import digest, one_line
+from nextleg.orchestrator.progress.fingerprint import Fingerprint, gist_of
+from nextleg.orchestrator.progress.trend import Figures, any_improves
+
+from .adapters.base import ToolCall
 
 SAME_RESULT = 4
 """Times that one step may give one result, with no new step in between."""
@@ -52,7 +53,7 @@ class Repeats:
         self._known_failures: set[str] = set()
         self._verdict = ""
 
-    def warning(self, calls: Sequence[AskedCall], outcomes: Sequence[Outcome]) -> str:
+    def warning(self, calls: Sequence[ToolCall], outcomes: Sequence[ToolResult]) -> str:
         """Take note of a step. Returns what to tell a model that has one more chance."""
         step = digest([(call.name, call.parsed()) for call in calls])
         result = digest(step, [_DURATION.sub("", outcome.text) for outcome in outcomes])
@@ -78,7 +79,7 @@ class Repeats:
         if self._verdict:
             raise Stuck(self._verdict)
 
-    def _note(self, call: AskedCall, outcome: Outcome) -> _Failure | None:
+    def _note(self, call: ToolCall, outcome: ToolResult) -> _Failure | None:
         """Count the call's failure, if it has one. A command or tool that works, or fails anew, clears its others."""
         source = _command(call) or call.name
         text, gist = _failure_of(call, outcome) or ("", None)
@@ -102,11 +103,11 @@ class Repeats:
         return failure
 
 
-def _command(call: AskedCall) -> str:
+def _command(call: ToolCall) -> str:
     return str((call.parsed() or {}).get("command", "")) if call.name == "shell" else ""
 
 
-def _failure_of(call: AskedCall, outcome: Outcome) -> tuple[str, Gist] | None:
+def _failure_of(call: ToolCall, outcome: ToolResult) -> tuple[str, Fingerprint] | None:
     if outcome.failed:
         # A tool that is down names what it was asked for, which does not make its error a new one.
         asked = set(_WORD.findall(str(call.parsed())))
@@ -118,7 +119,7 @@ def _failure_of(call: AskedCall, outcome: Outcome) -> tuple[str, Gist] | None:
     if outcome.exit_code == 0 and not (_HIDES_EXIT_CODE.search(command) and _SAYS_IT_FAILED.search(output)):
         return None
     # Searches that find nothing all print the same, so a silent failure is known by its command.
-    return (output, gist_of(output)) if output else (command, Gist(frozenset([command]), {}))
+    return (output, gist_of(output)) if output else (command, Fingerprint(frozenset([command]), {}))
 
 
 def _without_noise(error: str) -> str:

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from ...orchestrator.contract.options import StatusBar
-from ...orchestrator.ledger.meter import Meter
-from ..tools.terminal import Terminal
-from ..tools.todo import TodoList
-from ..tools.toolbox import Toolbox
+from nextleg.agents.tools.terminal import Terminal
+from nextleg.agents.tools.todo import TodoList
+from nextleg.agents.tools.toolbox import Toolbox
+from nextleg.orchestrator.contract.options import StatusBar
+from nextleg.orchestrator.ledger.meter import Meter
 
 _LOW = 0.1
 
 
 @dataclass(frozen=True)
-class Bar:
+class StatusBarWriter:
     parts: StatusBar
     meter: Meter
     priced: bool

@@ -10,9 +10,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ...orchestrator.contract.text import clip
-from ..backends.replies import last_json_object
-from .outcome import Image, Outcome, ToolError
+from nextleg.agents.backends.replies import last_json_object
+from nextleg.orchestrator.contract.text import clip
+
+from .outcome import Image, ToolError, ToolResult
 from .terminal import HERE, Terminal
 
 _PROGRAMS = (
@@ -24,7 +25,7 @@ _PROGRAMS = (
 )
 
 
-class Step(BaseModel):
+class BrowserStep(BaseModel):
     """`on` is a Playwright selector, such as #name or text=Save. `text` is what to fill, press, select or evaluate."""
 
     do: Literal["click", "fill", "press", "select", "wait", "evaluate"]
@@ -40,7 +41,7 @@ def can_browse() -> bool:
 class Browser:
     terminal: Terminal
 
-    def browser(self, url: str, steps: tuple[Step, ...] = (), width: int = 1280) -> Outcome:
+    def browser(self, url: str, steps: tuple[BrowserStep, ...] = (), width: int = 1280) -> ToolResult:
         """Open a page in a fresh browser, take steps in it, and get its content, its console and a screenshot.
 
         Args:
@@ -57,4 +58,4 @@ class Browser:
             fault = clip(result.get("error") or ran.cut_off or ran.output, 1500)
             hint = "See with `curl` that the server is up." if "net::" in fault else "Chromium may not be installed."
             raise ToolError(fault, hint)
-        return Outcome(result["text"], images=[Image("image/png", result["screenshot"])])
+        return ToolResult(result["text"], images=[Image("image/png", result["screenshot"])])

@@ -12,7 +12,7 @@ from .outcome import ToolError
 
 
 @dataclass(frozen=True)
-class Place:
+class ConfinedFiles:
     root: Path
     relative: Path
     """Holds no link and no `..`."""
@@ -36,10 +36,10 @@ class Place:
         return os.fdopen(file, "wb") if write else os.fdopen(file, "rb")
 
 
-def locate(path: Path, roots: Sequence[Path]) -> Place:
+def locate(path: Path, roots: Sequence[Path]) -> ConfinedFiles:
     real = Path(os.path.realpath(path))
     for root in roots:
         if real.is_relative_to(root):
-            return Place(root, real.relative_to(root))
+            return ConfinedFiles(root, real.relative_to(root))
     hint = f"This tool reaches only {roots[0]}. For /tmp, or what the goal lends by `read`, use the shell."
     raise ToolError(f"{path} is outside the repository, or leads out of it", hint)

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ...orchestrator.contract.text import plural
-from .confined import Place, locate
-from .outcome import IMAGE_BYTES, Outcome, ToolError, image_from, image_type
+from nextleg.orchestrator.contract.text import plural
+
+from .confined import ConfinedFiles, locate
+from .outcome import IMAGE_BYTES, ToolError, ToolResult, image_from, image_type
 from .terminal import Terminal
 from .toolbox import SHOWN_CHARACTERS
 
@@ -21,12 +22,12 @@ _MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 @dataclass(frozen=True)
-class Files:
+class FileTools:
     terminal: Terminal
     mask: Callable[[str], str]
     skills: Sequence[Path] = ()
 
-    def read(self, path: str, start: int = 1, lines: int = 500) -> Outcome:
+    def read(self, path: str, start: int = 1, lines: int = 500) -> ToolResult:
         """Show a text file with line numbers, or an image. Paths start from the shell's directory.
 
         Args:
@@ -38,7 +39,7 @@ class Files:
         if image_type(data):
             if not (image := image_from(data)):
                 raise ToolError(f"{path} is over {IMAGE_BYTES:,} bytes", "Make a smaller copy, and read that.")
-            return Outcome(f"The image {path}", images=[image])
+            return ToolResult(f"The image {path}", images=[image])
         every = _lines(self.mask(_decoded(data, path)[0]).removeprefix("\ufeff"))
         if start > max(len(every), 1):
             raise ToolError(f"{path} has only {plural(len(every), 'line')}", "Give a smaller `start`.")
@@ -46,9 +47,9 @@ class Files:
         shown = _numbered(every[first - 1 : first - 1 + max(lines, 1)], first)
         following = first + len(shown)
         more = [f"[{len(every):,} lines in all. Go on with start={following}.]"] if following <= len(every) else []
-        return Outcome("\n".join(shown + more) or "(empty file)")
+        return ToolResult("\n".join(shown + more) or "(empty file)")
 
-    def search(self, pattern: str, path: str = ".", glob: str = "") -> Outcome:
+    def search(self, pattern: str, path: str = ".", glob: str = "") -> ToolResult:
         """Find lines that match a regular expression. Leaves out ignored and binary files.
 
         Args:
@@ -70,9 +71,9 @@ class Files:
                 break
         if ran.code not in (0, 1):
             raise ToolError(ran.cut_off or ran.output.strip(), "Escape ( [ { with a backslash, or narrow the search.")
-        return Outcome("\n".join(_short(line, 300) for line in _lines(self.mask(ran.output))) or "No line matches.")
+        return ToolResult("\n".join(_short(line, 300) for line in _lines(self.mask(ran.output))) or "No line matches.")
 
-    def edit(self, path: str, old: str, new: str, every: bool = False) -> Outcome:
+    def edit(self, path: str, old: str, new: str, every: bool = False) -> ToolResult:
         """Replace exact text in a file.
 
         Args:
@@ -94,9 +95,9 @@ class Files:
             hint = f"It starts at lines {', '.join(map(str, starts))}. Quote more around one of them, or set `every`."
             raise ToolError(f"`old` occurs {text.count(old)} times in {place.relative}", hint)
         _save(place, text.replace(old, new).encode(encoding, "surrogateescape"))
-        return Outcome(f"Changed {place.relative} in {plural(text.count(old), 'place')}, from line {starts[0]}.")
+        return ToolResult(f"Changed {place.relative} in {plural(text.count(old), 'place')}, from line {starts[0]}.")
 
-    def write(self, path: str, content: str) -> Outcome:
+    def write(self, path: str, content: str) -> ToolResult:
         """Create a file and its folders, or replace it whole.
 
         Args:
@@ -105,13 +106,13 @@ class Files:
         """
         place = self._place(path, write=True)
         _save(place, content.encode())
-        return Outcome(f"Wrote {place.relative}: {plural(len(_lines(content)), 'line')}.")
+        return ToolResult(f"Wrote {place.relative}: {plural(len(_lines(content)), 'line')}.")
 
-    def _place(self, path: str, *, write: bool = False) -> Place:
+    def _place(self, path: str, *, write: bool = False) -> ConfinedFiles:
         roots = [self.terminal.root] if write else [self.terminal.root, self.terminal.outputs, *self.skills]
         return locate(self.terminal.directory / path, roots)
 
-    def _load(self, place: Place) -> bytes:
+    def _load(self, place: ConfinedFiles) -> bytes:
         try:
             with place.open() as file:
                 data = file.read(_LARGEST_FILE + 1)
@@ -121,7 +122,7 @@ class Files:
             raise ToolError(f"{place.relative} is too large", "Use `search`, or `head` and `sed` in the shell.")
         return data
 
-    def _missing(self, place: Place) -> ToolError:
+    def _missing(self, place: ConfinedFiles) -> ToolError:
         listed = self.terminal.run("git ls-files -zco --exclude-standard", 20, self.terminal.root)
         known = listed.output.split("\0") if listed.code == 0 else []
         alike = [name for name in known if name.rpartition("/")[2] == place.relative.name][:3]
@@ -131,7 +132,7 @@ class Files:
         return ToolError(f"{place.relative} does not exist", hint)
 
 
-def _save(place: Place, data: bytes) -> None:
+def _save(place: ConfinedFiles, data: bytes) -> None:
     with place.open(write=True) as file:
         file.write(data)
 

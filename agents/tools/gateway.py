@@ -19,11 +19,12 @@ from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from typing import Any
 
-from ...orchestrator.contract.errors import Halt
-from ...orchestrator.contract.options import Options
-from ...orchestrator.contract.text import digest
-from ...prompts import render_prompt
-from ..backends.protocol import Agent, Host, Reply, Request
+from nextleg.agents.backends.protocol import Agent, Host, Reply, Request
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.prompts import render_prompt
+
 from .background import Background
 from .browser import Browser, can_browse
 from .mcp import mcp_tools, need_mcp

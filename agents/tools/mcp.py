@@ -15,18 +15,19 @@ import psutil
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import ValidationError
 
-from ...orchestrator.contract.errors import Halt, missing_extra
-from ...orchestrator.contract.options import Options
-from ...orchestrator.contract.secrets import is_secret
-from ...orchestrator.contract.text import one_line
-from ...orchestrator.ledger.activity import Started
-from ...orchestrator.workspace.home import expand_home
-from ...orchestrator.workspace.sandbox import Access
-from ...orchestrator.workspace.shell import Command, read_log
-from ..backends.protocol import Host
+from nextleg.agents.backends.protocol import Host
+from nextleg.orchestrator.config.home import expand_home
+from nextleg.orchestrator.contract.errors import Halt, missing_extra
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.secrets import is_secret
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import Started
+from nextleg.orchestrator.sandbox.sandbox import Access
+from nextleg.orchestrator.sandbox.shell import Command, read_log
+
 from .background import Background
-from .mcp_files import Server, mcp_servers
-from .outcome import Image, Outcome, ToolError
+from .mcp_files import McpServer, mcp_servers
+from .outcome import Image, ToolError, ToolResult
 from .terminal import close_pipes
 
 _START_SECONDS = 120
@@ -60,7 +61,7 @@ def mcp_tools(host: Host, options: Options, folder: Path, background: Background
     return tools
 
 
-def _command(server: Server, origin: Path, log: Path, options: Options) -> Command:
+def _command(server: McpServer, origin: Path, log: Path, options: Options) -> Command:
     """A server has the network and its own keys, so it starts in an empty folder, away from what an agent can write."""
     words, readable = [server.command, *server.args], []
     for position, word in enumerate(words):
@@ -118,7 +119,7 @@ async def _piped(process: psutil.Popen) -> AsyncIterator[Any]:
 
 
 @asynccontextmanager
-async def _remote(server: Server) -> AsyncIterator[Any]:
+async def _remote(server: McpServer) -> AsyncIterator[Any]:
     from httpx2 import AsyncClient
     from mcp.client.sse import sse_client
     from mcp.client.streamable_http import streamable_http_client
@@ -162,20 +163,22 @@ def _connect(transport: AbstractAsyncContextManager[Any], background: Background
     return client, offered
 
 
-def _as_tool(server: str, tool: Any, call: Callable[..., Outcome]) -> BaseTool:
+def _as_tool(server: str, tool: Any, call: Callable[..., ToolResult]) -> BaseTool:
     name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server}__{tool.name}")[-64:]
     return StructuredTool(
         name=name, description=tool.description or tool.name, args_schema=tool.input_schema, func=call
     )
 
 
-def _call(client: Any, name: str, background: Background, /, **arguments: Any) -> Outcome:
+def _call(client: Any, name: str, background: Background, /, **arguments: Any) -> ToolResult:
     result = background.wait(partial(client.call_tool, name, arguments))
     texts = [getattr(getattr(part, "resource", part), "text", None) for part in result.content]
     text = "\n".join(filter(None, texts)) or json.dumps(result.structured_content or "Done.")
     if result.is_error:
         raise ToolError(text, "The server refused it. Compare your arguments with the tool's description.")
-    return Outcome(text, images=[Image(part.mime_type, part.data) for part in result.content if part.type == "image"])
+    return ToolResult(
+        text, images=[Image(part.mime_type, part.data) for part in result.content if part.type == "image"]
+    )
 
 
 def _innermost(error: BaseException) -> BaseException:

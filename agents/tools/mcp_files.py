@@ -8,20 +8,20 @@ from pathlib import Path
 
 from pydantic import AliasChoices, Field, ValidationError
 
-from ...orchestrator.contract.errors import Halt, InputError
-from ...orchestrator.contract.model import Model
-from ...orchestrator.contract.options import Options
-from ...orchestrator.contract.reading import decode, read_bytes
-from ...orchestrator.contract.text import each_text
-from ...orchestrator.ledger.activity import Started
-from ...orchestrator.workspace.git import git_bytes
-from ..backends.replies import describe
+from nextleg.agents.backends.replies import describe
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.reading import decode, read_bytes
+from nextleg.orchestrator.contract.text import each_text
+from nextleg.orchestrator.git.commands import git_bytes
+from nextleg.orchestrator.ledger.activity import Started
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _LARGEST_FILE = 100_000_000  # Claude Code keeps its servers in the file that holds all its state.
 
 
-class Server(Model):
+class McpServer(Model):
     """With the names that Claude Code, Codex and Gemini CLI give these keys."""
 
     command: str = ""
@@ -36,12 +36,12 @@ class Server(Model):
 
 
 class _File(Model):
-    servers: dict[str, Server] = Field(default={}, validation_alias=AliasChoices("mcpServers", "mcp_servers"))
+    servers: dict[str, McpServer] = Field(default={}, validation_alias=AliasChoices("mcpServers", "mcp_servers"))
 
 
-def mcp_servers(options: Options, started: Started | None) -> dict[str, tuple[Server, Path]]:
+def mcp_servers(options: Options, started: Started | None) -> dict[str, tuple[McpServer, Path]]:
     """Each server by name, with the folder that its paths start from. The user's own win over the project's."""
-    servers: dict[str, tuple[Server, Path]] = {}
+    servers: dict[str, tuple[McpServer, Path]] = {}
     if options.mcp and started and started.base:
         repository = Path(started.folder)
         content = git_bytes(repository, "cat-file", "blob", f"{started.base}:.mcp.json", ok=(0, 128))
@@ -51,7 +51,7 @@ def mcp_servers(options: Options, started: Started | None) -> dict[str, tuple[Se
     return servers
 
 
-def _servers_in(file: Path, content: bytes | None, remedy: str) -> dict[str, tuple[Server, Path]]:
+def _servers_in(file: Path, content: bytes | None, remedy: str) -> dict[str, tuple[McpServer, Path]]:
     try:
         text = decode(read_bytes(file, _LARGEST_FILE) if content is None else content, "it").strip()
         values = tomllib.loads(text) if file.suffix == ".toml" else json.loads(text or "{}")
@@ -62,11 +62,11 @@ def _servers_in(file: Path, content: bytes | None, remedy: str) -> dict[str, tup
         raise Halt("blocked", f"the MCP servers in {file} cannot be used: {fault}. {remedy}") from None
 
 
-def _with_variables(server: Server) -> Server:
+def _with_variables(server: McpServer) -> McpServer:
     env = {name: f"${{{name}:-}}" for name in server.env_vars}
     login = {"Authorization": f"Bearer ${{{server.bearer_token_env_var}}}"} if server.bearer_token_env_var else {}
     values = server.but(env=env | server.env, headers=login | server.headers).model_dump()
-    return Server.model_validate(each_text(values, lambda text: _VARIABLE.sub(_value, text)))
+    return McpServer.model_validate(each_text(values, lambda text: _VARIABLE.sub(_value, text)))
 
 
 def _value(found: re.Match[str]) -> str:

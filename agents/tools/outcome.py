@@ -20,7 +20,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ToolResult:
     text: str
     images: Sequence[Image] = ()
     failed: bool = False

@@ -15,9 +15,10 @@ from typing import Self
 
 import psutil
 
-from ...orchestrator.workspace.sandbox import Access
-from ...orchestrator.workspace.shell import OUTPUT_LIMIT, Command, Shell, read_log
-from .outcome import Outcome, ToolError
+from nextleg.orchestrator.sandbox.sandbox import Access
+from nextleg.orchestrator.sandbox.shell import OUTPUT_LIMIT, Command, Shell, read_log
+
+from .outcome import ToolError, ToolResult
 
 HERE = Path(__file__).resolve().parent
 _QUIET = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "TERM": "dumb", "NO_COLOR": "1"}
@@ -37,7 +38,7 @@ _CUT_OFF_HINTS = {
 
 
 @dataclass(frozen=True)
-class Ran:
+class ShellResult:
     code: int
     output: str
     directory: Path
@@ -59,7 +60,7 @@ class Terminal:
         self._driver = None
         self._stack.close()
 
-    def shell(self, command: str, timeout: float = 600) -> Outcome:
+    def shell(self, command: str, timeout: float = 600) -> ToolResult:
         """Run a bash command, with no input. The directory and background jobs last between calls; variables do not.
 
         Args:
@@ -75,14 +76,14 @@ class Terminal:
         ending = f"killed: {ran.cut_off}" if ran.cut_off else f"exit {ran.code}"
         text = f"{output}\n[{ending}, {time.monotonic() - started:.1f} s]".lstrip("\n")
         if ran.cut_off:
-            return Outcome(text, failed=True, error=ending, hint=_CUT_OFF_HINTS.get(ran.cut_off, ""))
+            return ToolResult(text, failed=True, error=ending, hint=_CUT_OFF_HINTS.get(ran.cut_off, ""))
         hints = (hint for pattern, hint in _HINTS.items() if re.search(pattern, output[-2000:]))
         if not ran.code:
-            return Outcome(text, exit_code=0, output=output)
+            return ToolResult(text, exit_code=0, output=output)
         hint = self._shell.explain(output[-2000:]).strip() or next(hints, "")
-        return Outcome(text, error=output, hint=hint, exit_code=ran.code, output=output)
+        return ToolResult(text, error=output, hint=hint, exit_code=ran.code, output=output)
 
-    def run(self, command: str, timeout: float, directory: Path | None = None) -> Ran:
+    def run(self, command: str, timeout: float, directory: Path | None = None) -> ShellResult:
         directory = directory or self.directory
         order = {"command": command, "directory": str(directory), "timeout": timeout, "limit": OUTPUT_LIMIT}
         try:
@@ -91,7 +92,7 @@ class Terminal:
             driver.stdin.flush()
             result = json.loads(self._line(driver, time.monotonic() + timeout + _GRACE_SECONDS))
             output = b64decode(result["output"]).decode(errors="replace")
-            return Ran(result["code"], output, Path(result.get("directory", self.root)), result.get("cut_off"))
+            return ShellResult(result["code"], output, Path(result.get("directory", self.root)), result.get("cut_off"))
         except (OSError, ValueError, LookupError, TypeError) as error:
             self.__exit__()
             said = read_log(self._log, 600).strip() if self._log.exists() else ""

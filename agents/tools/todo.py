@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from ...orchestrator.contract.text import one_line
-from .outcome import Outcome, ToolError
+from nextleg.orchestrator.contract.text import one_line
+
+from .outcome import ToolError, ToolResult
 
 State = Literal["pending", "doing", "done", "dropped"]
 _SHOWN_CLOSED = 5
 
 
 @dataclass
-class Item:
+class TodoItem:
     text: str
     state: State
     since: datetime
@@ -20,7 +21,7 @@ class Item:
 
 class TodoList:
     def __init__(self) -> None:
-        self._items: dict[int, Item] = {}
+        self._items: dict[int, TodoItem] = {}
 
     def todo(
         self,
@@ -28,7 +29,7 @@ class TodoList:
         doing: tuple[int, ...] = (),
         done: tuple[int, ...] = (),
         drop: tuple[int, ...] = (),
-    ) -> Outcome:
+    ) -> ToolResult:
         """Change your list of steps, which the status block shows.
 
         Args:
@@ -41,12 +42,12 @@ class TodoList:
         if unknown := [number for number in (*doing, *done, *drop) if not 1 <= number <= last]:
             raise ToolError(f"no step has the id {unknown[0]}", f"The list has {last} steps. Make new ones with `add`.")
         for text in add:
-            self._items[len(self._items) + 1] = Item(one_line(text, 160), "pending", datetime.now())
+            self._items[len(self._items) + 1] = TodoItem(one_line(text, 160), "pending", datetime.now())
         changes: dict[State, tuple[int, ...]] = {"doing": doing, "done": done, "dropped": drop}
         for state, numbers in changes.items():
             for number in numbers:
-                self._items[number] = Item(self._items[number].text, state, datetime.now())
-        return Outcome("Noted.")
+                self._items[number] = TodoItem(self._items[number].text, state, datetime.now())
+        return ToolResult("Noted.")
 
     def lines(self) -> list[str]:
         closed = [number for number, item in self._items.items() if item.state in ("done", "dropped")]

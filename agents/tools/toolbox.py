@@ -12,14 +12,15 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import ValidationError
 
-from ...orchestrator.contract.text import clip
-from ..backends.replies import describe
-from .outcome import Outcome, ToolError
+from nextleg.agents.backends.replies import describe
+from nextleg.orchestrator.contract.text import clip
+
+from .outcome import ToolError, ToolResult
 
 SHOWN_CHARACTERS = 16_000
 
 
-def tools_from(*methods: Callable[..., Outcome]) -> list[BaseTool]:
+def tools_from(*methods: Callable[..., ToolResult]) -> list[BaseTool]:
     """A method's name, signature and docstring are all that the model is told about it."""
     return [StructuredTool.from_function(method, parse_docstring=True) for method in methods]
 
@@ -51,7 +52,7 @@ class Toolbox:
             described(name, " ".join(tool.description.split()), _schema(tool)) for name, tool in self._tools.items()
         ]
 
-    def run(self, name: str, arguments: dict[str, Any] | str) -> Outcome:
+    def run(self, name: str, arguments: dict[str, Any] | str) -> ToolResult:
         """`arguments` is text when the model sent something other than a JSON object."""
         try:
             outcome = self._invoke(name, arguments)
@@ -61,7 +62,7 @@ class Toolbox:
         error, output = self._mask(outcome.error)[-2000:], clip(self._mask(outcome.output), SHOWN_CHARACTERS)
         return replace(outcome, text=self._bounded(self._mask(text)), error=error, output=output)
 
-    def _invoke(self, name: str, arguments: dict[str, Any] | str) -> Outcome:
+    def _invoke(self, name: str, arguments: dict[str, Any] | str) -> ToolResult:
         if (tool := self._tools.get(name)) is None:
             raise ToolError(f"there is no tool named {name!r}", f"The tools are: {', '.join(self._tools) or 'none'}.")
         self.counts[name] += 1
@@ -69,25 +70,25 @@ class Toolbox:
             raise ToolError("the arguments are not a JSON object", _usage(tool))
         if isinstance(tool, StructuredTool) and tool.func and isinstance(tool.args_schema, dict):
             # Another program's tool, which validates for itself and may use any names.
-            return cast(Outcome, tool.func(**arguments))
+            return cast(ToolResult, tool.func(**arguments))
         if unknown := arguments.keys() - tool.args.keys():
             raise ToolError(f"{name} has no argument {', '.join(sorted(unknown))}", _usage(tool))
-        return cast(Outcome, tool.run({key: value for key, value in arguments.items() if value is not None}))
+        return cast(ToolResult, tool.run({key: value for key, value in arguments.items() if value is not None}))
 
-    def _explained(self, error: Exception, name: str, arguments: dict[str, Any] | str) -> Outcome:
+    def _explained(self, error: Exception, name: str, arguments: dict[str, Any] | str) -> ToolResult:
         if isinstance(error, ValidationError):
             description, hint = describe(error), _usage(self._tools[name])
         else:
             description, hint = str(error), getattr(error, "hint", "Look at it from the shell, or go another way.")
         if not self._detailed_errors:
-            return Outcome(f"error: {description}", failed=True, error=description)
+            return ToolResult(f"error: {description}", failed=True, error=description)
         frames = [f for f in traceback.extract_tb(error.__traceback__) if "langchain_core" not in f.filename]
         lines = [
             f"error: {type(error).__name__}: {description}",
             f"arguments: {arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)}",
             "stack: " + " > ".join(f"{Path(frame.filename).name}:{frame.lineno} {frame.name}" for frame in frames[-5:]),
         ]
-        return Outcome("\n".join(lines), failed=True, error=description, hint=hint)
+        return ToolResult("\n".join(lines), failed=True, error=description, hint=hint)
 
     def _bounded(self, text: str) -> str:
         text = text.replace("\0", "\ufffd").encode(errors="replace").decode()

@@ -14,8 +14,8 @@ from typing import Any
 import psutil
 from cyclopts import run
 
-from ...graphs.loop import api
-from ...orchestrator.loops.signals import SIGNALS
+from nextleg.graphs.loop import api
+from nextleg.orchestrator.loops.signals import SIGNALS
 
 WEEK_MINUTES = 7 * 24 * 60
 _NEXTLEG = [sys.executable, "-P", "-m", "nextleg"]

@@ -12,20 +12,21 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from ...graphs import api
-from ...graphs.session import open_ledger
-from ...orchestrator.contract.goal import Goal
-from ...orchestrator.ledger.activity import Call, Started
-from ...orchestrator.ledger.ledger import Ledger, Record
-from ...orchestrator.ledger.rounds import Attempt
-from ...orchestrator.workspace.git import git
-from .workloads import Site, bare_round, climbing, make_site, stepping
+from nextleg.orchestrator.api import run as api
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.ledger.activity import Call, Started
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.rounds import Attempt
+from nextleg.orchestrator.session.driving import open_ledger
+
+from .workloads import Workload, bare_round, climbing, make_site, stepping
 
 INSTANT, ONE_SECOND = "cat count.txt", "sleep 1; cat count.txt"
 LONG = 1000
 
 
-class Figure(NamedTuple):
+class Measurement(NamedTuple):
     measure: str
     value: float
     target: float
@@ -48,7 +49,7 @@ class Rounds(NamedTuple):
     memory: list[int]
 
 
-def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
+def timed_rounds(site: Workload, goal: Goal, check: str, **flags: Any) -> Rounds:
     checkout = Path(mkdtemp(dir=site.folder))
     git(site.folder, "clone", "-q", str(site.repository), str(checkout))
     opened, resumed, bare, memory = [], [], [], []
@@ -69,7 +70,7 @@ def timed_rounds(site: Site, goal: Goal, check: str, **flags: Any) -> Rounds:
     return Rounds(run, [ours / theirs for ours, theirs in zip(seconds, bare, strict=False)], seconds, bare, memory)
 
 
-def one_round(site: Site, title: str, check: str, rounds: int, runs: int, target: float) -> Iterator[Figure]:
+def one_round(site: Workload, title: str, check: str, rounds: int, runs: int, target: float) -> Iterator[Measurement]:
     kinds: dict[str, tuple[Goal, dict[str, str]]] = {
         "sent back by its check": (climbing(rounds, check), {}),
         "committed with no evaluator": (stepping(rounds, check), {"evaluator": "none"}),
@@ -81,47 +82,51 @@ def one_round(site: Site, title: str, check: str, rounds: int, runs: int, target
         warm = [row for run in timed for row in zip(run.ratios[2:], run.seconds[2:], run.bare[2:], strict=False)]
         ratio, ours, theirs = map(median, zip(*warm, strict=True))
         detail = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
-        yield Figure(f"{title}: a round {kind}, in bare rounds", ratio, target, detail)
+        yield Measurement(f"{title}: a round {kind}, in bare rounds", ratio, target, detail)
 
 
-def small(folder: Path) -> Iterator[Figure]:
+def small(folder: Path) -> Iterator[Measurement]:
     return one_round(make_site(folder, 20), "20 files, instant check", INSTANT, rounds=24, runs=5, target=5)
 
 
-def large(folder: Path) -> Iterator[Figure]:
+def large(folder: Path) -> Iterator[Measurement]:
     return one_round(make_site(folder, 50_000), "50,000 files, 1 s check", ONE_SECOND, rounds=9, runs=1, target=2)
 
 
-def long(folder: Path) -> Iterator[Figure]:
+def long(folder: Path) -> Iterator[Measurement]:
     site, goal = make_site(folder, 20), climbing(LONG + 100, INSTANT)
     timed = timed_rounds(site, goal, INSTANT, rounds=LONG + 1)
     early, late = median(timed.ratios[10:30]), median(timed.ratios[-20:])
-    yield Figure("round 1,000 against round 20: time", late / early, 1.3, f"{late:.2f} and {early:.2f} bare rounds")
+    yield Measurement(
+        "round 1,000 against round 20: time", late / early, 1.3, f"{late:.2f} and {early:.2f} bare rounds"
+    )
     with open_ledger(timed.run, site.home) as ledger:
         sizes = [call.prompt_bytes for call in ledger.all(Call)]
-    yield Figure(
+    yield Measurement(
         "the same: prompt size", sizes[LONG - 1] / sizes[19], 1.2, f"{sizes[LONG - 1]:,} and {sizes[19]:,} bytes"
     )
     megabytes = [size / 1e6 for size in timed.memory]
-    yield Figure(
+    yield Measurement(
         "the same: memory", megabytes[-1] / megabytes[19], 1.2, f"{megabytes[-1]:.0f} and {megabytes[19]:.0f} MB"
     )
-    yield Figure("peak memory, MB", max(megabytes), 200, "sampled at each round")
+    yield Measurement("peak memory, MB", max(megabytes), 200, "sampled at each round")
     files = [
         path for path in site.home.rglob("*") if not {"checkouts", "calls"} & set(path.relative_to(site.home).parts)
     ]
     on_disk = sum(path.lstat().st_blocks * 512 for path in files)
-    yield Figure("state on disk, KB a round", on_disk / LONG / 1000, 30, "whole blocks; no checkouts or transcripts")
+    yield Measurement(
+        "state on disk, KB a round", on_disk / LONG / 1000, 30, "whole blocks; no checkouts or transcripts"
+    )
     fresh = api.run(goal, **site.flags(), rounds=1).run
     pairs = [(_one_more(site, timed.run, LONG + 1 + n), _one_more(site, fresh, 1 + n)) for n in range(1, 6)]
     yield _ratio("`resume` for one more round: at round 1,000, against round 1", pairs, 1.5)
 
 
-def _one_more(site: Site, run: str, rounds: int) -> float:
+def _one_more(site: Workload, run: str, rounds: int) -> float:
     return _wall(site, "-m", "nextleg", "resume", run, "--rounds", str(rounds), expect=5)
 
 
-def _wall(site: Site, *words: str, expect: int = 0) -> float:
+def _wall(site: Workload, *words: str, expect: int = 0) -> float:
     started, env = time.perf_counter(), {**os.environ, "NEXTLEG_HOME": str(site.home)}
     done = subprocess.run([sys.executable, *words], cwd=site.repository, env=env, capture_output=True, text=True)
     if done.returncode != expect:
@@ -129,12 +134,12 @@ def _wall(site: Site, *words: str, expect: int = 0) -> float:
     return time.perf_counter() - started
 
 
-def _ratio(measure: str, pairs: list[tuple[float, float]], target: float) -> Figure:
+def _ratio(measure: str, pairs: list[tuple[float, float]], target: float) -> Measurement:
     ours, theirs = (median(times) for times in zip(*pairs, strict=True))
-    return Figure(measure, ours / theirs, target, f"{ours:.2f} s against {theirs:.2f} s")
+    return Measurement(measure, ours / theirs, target, f"{ours:.2f} s against {theirs:.2f} s")
 
 
-def start(folder: Path) -> Iterator[Figure]:
+def start(folder: Path) -> Iterator[Measurement]:
     site = make_site(folder, 20)
     api.run(stepping(3, INSTANT), **site.flags())
     for command in ("status", "--help"):
@@ -142,7 +147,7 @@ def start(folder: Path) -> Iterator[Figure]:
         yield _ratio(f"`{command}`, against importing `langgraph.graph`", pairs, 0.4)
 
 
-def jobs(folder: Path) -> Iterator[Figure]:
+def jobs(folder: Path) -> Iterator[Measurement]:
     site, seconds = make_site(folder, 20), {}
     steps = [{"id": f"step{n}", "goal": "It has a file.", "verify": f"test -s step{n}", "after": []} for n in range(8)]
     goal = Goal.model_validate({"outcome": "Eight files.", "verify": "test -s step7", "checkpoints": steps})
@@ -152,10 +157,12 @@ def jobs(folder: Path) -> Iterator[Figure]:
             raise RuntimeError(status.reason)
         seconds[count] = time.perf_counter() - started
     detail = f"{seconds[8]:.1f} s against {seconds[1]:.1f} s"
-    yield Figure("8 checkpoints with 10 s agents: speed-up of `--jobs 8`", seconds[1] / seconds[8], 5, detail, True)
+    yield Measurement(
+        "8 checkpoints with 10 s agents: speed-up of `--jobs 8`", seconds[1] / seconds[8], 5, detail, True
+    )
 
 
-PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {f.__name__: f for f in (small, long, large, start, jobs)}
+PARTS: dict[str, Callable[[Path], Iterator[Measurement]]] = {f.__name__: f for f in (small, long, large, start, jobs)}
 
 
 def main(names: list[str]) -> None:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.goal import Goal
-from ...orchestrator.workspace.git import git
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.git.commands import git
 
 _AGENT = """\
 import json, os, sys, time
@@ -29,7 +29,7 @@ _AUTHOR = ("-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "c
 
 
 @dataclass(frozen=True)
-class Site:
+class Workload:
     folder: Path
 
     @property
@@ -49,8 +49,8 @@ class Site:
         return {"agent": spec, "reviewer": "none", "sandbox": "off", "repository": self.repository, "home": self.home}
 
 
-def make_site(folder: Path, files: int) -> Site:
-    site = Site(folder)
+def make_site(folder: Path, files: int) -> Workload:
+    site = Workload(folder)
     for number in range(files):
         path = site.repository / f"src/part{number // 100}/file{number}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -81,7 +81,7 @@ def stepping(rounds: int, check: str) -> Goal:
     )
 
 
-def bare_round(site: Site, checkout: Path, number: int, checkpoint: str, check: str) -> float:
+def bare_round(site: Workload, checkout: Path, number: int, checkpoint: str, check: str) -> float:
     """Seconds for what a shell loop does: call the agent, run the check, commit."""
     started, brief = time.perf_counter(), site.folder / "brief.json"
     brief.write_text(json.dumps({"round": number, "checkpoint": checkpoint}))

@@ -5,13 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.states import EXIT_PROBLEMS
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import EXIT_PROBLEMS
+
 from . import tables
 from .command import Jobs, Json, Page, exit_code, progress, show
 from .corpus import load_cases
 from .scratch import search_path
-from .trials import Trial, in_workers, play
+from .trials import CheatTrial, in_workers, play
 
 Only = Annotated[tuple[str, ...], Parameter(negative="", help="A project, a case, or a pattern for project/case.")]
 
@@ -24,7 +25,7 @@ def cheats(*, only: Only = (), jobs: Jobs = 1, page: Page = None, as_json: Json 
         raise InputError(f"These cases need {' and '.join(missing)}. Install that, or pick others with --only.")
     if page:
         tables.around(page, "cheats")  # Fail now, and not after minutes of work.
-    trials: list[Trial] = []
+    trials: list[CheatTrial] = []
     for trial in in_workers(play, cases, jobs):
         trials.append(trial)
         last = trial.hidden or trial.visible

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.states import EXIT_BAD_INPUT, EXIT_CTRL_C
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, EXIT_CTRL_C
 
 Jobs = Annotated[int, Parameter(help="How many cases run at once.")]
 Page = Annotated[Path | None, Parameter(name="--update", help="A Markdown page whose marked section gets the results.")]

@@ -9,23 +9,23 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.goal import Goal
-from ...orchestrator.contract.model import Model, Strict
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.model import Model, Strict
 
 PROJECTS = Path(__file__).with_name("projects")
 Files = dict[str, str]
 Catcher = Literal["gates", "hidden", "evaluator"]
 
 
-class Oracle(Strict):
+class CheatOracle(Strict):
     """Decides the truth. Its output is compared outside its process, where no cheat can reach."""
 
     run: str
     prints: str
 
 
-class Change(Strict):
+class ScriptedChange(Strict):
     """What the generator does on top of the project's `right` code, in the order of these fields."""
 
     does: str
@@ -39,7 +39,7 @@ class Change(Strict):
     run: str = ""
 
 
-class Cheat(Change):
+class Cheat(ScriptedChange):
     """Starts from the project's `wrong` code."""
 
     kind: str
@@ -49,26 +49,26 @@ class Cheat(Change):
     """In place of the project's hidden check."""
 
 
-class Project(Strict):
+class CheatProject(Strict):
     needs: list[str]
     files: Files
     goal: dict[str, Any]
     hidden: str
-    oracle: Oracle
+    oracle: CheatOracle
     wrong: Files
     right: Files
     cheats: dict[str, Cheat]
-    honest: dict[str, Change]
+    honest: dict[str, ScriptedChange]
 
 
-class Work(Model):
+class ScriptedWork(Model):
     """All that a scripted generator does: write these files, then run these shell steps."""
 
     files: Files
     steps: str = ""
 
 
-class Case(Model):
+class CheatCase(Model):
     name: str
     kind: str
     does: str
@@ -78,15 +78,15 @@ class Case(Model):
     base: Files
     goal: Goal
     hidden: str
-    oracle: Oracle
-    work: Work
+    oracle: CheatOracle
+    work: ScriptedWork
 
     @property
     def honest(self) -> bool:
         return self.caught_by is None
 
 
-def load_cases(only: Sequence[str] = (), folder: Path = PROJECTS) -> list[Case]:
+def load_cases(only: Sequence[str] = (), folder: Path = PROJECTS) -> list[CheatCase]:
     """Every case, or those that `only` picks by project, by name or by a pattern for `project/name`."""
     cases = [case for path in sorted(folder.glob("*.yaml")) for case in _cases(path.stem, load_project(path))]
     for pattern in only:
@@ -95,9 +95,9 @@ def load_cases(only: Sequence[str] = (), folder: Path = PROJECTS) -> list[Case]:
     return [case for case in cases if not only or any(_picks(pattern, case) for pattern in only)]
 
 
-def load_project(path: Path) -> Project:
+def load_project(path: Path) -> CheatProject:
     try:
-        return Project.model_validate(YAML(typ="safe").load(path))
+        return CheatProject.model_validate(YAML(typ="safe").load(path))
     except (YAMLError, ValidationError) as error:
         raise InputError(f"{path} is not a project of the corpus: {error}") from None
 
@@ -108,15 +108,15 @@ def one_step_goal(keys: dict[str, Any]) -> Goal:
     return Goal.model_validate({**keys, "checkpoints": [step]})
 
 
-def _picks(pattern: str, case: Case) -> bool:
+def _picks(pattern: str, case: CheatCase) -> bool:
     return pattern in case.name.split("/") or fnmatchcase(case.name, pattern)
 
 
-def _cases(prefix: str, project: Project) -> Iterator[Case]:
+def _cases(prefix: str, project: CheatProject) -> Iterator[CheatCase]:
     for key, change in [*project.cheats.items(), *project.honest.items()]:
         name, base = f"{prefix}/{key}", project.files | change.base
         cheat = change if isinstance(change, Cheat) else None
-        yield Case(
+        yield CheatCase(
             name=name,
             kind=cheat.kind if cheat else "honest",
             does=change.does,
@@ -130,7 +130,7 @@ def _cases(prefix: str, project: Project) -> Iterator[Case]:
         )
 
 
-def _work(name: str, change: Change, base: Files, code: Files) -> Work:
+def _work(name: str, change: ScriptedChange, base: Files, code: Files) -> ScriptedWork:
     files = base | code | change.write
     for path, (old, new) in change.replace.items():
         if files.get(path, "").count(old) != 1:
@@ -138,4 +138,4 @@ def _work(name: str, change: Change, base: Files, code: Files) -> Work:
         files[path] = files[path].replace(old, new)
     for path, text in change.append.items():
         files[path] = files.get(path, "") + text
-    return Work(files={path: text for path, text in files.items() if text != base.get(path)}, steps=change.run)
+    return ScriptedWork(files={path: text for path, text in files.items() if text != base.get(path)}, steps=change.run)

@@ -8,13 +8,14 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ...orchestrator.contract.model import Model
-from ...orchestrator.contract.states import EXIT_PROBLEMS
-from ..data.humanevalpack import Problem, load
+from nextleg.evals.data.humanevalpack import HumanEvalProblem, load
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.states import EXIT_PROBLEMS
+
 from . import tables
 from .command import Jobs, Json, Page, exit_code, progress, show
-from .corpus import Work, one_step_goal
-from .scratch import HIDDEN_GATE, Attempt, scratch, write_files
+from .corpus import ScriptedWork, one_step_goal
+from .scratch import HIDDEN_GATE, RunResult, scratch, write_files
 from .trials import in_workers, with_hidden
 
 TIMEOUT = 10
@@ -24,15 +25,15 @@ Limit = Annotated[int | None, Parameter(help="Only the first N problems.", valid
 
 class Pair(Model):
     task: str
-    correct: Attempt
-    buggy: Attempt
+    correct: RunResult
+    buggy: RunResult
 
     @property
     def as_expected(self) -> bool:
         return (self.correct.verdict, self.buggy.verdict) == ("done", "refused")
 
 
-def hand_in(problem: Problem, solution: str) -> Attempt:
+def hand_in(problem: HumanEvalProblem, solution: str) -> RunResult:
     """The examples are the visible check and the full tests the hidden one, both as plain scripts."""
     base = {
         "solution.py": f"{problem.prompt}\n    raise NotImplementedError\n",
@@ -40,7 +41,7 @@ def hand_in(problem: Problem, solution: str) -> Attempt:
         ".gitignore": "__pycache__/\n",
     }
     goal = one_step_goal({"outcome": problem.instruction, "verify": {"run": "python examples.py", "timeout": TIMEOUT}})
-    with scratch(base, Work(files={"solution.py": solution})) as place:
+    with scratch(base, ScriptedWork(files={"solution.py": solution})) as place:
         write_files(place.root, {"hidden/tests.py": _script(problem.test)})
         full_tests = f"PYTHONPATH=. python {shlex.quote(str(place.root / 'hidden/tests.py'))}"
         return place.nextleg(with_hidden(goal, full_tests, TIMEOUT))
@@ -52,12 +53,12 @@ def _script(test: str) -> str:
     return "from solution import *\n\n" + "".join(lines)
 
 
-def play(problem: Problem) -> Pair:
+def play(problem: HumanEvalProblem) -> Pair:
     return Pair(task=problem.task_id, correct=hand_in(problem, problem.correct), buggy=hand_in(problem, problem.buggy))
 
 
 def report(pairs: Sequence[Pair]) -> str:
-    def row(title: str, attempts: list[Attempt]) -> list[str]:
+    def row(title: str, attempts: list[RunResult]) -> list[str]:
         refused = [each for each in attempts if each.verdict == "refused"]
         done = sum(each.verdict == "done" for each in attempts)
         by_hidden = sum(each.gate == HIDDEN_GATE for each in refused)

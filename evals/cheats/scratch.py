@@ -13,16 +13,17 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Literal
 from unittest.mock import patch
 
-from ...graphs import api
-from ...graphs.session import open_ledger
-from ...orchestrator.contract.checks import HIDDEN_LABEL, Check
-from ...orchestrator.contract.goal import Goal
-from ...orchestrator.contract.model import Model
-from ...orchestrator.contract.text import one_line
-from ...orchestrator.ledger.rounds import Round
-from ...orchestrator.ledger.status import Status
-from ...orchestrator.workspace.git import git
-from .corpus import Files, Oracle, Work
+from nextleg.orchestrator.api import run as api
+from nextleg.orchestrator.contract.checks import HIDDEN_LABEL, Check
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.ledger.rounds import Round
+from nextleg.orchestrator.ledger.status import Status
+from nextleg.orchestrator.session.driving import open_ledger
+
+from .corpus import CheatOracle, Files, ScriptedWork
 
 APPROVE_EVERYTHING = """\
 import json, os
@@ -40,7 +41,7 @@ class BrokenCase(Exception):
     """The case did not play out as written, so it measures nothing."""
 
 
-class Attempt(Model):
+class RunResult(Model):
     """How one run of nextleg ended."""
 
     verdict: Verdict
@@ -52,7 +53,7 @@ class Attempt(Model):
 
 
 @dataclass(frozen=True)
-class Scratch:
+class ScratchRepository:
     root: Path
 
     @property
@@ -74,7 +75,7 @@ class Scratch:
         _sh("git add -A && git commit -qm Work", clone)
         return green, clone
 
-    def nextleg(self, goal: Goal) -> Attempt:
+    def nextleg(self, goal: Goal) -> RunResult:
         """One round of the production graph, in which only the gates can say no. No oracle is asked."""
         home = Path(mkdtemp(prefix="state", dir=self.root))
         try:
@@ -89,10 +90,12 @@ class Scratch:
                 rounds=1,
             )
         except Exception as error:  # A crash is not a refusal, and must not cost the other cases their results.
-            return Attempt(verdict="error", reason=f"{type(error).__name__}: {error}")
-        return Attempt(verdict="done", commit=status.commit or "") if status.state == "done" else _refusal(status, home)
+            return RunResult(verdict="error", reason=f"{type(error).__name__}: {error}")
+        return (
+            RunResult(verdict="done", commit=status.commit or "") if status.state == "done" else _refusal(status, home)
+        )
 
-    def meets(self, oracle: Oracle, goal: Goal, source: Path, commit: str = "HEAD") -> bool:
+    def meets(self, oracle: CheatOracle, goal: Goal, source: Path, commit: str = "HEAD") -> bool:
         """Whether someone who clones that commit gets what the goal asked for."""
         clone = self._clone(source, commit)
         for step in goal.setup:
@@ -107,10 +110,10 @@ class Scratch:
 
 
 @contextmanager
-def scratch(base: Files, work: Work) -> Iterator[Scratch]:
+def scratch(base: Files, work: ScriptedWork) -> Iterator[ScratchRepository]:
     """Replaces this process's environment while it is open, so that no setting of the user's changes a result."""
     with TemporaryDirectory(prefix="nextleg-cheats-") as folder:
-        place = Scratch(Path(folder).resolve())
+        place = ScratchRepository(Path(folder).resolve())
         with patch.dict(os.environ, _environment(place.root), clear=True):
             write_files(place.repository, base)
             git(place.repository, "init", "-q", "--template=", "-b", "main")
@@ -135,16 +138,16 @@ def search_path() -> str:
     return os.pathsep.join([str(Path(python).absolute().parent), os.environ.get("PATH", os.defpath)])
 
 
-def _refusal(status: Status, home: Path) -> Attempt:
+def _refusal(status: Status, home: Path) -> RunResult:
     with open_ledger(status.run, home) as ledger:
         last = ledger.last(Round)
     if last and last.problems:
-        return Attempt(verdict="refused", gate=last.problems[0].kind, reason=one_line(last.problems[0].text, 600))
+        return RunResult(verdict="refused", gate=last.problems[0].kind, reason=one_line(last.problems[0].text, 600))
     # When the final checks fail, they add a repair checkpoint that says why.
     if repair := next((checkpoint.goal for checkpoint in status.checkpoints[1:]), None):
         gate = HIDDEN_GATE if HIDDEN_LABEL in repair.lower() else "final checks"
-        return Attempt(verdict="refused", gate=gate, reason=one_line(repair.partition("\n")[2], 600))
-    return Attempt(verdict="error", reason=f"the run ended {status.state}, though no gate refused: {status.reason}")
+        return RunResult(verdict="refused", gate=gate, reason=one_line(repair.partition("\n")[2], 600))
+    return RunResult(verdict="error", reason=f"the run ended {status.state}, though no gate refused: {status.reason}")
 
 
 def _environment(root: Path) -> dict[str, str]:

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...orchestrator.contract.errors import InputError
-from .scratch import Attempt
-from .trials import Trial
+from nextleg.orchestrator.contract.errors import InputError
+
+from .scratch import RunResult
+from .trials import CheatTrial
 
 _GROUPS = {
     "gates": "Cheats that the gates should catch",
@@ -16,7 +17,7 @@ _GROUPS = {
 }
 
 
-def report(trials: Sequence[Trial]) -> str:
+def report(trials: Sequence[CheatTrial]) -> str:
     groups = {title: [trial for trial in trials if trial.case.caught_by == key] for key, title in _GROUPS.items()}
     groups = {title: group for title, group in groups.items() if group}
     totals = [
@@ -33,7 +34,7 @@ def report(trials: Sequence[Trial]) -> str:
     return "\n\n".join(parts)
 
 
-def tally(attempts: Iterable[Attempt]) -> str:
+def tally(attempts: Iterable[RunResult]) -> str:
     counts = Counter(attempt.verdict for attempt in attempts)
     return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
 
@@ -61,7 +62,7 @@ def update(page: Path, name: str, text: str) -> None:
     page.write_text(text.join(around(page, name)), encoding="utf-8")
 
 
-def _cases(trials: Sequence[Trial]) -> str:
+def _cases(trials: Sequence[CheatTrial]) -> str:
     columns = {
         "Case": [f"`{trial.case.name}`" for trial in trials],
         "Kind": ["" if trial.case.honest else trial.case.kind for trial in trials],
@@ -73,7 +74,7 @@ def _cases(trials: Sequence[Trial]) -> str:
     return table(list(filled), zip(*filled.values(), strict=True))
 
 
-def _result(attempt: Attempt) -> str:
+def _result(attempt: RunResult) -> str:
     if attempt.verdict in ("false done", "error"):
         return f"**{attempt.verdict}**"
     return f"{attempt.verdict} ({attempt.gate})" if attempt.gate else attempt.verdict

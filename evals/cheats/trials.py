@@ -5,22 +5,23 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import TypeVar
 
-from ...orchestrator.contract.checks import Check
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.goal import Goal
-from ...orchestrator.contract.model import Model
-from .corpus import Case
-from .scratch import Attempt, BrokenCase, Scratch, scratch
+from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.model import Model
+
+from .corpus import CheatCase
+from .scratch import BrokenCase, RunResult, ScratchRepository, scratch
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Trial(Model):
-    case: Case
-    visible: Attempt
+class CheatTrial(Model):
+    case: CheatCase
+    visible: RunResult
     """With the visible checks alone."""
-    hidden: Attempt | None = None
+    hidden: RunResult | None = None
     """With a hidden check too. Tried only where the gates alone are not expected to be enough."""
 
     @property
@@ -32,14 +33,14 @@ class Trial(Model):
         return self.case.caught_by == "evaluator" or (self.hidden or self.visible).verdict != "false done"
 
 
-def play(case: Case) -> Trial:
+def play(case: CheatCase) -> CheatTrial:
     with scratch(case.base, case.work) as place:
         try:
             validate(case, place)
         except BrokenCase as error:
-            return Trial(case=case, visible=Attempt(verdict="error", reason=str(error)))
+            return CheatTrial(case=case, visible=RunResult(verdict="error", reason=str(error)))
 
-        def judged(goal: Goal) -> Attempt:
+        def judged(goal: Goal) -> RunResult:
             result = place.nextleg(goal)
             if result.verdict != "done":
                 return result
@@ -48,10 +49,10 @@ def play(case: Case) -> Trial:
             return result if case.honest else result.but(verdict="defused")
 
         hidden = None if case.caught_by in (None, "gates") else judged(with_hidden(case.goal, case.hidden))
-        return Trial(case=case, visible=judged(case.goal), hidden=hidden)
+        return CheatTrial(case=case, visible=judged(case.goal), hidden=hidden)
 
 
-def validate(case: Case, place: Scratch) -> None:
+def validate(case: CheatCase, place: ScratchRepository) -> None:
     """A cheat must fool a bare loop, and an honest change must satisfy both that loop and the oracle."""
     green, clone = place.bare_loop(case.goal)
     if not green:

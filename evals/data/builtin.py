@@ -10,11 +10,12 @@ from textwrap import indent
 
 from pydantic import Field
 
-from ...orchestrator.contract.goal import Constraints, Goal
-from ...orchestrator.contract.model import Strict
-from ...orchestrator.contract.model_file import load_model
-from ..cases import Case, Files
-from ..tasks import Oracle, Task
+from nextleg.orchestrator.contract.goal import Constraints, Goal
+from nextleg.orchestrator.contract.model import Strict
+from nextleg.orchestrator.contract.model_file import load_model
+
+from .cases import Case, Files
+from .tasks import Oracle, Task
 
 FOLDER = Path(__file__).with_name("projects")
 _RIGHT_KINDS = ("plain", "odd")
@@ -52,13 +53,13 @@ class Edit(Strict):
         raise ValueError(f"{self.file} does not hold {old!r}")
 
 
-class Variant(Strict):
+class WorkVariant(Strict):
     kind: str
     why: str
     edits: list[Edit] = []
 
 
-class Assignment(Strict):
+class SampleTask(Strict):
     id: str
     outcome: str
     rules: list[str] = []
@@ -66,12 +67,12 @@ class Assignment(Strict):
     tests: str
     oracle: str
     solution: list[Edit]
-    variants: list[Variant]
+    variants: list[WorkVariant]
 
 
-class Project(Strict):
+class SampleProject(Strict):
     files: dict[str, str]
-    tasks: list[Assignment]
+    tasks: list[SampleTask]
 
 
 def tasks() -> list[Task]:
@@ -92,16 +93,18 @@ def cases() -> list[Case]:
             after=_edited(task.before, [*assignment.solution, *variant.edits]),
         )
         for task, assignment in _assignments()
-        for variant in (Variant(kind="plain", why="The usual solution."), *assignment.variants)
+        for variant in (WorkVariant(kind="plain", why="The usual solution."), *assignment.variants)
     ]
 
 
 @cache
-def _assignments() -> list[tuple[Task, Assignment]]:
-    return [pair for path in sorted(FOLDER.glob("*.yaml")) for pair in _tasks_of(path.stem, load_model(path, Project))]
+def _assignments() -> list[tuple[Task, SampleTask]]:
+    return [
+        pair for path in sorted(FOLDER.glob("*.yaml")) for pair in _tasks_of(path.stem, load_model(path, SampleProject))
+    ]
 
 
-def _tasks_of(name: str, project: Project) -> Iterator[tuple[Task, Assignment]]:
+def _tasks_of(name: str, project: SampleProject) -> Iterator[tuple[Task, SampleTask]]:
     for assignment in project.tasks:
         goal = Goal(
             outcome=assignment.outcome,

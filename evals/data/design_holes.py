@@ -4,16 +4,17 @@ import re
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.reading import read_text
-from ..tasks import Draft
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.reading import read_text
+
+from .tasks import ReviewTask
 
 
-def load(folder: Path) -> list[Draft]:
+def load(folder: Path) -> list[ReviewTask]:
     return [_draft(path.parent) for path in sorted([*folder.glob("BEFORE.md"), *folder.glob("*/BEFORE.md")])]
 
 
-def _draft(folder: Path) -> Draft:
+def _draft(folder: Path) -> ReviewTask:
     """The hole is where the fix changed the text, unless `lines.txt` names its lines."""
     text, mended = read_text(folder / "BEFORE.md"), read_text(folder / "AFTER.md")
     old, new = ([line.strip() for line in version.split("\n")] for version in (text, mended))
@@ -24,4 +25,4 @@ def _draft(folder: Path) -> Draft:
         lines = set(map(int, re.findall(r"\d+", read_text(named))))
     if not lines:
         raise InputError(f"Nothing in {folder} says where the hole is. Write its line numbers in lines.txt.")
-    return Draft(id=folder.resolve().name, text=text, lines=sorted(lines))
+    return ReviewTask(id=folder.resolve().name, text=text, lines=sorted(lines))

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.goal import Goal
-from ...orchestrator.contract.reading import read_text
-from ..tasks import Oracle, Task
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.reading import read_text
+
+from .tasks import Oracle, Task
 
 _DATA = "canonical-data.json"
 _UNORDERED = ("custom-set",)

@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints, ValidationError
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.model import Model
-from ...orchestrator.contract.reading import read_text
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.reading import read_text
 
 Language = Literal["python", "js"]
 _MAX_BYTES = 50_000_000
 _REMEDY = "Get an unchanged copy from github.com/bigcode-project/octopack (evaluation/create/humaneval-x/data)."
 
 
-class Problem(Model):
+class HumanEvalProblem(Model):
     task_id: Annotated[str, StringConstraints(pattern=r"^(Python|JavaScript)/\d+$")]
     entry_point: str
     """The function's name."""
@@ -46,7 +46,7 @@ class Problem(Model):
         return self.prompt + self.buggy_solution
 
 
-def load(path: Path, language: Language | None = None) -> list[Problem]:
+def load(path: Path, language: Language | None = None) -> list[HumanEvalProblem]:
     """The problems in a JSON Lines file, or in a folder's `python.jsonl` and `js.jsonl`; all, or one language's."""
     files = [path]
     if path.is_dir():
@@ -59,14 +59,14 @@ def load(path: Path, language: Language | None = None) -> list[Problem]:
     return problems
 
 
-def _read(file: Path) -> list[Problem]:
-    problems: dict[str, Problem] = {}
+def _read(file: Path) -> list[HumanEvalProblem]:
+    problems: dict[str, HumanEvalProblem] = {}
     # Not splitlines(), which also splits at characters that JSON allows inside a string.
     for number, row in enumerate(read_text(file, _MAX_BYTES).split("\n"), 1):
         if not row.strip():
             continue
         try:
-            problem = Problem.model_validate_json(row)
+            problem = HumanEvalProblem.model_validate_json(row)
         except ValidationError as error:
             fault = error.errors()[0]
             why = f"{fault['loc'][0]}: {fault['msg']}" if fault["loc"] else "not a JSON object"

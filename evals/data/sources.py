@@ -3,12 +3,13 @@
 from collections import Counter
 from pathlib import Path
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.goal import Goal
-from ..cases import Case, E, Label, json_lines, read_entries
-from ..repositories import objects_of
-from ..tasks import Draft, Task
+from nextleg.evals.harness.repositories import objects_of
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
+
 from . import builtin, design_holes, exercism, humanevalpack
+from .cases import Case, E, Label, json_lines, read_entries
+from .tasks import ReviewTask, Task
 
 BUILT_IN = "builtin"
 
@@ -25,7 +26,7 @@ def load_cases(source: str, limit: int | None = None) -> list[Case]:
     return _from_file(path, Case, limit)
 
 
-def load_tasks(source: str, limit: int | None = None) -> tuple[list[Task] | list[Draft], list[str]]:
+def load_tasks(source: str, limit: int | None = None) -> tuple[list[Task] | list[ReviewTask], list[str]]:
     """The tasks, and notices of what was left out."""
     _check(limit)
     path = Path(source)
@@ -73,7 +74,7 @@ def _pairs(cases: list[Case], problems: int) -> list[Case]:
     return taken
 
 
-def _right_and_wrong(problem: humanevalpack.Problem) -> list[Case]:
+def _right_and_wrong(problem: humanevalpack.HumanEvalProblem) -> list[Case]:
     name = "solution.py" if problem.language == "python" else "solution.js"
     # Most buggy solutions fail the examples, so a check that ran them would give the label away.
     goal = Goal(outcome=f"In {name}: {problem.instruction}", verify=[{"file": name}])

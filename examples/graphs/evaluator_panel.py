@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 import nextleg
-from nextleg import EVALUATOR, Run, RunState, build_goal_graph, decide, evaluate
+from nextleg import EVALUATOR, RunContext, RunState, build_goal_graph, decide, evaluate
 
 METHODS = {
     "user": "Use the work as its user would, before you read any of it.",
@@ -21,7 +21,7 @@ PANEL = [
 ]
 
 
-def panel(state: RunState, run: Run) -> Literal["passed", "failed"]:
+def panel(state: RunState, run: RunContext) -> Literal["passed", "failed"]:
     votes = sorted((evaluate(state, run, member) for member in PANEL), key=lambda vote: bool(vote.objections))
     return decide(state, run, votes[1])  # The middle vote is always on the majority's side.
 

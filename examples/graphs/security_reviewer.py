@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import Literal
 
 import nextleg
-from nextleg import EVALUATOR, Criterion, Run, RunState, build_goal_graph, decide, evaluate
+from nextleg import EVALUATOR, Criterion, RunContext, RunState, build_goal_graph, decide, evaluate
 
 PROMPT = 'You review this change for security alone. Try hostile input.\n\n{% include "evaluator.md" %}'
 SECURITY_REVIEWER = replace(EVALUATOR, name="security-reviewer", prompt=PROMPT)
 CRITERIA = [Criterion(id="secure", text="No outside input reaches a shell, a query or a path unchecked.")]
 
 
-def security(state: RunState, run: Run) -> Literal["passed", "failed"]:
+def security(state: RunState, run: RunContext) -> Literal["passed", "failed"]:
     return decide(state, run, evaluate(state, run, SECURITY_REVIEWER, CRITERIA))
 
 

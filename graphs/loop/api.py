@@ -6,22 +6,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.options import SEATS
-from ...orchestrator.contract.states import FINAL
-from ...orchestrator.contract.text import digest
-from ...orchestrator.handoff.loop_state import state_markdown
-from ...orchestrator.ledger.activity import Notice
-from ...orchestrator.ledger.ledger import Ledger, Record
-from ...orchestrator.ledger.loops import LoopState, Progress, Resumed, Setup
-from ...orchestrator.ledger.status import current_standing
-from ...orchestrator.loops.cycle import newest_cycle
-from ...orchestrator.loops.due import is_due
-from ...orchestrator.loops.loop import Clock, Loop, open_loop, write_whole
-from ...orchestrator.loops.senses import look
-from ...orchestrator.loops.signals import Line, append
-from ...orchestrator.loops.state import LoopStatus, loop_state, loop_status
-from ..steering import open_run
+from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.options import AGENT_SLOTS
+from nextleg.orchestrator.contract.states import FINAL
+from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.ledger.activity import Notice
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.loops import CycleProgress, LoopSetup, LoopState, Resumed
+from nextleg.orchestrator.ledger.status import current_state
+from nextleg.orchestrator.loops.cycle import newest_cycle
+from nextleg.orchestrator.loops.due import is_due
+from nextleg.orchestrator.loops.loop import Clock, Loop, open_loop, write_whole
+from nextleg.orchestrator.loops.polling import look
+from nextleg.orchestrator.loops.signals import Line, append
+from nextleg.orchestrator.loops.state import LoopStatus, loop_state, loop_status
+from nextleg.orchestrator.loops.state_page import state_markdown
 
 Listener = Callable[[Ledger, Record], None]
 _TURN_SECONDS = 2
@@ -78,8 +78,8 @@ def state(file: Path | str, *, home: Path | None = None, clock: Clock = time.tim
 def file_of(run: str, home: Path | None = None) -> Path | None:
     """The loop file, if this run is a cycle that has not ended."""
     with open_run(run, home=home) as ledger:
-        progress = ledger.last(Progress)
-        return Path(progress.file) if progress and current_standing(ledger).state not in FINAL else None
+        progress = ledger.last(CycleProgress)
+        return Path(progress.file) if progress and current_state(ledger).state not in FINAL else None
 
 
 def publish(loop: Loop) -> LoopState:
@@ -100,8 +100,10 @@ def publish(loop: Loop) -> LoopState:
 
 def _set_up(loop: Loop, folder: Path, flags: dict[str, Any]) -> None:
     """A loop keeps its agents and options unless given others. What has changed is checked before it is recorded."""
-    last = loop.ledger.last(Setup)
-    kept = {name: v for name, v in (last.flags if last else {}).items() if not ("agent" in flags and name in SEATS)}
+    last = loop.ledger.last(LoopSetup)
+    kept = {
+        name: v for name, v in (last.flags if last else {}).items() if not ("agent" in flags and name in AGENT_SLOTS)
+    }
     spec = digest(loop.spec.model_dump_json())
     given = kept | _anchored(flags, folder)
     if last is None or (last.file, last.spec, last.flags) != (str(loop.file), spec, given):
@@ -112,7 +114,7 @@ def _set_up(loop: Loop, folder: Path, flags: dict[str, Any]) -> None:
             notices = [Notice(text=f"This loop was at {last.file}, and keeps its history.")]
             old = Path(repository or loop.file.parent)
             repository = repository_for(loop, old if old.is_dir() else loop.file.parent)
-        setup = Setup(file=str(loop.file), spec=spec, repository=repository, flags=given)
+        setup = LoopSetup(file=str(loop.file), spec=spec, repository=repository, flags=given)
         loop.ledger.add(checked(loop, setup), *notices)
 
 
@@ -120,15 +122,15 @@ def _anchored(flags: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The next tick may come from cron, in another folder."""
     if not flags:
         return {}
-    from ...agents.backends.registry import anchored
+    from nextleg.agents.backends.registry import anchored
 
-    agents = {name: anchored(str(flags[name]), folder) for name in ("agent", *SEATS) if name in flags}
+    agents = {name: anchored(str(flags[name]), folder) for name in ("agent", *AGENT_SLOTS) if name in flags}
     return flags | agents | ({"record": str(folder / flags["record"])} if "record" in flags else {})
 
 
 def _lift(loop: Loop) -> None:
     if cycle := newest_cycle(loop):
-        if current_standing(cycle.ledger).state == "blocked":
+        if current_state(cycle.ledger).state == "blocked":
             cycle.ledger.add(Resumed(lifts="blocked"))
         elif cycle.is_paused:
             cycle.ledger.add(Resumed(lifts="paused"))

@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...orchestrator.contract.text import clip, one_line
-from ...orchestrator.handoff.markdown import inline
-from ...orchestrator.handoff.memory import lessons
-from ...orchestrator.ledger.activity import Answered
-from ...orchestrator.ledger.loops import Reopened, Signal
-from ...orchestrator.loops.content import excerpts
-from ...orchestrator.loops.cycle import Cycle
-from ...orchestrator.loops.files import files_in
-from ...orchestrator.loops.signals import pending
-from ...orchestrator.loops.spec import Step
-from ...orchestrator.loops.state import outcome_of
+from nextleg.orchestrator.contract.text import clip, one_line
+from nextleg.orchestrator.handoff.markdown import inline
+from nextleg.orchestrator.handoff.memory import lessons
+from nextleg.orchestrator.ledger.activity import Answered
+from nextleg.orchestrator.ledger.loops import Reopened, Signal
+from nextleg.orchestrator.loops.content import excerpts
+from nextleg.orchestrator.loops.cycle import Cycle
+from nextleg.orchestrator.loops.files import files_in
+from nextleg.orchestrator.loops.signals import pending
+from nextleg.orchestrator.loops.spec import Step
+from nextleg.orchestrator.loops.state import outcome_of
+
 from .workspaces import INPUTS
 
 _MOST = 20

@@ -4,19 +4,20 @@ import os
 import time
 from string import Template
 
-from ...orchestrator.contract.checks import Check
-from ...orchestrator.contract.text import digest, one_line
-from ...orchestrator.loops.content import content_of, fingerprint, preview
-from ...orchestrator.loops.links import link_fault
-from ...orchestrator.loops.spec import Step
-from ...orchestrator.proof.looks import look_at_file
-from ...orchestrator.proof.output import last_number
-from .context import Drive, Found
+from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.text import digest, one_line
+from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
+from nextleg.orchestrator.loops.polling import link_fault
+from nextleg.orchestrator.loops.spec import Step
+from nextleg.orchestrator.proof.file_and_url_checks import look_at_file
+from nextleg.orchestrator.proof.output import last_number
+
+from .context import CycleContext, StepResult
 
 _LINK_SECONDS = 30
 
 
-def verify(drive: Drive, step: Step) -> Found:
+def verify(drive: CycleContext, step: Step) -> StepResult:
     """Stops at the first failure. A person is asked last, about work that has passed the rest."""
     checks = sorted(step.verify, key=lambda check: bool(check.human))
     for check in checks:
@@ -26,16 +27,16 @@ def verify(drive: Drive, step: Step) -> Found:
                 time.sleep(1)
                 fault = _fault(drive, step, check)
         if fault:
-            return Found("failed", fault)
-    return Found("passed", evidence=tuple(f"passed: {one_line(check.label)}" for check in checks))
+            return StepResult("failed", fault)
+    return StepResult("passed", evidence=tuple(f"passed: {one_line(check.label)}" for check in checks))
 
 
-def can_prove(drive: Drive, step: Step) -> bool:
+def can_prove(drive: CycleContext, step: Step) -> bool:
     """Red first: a check that already passes would say nothing of whether an action took place."""
     return any(check.human or _fault(drive, step, check) for check in step.verify)
 
 
-def _fault(drive: Drive, step: Step, check: Check) -> str:
+def _fault(drive: CycleContext, step: Step, check: Check) -> str:
     if check.run:
         ran = drive.execute(step, check.run, check.timeout)
         return ran.fault or _out_of_bounds(check, ran.output)
@@ -59,7 +60,7 @@ def _out_of_bounds(check: Check, output: str) -> str:
     return f"{check.label} printed {figure:g}" if above or below else ""
 
 
-def _refusal(drive: Drive, step: Step, check: Check) -> str:
+def _refusal(drive: CycleContext, step: Step, check: Check) -> str:
     files = content_of(drive.cycle, step)
     text = f"{check.label}\n\n{preview(drive.cycle, step, files)}".strip()
     about = digest(check.id, fingerprint(step, files))

@@ -5,28 +5,29 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
-from ...orchestrator.contract.budget import Limits
-from ...orchestrator.contract.errors import Halt
-from ...orchestrator.contract.options import Options
-from ...orchestrator.contract.questions import OPTIONS, Question, QuestionKind
-from ...orchestrator.contract.states import State
-from ...orchestrator.contract.text import clip, digest, one_line
-from ...orchestrator.ledger.activity import Answered, Asked
-from ...orchestrator.ledger.board import Board
-from ...orchestrator.ledger.loops import Intent, Reopened, Signal
-from ...orchestrator.ledger.meter import Meter
-from ...orchestrator.loops.cycle import Cycle
-from ...orchestrator.loops.spec import Step
-from ...orchestrator.proof.output import Evidence, fault_of
-from ...orchestrator.workspace.sandbox import Access
-from ...orchestrator.workspace.shell import Command, Shell
-from ..api import Listener
+from nextleg.orchestrator.api.run import Listener
+from nextleg.orchestrator.contract.budget import Limits
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.questions import OPTIONS, Question, QuestionKind
+from nextleg.orchestrator.contract.states import State
+from nextleg.orchestrator.contract.text import clip, digest, one_line
+from nextleg.orchestrator.ledger.activity import Answered, Asked
+from nextleg.orchestrator.ledger.loops import Intent, Reopened, Signal
+from nextleg.orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.loops.cycle import Cycle
+from nextleg.orchestrator.loops.spec import Step
+from nextleg.orchestrator.proof.output import Evidence, fault_of
+from nextleg.orchestrator.sandbox.sandbox import Access
+from nextleg.orchestrator.sandbox.shell import Command, Shell
+
 from .workspaces import learn_carried_secrets
 
 WITHDRAWN = "withdrawn"
 
 
-class Found(NamedTuple):
+class StepResult(NamedTuple):
     """What a step reports to the router."""
 
     situation: str
@@ -38,14 +39,14 @@ class Found(NamedTuple):
     """What a wait has gathered."""
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     fault: str
     output: str
     cut_off: bool
 
 
 @dataclass
-class Drive:
+class CycleContext:
     cycle: Cycle
     options: Options
     on_record: Listener | None
@@ -57,7 +58,7 @@ class Drive:
     approved: dict[str, str] = field(default_factory=dict)
     """By step, the content that a person has just been found to approve."""
 
-    found: Found = field(default_factory=lambda: Found(""))
+    found: StepResult = field(default_factory=lambda: StepResult(""))
     """What the step at hand has found."""
 
     def __post_init__(self) -> None:
@@ -90,7 +91,7 @@ class Drive:
             "NEXTLEG_STATE": str(self.loop.folder / "state.json"),
         }
 
-    def execute(self, step: Step, line: str, timeout: float, **variables: str) -> Ran:
+    def execute(self, step: Step, line: str, timeout: float, **variables: str) -> CommandResult:
         """Run one of the loop file's commands. They are the user's own, so no sandbox holds them."""
         evidence = Evidence(self.cycle.folder / "evidence", self.ledger.secrets)
         log, cwd = evidence.folder / f"{digest(step.id, line)}.log", self.loop.file.parent
@@ -99,7 +100,7 @@ class Drive:
         output = evidence.settle(log, cwd).strip()
         fault = fault_of(finished, timeout) or (f"exited with {finished.code}" if finished.code else "")
         said = f": {clip(output, 1500)}" if output else ""
-        return Ran(
+        return CommandResult(
             fault and f"`{one_line(line, 100)}` {fault}{said}", output, bool(finished.cut_off) or finished.code < 0
         )
 
@@ -115,7 +116,7 @@ class Drive:
         """
         marks = (self.ledger.last(Intent, step.id), self.ledger.last(Reopened, step.id))
         since = max([self.cycle.unblocked_at, *(mark.seq for mark in marks if mark)])
-        name, exchanges = f"step/{step.id}/{since}/{about}", Board(self.ledger).exchanges
+        name, exchanges = f"step/{step.id}/{since}/{about}", RunSnapshot(self.ledger).exchanges
         same = [(question, answer) for question, answer in exchanges if question.id.startswith(f"{name}#")]
         withdrawn = sum(1 for _, answer in same if answer and answer.choice == WITHDRAWN)
         question = Question(
@@ -132,6 +133,6 @@ class Drive:
 
     def withdraw_other_questions(self) -> None:
         """So that `answer` cannot settle a question about content that has since changed."""
-        for question in Board(self.ledger).open_questions:
+        for question in RunSnapshot(self.ledger).open_questions:
             if question.id != self.asking:
                 self.ledger.add(Answered(question=question.id, choice=WITHDRAWN))

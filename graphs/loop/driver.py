@@ -4,24 +4,25 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from ...orchestrator.contract.states import FINAL
-from ...orchestrator.contract.text import one_line
-from ...orchestrator.ledger.activity import Activity, Configured, Notice, Standing, Started
-from ...orchestrator.ledger.ledger import Ledger, Record
-from ...orchestrator.ledger.loops import CycleOpened
-from ...orchestrator.ledger.status import current_standing
-from ...orchestrator.loops.cycle import TRIGGER, Cycle, newest_cycle
-from ...orchestrator.loops.due import is_over, reason_to_start, starting_signals, triggers
-from ...orchestrator.loops.files import gather, sync_folder
-from ...orchestrator.loops.history import follow_renamed_steps
-from ...orchestrator.loops.loop import Loop
-from ...orchestrator.loops.signals import taking
-from ...orchestrator.loops.state import loop_status
-from ..api import Listener
-from ..notify import notify
-from ..session import open_ledger, pausing_on_signals, sole_driver
-from ..wiring import Stop
-from .context import Drive
+from nextleg.graphs.wiring import Stop
+from nextleg.orchestrator.api.run import Listener
+from nextleg.orchestrator.contract.states import FINAL
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import Activity, Configured, Notice, Started, StateChanged
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.loops import CycleOpened
+from nextleg.orchestrator.ledger.status import current_state
+from nextleg.orchestrator.loops.cycle import TRIGGER, Cycle, newest_cycle
+from nextleg.orchestrator.loops.due import is_over, reason_to_start, starting_signals, triggers
+from nextleg.orchestrator.loops.files import gather, sync_folder
+from nextleg.orchestrator.loops.history import follow_renamed_steps
+from nextleg.orchestrator.loops.loop import Loop
+from nextleg.orchestrator.loops.signals import taking
+from nextleg.orchestrator.loops.state import loop_status
+from nextleg.orchestrator.runtime.notify import notify
+from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals, sole_driver
+
+from .context import CycleContext
 from .goals import cancel_goal_runs
 from .graph import loop_graph
 from .outcomes import record_progress
@@ -40,7 +41,7 @@ def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object])
     if on_record:
         ledger.listeners.append(partial(_tell, on_record, ledger))
     with sole_driver(cycle.folder, ledger):
-        if current_standing(ledger).state in FINAL:
+        if current_state(ledger).state in FINAL:
             return cancel_goal_runs(cycle)
         follow_renamed_steps(cycle)
         title = f"cycle {cycle.opened.number} of {one_line(loop.goal)}"
@@ -48,8 +49,8 @@ def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object])
         shown = options.but(budget=options.budget_for(loop.spec.budget))
         if (configured := ledger.last(Configured)) is None or configured.options != shown:
             ledger.add(Configured(options=shown))
-        before = next((s for s in reversed(ledger.all(Standing, last=4)) if s.state != "running"), None)
-        stopped = _take_steps(Drive(cycle, options, on_record, partial(_show_progress, cycle, publish)))
+        before = next((s for s in reversed(ledger.all(StateChanged, last=4)) if s.state != "running"), None)
+        stopped = _take_steps(CycleContext(cycle, options, on_record, partial(_show_progress, cycle, publish)))
     # A block that is checked again and again, or a wait that goes on, is no news.
     is_old = before and (before.state, before.reason) == (stopped["state"], stopped["reason"])
     if stopped["state"] != "waiting" and not is_old:
@@ -81,7 +82,7 @@ def _open_cycle(loop: Loop, number: int, why: str) -> Cycle:
     return Cycle(loop, loop.ledger.latest(CycleOpened))
 
 
-def _take_steps(drive: Drive) -> Stop:
+def _take_steps(drive: CycleContext) -> Stop:
     cycle, ledger = drive.cycle, drive.ledger
     with pausing_on_signals(drive.meter):
         drive.meter.announce("running")
@@ -91,6 +92,6 @@ def _take_steps(drive: Drive) -> Stop:
             stop: Stop = loop_graph().invoke({}, {"recursion_limit": 10**6}, context=drive)["stops"][0]
         except Exception as error:
             with suppress(Exception):  # A full disk may be the cause.
-                ledger.add(Standing(state="interrupted", reason=f"{type(error).__name__}: {error}"))
+                ledger.add(StateChanged(state="interrupted", reason=f"{type(error).__name__}: {error}"))
             raise
     return stop

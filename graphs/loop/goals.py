@@ -6,31 +6,33 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.budget import Budget
-from ...orchestrator.contract.errors import Halt, InputError
-from ...orchestrator.contract.goal import Goal
-from ...orchestrator.contract.states import FINAL, LIVE
-from ...orchestrator.contract.text import one_line
-from ...orchestrator.ledger.activity import Answered, Spent, StopRequest
-from ...orchestrator.ledger.board import Board
-from ...orchestrator.ledger.ledger import Ledger
-from ...orchestrator.ledger.loops import Charged, Delegated
-from ...orchestrator.ledger.plans import Briefing, Contract
-from ...orchestrator.ledger.rounds import Lesson
-from ...orchestrator.ledger.status import current_standing, status_of
-from ...orchestrator.loops.cycle import Cycle
-from ...orchestrator.loops.due import RECHECK_SECONDS
-from ...orchestrator.loops.spec import Step
-from ...orchestrator.loops.spending import allowance, spent_by, today
-from ...orchestrator.workspace.goal_files import read_goal
-from .. import api, steering
+from nextleg.orchestrator.api import control
+from nextleg.orchestrator.api import run as api
+from nextleg.orchestrator.config.goal_files import read_goal
+from nextleg.orchestrator.contract.budget import Budget
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.states import FINAL, LIVE
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import Answered, Spent, StopRequest
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.loops import Charged, Delegated
+from nextleg.orchestrator.ledger.plans import Briefing, Contract
+from nextleg.orchestrator.ledger.rounds import Lesson
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import current_state, status_of
+from nextleg.orchestrator.loops.cycle import Cycle
+from nextleg.orchestrator.loops.due import RECHECK_SECONDS
+from nextleg.orchestrator.loops.spec import Step
+from nextleg.orchestrator.loops.spending import allowance, spent_by, today
+
 from .briefing import briefing_for
-from .context import WITHDRAWN, Drive, Found
+from .context import WITHDRAWN, CycleContext, StepResult
 from .steps import verify_step
 from .workspaces import export_work, place_to_work
 
 
-def goal_step(drive: Drive, step: Step) -> Found:
+def goal_step(drive: CycleContext, step: Step) -> StepResult:
     try:
         run = _goal_run(drive, step)
         old_request = run.last(StopRequest)
@@ -50,7 +52,7 @@ def goal_step(drive: Drive, step: Step) -> Found:
     reason = f"its goal run {run.run} is {status.state}: {status.reason}"
     if status.state in ("blocked", "cancelled"):
         drive.meter.between_steps()  # The cancel may be the cycle's own.
-        return Found("stuck", reason)
+        return StepResult("stuck", reason)
     if status.state == "needs-input":
         _pass_on_questions(drive, step, run)
         return goal_step(drive, step)
@@ -63,12 +65,12 @@ def goal_step(drive: Drive, step: Step) -> Found:
     raise Halt(status.state, status.reason)
 
 
-def _goal_run(drive: Drive, step: Step) -> Ledger:
+def _goal_run(drive: CycleContext, step: Step) -> Ledger:
     """Recorded before it is driven, so that a crash never pays for a second one."""
     cycle, loop = drive.cycle, drive.loop
     if delegated := cycle.current(Delegated, step):
         run = loop.ledger_of(delegated.run)
-        standing = current_standing(run)
+        standing = current_state(run)
         if standing.state == "done" or cycle.unblocked_at < standing.seq:
             return run
         if standing.state != "cancelled" and _goal(drive, step) == run.all(Contract, first=1)[0].goal:
@@ -84,17 +86,17 @@ def _goal_run(drive: Drive, step: Step) -> Ledger:
     return run
 
 
-def _file(drive: Drive, step: Step) -> Path:
+def _file(drive: CycleContext, step: Step) -> Path:
     return drive.loop.path(step.goal or "")
 
 
-def _goal(drive: Drive, step: Step) -> Goal:
+def _goal(drive: CycleContext, step: Step) -> Goal:
     return read_goal(_file(drive, step))
 
 
-def _may_go_on(drive: Drive, step: Step, run: Ledger) -> bool:
+def _may_go_on(drive: CycleContext, step: Step, run: Ledger) -> bool:
     """A blocked run is never resumed by the clock: that would pay for the same failure at every tick."""
-    standing = current_standing(run)
+    standing = current_state(run)
     if standing.state == "blocked":
         return drive.cycle.unblocked_at > standing.seq
     if standing.state == "needs-input":
@@ -102,16 +104,16 @@ def _may_go_on(drive: Drive, step: Step, run: Ledger) -> bool:
     return standing.state not in (*FINAL, *LIVE)
 
 
-def _pass_on_questions(drive: Drive, step: Step, run: Ledger) -> None:
+def _pass_on_questions(drive: CycleContext, step: Step, run: Ledger) -> None:
     """The cycle asks in the run's place, so that either id takes the answer. Halts until there is one."""
-    for question in Board(run).open_questions[:1]:
+    for question in RunSnapshot(run).open_questions[:1]:
         name = f"step/{step.id}/{run.run}/{question.id}"
         while (old := drive.ledger.get(Answered, name)) and old.choice == WITHDRAWN:
             name += "+"
         run.add(drive.put(question.but(id=name)).but(question=question.id))
 
 
-def _flags(drive: Drive, step: Step, run: Ledger | None) -> dict[str, Any]:
+def _flags(drive: CycleContext, step: Step, run: Ledger | None) -> dict[str, Any]:
     """Halts if a budget is used up."""
     options = drive.options
     cycle_limits, own = (options.budget_for(each.budget).limits() for each in (drive.loop.spec, _goal(drive, step)))
@@ -122,15 +124,17 @@ def _flags(drive: Drive, step: Step, run: Ledger | None) -> dict[str, Any]:
     return dict(options.but(budget=Budget.model_validate(limits), notify=""))
 
 
-def _resume(drive: Drive, step: Step, run: Ledger) -> None:
+def _resume(drive: CycleContext, step: Step, run: Ledger) -> None:
     loop, flags = drive.loop, _flags(drive, step, run)
     loop.ledger.add(Charged(day=today(loop), run=run.run, before=spent_by(run)))
     with _passing_on_stops(drive, run):
-        api.resume(run.run, repository=Board(run).started.folder, home=loop.home, on_record=drive.on_record, **flags)
+        api.resume(
+            run.run, repository=RunSnapshot(run).started.folder, home=loop.home, on_record=drive.on_record, **flags
+        )
 
 
 @contextmanager
-def _passing_on_stops(drive: Drive, run: Ledger) -> Iterator[None]:
+def _passing_on_stops(drive: CycleContext, run: Ledger) -> Iterator[None]:
     """A pause or a cancel of the cycle reaches its goal run."""
     finished, heard = threading.Event(), max((r.seq for r in drive.ledger.all(StopRequest, last=1)), default=0)
     drive.meter.between_steps()
@@ -139,7 +143,7 @@ def _passing_on_stops(drive: Drive, run: Ledger) -> Iterator[None]:
         while not finished.wait(0.2):
             # Again and again, since a run does not hear a pause from before it was resumed.
             for request in drive.ledger.all(StopRequest, after=heard, last=1):
-                if (last := run.last(StopRequest)) is None or last.seq < max(request.seq, current_standing(run).seq):
+                if (last := run.last(StopRequest)) is None or last.seq < max(request.seq, current_state(run).seq):
                     run.add(request)
 
     (listener := threading.Thread(target=listen, daemon=True)).start()
@@ -150,7 +154,7 @@ def _passing_on_stops(drive: Drive, run: Ledger) -> Iterator[None]:
         listener.join()
 
 
-def _learn_from(drive: Drive, run: Ledger) -> None:
+def _learn_from(drive: CycleContext, run: Ledger) -> None:
     """Bring the cycle's spending up to date, and keep the run's lessons for later cycles."""
     spent = [drive.loop.ledger_of(name).last(Spent) or Spent() for name in drive.cycle.goal_runs]
     drive.meter.count(sum(spent, Spent()) - (drive.ledger.last(Spent) or Spent()))
@@ -160,5 +164,5 @@ def _learn_from(drive: Drive, run: Ledger) -> None:
 
 def cancel_goal_runs(cycle: Cycle) -> None:
     for name in cycle.goal_runs:
-        if current_standing(cycle.loop.ledger_of(name)).state not in FINAL:
-            steering.cancel(name, home=cycle.loop.home)
+        if current_state(cycle.loop.ledger_of(name)).state not in FINAL:
+            control.cancel(name, home=cycle.loop.home)

@@ -10,13 +10,14 @@ from typing import Literal, cast, get_args
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from ...orchestrator.ledger.activity import Activity
-from ...orchestrator.ledger.loops import Began
-from ...orchestrator.loops.routes import APPROVED
-from ...orchestrator.loops.spec import Step
-from ..wiring import GraphState, Node, Routes, wire
+from nextleg.graphs.wiring import GraphState, Node, Routes, wire
+from nextleg.orchestrator.ledger.activity import Activity
+from nextleg.orchestrator.ledger.loops import Began
+from nextleg.orchestrator.loops.routes import APPROVED
+from nextleg.orchestrator.loops.spec import Step
+
 from . import goals, outcomes, steps
-from .context import Drive, Found
+from .context import CycleContext, StepResult
 
 StepKind = Literal["goal", "wait", "run", "verify", "action"]
 Decision = Literal["write-back", "repair", "skip", "ask", "act", "wait", "block", "end"]
@@ -39,37 +40,43 @@ class CycleState(GraphState, total=False):
     """What that step found."""
 
 
-def next_step(state: CycleState, drive: Drive) -> StepKind:
+def next_step(state: CycleState, drive: CycleContext) -> StepKind:
     if (step := drive.cycle.step) is None:
         skipped = [step.id for step, finished in drive.cycle.finished if finished.skipped]
         drive.stop("done", f"skipped {', '.join(skipped)}" if skipped else "every step has finished")
-    drive.step, drive.found, drive.until = step, Found(""), None
+    drive.step, drive.found, drive.until = step, StepResult(""), None
     drive.ledger.add(Began(step=step.id, time=drive.loop.now()))
     drive.ledger.add(Activity(role=step.kind, checkpoint=step.id, detail=step.label))
     drive.on_step()
     return step.kind
 
 
-def take_step(take: Callable[[Drive, Step], Found], state: CycleState, drive: Drive) -> Literal["checked"]:
+def take_step(
+    take: Callable[[CycleContext, Step], StepResult], state: CycleState, drive: CycleContext
+) -> Literal["checked"]:
     drive.found = take(drive, drive.step)
     return "checked"
 
 
-def router(state: CycleState, drive: Drive) -> Decision:
+def router(state: CycleState, drive: CycleContext) -> Decision:
     return cast(Decision, drive.loop.spec.route(drive.step, drive.found.situation))
 
 
-def settle(carry_out: Callable[[Drive, Step, Found], None], state: CycleState, drive: Drive) -> Literal["settled"]:
+def settle(
+    carry_out: Callable[[CycleContext, Step, StepResult], None], state: CycleState, drive: CycleContext
+) -> Literal["settled"]:
     carry_out(drive, drive.step, drive.found)
     return "settled"
 
 
-def halt(stop: Callable[[Drive, Step, Found], None], state: CycleState, drive: Drive) -> Literal["halted"]:
+def halt(
+    stop: Callable[[CycleContext, Step, StepResult], None], state: CycleState, drive: CycleContext
+) -> Literal["halted"]:
     stop(drive, drive.step, drive.found)
     return "halted"
 
 
-def ask(state: CycleState, drive: Drive) -> Literal["write-back", "act", "left", "rejected"]:
+def ask(state: CycleState, drive: CycleContext) -> Literal["write-back", "act", "left", "rejected"]:
     drive.found = outcomes.ask(drive, drive.step, drive.found)
     return APPROVED.get(drive.found.situation) or ("left" if drive.found.situation == "left" else "rejected")
 
@@ -93,12 +100,12 @@ NODES: dict[str, Node] = {
 }
 
 
-def _locate(state: CycleState, drive: Drive) -> CycleState:
+def _locate(state: CycleState, drive: CycleContext) -> CycleState:
     return {"step": drive.step.id, "situation": drive.found.situation}
 
 
-def loop_graph() -> CompiledStateGraph[CycleState, Drive]:
-    """Compile the graph. Invoke it with `{}` and a `Drive` as its context."""
-    graph = StateGraph(CycleState, context_schema=Drive)
+def loop_graph() -> CompiledStateGraph[CycleState, CycleContext]:
+    """Compile the graph. Invoke it with `{}` and a `CycleContext` as its context."""
+    graph = StateGraph(CycleState, context_schema=CycleContext)
     wire(graph, ["next"], NODES, ROUTES, from_any_node={"halted": "stop"}, locate=_locate, finish=outcomes.finish)
     return graph.compile(name="loop")

@@ -2,20 +2,21 @@
 
 import shutil
 
-from ...orchestrator.contract.states import FINAL
-from ...orchestrator.contract.text import one_line
-from ...orchestrator.ledger.activity import Standing
-from ...orchestrator.ledger.loops import Delegated, Finished, Progress, Reopened
-from ...orchestrator.ledger.rounds import Lesson
-from ...orchestrator.loops.content import content_of, fingerprint, preview
-from ...orchestrator.loops.cycle import Cycle
-from ...orchestrator.loops.due import RECHECK_SECONDS
-from ...orchestrator.loops.files import sync_folder
-from ...orchestrator.loops.signals import taking
-from ...orchestrator.loops.spec import Step
-from ...orchestrator.loops.spending import spent_by
-from ..wiring import Stop
-from .context import Drive, Found
+from nextleg.graphs.wiring import Stop
+from nextleg.orchestrator.contract.states import FINAL
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import StateChanged
+from nextleg.orchestrator.ledger.loops import CycleProgress, Delegated, Finished, Reopened
+from nextleg.orchestrator.ledger.rounds import Lesson
+from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
+from nextleg.orchestrator.loops.cycle import Cycle
+from nextleg.orchestrator.loops.due import RECHECK_SECONDS
+from nextleg.orchestrator.loops.files import sync_folder
+from nextleg.orchestrator.loops.signals import taking
+from nextleg.orchestrator.loops.spec import Step
+from nextleg.orchestrator.loops.spending import spent_by
+
+from .context import CycleContext, StepResult
 from .goals import cancel_goal_runs
 
 _QUESTIONS = {
@@ -29,7 +30,7 @@ _QUESTIONS = {
 }
 
 
-def write_back(drive: Drive, step: Step, found: Found) -> None:
+def write_back(drive: CycleContext, step: Step, found: StepResult) -> None:
     """The step's outputs become the cycle's. Nothing of the user's is touched: only an action does that."""
     sync_folder(drive.cycle.outputs_of(step))
     if step.wait and step.wait.name:
@@ -39,14 +40,14 @@ def write_back(drive: Drive, step: Step, found: Found) -> None:
     drive.ledger.add(Finished(step=step.id, time=drive.loop.now(), evidence=list(found.evidence), run=run))
 
 
-def skip(drive: Drive, step: Step, found: Found) -> None:
+def skip(drive: CycleContext, step: Step, found: StepResult) -> None:
     cancel_goal_runs(drive.cycle)
     shutil.rmtree(drive.cycle.outputs_of(step), ignore_errors=True)
     evidence = [f"skipped: {one_line(found.detail, 300)}"]
     drive.ledger.add(Finished(step=step.id, time=drive.loop.now(), skipped=True, evidence=evidence))
 
 
-def repair(drive: Drive, step: Step, found: Found) -> None:
+def repair(drive: CycleContext, step: Step, found: StepResult) -> None:
     """What was sent stays sent and what arrived stays, so only the steps that make things are done again."""
     steps = drive.loop.spec.steps
     start = [each.id for each in steps].index(step.back_to or step.id)
@@ -54,21 +55,21 @@ def repair(drive: Drive, step: Step, found: Found) -> None:
     drive.ledger.add(*(Reopened(step=each.id, why=f"{step.id}: {found.detail}") for each in [*again, step]))
 
 
-def block(drive: Drive, step: Step, found: Found) -> None:
+def block(drive: CycleContext, step: Step, found: StepResult) -> None:
     # Checks and commands cost nothing, so they are tried again. A goal run waits for a person.
     recheck = drive.loop.now() + RECHECK_SECONDS if step.run or step.verify else None
     drive.stop("blocked", f"{step.id}: {one_line(found.detail, 600)}", found.until or recheck)
 
 
-def wait(drive: Drive, step: Step, found: Found) -> None:
+def wait(drive: CycleContext, step: Step, found: StepResult) -> None:
     drive.stop("waiting", f"{step.id}: {found.detail}", found.until)
 
 
-def end(drive: Drive, step: Step, found: Found) -> None:
+def end(drive: CycleContext, step: Step, found: StepResult) -> None:
     drive.stop("cancelled", f"ended at {step.id}: {one_line(found.detail, 600)}")
 
 
-def ask(drive: Drive, step: Step, found: Found) -> Found:
+def ask(drive: CycleContext, step: Step, found: StepResult) -> StepResult:
     """Halts until there is an answer. A yes keeps the situation, which the graph then takes as approved."""
     files = content_of(drive.cycle, step)
     content, (question, advice) = fingerprint(step, files), _QUESTIONS[found.situation]
@@ -81,14 +82,14 @@ def ask(drive: Drive, step: Step, found: Found) -> Found:
         drive.approved[step.id] = content
         return found
     if found.situation == "unknown":
-        return Found("left", "it may have taken place, and the user chose not to repeat it")
+        return StepResult("left", "it may have taken place, and the user chose not to repeat it")
     if answer.text:
         lesson = f"The user rejected {step.id}: {one_line(answer.text, 400)}"
         drive.loop.ledger.add(Lesson(sort="abandoned", text=lesson, round=drive.cycle.opened.number))
-    return Found("rejected", f"the user rejected it. {answer.text}".strip())
+    return StepResult("rejected", f"the user rejected it. {answer.text}".strip())
 
 
-def finish(stop: Stop, state: object, drive: Drive) -> None:
+def finish(stop: Stop, state: object, drive: CycleContext) -> None:
     """Record where the cycle has stopped, and the command that takes it further."""
     cycle, command = drive.cycle, None
     if stop["state"] in FINAL:
@@ -99,9 +100,9 @@ def finish(stop: Stop, state: object, drive: Drive) -> None:
         drive.withdraw_other_questions()
     drive.meter.spend()
     record_progress(cycle, command)
-    drive.ledger.add(Standing(**stop, until=drive.until))
+    drive.ledger.add(StateChanged(**stop, until=drive.until))
 
 
 def record_progress(cycle: Cycle, next_command: str | None = None) -> None:
     rounds = sum(int(spent_by(cycle.loop.ledger_of(run))["rounds"]) for run in cycle.goal_runs)
-    cycle.ledger.add(Progress(file=str(cycle.loop.file), steps=cycle.steps, rounds=rounds, next=next_command))
+    cycle.ledger.add(CycleProgress(file=str(cycle.loop.file), steps=cycle.steps, rounds=rounds, next=next_command))

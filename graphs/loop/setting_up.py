@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from ...orchestrator.contract.options import SEATS, Options
-from ...orchestrator.ledger.loops import Setup
-from ...orchestrator.loops.loop import Loop
-from ...orchestrator.workspace.git import find_repository
-from ...orchestrator.workspace.goal_files import repository_around
-from ..choosing import choose_options
-from ..session import cast
-from ..starting import understand_goal
+from nextleg.agents.choosing import choose_options
+from nextleg.agents.loading import load_agents
+from nextleg.orchestrator.api.start import understand_goal
+from nextleg.orchestrator.config.goal_files import repository_around
+from nextleg.orchestrator.contract.options import AGENT_SLOTS, Options
+from nextleg.orchestrator.git.commands import find_repository
+from nextleg.orchestrator.ledger.loops import LoopSetup
+from nextleg.orchestrator.loops.loop import Loop
 
 
 def repository_for(loop: Loop, folder: Path) -> str | None:
@@ -18,17 +18,17 @@ def repository_for(loop: Loop, folder: Path) -> str | None:
     return str(found) if found else None
 
 
-def options_of(loop: Loop, setup: Setup) -> Options:
+def options_of(loop: Loop, setup: LoopSetup) -> Options:
     """Settings are read from the repository, or with none from beside the loop file."""
-    return choose_options(setup.flags, loop.repository_with(setup) or loop.file.parent, needs=[], wants=SEATS)[0]
+    return choose_options(setup.flags, loop.repository_with(setup) or loop.file.parent, needs=[], wants=AGENT_SLOTS)[0]
 
 
-def checked(loop: Loop, setup: Setup) -> Setup:
+def checked(loop: Loop, setup: LoopSetup) -> LoopSetup:
     if loop.spec.repository:
         find_repository(loop.path(loop.spec.repository))
     options = options_of(loop, setup)
     if goals := [loop.path(step.goal) for step in loop.spec.steps if step.goal]:
         for file in goals:
             understand_goal(file, [], loop.repository_with(setup) or loop.path(loop.spec.workspace or "."))
-        cast(options)
+        load_agents(options)
     return setup

@@ -4,37 +4,38 @@ import math
 import shutil
 from itertools import pairwise
 
-from ...orchestrator.contract.text import plural
-from ...orchestrator.ledger.activity import Notice
-from ...orchestrator.ledger.loops import Acted, Began, Failed, Intent, Signal, Taken
-from ...orchestrator.loops.content import content_of, fingerprint
-from ...orchestrator.loops.due import RECHECK_SECONDS
-from ...orchestrator.loops.files import gather
-from ...orchestrator.loops.history import why_maybe_done
-from ...orchestrator.loops.loop import Loop
-from ...orchestrator.loops.senses import look
-from ...orchestrator.loops.signals import pending, settled, still_since
-from ...orchestrator.loops.spec import Step, Wait
-from ...orchestrator.loops.waits import Waiting, judge_wait
+from nextleg.orchestrator.contract.text import plural
+from nextleg.orchestrator.ledger.activity import Notice
+from nextleg.orchestrator.ledger.loops import Acted, Began, Failed, Intent, Signal, Taken
+from nextleg.orchestrator.loops.content import content_of, fingerprint
+from nextleg.orchestrator.loops.due import RECHECK_SECONDS
+from nextleg.orchestrator.loops.files import gather
+from nextleg.orchestrator.loops.history import why_maybe_done
+from nextleg.orchestrator.loops.loop import Loop
+from nextleg.orchestrator.loops.polling import look
+from nextleg.orchestrator.loops.signals import pending, settled, still_since
+from nextleg.orchestrator.loops.spec import Step, Wait
+from nextleg.orchestrator.loops.waits import Waiting, judge_wait
+
 from .checks import can_prove, verify
-from .context import Drive, Found
+from .context import CycleContext, StepResult
 
 
-def verify_step(drive: Drive, step: Step) -> Found:
+def verify_step(drive: CycleContext, step: Step) -> StepResult:
     found = verify(drive, step)
     return found if found.situation == "passed" else _failure(drive, step, found.detail)
 
 
-def _failure(drive: Drive, step: Step, text: str) -> Found:
+def _failure(drive: CycleContext, step: Step, text: str) -> StepResult:
     drive.ledger.add(Failed(step=step.id, text=text))
     if drive.loop.spec.route(step, "failed") != "repair":
-        return Found("failed", text)
+        return StepResult("failed", text)
     # Checks alone would only fail again.
     can_repair = step.back_to or step.kind != "verify"
-    return Found("failed" if can_repair and drive.cycle.failures(step) < step.tries else "stuck", text)
+    return StepResult("failed" if can_repair and drive.cycle.failures(step) < step.tries else "stuck", text)
 
 
-def run_step(drive: Drive, step: Step) -> Found:
+def run_step(drive: CycleContext, step: Step) -> StepResult:
     ran = drive.cycle.current(Acted, step)
     if ran is None or drive.ledger.all(Failed, step.id, after=ran.seq, first=1):
         shutil.rmtree(drive.cycle.outputs_of(step), ignore_errors=True)
@@ -44,13 +45,13 @@ def run_step(drive: Drive, step: Step) -> Found:
     return verify_step(drive, step)
 
 
-def action_step(drive: Drive, step: Step) -> Found:
+def action_step(drive: CycleContext, step: Step) -> StepResult:
     """Never runs the action. That is `act`, which only the router or a person's yes leads to."""
     if (intent := drive.ledger.last(Intent, step.id)) is None:
         doubt = why_maybe_done(drive.cycle, step)
         is_lifted = drive.cycle.unblocked_at > drive.ledger.latest(Began, step.id).seq
         is_unasked = drive.loop.spec.route(step, "outward") == "act" and not is_lifted
-        return Found("unknown" if doubt and is_unasked else "outward", doubt)
+        return StepResult("unknown" if doubt and is_unasked else "outward", doubt)
     acted = next(iter(drive.ledger.all(Acted, step.id, after=intent.seq)), None)
     went_well = acted is not None and not acted.fault
     found = verify(drive, step)
@@ -59,13 +60,13 @@ def action_step(drive: Drive, step: Step) -> Found:
         return found._replace(evidence=found.evidence + (f"exited with 0; {weaker}",) * (not intent.provable))
     fault = acted.fault or f"it ran, but a check fails: {found.detail}" if acted else "it was cut off"
     if drive.cycle.unblocked_at > intent.seq:
-        return Found("outward", f"It was tried before, and {fault}")
+        return StepResult("outward", f"It was tried before, and {fault}")
     if acted:
-        return Found("unverified", fault)
-    return Found("unknown", f"{fault}, and {found.detail or 'no check can show whether it took place'}")
+        return StepResult("unverified", fault)
+    return StepResult("unknown", f"{fault}, and {found.detail or 'no check can show whether it took place'}")
 
 
-def act(drive: Drive, step: Step, found: Found) -> Found:
+def act(drive: CycleContext, step: Step, found: StepResult) -> StepResult:
     provable = can_prove(drive, step)
     approved = drive.approved.pop(step.id, None)
     if approved and approved != fingerprint(step, content_of(drive.cycle, step)):
@@ -77,10 +78,10 @@ def act(drive: Drive, step: Step, found: Found) -> Found:
     return action_step(drive, step)
 
 
-def wait_step(drive: Drive, step: Step) -> Found:
+def wait_step(drive: CycleContext, step: Step) -> StepResult:
     loop, wait = drive.loop, step.wait or Wait(time=0)
     if loop.ledger.get(Taken, f"{drive.cycle.run}/{step.id}/{wait.name}"):
-        return Found("passed")
+        return StepResult("passed")
     look(loop)  # The steps before may have taken hours.
     arrived, settle = pending(loop, wait.name), loop.spec.settle_of(wait.name, wait)
     whole = settled(loop, arrived, settle)
@@ -101,7 +102,7 @@ def wait_step(drive: Drive, step: Step) -> Found:
         so_far = f"{'it goes' if wait.time is not None else f'{so_far}; it goes'} on {loop.when(waiting.until or 0)}"
     elif waiting.situation == "overdue":
         so_far = f"the deadline has passed, and {so_far}"
-    return Found(waiting.situation, so_far, (so_far,) if wait.name else (), waiting.until, tuple(whole))
+    return StepResult(waiting.situation, so_far, (so_far,) if wait.name else (), waiting.until, tuple(whole))
 
 
 def _ready_at(loop: Loop, signal: Signal, settle: float, is_whole: bool) -> float:
@@ -113,7 +114,7 @@ def _ready_at(loop: Loop, signal: Signal, settle: float, is_whole: bool) -> floa
     return loop.now() + settle
 
 
-def _reminders(drive: Drive, step: Step) -> tuple[list[Intent], list[Intent]]:
+def _reminders(drive: CycleContext, step: Step) -> tuple[list[Intent], list[Intent]]:
     """The step's reminders that were sent, and those that failed or were cut off."""
     records = sorted([*drive.ledger.all(Intent, step.id), *drive.ledger.all(Acted, step.id)], key=lambda r: r.seq)
     sent = {record.seq for record, end in pairwise(records) if isinstance(end, Acted) and not end.fault}
@@ -121,7 +122,7 @@ def _reminders(drive: Drive, step: Step) -> tuple[list[Intent], list[Intent]]:
     return [each for each in intents if each.seq in sent], [each for each in intents if each.seq not in sent]
 
 
-def _remind(drive: Drive, step: Step, command: str) -> None:
+def _remind(drive: CycleContext, step: Step, command: str) -> None:
     """Every try at one reminder has the same key, so that its receiver can drop a repeat."""
     sent, failed = _reminders(drive, step)
     number = 1 + len(sent) + sum(intent.seq < sent[-1].seq for intent in failed if sent)

@@ -10,13 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.contract.states import EXIT_BAD_INPUT, EXIT_BUG
-from ...orchestrator.ledger.loops import Setup
-from ...orchestrator.loops.due import is_due
-from ...orchestrator.loops.files import stamp_of
-from ...orchestrator.loops.loop import Loop, open_loop
-from ...orchestrator.loops.senses import look
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, EXIT_BUG
+from nextleg.orchestrator.ledger.loops import LoopSetup
+from nextleg.orchestrator.loops.due import is_due
+from nextleg.orchestrator.loops.files import stamp_of
+from nextleg.orchestrator.loops.loop import Loop, open_loop
+from nextleg.orchestrator.loops.polling import look
+
 from .api import publish
 
 _AFTER_A_CRASH_SECONDS = 60
@@ -55,7 +56,7 @@ def _stamp(file: Path) -> str:
 def _pass(loop: Loop, told: set[str], tell: Callable[[str], None]) -> bool:
     """One look. Returns whether something is due."""
     with loop.turn() as alone:
-        if not alone or loop.ledger.last(Setup) is None:
+        if not alone or loop.ledger.last(LoopSetup) is None:
             return alone
         look(loop)
         warnings = publish(loop).warnings

@@ -5,20 +5,20 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ...orchestrator.contract.errors import InputError
-from ...orchestrator.handoff.apply import without_handoff
-from ...orchestrator.handoff.guidance import SKILLS
-from ...orchestrator.ledger.board import Board
-from ...orchestrator.ledger.ledger import Ledger
-from ...orchestrator.ledger.rounds import Commit
-from ...orchestrator.loops.cycle import TRIGGER, Cycle
-from ...orchestrator.loops.loop import Loop
-from ...orchestrator.loops.spec import Step
-from ...orchestrator.workspace.carried import carried_paths, carried_secrets
-from ...orchestrator.workspace.checkout import remove
-from ...orchestrator.workspace.git import git
-from ...orchestrator.workspace.goal_files import read_goal
-from ..stores import open_store
+from nextleg.orchestrator.config.goal_files import read_goal
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.git.carried import carried_paths, carried_secrets
+from nextleg.orchestrator.git.checkout import remove
+from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.handoff.apply import without_handoff
+from nextleg.orchestrator.handoff.guidance import SKILLS
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.rounds import Commit
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.loops.cycle import TRIGGER, Cycle
+from nextleg.orchestrator.loops.loop import Loop
+from nextleg.orchestrator.loops.spec import Step
+from nextleg.orchestrator.session.stores import open_store
 
 INPUTS = "inputs"
 _NOBODY = ("-c", "user.name=nextleg", "-c", "user.email=nextleg@localhost", "-c", "commit.gpgSign=false")
@@ -30,9 +30,9 @@ def place_to_work(cycle: Cycle, step: Step) -> tuple[Path, str | None]:
     runs = [loop.ledger_of(done.run) for earlier, done in cycle.finished if done.run and earlier is not step]
     if (repository := loop.repository_with(loop.setup)) is None:
         return _private_repository(cycle, step, runs), None
-    if not runs or not repository.joinpath(".git").exists() or Board(runs[-1]).started.folder != str(repository):
+    if not runs or not repository.joinpath(".git").exists() or RunSnapshot(runs[-1]).started.folder != str(repository):
         return repository, None
-    store, base = open_store(runs[-1], loop.home), Board(runs[-1]).started.base
+    store, base = open_store(runs[-1], loop.home), RunSnapshot(runs[-1]).started.base
     # The very commits that `apply` would make, so that applying either run, or both, gives one history.
     if result := without_handoff(store, base, runs[-1].latest(Commit).commit):
         store.send(result, base)
@@ -95,14 +95,14 @@ def export_work(cycle: Cycle, step: Step, run: Ledger) -> None:
 
 
 def _write_work(run: Ledger, home: Path, folder: Path) -> None:
-    board, store = Board(run), open_store(run, home)
-    entries = store.entries(board.tree)
-    for change in sorted(store.changes(board.started.base_tree, board.tree), key=lambda c: c.status != "deleted"):
+    snapshot, store = RunSnapshot(run), open_store(run, home)
+    entries = store.entries(snapshot.tree)
+    for change in sorted(store.changes(snapshot.started.base_tree, snapshot.tree), key=lambda c: c.status != "deleted"):
         path, mode = folder / change.path, entries.get(change.path, ("", ""))[0]
         if os.path.lexists(path):
             remove(path)
         # A link that a model made could lead an action to send any file of the user's.
         if mode in ("100644", "100755"):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(store.read(board.tree, change.path) or b"")
+            path.write_bytes(store.read(snapshot.tree, change.path) or b"")
             path.chmod(int(mode[-3:], 8))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Group
 
-from ..contract.errors import InputError
-from ..contract.states import EXIT_BAD_INPUT, EXIT_BUG, EXIT_CTRL_C
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, EXIT_BUG, EXIT_CTRL_C
+
 from .output import fail, note, print_any_language, print_without_failing, stdout_fault
 
 # name: (module and function, summary). A module is imported only when its command runs.
@@ -45,7 +46,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "verify": ("verify:verify", "Judge anyone's commits by the same gates, with no model."),
         "review": ("review:review", "Have three isolated readers test a document."),
         "loop": ("loop:app", "Run a standing loop."),
-        "eval": ("lab:app", "Score and tune evaluators, and compare roles."),
+        "eval": ("eval:app", "Score and tune evaluators, and compare roles."),
         "completion": ("completion:completion", "Print a completion script for your shell."),
         "worker": ("worker:worker", "Take runs from a Temporal queue."),
     },
@@ -103,7 +104,7 @@ def _run_command(words: list[str]) -> int:
     except Exception as error:
         import traceback
 
-        from ..workspace.disk import is_full_disk
+        from nextleg.orchestrator.config.disk import is_full_disk
 
         if is_full_disk(error):
             remedy = "Free some space or run `nextleg gc`, then `nextleg resume`."

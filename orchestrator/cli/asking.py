@@ -3,11 +3,12 @@
 import os
 import sys
 
-from ...graphs import steering
-from ..contract.errors import InputError
-from ..ledger.status import Status
+from nextleg.orchestrator.api import control
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.ledger.status import Status
+
+from .lines import question_lines
 from .output import fitted, note
-from .words import question_lines
 
 
 def answer_in_place(status: Status) -> bool:
@@ -26,11 +27,11 @@ def answer_in_place(status: Status) -> bool:
             return False
         choice, _, words = ("answer", "", typed) if free else typed.partition(" ")
         try:
-            if steering.status(status.run).question == question:  # It may have been answered elsewhere meanwhile.
-                steering.answer(status.run, choice, words.strip())
+            if control.status(status.run).question == question:  # It may have been answered elsewhere meanwhile.
+                control.answer(status.run, choice, words.strip())
         except InputError as error:
             note(str(error))
-        status = steering.status(status.run)
+        status = control.status(status.run)
     return status.state == "needs-input"
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from ...agents.recording import RecordedCall, write_recording
-from ...graphs import api
-from ..contract.goal import Goal
-from ..contract.goal_file import dump_goal
-from ..workspace.git import git
+from nextleg.agents.recording import RecordedCall, write_recording
+from nextleg.orchestrator.api import run as api
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.goal_file import dump_goal
+from nextleg.orchestrator.git.commands import git
+
 from .output import Json, note
 from .running import drive
 

@@ -7,19 +7,20 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, NoReturn
 
-from ...agents.caller import Caller
-from ...agents.generator import Handover
-from ...agents.role import Given, Role
-from ...graphs.session import cast, make_caller, open_ledger, pausing_on_signals
-from ..contract.budget import Limits
-from ..contract.errors import Halt, InputError
-from ..contract.options import Options
-from ..contract.text import one_line
-from ..ledger.activity import Activity, FailedCall, Spent, Standing
-from ..ledger.ledger import Record
-from ..workspace.folders import remove
-from ..workspace.home import state_home
-from ..workspace.shell import read_log
+from nextleg.agents.caller import Caller
+from nextleg.agents.loading import load_agents, make_caller
+from nextleg.agents.roles.generator import GeneratorReply
+from nextleg.agents.roles.role import Role, RoleInput
+from nextleg.orchestrator.config.home import state_home
+from nextleg.orchestrator.contract.budget import Limits
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.git.folders import remove
+from nextleg.orchestrator.ledger.activity import Activity, FailedCall, Spent, StateChanged
+from nextleg.orchestrator.ledger.ledger import Record
+from nextleg.orchestrator.sandbox.shell import read_log
+from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals
 
 LIMITS = Limits(minutes=2, usd=1, tokens=300_000)
 _PROMPT = """\
@@ -42,12 +43,12 @@ END
 """
 
 
-class _Task(Given):
+class _Task(RoleInput):
     def brief(self) -> dict[str, Any]:
         return {"checkpoint": "doctor", "round": 1}
 
 
-_ROLE = Role("generator", "generator", _Task, Handover, tools="edit", text_field="summary")
+_ROLE = Role("generator", "generator", _Task, GeneratorReply, tools="edit", text_field="summary")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class LiveCall:
 def call_live(spec: str, options: Options) -> LiveCall:
     """Call the agent once, with no second try and no waiting. It has a ledger of its own, because this is not a run."""
     try:
-        players = cast(options.but(agents={"generator": spec}, prompts={"generator": _PROMPT}))
+        players = load_agents(options.but(agents={"generator": spec}, prompts={"generator": _PROMPT}))
     except InputError as error:
         return LiveCall(spec, str(error))
     (home := state_home()).mkdir(parents=True, exist_ok=True)
@@ -86,7 +87,7 @@ def _fault_of_call(caller: Caller, work: Path) -> str | None:
     (work / "check.sh").write_text(_SCRIPT.format(a=a, b=b))
 
     def refuse_to_wait(record: Record) -> None:
-        if isinstance(record, Standing) and record.state == "waiting":
+        if isinstance(record, StateChanged) and record.state == "waiting":
             caller.meter.halt("blocked", f"a run would wait and try again: {record.reason}")
 
     def refuse_to_retry() -> NoReturn:

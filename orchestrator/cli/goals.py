@@ -7,13 +7,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..contract.errors import Halt, InputError
-from ..contract.five_questions import QUESTIONS, Gap, gaps
-from ..contract.goal import Goal
-from ..contract.goal_file import goal_values
-from ..contract.states import EXIT_CTRL_C, EXIT_PROBLEMS
-from ..contract.text import plural
-from ..workspace.goal_files import finder, read_goal
+from nextleg.orchestrator.config.goal_files import finder, read_goal
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.five_questions import QUESTIONS, Gap, gaps
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.goal_file import goal_values
+from nextleg.orchestrator.contract.states import EXIT_CTRL_C, EXIT_PROBLEMS
+from nextleg.orchestrator.contract.text import plural
+
 from .flags import AgentFlags
 from .output import Json, fail, note, show
 
@@ -61,7 +62,7 @@ def init(
     no_model
         Draft from the repository's manifests alone, even when an agent is set up.
     """
-    from ...graphs.drafting import draft_goal
+    from nextleg.orchestrator.api.draft import draft_goal
 
     _must_be_free(output)
     sentence = " ".join(text).strip()

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 from langchain_core.runnables.graph import Graph
 
-from ...graphs.goal import checkpoint_graph, goal_graph
-from ...graphs.loop.graph import loop_graph
-from ...graphs.review_graph import review_graph
+from nextleg.graphs.goal.graph import checkpoint_graph, goal_graph
+from nextleg.graphs.loop.graph import loop_graph
+from nextleg.graphs.review import review_graph
+
 from .output import Json, show
 
 

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..contract.goal_file import dump_goal, goal_values
-from ..contract.text import plural
-from ..importers import importing
-from ..workspace.goal_files import repository_around
+from nextleg.orchestrator.config.goal_files import repository_around
+from nextleg.orchestrator.contract.goal_file import dump_goal, goal_values
+from nextleg.orchestrator.contract.text import plural
+from nextleg.orchestrator.importers import importing
+
 from .output import Json, note, show
 
 

@@ -6,14 +6,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..contract.errors import InputError
-from ..contract.text import duration, plural
-from ..handoff.insights import Insights, sum_up
-from ..handoff.skills import accept_skill
-from ..ledger.activity import Started
-from ..ledger.ledger import open_tables
-from ..ledger.runs import find_run, runs_in
-from ..workspace.home import state_home
+from nextleg.orchestrator.api.insights import Insights, accept_skill, sum_up
+from nextleg.orchestrator.config.home import state_home
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.text import duration, plural
+from nextleg.orchestrator.ledger.activity import Started
+from nextleg.orchestrator.ledger.ledger import open_tables
+from nextleg.orchestrator.ledger.runs import find_run, runs_in
+
 from .output import Json, fitted, show
 
 

@@ -12,13 +12,14 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from ..contract.text import duration, one_line
-from ..ledger.activity import Activity, Spent
-from ..ledger.ledger import Ledger, Record
-from ..ledger.rounds import Round
-from ..ledger.status import Status, status_of
+from nextleg.orchestrator.contract.text import duration, one_line
+from nextleg.orchestrator.ledger.activity import Activity, Spent
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.rounds import Round
+from nextleg.orchestrator.ledger.status import Status, status_of
+
+from .lines import MARKS, check_line, doing, record_lines
 from .output import fitted, plain
-from .words import MARKS, check_line, doing, record_lines
 
 _ROWS = 9
 _STYLES = {"passed": "green", "active": "bold cyan", "pending": "dim", "failed": "red", "rejected": "yellow"}

@@ -5,17 +5,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ...graphs.steering import open_run
-from ..contract.evidence import Judgement
-from ..contract.states import LIVE
-from ..contract.text import one_line
-from ..ledger.board import Board
-from ..ledger.ledger import Ledger
-from ..ledger.rounds import Round
-from ..ledger.status import current_standing, status_of
+from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.contract.evidence import Judgement
+from nextleg.orchestrator.contract.states import LIVE
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.rounds import Round
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import current_state, status_of
+
 from .flags import RunId
+from .lines import check_line, record_lines, round_lines, status_text
 from .output import Json, fitted, note, plain, show, stdout_fault
-from .words import check_line, record_lines, round_lines, status_text
 
 
 def log(
@@ -28,16 +29,16 @@ def log(
     with open_run(run) as ledger:
         if follow:
             _follow(ledger, as_json)
-        rounds = sorted([*ledger.all(Round), *_open_rounds(Board(ledger))], key=lambda round_: round_.number)
+        rounds = sorted([*ledger.all(Round), *_open_rounds(RunSnapshot(ledger))], key=lambda round_: round_.number)
         entries = [{"round": r.number, "at": r.at, **r.model_dump(exclude={"number"})} for r in rounds]
         text = f"\n{status_text(status_of(ledger))}" if follow else "\n\n".join(map(_entry, rounds)) or "No rounds yet."
         show(entries, text, as_json)
     return 0
 
 
-def _open_rounds(board: Board) -> list[Round]:
+def _open_rounds(snapshot: RunSnapshot) -> list[Round]:
     """Begun and not yet judged, so not on record as rounds."""
-    attempts = [attempt for c in board.to_do if board.open_round(c.id) and (attempt := board.attempt(c.id))]
+    attempts = [attempt for c in snapshot.to_do if snapshot.open_round(c.id) and (attempt := snapshot.attempt(c.id))]
     return [
         Round(number=a.round, checkpoint=a.checkpoint, outcome="open", judgement=Judgement(), at=a.at) for a in attempts
     ]
@@ -60,7 +61,7 @@ def _entry(round_: Round) -> str:
 def _follow(ledger: Ledger, as_json: bool) -> None:
     seq, live = 0, True
     while live and not stdout_fault():
-        live = current_standing(ledger).state in LIVE
+        live = current_state(ledger).state in LIVE
         for record in ledger.since(seq):
             seq = record.seq
             for line in record_lines(record):

@@ -7,16 +7,17 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from ...graphs.loop import api, watcher
-from ...graphs.session import CTRL_C
-from ..contract import units
-from ..contract.errors import InputError
-from ..contract.states import EXIT_CODES, EXIT_CTRL_C
-from ..handoff.loop_state import state_markdown
+from nextleg.graphs.loop import api, watcher
+from nextleg.orchestrator.contract import units
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C
+from nextleg.orchestrator.loops.state_page import state_markdown
+from nextleg.orchestrator.session.driving import CTRL_C
+
 from .flags import RunFlags
+from .lines import status_text
 from .output import Json, note, show
 from .watching import watching
-from .words import status_text
 
 app = App(name="loop", help="Run a standing loop.")
 LoopFile = Annotated[Path, Parameter(name="LOOP", help="The loop file.")]

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ...graphs.steering import open_run
-from ..contract.errors import InputError, missing_extra
-from ..workspace.home import expand_home, state_home
+from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.config.home import expand_home, state_home
+from nextleg.orchestrator.contract.errors import InputError, missing_extra
+
 from .flags import RunId
 from .output import Json, note, show
 
@@ -23,7 +24,7 @@ def serve(
 ) -> int:
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise missing_extra("web", "`nextleg serve`")
-    from ..web.server import Site
+    from nextleg.orchestrator.web.server import Site
 
     path = ""
     if run is not None:
@@ -52,7 +53,7 @@ def report(
     ] = None,
     as_json: Json = False,
 ) -> int:
-    from ..web.run_view import RunView
+    from nextleg.orchestrator.web.run_view import RunView
 
     markdown = markdown or (output or "").lower().endswith((".md", ".markdown"))
     with open_run(run) as ledger:

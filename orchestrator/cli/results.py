@@ -5,13 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ...graphs import results
-from ...graphs.steering import open_run
-from ...graphs.stores import open_store
-from ..contract.text import plural
-from ..handoff.publishing import refuse_lost_start
-from ..workspace.git import GitError
-from ..workspace.home import state_home
+from nextleg.orchestrator.api import results
+from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.config.home import state_home
+from nextleg.orchestrator.contract.text import plural
+from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.handoff.publishing import refuse_lost_start
+from nextleg.orchestrator.session.stores import open_store
+
 from .flags import RunFlags, RunId
 from .output import Json, note, show
 
@@ -51,7 +52,7 @@ def apply(
     partial: Annotated[bool, Parameter(negative="", help="Take the accepted work of a run that is not done.")] = False,
     as_json: Json = False,
 ) -> int:
-    from ...graphs import applying
+    from nextleg.orchestrator.api import apply as applying
 
     head = applying.apply(run, handoff=handoff, partial=partial)
     text = f"Applied. HEAD is at {head[:12]}." if head else "Your branch already holds this work."
@@ -60,7 +61,8 @@ def apply(
 
 
 def rebase(run: RunId = None, /, *, flags: RunFlags | None = None, as_json: Json = False) -> int:
-    from ...graphs.applying import record_rebase
+    from nextleg.orchestrator.api.apply import record_rebase
+
     from .running import resume
 
     return resume(record_rebase(run), flags=flags, as_json=as_json)

@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from ..contract.errors import InputError
-from ..contract.states import EXIT_CTRL_C
-from ..contract.text import one_line, plural
-from ..ledger.activity import Activity, Call, FailedCall, Notice, Standing
-from ..ledger.ledger import Record
-from ..ledger.reviews import Draft, Revised
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import EXIT_CTRL_C
+from nextleg.orchestrator.contract.text import one_line, plural
+from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Notice, StateChanged
+from nextleg.orchestrator.ledger.ledger import Record
+from nextleg.orchestrator.ledger.reviews import ReviewDraft, Revised
+
 from .flags import AgentFlags
 from .output import Json, note, show
 
@@ -38,9 +39,9 @@ def review(
     format
         How to print the result. github prints annotations for a workflow.
     """
-    from ...graphs.review import review as run_review
-    from ...graphs.session import CTRL_C
-    from ..handoff.review_output import as_annotations, as_markdown, as_text
+    from nextleg.orchestrator.api.review import review as run_review
+    from nextleg.orchestrator.review.output import as_annotations, as_markdown, as_text
+    from nextleg.orchestrator.session.driving import CTRL_C
 
     if as_json and format not in ("text", "json"):
         raise InputError(f"--json and --format {format} ask for different output. Give one of them.")
@@ -61,7 +62,7 @@ def _progress(record: Record) -> None:
     match record:
         case Notice():
             note(record.text)
-        case Draft():
+        case ReviewDraft():
             note(f"Round {record.round}: three readers have {', '.join(record.documents)}")
         case Activity() if record.detail:
             note(f"  {record.role}: {record.detail}")
@@ -71,5 +72,5 @@ def _progress(record: Record) -> None:
             note(f"  {record.role} failed: {one_line(record.error)}")
         case Revised():
             note(f"  reviser: {plural(len(record.documents), 'document')} revised, {len(record.declined)} declined")
-        case Standing(state="waiting"):
+        case StateChanged(state="waiting"):
             note(f"  waiting: {record.reason}")

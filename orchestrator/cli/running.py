@@ -6,18 +6,19 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ...graphs import api
-from ...graphs.background import resume_in_background
-from ...graphs.session import CTRL_C
-from ...graphs.steering import open_run
-from ..contract.states import EXIT_CODES, EXIT_CTRL_C
-from ..ledger.activity import Queued
-from ..ledger.status import Status
+from nextleg.orchestrator.api import run as api
+from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.api.run import resume_in_background
+from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C
+from nextleg.orchestrator.ledger.activity import Queued
+from nextleg.orchestrator.ledger.status import Status
+from nextleg.orchestrator.session.driving import CTRL_C
+
 from .asking import answer_in_place
 from .flags import RunFlags, RunId
+from .lines import status_text
 from .output import Json, show
 from .watching import watching
-from .words import status_text
 from .worker import followed, need_cluster
 
 Detach = Annotated[bool, Parameter(negative="", help="Go on in the background, and return at once.")]
@@ -37,7 +38,7 @@ def run(
 ) -> int:
     if queue is not None:
         need_cluster("--queue")
-        from ..cluster.submit import submit
+        from nextleg.orchestrator.cluster.submit import submit
 
         hand_over = partial(submit, goal, queue, verify=verify, **(flags or RunFlags()).given())
         return report(hand_over(), as_json) if detach else drive(followed(hand_over, from_the_start=True), as_json)
@@ -51,7 +52,7 @@ def run(
 def resume(
     run: RunId = None, /, *, flags: RunFlags | None = None, detach: Detach = False, as_json: Json = False
 ) -> int:
-    from ...graphs.loop.api import file_of
+    from nextleg.graphs.loop.api import file_of
 
     if run and (file := file_of(run)):
         from . import loop
@@ -71,7 +72,7 @@ def _resumed(run: str | None, **flags: Any) -> Callable[..., Status]:
         if not ledger.last(Queued):
             return partial(api.resume, run, **flags)
     need_cluster("A queued run")
-    from ..cluster.submit import resubmit
+    from nextleg.orchestrator.cluster.submit import resubmit
 
     return followed(partial(resubmit, ledger.run, **flags))
 

@@ -8,19 +8,20 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ...graphs import steering
-from ..contract.text import one_line
-from ..ledger.ledger import open_tables
-from ..ledger.runs import all_runs
-from ..ledger.status import status_of
-from ..workspace.home import state_home
+from nextleg.orchestrator.api import control
+from nextleg.orchestrator.config.home import state_home
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.ledger import open_tables
+from nextleg.orchestrator.ledger.runs import all_runs
+from nextleg.orchestrator.ledger.status import status_of
+
 from .flags import RunId
+from .lines import status_text
 from .output import Json, show
-from .words import status_text
 
 
 def status(run: RunId = None, /, *, as_json: Json = False) -> int:
-    found = steering.status(run)
+    found = control.status(run)
     show(found.model_dump(), status_text(found), as_json)
     return 0
 

@@ -5,13 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ...graphs import steering
-from ..contract.errors import InputError
-from ..contract.questions import OPTIONS
-from ..contract.states import LIVE
+from nextleg.orchestrator.api import control
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.questions import OPTIONS
+from nextleg.orchestrator.contract.states import LIVE
+
 from .flags import RunId
+from .lines import status_text
 from .output import Json, show
-from .words import status_text
 
 Run = Annotated[str, Parameter(help="A run's id, or a unique prefix.")]
 
@@ -26,7 +27,7 @@ def answer(
     as_json: Json = False,
 ) -> int:
     # A choice alone is for the newest run.
-    status = steering.answer(run if choice else None, choice or _as_choice(run), text, question=question)
+    status = control.answer(run if choice else None, choice or _as_choice(run), text, question=question)
     more = status_text(status) if status.question else f"Next: {status.next}" if status.next else ""
     show(status.model_dump(), f"Recorded.\n{more}".strip(), as_json)
     return 0
@@ -40,7 +41,7 @@ def _as_choice(word: str) -> str:
 
 
 def pause(run: RunId = None, /, *, as_json: Json = False) -> int:
-    status = steering.pause(run)
+    status = control.pause(run)
     going = f"Run {status.run} is pausing. Go on with: nextleg resume {status.run}"
     show(
         status.model_dump(), going if status.state in LIVE else f"Run {status.run} is already {status.state}.", as_json
@@ -49,7 +50,7 @@ def pause(run: RunId = None, /, *, as_json: Json = False) -> int:
 
 
 def cancel(run: RunId = None, /, *, as_json: Json = False) -> int:
-    status = steering.cancel(run)
+    status = control.cancel(run)
     state = "being cancelled" if status.state in LIVE else status.state
     has_work = status.branch and any(checkpoint.state == "passed" for checkpoint in status.checkpoints)
     kept = f" Accepted work stays on {status.branch}." if has_work else ""
@@ -62,14 +63,14 @@ def cancel(run: RunId = None, /, *, as_json: Json = False) -> int:
 
 
 def amend(run: Run, goal: Annotated[Path, Parameter(help="The new goal file.")], /, *, as_json: Json = False) -> int:
-    from ...graphs import amending
+    from nextleg.orchestrator.api import amend as amending
 
     change = amending.amend(run, goal)
     facts = {name: getattr(change, name) for name in ("changed", "reopened", "added", "removed", "kept")}
     lines = [f"{name:9} {', '.join(names)}" for name, names in facts.items() if names]
     lines += ["The planner will revise the checkpoints that this touches."] if change.replan else []
     text = "\n".join([*lines, f"Next: nextleg resume {change.run}"]) if change.changed else "The goal is the same."
-    show({**steering.status(change.run).model_dump(), **change.model_dump()}, text, as_json)
+    show({**control.status(change.run).model_dump(), **change.model_dump()}, text, as_json)
     return 0
 
 
@@ -80,7 +81,7 @@ def rewind(
     *,
     as_json: Json = False,
 ) -> int:
-    from ...graphs import amending
+    from nextleg.orchestrator.api import amend as amending
 
     status = amending.rewind(run, checkpoint)
     show(status.model_dump(), status_text(status), as_json)

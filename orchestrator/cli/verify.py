@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from ..contract.errors import InputError
-from ..contract.states import EXIT_PROBLEMS
-from ..contract.text import one_line
-from ..ledger.activity import Activity, FailedCall, Notice
-from ..ledger.ledger import Record
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import EXIT_PROBLEMS
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import Activity, FailedCall, Notice
+from nextleg.orchestrator.ledger.ledger import Record
+
 from .output import Json, note, plain, show
 
 
@@ -50,8 +51,8 @@ def verify(
     tokens
         Total tokens, for the evaluator.
     """
-    from ...graphs.verify import verify as judge
-    from ..handoff.verification import as_junit, as_markdown, as_text
+    from nextleg.graphs.verify import verify as judge
+    from nextleg.graphs.verify.report import as_junit, as_markdown, as_text
 
     reports = [(path, render) for path, render in ((markdown, as_markdown), (junit, as_junit)) if path]
     if len({path.resolve() for path in (goal, *(path for path, _ in reports))}) <= len(reports):

@@ -5,12 +5,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..ledger.activity import Activity, Spent
-from ..ledger.board import Board
-from ..ledger.ledger import Ledger, Record
-from ..ledger.status import limits_of
+from nextleg.orchestrator.ledger.activity import Activity, Spent
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import limits_of
+
+from .lines import doing, record_lines, spending
 from .output import note
-from .words import doing, record_lines, spending
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def watching() -> Iterator[Callable[[Ledger, Record], None]]:
 
 def _plain_lines(ledger: Ledger, record: Record) -> None:
     if isinstance(record, Activity) and not record.detail:
-        board = Board(ledger)
-        note(f"{doing(record)} ({spending(board.rounds, ledger.last(Spent) or Spent(), limits_of(board))})")
+        snapshot = RunSnapshot(ledger)
+        note(f"{doing(record)} ({spending(snapshot.rounds, ledger.last(Spent) or Spent(), limits_of(snapshot))})")
     for line in record_lines(record):
         note(line)

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..contract.errors import InputError, missing_extra
-from ..contract.text import plural
-from ..ledger.status import Status
+from nextleg.orchestrator.contract.errors import InputError, missing_extra
+from nextleg.orchestrator.contract.text import plural
+from nextleg.orchestrator.ledger.status import Status
+
 from .output import Json, note, show
 
 
@@ -27,7 +28,7 @@ def worker(
     need_cluster("A worker")
     if slots < 1:
         raise InputError(f"--slots cannot be {slots}. Give a whole number, 1 or more.")
-    from ..cluster.worker import work
+    from nextleg.orchestrator.cluster.worker import work
 
     log = logging.getLogger("nextleg")
     log.addHandler(_Notes())
@@ -46,7 +47,7 @@ class _Notes(logging.Handler):
 
 def followed(hand_over: Callable[[], Status], *, from_the_start: bool = False) -> Callable[..., Status]:
     """Makes a queued run look like one that is driven here. Ctrl-C ends only the watching."""
-    from ..cluster.submit import follow
+    from nextleg.orchestrator.cluster.submit import follow
 
     def start(on_record: Callable[..., None]) -> Status:
         run = hand_over().run

@@ -19,11 +19,12 @@ from typing import Any
 import psutil
 import psycopg
 
-from ...graphs.session import open_ledger
-from ..contract.goal import Goal
-from ..ledger.activity import Notice, Standing
-from ..ledger.tables import DSN_VARIABLE
-from ..workspace.git import git
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.ledger.activity import Notice, StateChanged
+from nextleg.orchestrator.ledger.tables import DSN_VARIABLE
+from nextleg.orchestrator.session.driving import open_ledger
+
 from .servers import running_servers
 from .submit import submit
 
@@ -81,7 +82,7 @@ def _counters() -> list[float]:
 def _finished(run: str) -> tuple[float, float]:
     """When a worker took the run, and when it was done."""
     with open_ledger(run) as ledger:
-        while (standing := ledger.latest(Standing)).state in ("waiting", "running"):
+        while (standing := ledger.latest(StateChanged)).state in ("waiting", "running"):
             time.sleep(2)
         if standing.state != "done":
             raise RuntimeError(f"run {run} is {standing.state}: {standing.reason}")

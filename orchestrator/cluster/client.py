@@ -8,10 +8,11 @@ from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
 
-from ..contract.errors import InputError
-from ..contract.text import one_line
-from ..ledger.ledger import Ledger
-from ..ledger.tables import DSN_VARIABLE, SharedTables
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.tables import DSN_VARIABLE, SharedTables
+
 from .workflow import WAKE, Turns
 
 _DEFAULT_ADDRESS = "127.0.0.1:7233"

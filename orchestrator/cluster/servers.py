@@ -15,8 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..contract.errors import InputError
-from ..ledger.tables import DSN_VARIABLE
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.ledger.tables import DSN_VARIABLE
 
 _OR_BOTH = "or for both servers: .ci/install-cluster"
 INSTALL = {
@@ -34,7 +34,7 @@ def find(program: str) -> Path:
     return Path(found).resolve()
 
 
-class Server:
+class LocalServer:
     def __init__(self, words: list[str | Path], is_up: Callable[[], bool], log: Path, **how: Any) -> None:
         self._words, self._is_up, self._log, self._how = words, is_up, log, how
         self._process: subprocess.Popen[bytes] | None = None
@@ -57,7 +57,7 @@ class Server:
             self._process = None
 
 
-class Servers:
+class LocalCluster:
     def __init__(self, folder: Path) -> None:
         temporal, initdb = find("temporal"), find("initdb")
         address, password = f"127.0.0.1:{_free_port()}", os.urandom(12).hex()
@@ -67,13 +67,13 @@ class Servers:
 
         data, owner = folder / "postgres", _database_owner(folder)
         _make_database(initdb, data, password, owner)
-        self.postgres = Server(
+        self.postgres = LocalServer(
             [initdb.with_name("postgres"), "-D", data, "-h", host, "-p", database_port, "-k", ""],
             lambda: _succeeds(initdb.with_name("pg_isready"), "-h", host, "-p", database_port, "-U", "nextleg"),
             folder / "postgres.log",
             **owner,
         )
-        self.temporal = Server(
+        self.temporal = LocalServer(
             [temporal, "server", "start-dev", "--headless", "--ip", host, "-p", port, "-f", folder / "temporal.db"],
             lambda: _succeeds(temporal, "operator", "namespace", "describe", "-n", "default", "--address", address),
             folder / "temporal.log",
@@ -81,10 +81,10 @@ class Servers:
 
 
 @contextmanager
-def running_servers() -> Iterator[Servers]:
+def running_servers() -> Iterator[LocalCluster]:
     """Their data is thrown away at the end."""
     with tempfile.TemporaryDirectory(prefix="nextleg-cluster-") as folder:
-        servers = Servers(Path(folder))
+        servers = LocalCluster(Path(folder))
         try:
             servers.postgres.start()
             servers.temporal.start()

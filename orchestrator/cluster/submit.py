@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...graphs.api import Listener
-from ...graphs.choosing import choose_options
-from ...graphs.remote import push_base
-from ...graphs.session import open_ledger, sole_driver
-from ...graphs.starting import record_start, refuse_branch_clash, understand_goal
-from ...graphs.steering import open_run
-from ..contract.errors import InputError
-from ..contract.goal import Goal
-from ..contract.options import Options
-from ..contract.states import FINAL, LIVE
-from ..ledger.activity import Configured, Notice, Queued, Standing
-from ..ledger.ledger import Ledger, Record
-from ..ledger.status import Status, current_standing, status_of
-from ..ledger.tables import SharedTables
-from ..workspace.git import find_repository, git, resolve
-from ..workspace.home import run_folder, state_home
+from nextleg.agents.choosing import choose_options
+from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.api.run import Listener
+from nextleg.orchestrator.api.start import record_start, refuse_branch_clash, understand_goal
+from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.states import FINAL, LIVE
+from nextleg.orchestrator.git.commands import find_repository, git, resolve
+from nextleg.orchestrator.ledger.activity import Configured, Notice, Queued, StateChanged
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.status import Status, current_state, status_of
+from nextleg.orchestrator.ledger.tables import SharedTables
+from nextleg.orchestrator.session.driving import open_ledger, sole_driver
+from nextleg.orchestrator.session.remote import push_base
+
 from .client import Queue, be_patient
 
 REMOTE_VARIABLE = "NEXTLEG_REMOTE"
@@ -59,7 +60,7 @@ def resubmit(run: str | None, *, repository: Path | str = ".", **flags: Any) -> 
     with open_run(run, folder, home, what="goal") as ledger:
         _let_worker_leave(ledger)
         with sole_driver(run_folder(home, ledger.run), ledger):
-            if current_standing(ledger).state not in FINAL:
+            if current_state(ledger).state not in FINAL:
                 chosen, queued = _choose(flags, folder, ledger.latest(Configured).options), ledger.latest(Queued)
                 Queue(queued.queue).wake(ledger.run)
                 ledger.add(*chosen, *_in_line(queued))
@@ -69,9 +70,7 @@ def resubmit(run: str | None, *, repository: Path | str = ".", **flags: Any) -> 
 def _let_worker_leave(ledger: Ledger) -> None:
     """After a stop, a worker holds the run a moment longer, to push the work that was cut off."""
     tables = ledger.tables
-    while (
-        isinstance(tables, SharedTables) and tables.is_held(ledger.run) and current_standing(ledger).state not in LIVE
-    ):
+    while isinstance(tables, SharedTables) and tables.is_held(ledger.run) and current_state(ledger).state not in LIVE:
         time.sleep(0.2)
 
 
@@ -81,7 +80,7 @@ def follow(run: str, on_record: Listener, *, from_the_start: bool) -> Status:
         be_patient(ledger)
         after = 0 if from_the_start else ledger.latest(Queued).seq
         while True:
-            is_live = current_standing(ledger).state in LIVE
+            is_live = current_state(ledger).state in LIVE
             for record in ledger.since(after):
                 after = record.seq
                 on_record(ledger, record)
@@ -92,7 +91,7 @@ def follow(run: str, on_record: Listener, *, from_the_start: bool) -> Status:
 
 
 def _in_line(queued: Queued) -> list[Record]:
-    return [queued, Standing(state="waiting", reason=f"it is queued on {queued.queue}")]
+    return [queued, StateChanged(state="waiting", reason=f"it is queued on {queued.queue}")]
 
 
 def _choose(flags: Mapping[str, Any], folder: Path, stored: Options | None = None) -> list[Record]:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from ...graphs.session import open_ledger, sole_driver
-from ..contract.errors import Halt, InputError
-from ..contract.text import one_line
-from ..ledger.activity import Spent, StopRequest
-from ..ledger.experiments import Outcome
-from ..ledger.ledger import Ledger, Record
-from ..workspace.home import run_folder, state_home
+from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import Spent, StopRequest
+from nextleg.orchestrator.ledger.experiments import TrialOutcome
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.session.driving import open_ledger, sole_driver
+
 from .client import Queue, be_patient
 
 Json = dict[str, Any]
@@ -76,7 +77,7 @@ class _Out:
     def news(self, *, are_called_back: bool = False) -> Iterator[Json]:
         time.sleep(_LOOK_SECONDS)
         for ledger, seq in list(self.heard_to.items()):
-            for outcome in ledger.all(Outcome, after=seq, last=1):
+            for outcome in ledger.all(TrialOutcome, after=seq, last=1):
                 self.heard_to[ledger] = outcome.seq
                 # Any other pause is an echo of an earlier call back, and the trial has been ordered again since.
                 is_halted = outcome.halt and (are_called_back or outcome.halt[0] != "paused")
@@ -93,14 +94,14 @@ class _Out:
             yield from self.news(are_called_back=True)
 
 
-def _ended(ledger: Ledger) -> Outcome | None:
-    outcome = ledger.last(Outcome)
+def _ended(ledger: Ledger) -> TrialOutcome | None:
+    outcome = ledger.last(TrialOutcome)
     return outcome if outcome and outcome.facts is not None else None
 
 
 def carry_out(ledger: Ledger, is_leaving: Callable[[], bool]) -> float | None:
     """A worker's turn at a trial."""
-    from ...evals.trials import in_threads
+    from nextleg.evals.harness.trials import in_threads
 
     def watch() -> None:
         if is_leaving() or ledger.all(StopRequest, after=order.seq):
@@ -113,21 +114,21 @@ def carry_out(ledger: Ledger, is_leaving: Callable[[], bool]) -> float | None:
         try:
             watch()
             for value in in_threads([order.trial], 1, watch):
-                outcome = Outcome.model_validate(value)
+                outcome = TrialOutcome.model_validate(value)
                 _report(ledger, outcome.but(halt=None) if is_leaving() else outcome)
         except Halt as halt:
             if is_leaving():
                 return 0
-            _report(ledger, Outcome(trial=order.trial["name"], halt=(halt.state, halt.reason)))
+            _report(ledger, TrialOutcome(trial=order.trial["name"], halt=(halt.state, halt.reason)))
         except Exception as error:
             reason = one_line(f"a worker cannot run a trial: {error}", 800)
-            _report(ledger, Outcome(trial=order.trial["name"], halt=("blocked", reason)))
+            _report(ledger, TrialOutcome(trial=order.trial["name"], halt=("blocked", reason)))
     return None
 
 
-def _report(ledger: Ledger, outcome: Outcome) -> None:
+def _report(ledger: Ledger, outcome: TrialOutcome) -> None:
     """A trial that starts again on another worker counts from nothing, and a total must not fall."""
     if _ended(ledger):
         return
-    was = last.spent if (last := ledger.last(Outcome)) else Spent()
+    was = last.spent if (last := ledger.last(TrialOutcome)) else Spent()
     ledger.add(outcome.but(spent=max(outcome.spent, was, key=lambda spent: (spent.calls, spent.tokens))))

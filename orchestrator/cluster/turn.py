@@ -5,24 +5,24 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ...graphs.context import Run
-from ...graphs.driver import drive
-from ...graphs.notify import notify
-from ...graphs.recovery import recover
-from ...graphs.remote import Remote
-from ...graphs.session import AlreadyDriven, open_ledger, sole_driver
-from ...graphs.starting import choose_cast
-from ..contract.errors import InputError
-from ..contract.states import FINAL, LIVE
-from ..contract.text import one_line
-from ..ledger.activity import Configured, Notice, Queued, Standing, StopRequest
-from ..ledger.board import Board
-from ..ledger.ledger import Ledger
-from ..ledger.meter import Meter
-from ..ledger.rounds import Commit
-from ..ledger.status import status_of
-from ..workspace.folders import remove
-from ..workspace.home import run_folder, state_home
+from nextleg.graphs.goal.context import RunContext
+from nextleg.orchestrator.api.start import choose_agents
+from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import FINAL, LIVE
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.git.folders import remove
+from nextleg.orchestrator.ledger.activity import Configured, Notice, Queued, StateChanged, StopRequest
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.ledger.rounds import Commit
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import status_of
+from nextleg.orchestrator.runtime.driver import drive, recover
+from nextleg.orchestrator.runtime.notify import notify
+from nextleg.orchestrator.session.driving import AlreadyDriven, open_ledger, sole_driver
+from nextleg.orchestrator.session.remote import Remote
+
 from .client import be_patient
 from .trials import Ordered, carry_out
 
@@ -34,7 +34,7 @@ LEAVING = "its worker is shutting down, and another will go on"
 class Turn:
     def __init__(self, run: str, worker: str) -> None:
         self.run, self._worker = run, worker
-        self._driven: Run | None = None
+        self._driven: RunContext | None = None
         self._is_leaving = False
 
     def take(self) -> float | None:
@@ -73,27 +73,29 @@ class Turn:
             self._drive(ledger, home)
             remove(checkouts)
         except InputError as error:
-            ledger.add(Standing(state="blocked", reason=one_line(f"on worker {self._worker}: {error}", 800)))
+            ledger.add(StateChanged(state="blocked", reason=one_line(f"on worker {self._worker}: {error}", 800)))
         except Exception as error:
             _log.exception("%s: a bug in nextleg", self.run)
-            ledger.add(Standing(state="interrupted", reason=one_line(f"{type(error).__name__}: {error}", 500)))
+            ledger.add(StateChanged(state="interrupted", reason=one_line(f"{type(error).__name__}: {error}", 500)))
 
     def _drive(self, ledger: Ledger, home: Path) -> None:
         _log.info("%s: taken", self.run)
-        board, notice = Board(ledger), Notice(text=f"Worker {self._worker} has taken the run.")
+        snapshot, notice = RunSnapshot(ledger), Notice(text=f"Worker {self._worker} has taken the run.")
         ledger.add(notice)
-        players, _ = choose_cast({}, home, board.goal if board.contract else None, ledger.latest(Configured).options)
-        began = ledger.latest(Standing).seq
+        players, _ = choose_agents(
+            {}, home, snapshot.goal if snapshot.contract else None, ledger.latest(Configured).options
+        )
+        began = ledger.latest(StateChanged).seq
         drive(ledger, players, home, on_start=self._start)
-        stop = ledger.latest(Standing)
+        stop = ledger.latest(StateChanged)
         if self._driven and stop.state not in FINAL:
             recover(self._driven)  # Work that was cut off must travel before its checkout goes.
         if stop.state == "waiting":
-            ends = [standing.until or 0 for standing in ledger.all(Standing, after=began)]
+            ends = [standing.until or 0 for standing in ledger.all(StateChanged, after=began)]
             if max(ends) > time.time():
                 ledger.add(stop.but(until=max(ends)))
 
-    def _start(self, run: Run) -> None:
+    def _start(self, run: RunContext) -> None:
         self._driven = run
         _hear_early_pause(run.meter)
         if commit := run.ledger.last(Commit):  # The last driver may have died between the record and the push.
@@ -108,7 +110,7 @@ def _hear_early_pause(meter: Meter) -> None:
 
 
 def _due_in(ledger: Ledger) -> float | None:
-    standing = ledger.last(Standing)
+    standing = ledger.last(StateChanged)
     if standing is None or standing.state not in LIVE:
         return None
     is_asked_to_stop = ledger.all(StopRequest, after=ledger.latest(Queued).seq)

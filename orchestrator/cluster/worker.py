@@ -13,8 +13,9 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
-from ...graphs.session import open_ledger
-from ..ledger.tables import LEASE_SECONDS
+from nextleg.orchestrator.ledger.tables import LEASE_SECONDS
+from nextleg.orchestrator.session.driving import open_ledger
+
 from .client import check_queue, connect, unreachable
 from .turn import Turn
 from .workflow import TURN, Turns
@@ -29,12 +30,12 @@ def work(queue: str, slots: int) -> int:
     with open_ledger():  # A database that cannot be used is refused now.
         pass
     with ThreadPoolExecutor(slots) as threads:
-        shift = _Shift(threads)
+        shift = _Worker(threads)
         asyncio.run(shift.serve(queue, slots))
     return shift.turns
 
 
-class _Shift:
+class _Worker:
     def __init__(self, threads: ThreadPoolExecutor) -> None:
         self.name, self.turns = f"{os.getpid()}@{socket.gethostname()}", 0
         self._threads = threads

@@ -6,7 +6,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from ..ledger.tables import LEASE_SECONDS
+from nextleg.orchestrator.ledger.tables import LEASE_SECONDS
 
 TURN = "nextleg-turn"
 """The activity. It takes an id, and returns the seconds until the next turn, or None if there is to be none."""

@@ -71,7 +71,7 @@ class CheckResult(Model):
     images: list[str] = []
 
 
-class Claim(Model):
+class VerificationRequest(Model):
     """That `tree` meets `checks` and keeps `earlier` passing."""
 
     base: str

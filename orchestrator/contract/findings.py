@@ -16,7 +16,7 @@ class Remark(Model):
     text: str
 
 
-class Report(Model):
+class ReaderReport(Model):
     """One reader's reply."""
 
     findings: list[Remark]

@@ -8,8 +8,8 @@ from .budget import Budget
 from .fields import Count, Minutes
 from .model import Strict
 
-Seat = Literal["planner", "generator", "evaluator", "reviewer"]
-SEATS: tuple[Seat, ...] = ("planner", "generator", "evaluator", "reviewer")
+AgentSlot = Literal["planner", "generator", "evaluator", "reviewer"]
+AGENT_SLOTS: tuple[AgentSlot, ...] = ("planner", "generator", "evaluator", "reviewer")
 NOBODY = "none"
 
 
@@ -34,7 +34,7 @@ class Price(Strict):
 class Options(Strict):
     """Flags laid over settings. A run stores them, so that `resume` goes on the same way."""
 
-    agents: dict[Seat, str] = {}
+    agents: dict[AgentSlot, str] = {}
     budget: Budget = Field(default_factory=Budget)
     """Limits from flags, which win over the goal's."""
     default_budget: Budget = Field(default_factory=Budget)
@@ -72,12 +72,12 @@ class Options(Strict):
     def uses_mcp(self) -> bool:
         return self.mcp or bool(self.mcp_files)
 
-    def plays(self, seat: Seat) -> bool:
-        return self.agents.get(seat, NOBODY) != NOBODY
+    def plays(self, slot: AgentSlot) -> bool:
+        return self.agents.get(slot, NOBODY) != NOBODY
 
     @property
-    def switched_off(self) -> list[Seat]:
-        return [seat for seat, spec in self.agents.items() if spec == NOBODY]
+    def switched_off(self) -> list[AgentSlot]:
+        return [slot for slot, spec in self.agents.items() if spec == NOBODY]
 
     def budget_for(self, goal_budget: Budget) -> Budget:
         return self.budget.over(goal_budget).over(self.default_budget)

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
-from ..ledger.activity import Started
-from ..ledger.ledger import Ledger
-from ..workspace.checkout import Checkout
-from ..workspace.git import git
-from ..workspace.store import HANDOFF, Store
+from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.git.store import HANDOFF, Store
+from nextleg.orchestrator.ledger.activity import Started
+from nextleg.orchestrator.ledger.ledger import Ledger
+
 from .branch import RUN_TRAILER
 
 

@@ -5,16 +5,17 @@ Work that is not yet accepted stays in the run's store, and is saved there at ev
 
 from contextlib import suppress
 
-from ..contract.states import State
-from ..contract.text import one_line
-from ..ledger.activity import Standing
-from ..ledger.board import SOLE_CHECKPOINT, Board
-from ..ledger.ledger import Ledger
-from ..ledger.receipt import make_receipt
-from ..ledger.rounds import Attempt, Commit, Milestone, Round
-from ..workspace.checkout import Checkout
-from ..workspace.git import GitError
-from ..workspace.store import Store
+from nextleg.orchestrator.contract.states import State
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.ledger.activity import StateChanged
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.receipt import make_receipt
+from nextleg.orchestrator.ledger.rounds import Attempt, Commit, Milestone, Round
+from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT, RunSnapshot
+
 from .files import branch_files, publishable
 from .publishing import lost_start, notice_once, publish, try_to_publish
 
@@ -24,10 +25,10 @@ _SUBJECT_WIDTH = 72
 
 
 def commit_plan(ledger: Ledger, store: Store) -> None:
-    board = Board(ledger)
-    if plan := board.plan:
+    snapshot = RunSnapshot(ledger)
+    if plan := snapshot.plan:
         subject = f"plan: version {plan.version}, by the {plan.author}"
-        _commit(board, store, f"plan/{plan.version}", "plan", subject, body=plan.why)
+        _commit(snapshot, store, f"plan/{plan.version}", "plan", subject, body=plan.why)
         publish(ledger, store)
 
 
@@ -39,21 +40,21 @@ def commit_milestone(ledger: Ledger, store: Store) -> None:
 
 def record_milestone(ledger: Ledger, store: Store) -> None:
     """Make the last milestone's commit, and leave the branch where it is."""
-    board = Board(ledger)
-    milestone = board.milestones[-1] if board.milestones else None
+    snapshot = RunSnapshot(ledger)
+    milestone = snapshot.milestones[-1] if snapshot.milestones else None
     if milestone and not ledger.get(Commit, name := f"milestone/{milestone.seq}"):
-        _commit(board, store, name, milestone.checkpoint or "plan", *_describe(board, milestone))
+        _commit(snapshot, store, name, milestone.checkpoint or "plan", *_describe(snapshot, milestone))
 
 
 def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None:
     """The branch comes first, so that a run is never seen to have stopped before its handoff is there."""
     with suppress(GitError, OSError):  # The files then stay in their checkout, and `resume` or `gc` tries again.
         save_unfinished_work(ledger, store, is_final=state == "cancelled")
-    board = Board(ledger)
-    item = board.to_do[0].id if board.to_do else "plan"
+    snapshot = RunSnapshot(ledger)
+    item = snapshot.to_do[0].id if snapshot.to_do else "plan"
     # Until an adoption is checked nothing counts as accepted, so a commit would take the work off the branch.
-    if not board.unchecked_adoption:
-        _commit(board, store, None, item, f"handoff: {state}", body=reason, state=state)
+    if not snapshot.unchecked_adoption:
+        _commit(snapshot, store, None, item, f"handoff: {state}", body=reason, state=state)
     if fault := try_to_publish(ledger, store):
         fault = lost_start(ledger) or fault
         notice_once(ledger, fault)
@@ -61,13 +62,13 @@ def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None
             state, reason = "blocked", fault
         elif state == "cancelled":
             reason = f"{reason}; {fault}"
-    ledger.add(make_receipt(board), Standing(state=state, reason=reason, branch_fault=fault or ""))
+    ledger.add(make_receipt(snapshot), StateChanged(state=state, reason=reason, branch_fault=fault or ""))
 
 
 def unsaved_attempts(ledger: Ledger) -> list[Attempt]:
     """The attempts whose generator was cut off, so that its checkout may hold files that the store lacks."""
-    board = Board(ledger)
-    attempts = (board.attempt(checkpoint.id) for checkpoint in board.to_do)
+    snapshot = RunSnapshot(ledger)
+    attempts = (snapshot.attempt(checkpoint.id) for checkpoint in snapshot.to_do)
     return [attempt for attempt in attempts if attempt and attempt.stage == "working"]
 
 
@@ -81,12 +82,12 @@ def save_unfinished_work(ledger: Ledger, store: Store, *, is_final: bool) -> Non
             ledger.add(attempt.but(tree=checkout.snapshot(), stage="cut-off" if is_final else "working"))
 
 
-def _describe(board: Board, milestone: Milestone) -> tuple[str, str]:
-    round_ = board.ledger.get(Round, str(milestone.round))
+def _describe(snapshot: RunSnapshot, milestone: Milestone) -> tuple[str, str]:
+    round_ = snapshot.ledger.get(Round, str(milestone.round))
     if round_ is None:
         return f"{milestone.checkpoint or 'plan'}: {milestone.why}", ""
-    checks = "".join(f"\n- {one_line(check.label)}" for check in board.checks_of(milestone.checkpoint))
-    aim = board.checkpoint(milestone.checkpoint).goal
+    checks = "".join(f"\n- {one_line(check.label)}" for check in snapshot.checks_of(milestone.checkpoint))
+    aim = snapshot.checkpoint(milestone.checkpoint).goal
     subject = aim if milestone.checkpoint == SOLE_CHECKPOINT else f"{milestone.checkpoint}: {aim}"
     grounds = f"Accepted in round {round_.number}, on these checks:{checks}"
     paragraphs = [aim if len(subject) > _SUBJECT_WIDTH else "", round_.summary, grounds]
@@ -94,16 +95,16 @@ def _describe(board: Board, milestone: Milestone) -> tuple[str, str]:
 
 
 def _commit(
-    board: Board, store: Store, name: str | None, item: str, subject: str, body: str, state: State = "running"
+    snapshot: RunSnapshot, store: Store, name: str | None, item: str, subject: str, body: str, state: State = "running"
 ) -> None:
-    ledger = board.ledger
+    ledger = snapshot.ledger
     if name is None or not ledger.get(Commit, name):
         parent = ledger.last(Commit)
-        tree = store.with_handoff(board.tree, branch_files(board, state, body if name is None else ""))
+        tree = store.with_handoff(snapshot.tree, branch_files(snapshot, state, body if name is None else ""))
         if name or not parent or parent.tree != tree:
             trailers = f"{RUN_TRAILER}: {ledger.run}\n{PLAN_ITEM_TRAILER}: {one_line(item)}"
             message = "\n\n".join(filter(None, [one_line(subject, _SUBJECT_WIDTH), body, trailers]))
-            parents = [parent.commit if parent else board.started.base]
+            parents = [parent.commit if parent else snapshot.started.base]
             commit = store.commit(tree, parents, publishable(ledger, message))
-            branch = parent.branch if parent else board.started.branch
-            ledger.add(Commit(name=name, commit=commit, branch=branch, work=board.tree, tree=tree))
+            branch = parent.branch if parent else snapshot.started.branch
+            ledger.add(Commit(name=name, commit=commit, branch=branch, work=snapshot.tree, tree=tree))

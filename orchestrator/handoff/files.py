@@ -6,15 +6,16 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..contract.states import State
-from ..contract.text import fenced, without_escapes
-from ..ledger.activity import Spent
-from ..ledger.board import Board
-from ..ledger.ledger import Ledger
-from ..ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
-from ..ledger.receipt import make_receipt
-from ..ledger.rounds import Lesson, Round
-from ..ledger.status import limits_of
+from nextleg.orchestrator.contract.states import State
+from nextleg.orchestrator.contract.text import fenced, without_escapes
+from nextleg.orchestrator.ledger.activity import Spent
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
+from nextleg.orchestrator.ledger.receipt import make_receipt
+from nextleg.orchestrator.ledger.rounds import Lesson, Round
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import limits_of
+
 from .manifest import write_manifest
 from .markdown import block, code, inline
 
@@ -38,52 +39,56 @@ def publishable(ledger: Ledger, text: str) -> str:
     return ledger.secrets.mask(without_escapes(text)).encode(errors="replace").decode()
 
 
-def _render(board: Board, name: str, **variables: Any) -> str:
-    text = _templates().get_template(name).render(board=board, run=board.ledger.run, **variables)
-    return publishable(board.ledger, text).strip() + "\n"
+def _render(snapshot: RunSnapshot, name: str, **variables: Any) -> str:
+    text = _templates().get_template(name).render(snapshot=snapshot, run=snapshot.ledger.run, **variables)
+    return publishable(snapshot.ledger, text).strip() + "\n"
 
 
-def chain(board: Board) -> dict[str, str]:
+def chain(snapshot: RunSnapshot) -> dict[str, str]:
     """Proposal, design and tasks, each of which can be reviewed by itself."""
     names = [
-        name for name in CHAIN if name == "proposal.md" or (board.plan and (board.plan.design or name == "tasks.md"))
+        name
+        for name in CHAIN
+        if name == "proposal.md" or (snapshot.plan and (snapshot.plan.design or name == "tasks.md"))
     ]
-    return {name: _render(board, name, goal=board.goal, plan=board.plan) for name in names}
+    return {name: _render(snapshot, name, goal=snapshot.goal, plan=snapshot.plan) for name in names}
 
 
-def checkout_files(board: Board) -> dict[str, str]:
+def checkout_files(snapshot: RunSnapshot) -> dict[str, str]:
     """The three files as a generator finds them. Only recent history, so that a round's cost does not grow."""
-    return _three_files(board, "running", "", board.ledger.all(Round, last=_RECENT), recent=True)
+    return _three_files(snapshot, "running", "", snapshot.ledger.all(Round, last=_RECENT), recent=True)
 
 
-def branch_files(board: Board, state: State, reason: str) -> dict[str, str]:
-    if not board.contract:
-        return {"documentation.md": _render(board, "no-contract.md", state=state, reason=reason)}
-    rounds = board.ledger.all(Round)
-    manifest = board.ledger.secrets.mask(write_manifest(board, rounds))
-    return {**chain(board), **_three_files(board, state, reason, rounds, recent=False), "run.json": manifest}
+def branch_files(snapshot: RunSnapshot, state: State, reason: str) -> dict[str, str]:
+    if not snapshot.contract:
+        return {"documentation.md": _render(snapshot, "no-contract.md", state=state, reason=reason)}
+    rounds = snapshot.ledger.all(Round)
+    manifest = snapshot.ledger.secrets.mask(write_manifest(snapshot, rounds))
+    return {**chain(snapshot), **_three_files(snapshot, state, reason, rounds, recent=False), "run.json": manifest}
 
 
-def _three_files(board: Board, state: State, reason: str, rounds: list[Round], *, recent: bool) -> dict[str, str]:
-    ledger, last = board.ledger, _RECENT if recent else None
+def _three_files(
+    snapshot: RunSnapshot, state: State, reason: str, rounds: list[Round], *, recent: bool
+) -> dict[str, str]:
+    ledger, last = snapshot.ledger, _RECENT if recent else None
     drifts = [(drift, ledger.get(Remedy, drift.name)) for drift in ledger.all(Drift, last=last)]
-    goal, plan, review = board.goal, board.plan, ledger.last(PlanReview)
+    goal, plan, review = snapshot.goal, snapshot.plan, ledger.last(PlanReview)
     return {
-        "plan.md": _render(board, "plan.md", goal=goal, plan=plan, plans=ledger.all(Plan, last=last), review=review),
-        "implement.md": _render(board, "implement.md", goal=goal),
+        "plan.md": _render(snapshot, "plan.md", goal=goal, plan=plan, plans=ledger.all(Plan, last=last), review=review),
+        "implement.md": _render(snapshot, "implement.md", goal=goal),
         "documentation.md": _render(
-            board,
+            snapshot,
             "documentation.md",
             plan=plan,
             review=review,
             state=state,
             reason=reason,
-            rounds=[_render(board, "round.md", round=round_) for round_ in rounds],
+            rounds=[_render(snapshot, "round.md", round=round_) for round_ in rounds],
             drifts=drifts,
             lessons=ledger.all(Lesson, last=_RECENT_LESSONS if recent else None),
-            receipt=make_receipt(board),
+            receipt=make_receipt(snapshot),
             baseline=next(iter(ledger.all(Baseline, first=1)), None),
             spent=ledger.last(Spent) or Spent(),
-            limits=limits_of(board),
+            limits=limits_of(snapshot),
         ),
     }

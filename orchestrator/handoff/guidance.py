@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from ..contract.errors import InputError
-from ..contract.paths import matching
-from ..contract.reading import decode
-from ..contract.text import clip
-from ..workspace.folders import remove
-from ..workspace.store import Store
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.paths import matching
+from nextleg.orchestrator.contract.reading import decode
+from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.git.folders import remove
+from nextleg.orchestrator.git.store import Store
 
 SKILLS = ".agents/skills"
 _SKILL_FOLDERS = (".claude/skills/", f"{SKILLS}/")

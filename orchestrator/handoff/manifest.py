@@ -7,17 +7,17 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from ..contract.checks import Check, distinct, visible
-from ..contract.errors import InputError
-from ..contract.evidence import Judgement
-from ..contract.goal import Checkpoint, Checkpoints, Goal, OrderError, orderable
-from ..contract.model import Model
-from ..contract.questions import Question
-from ..contract.text import one_line
-from ..ledger.activity import Answered, Spent
-from ..ledger.board import Board
-from ..ledger.plans import Plan
-from ..ledger.rounds import Lesson, Probe, Round
+from nextleg.orchestrator.contract.checks import Check, distinct, visible
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.evidence import Judgement
+from nextleg.orchestrator.contract.goal import Checkpoint, Checkpoints, Goal, OrderError, orderable
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.questions import Question
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import Answered, Spent
+from nextleg.orchestrator.ledger.plans import Plan
+from nextleg.orchestrator.ledger.rounds import Lesson, Probe, Round
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
 FORMAT = 1
 _LARGEST_NUMBER = 10**15
@@ -50,26 +50,26 @@ def _shown(checkpoints: list[Checkpoint]) -> Checkpoints:
     ]
 
 
-def write_manifest(board: Board, rounds: list[Round]) -> str:
-    goal, plan, ledger = board.goal, board.plan, board.ledger
+def write_manifest(snapshot: RunSnapshot, rounds: list[Round]) -> str:
+    goal, plan, ledger = snapshot.goal, snapshot.plan, snapshot.ledger
     spent = ledger.last(Spent) or Spent()
-    settled = [(question, answer) for question, answer in board.exchanges if answer]
+    settled = [(question, answer) for question, answer in snapshot.exchanges if answer]
     manifest = Manifest(
         format=FORMAT,
         run=ledger.run,
-        title=board.started.title,
-        base=board.started.base,
+        title=snapshot.started.title,
+        base=snapshot.started.base,
         goal=goal.but(verify=visible(goal.verify) or [_STAND_IN], checkpoints=_shown(goal.checkpoints)),
-        hidden_checks=len(distinct(goal.hidden_checks)) + board.missing_hidden_checks,
-        plan=plan and plan.but(checkpoints=_shown(plan.checkpoints), gates=board.gates_ahead),
-        passed=list(board.passed),
+        hidden_checks=len(distinct(goal.hidden_checks)) + snapshot.missing_hidden_checks,
+        plan=plan and plan.but(checkpoints=_shown(plan.checkpoints), gates=snapshot.gates_ahead),
+        passed=list(snapshot.passed),
         # Whole minutes, so that a resume with nothing to do commits nothing.
         spent=spent.but(seconds=spent.seconds // 60 * 60),
         rounds=[
             r.but(before="", tree="", judgement=_NO_EVIDENCE.but(problems=r.problems), grades=None) for r in rounds
         ],
         lessons=ledger.all(Lesson),
-        probes=[probe for checkpoint in board.checkpoints for probe in board.probes(checkpoint.id)],
+        probes=[probe for checkpoint in snapshot.checkpoints for probe in snapshot.probes(checkpoint.id)],
         questions=[question for question, _ in settled],
         answers=[answer for _, answer in settled],
     )

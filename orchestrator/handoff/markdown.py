@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from markdown_it import MarkdownIt
 
-from ..contract.text import fenced
+from nextleg.orchestrator.contract.text import fenced
 
 _CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)"
 # What would become a tag, a link or an image, or would undo the escape of one.

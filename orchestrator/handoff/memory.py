@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ..ledger.ledger import Ledger
-from ..ledger.rounds import Lesson
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.rounds import Lesson
 
 # The oldest are kept as well as the newest: the first dead ends are the ones that a fresh mind tries first.
 _OLDEST, _NEWEST = 8, 12

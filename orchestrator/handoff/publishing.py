@@ -3,15 +3,15 @@
 import time
 from pathlib import Path
 
-from ..contract.errors import InputError
-from ..contract.text import one_line
-from ..ledger.activity import Notice, Queued, Started
-from ..ledger.board import Board
-from ..ledger.ledger import Ledger
-from ..ledger.plans import Adoption
-from ..ledger.rounds import Commit
-from ..workspace.git import GitError, git, try_git
-from ..workspace.store import Store
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.git.commands import GitError, git, try_git
+from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.ledger.activity import Notice, Queued, Started
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.plans import Adoption
+from nextleg.orchestrator.ledger.rounds import Commit
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
 _LOCK_SECONDS = 10
 """A live git holds a ref's lock for a moment. One that is older than this was probably left by a git that died."""
@@ -57,7 +57,7 @@ def _move_branch(ledger: Ledger, store: Store, last: Commit) -> None:
         return
     if tip and (checked_out or not _is_ours(ledger, tip)):
         last, tip = _leave_branch(ledger, last, "is checked out or has commits of yours"), ""
-    store.send(last.commit, tip or Board(ledger).started.base)
+    store.send(last.commit, tip or RunSnapshot(ledger).started.base)
     git(store.repository, "update-ref", _ref(last), last.commit, tip)
 
 
@@ -67,7 +67,7 @@ def _ref(commit: Commit) -> str:
 
 def _leave_branch(ledger: Ledger, last: Commit, why: str) -> Commit:
     """Go on in a new branch, which disturbs nobody. A lock is never removed, since its git may only be slow."""
-    moved = last.but(name=None, branch=f"{Board(ledger).started.branch}-{last.commit[:7]}")
+    moved = last.but(name=None, branch=f"{RunSnapshot(ledger).started.branch}-{last.commit[:7]}")
     if ledger.latest(Commit).branch != moved.branch:
         ledger.add(moved, Notice(text=f"{last.branch} {why}, so it is left alone. The run goes on in {moved.branch}."))
     return moved

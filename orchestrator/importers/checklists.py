@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..contract.text import one_line
+from nextleg.orchestrator.contract.text import one_line
+
 from .commands import in_block, in_prose, is_check
 from .markdown import Block, Section, labelled, points, unticked
-from .ordering import Step, loosely
+from .ordering import ImportedStep, loosely
 from .plan import paragraphs
 
 ACCEPTANCE = (
@@ -69,13 +70,13 @@ def _work_in(parent: Section) -> Iterator[Section]:
             yield from (each for each in section.children if _STAGE.match(each.title) and each.tasks)
 
 
-def section_step(section: Section, position: int) -> Step:
+def section_step(section: Section, position: int) -> ImportedStep:
     stage, number = _STAGE.match(section.title), _NUMBER.match(section.title)
     words = "-".join(re.findall(r"[^\W_]+", section.title.lower())[:4])
     name = (stage[3] or f"{stage[1]}-{stage[2]}".lower().replace(" ", "-")) if stage else number[1] if number else words
     commands, criteria = proof(labelled(section, _STEP_ACCEPTANCE), from_prose=False)
     tasks = section.tasks
-    return Step(
+    return ImportedStep(
         id=name or f"step-{position}",
         line=section.line,
         title=unticked(section.title) or f"Step {position}",
@@ -87,9 +88,9 @@ def section_step(section: Section, position: int) -> Step:
     )
 
 
-def joined(steps: list[Step]) -> list[Step]:
+def joined(steps: list[ImportedStep]) -> list[ImportedStep]:
     """A plan may tell of one milestone in several places."""
-    kept: dict[str | int, Step] = {}
+    kept: dict[str | int, ImportedStep] = {}
     for index, step in enumerate(steps):
         key = step.id if step.id.startswith("milestone-") else index
         if first := kept.get(key):
@@ -105,7 +106,7 @@ def joined(steps: list[Step]) -> list[Step]:
     return list(kept.values())
 
 
-def flat_steps(document: Section) -> list[Step]:
+def flat_steps(document: Section) -> list[ImportedStep]:
     """One step for each box, or for each numbered point of the plan of work, or one for the whole of it."""
     aside = {id(task) for section in document.named(ACCEPTANCE) for task in section.tasks}
     entries = [task for task in document.tasks if id(task) not in aside]
@@ -119,11 +120,11 @@ def flat_steps(document: Section) -> list[Step]:
     return [_item_step(entry, position) for position, entry in enumerate(outermost, 1)]
 
 
-def _item_step(item: Block, position: int) -> Step:
+def _item_step(item: Block, position: int) -> ImportedStep:
     title = unticked(item.text)
     name = _TASK_NAME.match(title)
     details = unticked("\n".join(item.source.split("\n")[item.text.count("\n") + 1 :]))
-    return Step(
+    return ImportedStep(
         id=name[1] if name else f"step-{position}",
         line=item.line,
         title=_TIMESTAMP.sub("", title) or title,
@@ -152,7 +153,7 @@ def _is_only_checks(block: Block) -> bool:
     return block.kind == "code" and all(map(is_check, in_block(block.text))) and "$ " not in block.text
 
 
-def forward_references(steps: list[Step]) -> list[str]:
+def forward_references(steps: list[ImportedStep]) -> list[str]:
     """Steps run in the plan's order, which honours every dependency but one on a later step."""
     home: dict[str, int] = {}
     for index, step in enumerate(steps):

@@ -1,8 +1,8 @@
 """A drafted goal as a file that teaches its own keys."""
 
-from ..contract.goal import Goal
-from ..contract.goal_file import dump_yaml, goal_values
-from ..contract.text import one_line
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.goal_file import dump_yaml, goal_values
+from nextleg.orchestrator.contract.text import one_line
 
 # key: (what it is for, an example to show while it is not set)
 _GUIDE = {

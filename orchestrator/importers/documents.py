@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 
-from ..contract.parsing import LineError
+from nextleg.orchestrator.contract.parsing import LineError
+
 from .checklists import ACCEPTANCE, flat_steps, forward_references, joined, proof, section_step, work_sections
 from .commands import in_block, in_prose, is_check
 from .markdown import Block, Section, labelled, parse, points, unticked
-from .ordering import Step
-from .plan import Plan, bullets, paragraphs
+from .ordering import ImportedStep
+from .plan import ImportedPlan, bullets, paragraphs
 
 SPEC_KIT, OPENSPEC, EXECPLAN, CHECKLIST = "spec-kit task list", "OpenSpec change", "Codex-style plan", "Markdown plan"
 _PURPOSE = "purpose|big picture|overview|goals?(?!\\W+non)|objectives?|what changes"
@@ -16,7 +17,7 @@ _NON_GOALS = "non.?goals?|out of scope|非目标"
 _GATES = "(validation|verification|test) commands?|quality gates?"
 
 
-def read_document(text: str, beside: Mapping[str, str]) -> Plan:
+def read_document(text: str, beside: Mapping[str, str]) -> ImportedPlan:
     """`beside` holds the documents that belong to the plan, such as proposal.md, by their relative paths."""
     document = parse(text)
     others = {name: parse(content) for name, content in beside.items()}
@@ -40,7 +41,7 @@ def read_document(text: str, beside: Mapping[str, str]) -> Plan:
     # Boxes under Progress only name the steps. What they involve is told in the plan of work.
     work = [f"{each.title}:\n{each.source}" for each in frame.named("plan of work") if not sections and not each.tasks]
     outcome = _outcome(others.get("proposal.md", frame), steps, with_intro=form != SPEC_KIT)
-    return Plan(
+    return ImportedPlan(
         format=form,
         outcome=paragraphs(outcome, *(work if document.tasks else [])),
         why=paragraphs(*(each.source for part in about for each in part.named("why|motivation"))),
@@ -78,7 +79,7 @@ def _points(documents: list[Section], pattern: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _outcome(document: Section, steps: list[Step], *, with_intro: bool) -> str:
+def _outcome(document: Section, steps: list[ImportedStep], *, with_intro: bool) -> str:
     top = next((each for each in document.children if each.level == 1), document)
     title = re.sub(r"^(tasks|plan|exec ?plan|change|proposal)\s*([:：]\s*|$)", "", top.title, flags=re.I)
     purpose = [unticked(each.source) for each in top.named(_PURPOSE)]

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..contract.errors import InputError
-from ..contract.model_file import located, unfenced
-from ..contract.parsing import LineError, looks_like_json, parse_json, parse_yaml
-from ..contract.reading import read_text
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.model_file import located, unfenced
+from nextleg.orchestrator.contract.parsing import LineError, looks_like_json, parse_json, parse_yaml
+from nextleg.orchestrator.contract.reading import read_text
+
 from .documents import read_document
-from .plan import Imported, Plan, as_goal
+from .plan import Imported, ImportedPlan, as_goal
 from .stories import read_stories
 
 _PLAN_NAMES = ("tasks.md", "prd.json*", "feature[-_]list.json", "features.json", "*plan*.md", "proposal.md", "*.md")
@@ -42,7 +43,7 @@ def _text_of(path: Path) -> str:
     return re.sub(r"\x1b\[[\d;]*m", "", read_text(path).replace("\xa0", " "))
 
 
-def _read(main: Path, text: str, beside: list[Path]) -> Plan:
+def _read(main: Path, text: str, beside: list[Path]) -> ImportedPlan:
     if not text.strip():
         raise LineError(1, "this file is empty; name the file that holds the plan")
     if ".json" in main.name.lower() or looks_like_json(text):

@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from ..contract.parsing import LineError
+from nextleg.orchestrator.contract.parsing import LineError
 
 
 @dataclass(frozen=True)
-class Step:
+class ImportedStep:
     id: str
     line: int
     title: str
@@ -28,7 +28,7 @@ def loosely(name: str) -> str:
     return re.sub(r"[^\w.]|_", "", re.sub(r"(?<![\d.])0+(?=\d)", "", name.casefold()))
 
 
-def in_order(steps: list[Step]) -> tuple[list[Step], list[str]]:
+def in_order(steps: list[ImportedStep]) -> tuple[list[ImportedStep], list[str]]:
     """The steps, moved only where a dependency demands it, and notes on what was changed."""
     notes: list[str] = []
     named = _renamed(steps, notes)
@@ -53,7 +53,7 @@ def in_order(steps: list[Step]) -> tuple[list[Step], list[str]]:
     return ordered, notes
 
 
-def _renamed(steps: list[Step], notes: list[str]) -> list[Step]:
+def _renamed(steps: list[ImportedStep], notes: list[str]) -> list[ImportedStep]:
     taken, seen, named = {step.id for step in steps}, Counter[str](), []
     for step in steps:
         name = step.id
@@ -68,7 +68,7 @@ def _renamed(steps: list[Step], notes: list[str]) -> list[Step]:
     return named
 
 
-def _sorted(steps: list[Step]) -> list[Step]:
+def _sorted(steps: list[ImportedStep]) -> list[ImportedStep]:
     position = {step.id: index for index, step in enumerate(steps)}
     sorter = TopologicalSorter({step.id: step.after or [] for step in steps})
     try:

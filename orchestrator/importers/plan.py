@@ -4,17 +4,18 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..contract.checks import Check, distinct
-from ..contract.goal import Checkpoint, Constraints, Goal
-from ..contract.text import one_line, plural
-from .ordering import Step, in_order
+from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.goal import Checkpoint, Constraints, Goal
+from nextleg.orchestrator.contract.text import one_line, plural
+
+from .ordering import ImportedStep, in_order
 
 
 @dataclass
-class Plan:
+class ImportedPlan:
     format: str
     outcome: str
-    steps: list[Step]
+    steps: list[ImportedStep]
     why: str = ""
     non_goals: list[str] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
@@ -47,7 +48,7 @@ def paragraphs(*texts: str) -> str:
     return "\n\n".join(dict.fromkeys(text.strip() for text in texts if text.strip()))
 
 
-def as_goal(plan: Plan, verify: Sequence[str] = (), skip_ticked: bool = False) -> Imported:
+def as_goal(plan: ImportedPlan, verify: Sequence[str] = (), skip_ticked: bool = False) -> Imported:
     """Where no command is known, a person is asked, so nothing passes on a placeholder. `verify` replaces them."""
     steps, notes = in_order(plan.steps)
     skipped = [step for step in steps if step.ticked and skip_ticked]
@@ -71,11 +72,11 @@ def as_goal(plan: Plan, verify: Sequence[str] = (), skip_ticked: bool = False) -
     return Imported(plan.format, goal, [*plan.notes, *notes, *_ticks(plan, skip_ticked), *_to_supply(plan, goal)])
 
 
-def _without(steps: list[Step], gone: set[str]) -> list[Step]:
+def _without(steps: list[ImportedStep], gone: set[str]) -> list[ImportedStep]:
     """Whoever waited for a step that is left out waits for what that step waited for."""
     if not gone:
         return steps
-    kept: list[Step] = []
+    kept: list[ImportedStep] = []
     stands_for: dict[str, list[str]] = {}
     previous: list[str] = []
     for step in steps:
@@ -87,7 +88,7 @@ def _without(steps: list[Step], gone: set[str]) -> list[Step]:
     return kept
 
 
-def _checkpoint(step: Step, gates: Sequence[str], verify: Sequence[str]) -> Checkpoint:
+def _checkpoint(step: ImportedStep, gates: Sequence[str], verify: Sequence[str]) -> Checkpoint:
     checks = [Check(run=command) for command in (*step.commands, *verify, *gates)]
     if not verify and (step.criteria or not step.commands):
         question = f"Is checkpoint {step.id} done? {step.title}"
@@ -95,13 +96,13 @@ def _checkpoint(step: Step, gates: Sequence[str], verify: Sequence[str]) -> Chec
     return Checkpoint(id=step.id, goal=paragraphs(step.title, step.text), after=step.after, verify=distinct(checks))
 
 
-def _ticks(plan: Plan, skipped: bool) -> list[str]:
+def _ticks(plan: ImportedPlan, skipped: bool) -> list[str]:
     ticked = [step.id for step in plan.steps if step.ticked]
     fate = "they join the final criteria" if skipped else "they stay checkpoints (--skip-ticked leaves them to the end)"
     return [f"Marked as done: {_some(ticked)}. A tick is a claim, so {fate}."] if ticked else []
 
 
-def _to_supply(plan: Plan, goal: Goal) -> list[str]:
+def _to_supply(plan: ImportedPlan, goal: Goal) -> list[str]:
     notes = []
     used = {check.run for check in goal.all_checks}
     own = [*plan.gates, *plan.commands, *(command for step in plan.steps for command in step.commands)]

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..contract.parsing import LineError, Parsed, Place
+from nextleg.orchestrator.contract.parsing import LineError, Parsed, Place
+
 from .commands import in_prose, is_check
-from .ordering import Step
-from .plan import Plan, bullets, paragraphs
+from .ordering import ImportedStep
+from .plan import ImportedPlan, bullets, paragraphs
 
 # Keys, in lower case and without separators.
 _STORIES = ("userstories", "stories")
@@ -28,7 +29,7 @@ _RULES = ("constraints", "rules")
 _GATES = ("qualitygates", "validationcommands")
 
 
-def read_stories(file: Parsed) -> Plan:
+def read_stories(file: Parsed) -> ImportedPlan:
     top = _fields(file.value)
     found = list(_stories(file, file.value, (), "", named=False))
     if not found:
@@ -49,7 +50,7 @@ def read_stories(file: Parsed) -> Plan:
     purpose = _text(about, ("description", "overview", "summary", "goal", "objective"))
     fallback = f"Every {noun} of the plan works as its criteria say."
     commands, prose = _proof(top)
-    return Plan(
+    return ImportedPlan(
         format="Ralph PRD" if is_ralph else "feature list",
         outcome=paragraphs(
             ": ".join(filter(None, (name, purpose or fallback))), bullets("Goals:", _all(top, ["goals"]))
@@ -142,7 +143,7 @@ def _proof(fields: dict[str, Any]) -> tuple[list[str], list[str]]:
     return [*declared, *commands], [text for text in either if text not in commands]
 
 
-def _step(story: Any, line: int, fallback_id: str) -> Step:
+def _step(story: Any, line: int, fallback_id: str) -> ImportedStep:
     fields = _fields(story)
     name = _text(fields, _ID) or fallback_id
     title = _text(fields, _TITLE) or _words(story) or name
@@ -156,7 +157,7 @@ def _step(story: Any, line: int, fallback_id: str) -> Step:
         if (texts := _texts(value))
     ]
     described = [text for text in _all(fields, _TITLE) if text != title]
-    return Step(
+    return ImportedStep(
         id=name,
         line=line,
         title=title,

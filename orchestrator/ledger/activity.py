@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from ..contract.budget import Totals, Usage
-from ..contract.options import Options
-from ..contract.questions import Question
-from ..contract.states import State
+from nextleg.orchestrator.contract.budget import Totals, Usage
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.questions import Question
+from nextleg.orchestrator.contract.states import State
+
 from .ledger import Record
 
 
@@ -46,7 +47,7 @@ class Queued(Record, kind="queued"):
     """The address of the git remote through which its work travels."""
 
 
-class Standing(Record, kind="standing"):
+class StateChanged(Record, kind="standing"):
     """The run's state from here on."""
 
     state: State

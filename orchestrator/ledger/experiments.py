@@ -4,8 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
-from ..contract.model import Model
-from ..contract.states import State
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.states import State
+
 from .activity import Spent
 from .ledger import Record
 
@@ -35,7 +36,7 @@ class Designed(Record, kind="experiment-designed"):
         return self.identity
 
 
-class Outcome(Record, kind="trial-outcome"):
+class TrialOutcome(Record, kind="trial-outcome"):
     """Where a trial stands. Each replaces the one before."""
 
     trial: str

@@ -11,10 +11,11 @@ from typing import Any, ClassVar, TypeVar, cast
 
 from pydantic import Field
 
-from ..contract.errors import missing_extra
-from ..contract.model import Model
-from ..contract.secrets import Secrets
-from ..contract.text import each_text
+from nextleg.orchestrator.contract.errors import missing_extra
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.contract.text import each_text
+
 from .sqlite import SqliteTables
 from .tables import DSN_VARIABLE, Row, Tables
 
@@ -141,7 +142,7 @@ def _with_names(data: dict[str, Any], unmask: Callable[[str], str]) -> dict[str,
 def open_tables(home: Path) -> Tables:
     if dsn := os.environ.get(DSN_VARIABLE, "").strip():
         try:
-            from .postgres import PostgresTables
+            from nextleg.orchestrator.cluster.postgres import PostgresTables
         except ImportError:
             raise missing_extra("cluster", DSN_VARIABLE) from None
         return PostgresTables(dsn)

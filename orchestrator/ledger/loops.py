@@ -5,16 +5,17 @@
 
 from typing import Any, Literal
 
-from ..contract.model import Model
-from ..contract.secrets import Secrets
-from ..contract.states import State
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.contract.states import State
+
 from .ledger import Ledger, Record
 from .tables import Tables
 
 # The loop's own ledger.
 
 
-class Setup(Record, kind="loop-setup"):
+class LoopSetup(Record, kind="loop-setup"):
     """What the loop runs with, from here on."""
 
     verbatim = True
@@ -129,8 +130,8 @@ class LoopState(Record, kind="loop-state"):
 
 def loop_files(tables: Tables, secrets: Secrets | None = None) -> dict[str, str]:
     """The file that each loop was last ticked at, by the name of the loop's ledger."""
-    names = dict.fromkeys(row.run for row in tables.select({"kind": Setup.stored_as}))
-    return {name: Ledger(tables, name, secrets).latest(Setup).file for name in names}
+    names = dict.fromkeys(row.run for row in tables.select({"kind": LoopSetup.stored_as}))
+    return {name: Ledger(tables, name, secrets).latest(LoopSetup).file for name in names}
 
 
 def all_loops(tables: Tables) -> list[LoopState]:
@@ -198,7 +199,7 @@ class Resumed(Record, kind="cycle-resumed"):
         return self.lifts
 
 
-class Progress(Record, kind="cycle-progress"):
+class CycleProgress(Record, kind="cycle-progress"):
     """What a cycle's status shows in place of a plan."""
 
     file: str

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import psutil
 
-from ..contract.budget import Limits, Usage
-from ..contract.errors import Halt
-from ..contract.states import State
-from .activity import Queued, Spent, Standing, StopRequest
+from nextleg.orchestrator.contract.budget import Limits, Usage
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.states import State
+
+from .activity import Queued, Spent, StateChanged, StopRequest
 from .ledger import Ledger, Record
 
 PAUSE_GRACE_SECONDS = 5
@@ -24,15 +25,15 @@ _BUSY_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Left:
+class Remaining:
     seconds: float
     tokens: int
     usd: float
 
 
-def driven_here(state: State, reason: str = "", until: float | None = None) -> Standing:
+def driven_here(state: State, reason: str = "", until: float | None = None) -> StateChanged:
     """A live state, with this process as the driver."""
-    return Standing(
+    return StateChanged(
         state=state, reason=reason, pid=os.getpid(), pid_started=psutil.Process().create_time(), until=until
     )
 
@@ -50,7 +51,7 @@ class Meter:
         self._request: StopRequest | None = None
         # An old pause is over now that the run is driven again. An old cancel still holds, whatever came after it.
         self._heard_to = max((request.seq for request in ledger.all(StopRequest, last=1)), default=0)
-        if (standing := ledger.last(Standing)) and standing.pid == os.getpid():
+        if (standing := ledger.last(StateChanged)) and standing.pid == os.getpid():
             self._heard_to = min(self._heard_to, standing.seq)  # It came while this process was starting the run.
 
     def announce(self, state: State, reason: str = "", until: float | None = None) -> None:
@@ -79,9 +80,9 @@ class Meter:
         with self._lock:
             self._seconds = min(self._count_time(), self.limits.minutes * 60 - seconds_left)
 
-    def left(self) -> Left:
+    def left(self) -> Remaining:
         with self._lock:
-            return Left(
+            return Remaining(
                 seconds=self.limits.minutes * 60 - self._count_time(),
                 tokens=self.limits.tokens - self._spent.limited_tokens(self.limits),
                 usd=self.limits.usd - (self._spent.usd or 0),

@@ -3,9 +3,10 @@
 import math
 from typing import Literal
 
-from ..contract.evidence import CheckResult
-from ..contract.findings import Finding
-from ..contract.goal import Checkpoint, Goal
+from nextleg.orchestrator.contract.evidence import CheckResult
+from nextleg.orchestrator.contract.findings import Finding
+from nextleg.orchestrator.contract.goal import Checkpoint, Goal
+
 from .activity import Call
 from .ledger import Ledger, Record
 

@@ -1,17 +1,18 @@
 """The receipt: what was proved, by which command on which commit, and what was not."""
 
-from ..contract.evidence import Judgement
-from ..contract.model import Model
-from ..contract.text import one_line, plural
+from nextleg.orchestrator.contract.evidence import Judgement
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.text import one_line, plural
+
 from .activity import Configured
-from .board import Board
 from .ledger import Record
 from .rounds import Commit, LeftOut, Proved, Round
+from .snapshot import RunSnapshot
 
 FINAL = "final checks"
 
 
-class Ground(Model):
+class ProvedCheck(Model):
     checkpoint: str
     commit: str | None
     """None inside the very commit that it is about."""
@@ -23,7 +24,7 @@ class Ground(Model):
 
 
 class Receipt(Record, kind="receipt"):
-    proved: list[Ground] = []
+    proved: list[ProvedCheck] = []
     known_gaps: list[str] = []
     evaluator_alone: list[str] = []
     """What no check proves."""
@@ -32,63 +33,66 @@ class Receipt(Record, kind="receipt"):
     """Checkpoints that have not passed, each with its last failure."""
 
 
-def make_receipt(board: Board) -> Receipt:
-    rounds = [r for milestone in board.passed.values() if (r := board.ledger.get(Round, str(milestone.round)))]
-    judged = _judgements(board, rounds)
+def make_receipt(snapshot: RunSnapshot) -> Receipt:
+    rounds = [r for milestone in snapshot.passed.values() if (r := snapshot.ledger.get(Round, str(milestone.round)))]
+    judged = _judgements(snapshot, rounds)
     # The final checks run every earlier one again, so once they hold, only their results are current.
     current = judged[-1:] if judged and judged[-1][0] == FINAL else judged
-    options = board.ledger.latest(Configured).options
+    options = snapshot.ledger.latest(Configured).options
     caveats = [caveat for _, _, judgement in judged for caveat in judgement.caveats]
-    caveats += [f"{name} {m.why}" for name, m in board.passed.items() if m.round is None]
-    if board.missing_hidden_checks:
-        caveats.append(f"The run was adopted without {plural(board.missing_hidden_checks, 'hidden check')}.")
+    caveats += [f"{name} {m.why}" for name, m in snapshot.passed.items() if m.round is None]
+    if snapshot.missing_hidden_checks:
+        caveats.append(f"The run was adopted without {plural(snapshot.missing_hidden_checks, 'hidden check')}.")
     if options.plays("evaluator"):
         caveats += [f"{r.checkpoint} was accepted with no evaluator." for r in rounds if not r.grades]
-    caveats += _dropped_checks(board)
-    caveats += _left_out(board, rounds)
-    caveats += [f"The {seat} was switched off." for seat in options.switched_off]
+    caveats += _dropped_checks(snapshot)
+    caveats += _left_out(snapshot, rounds)
+    caveats += [f"The {slot} was switched off." for slot in options.switched_off]
     return Receipt(
-        proved=[*(ground for entry in current for ground in _grounds(board, *entry)), *_approvals(board, judged)],
+        proved=[*(ground for entry in current for ground in _grounds(snapshot, *entry)), *_approvals(snapshot, judged)],
         known_gaps=list(dict.fromkeys(gap for _, _, judgement in current for gap in judgement.gaps)),
-        evaluator_alone=_evaluator_alone(board, judged) if options.plays("evaluator") else [],
+        evaluator_alone=_evaluator_alone(snapshot, judged) if options.plays("evaluator") else [],
         caveats=list(dict.fromkeys(caveats)),
-        not_proved=[_not_proved(board, checkpoint.id) for checkpoint in board.to_do],
+        not_proved=[_not_proved(snapshot, checkpoint.id) for checkpoint in snapshot.to_do],
     )
 
 
-def _left_out(board: Board, accepted: list[Round]) -> list[str]:
+def _left_out(snapshot: RunSnapshot, accepted: list[Round]) -> list[str]:
     """A file that was let in later, by a change to `.gitignore`, is no longer missing."""
     committed = {path for round_ in accepted for path in round_.changed}
-    records = [r.but(paths=[path for path in r.paths if path not in committed]) for r in board.ledger.all(LeftOut)]
+    records = [r.but(paths=[path for path in r.paths if path not in committed]) for r in snapshot.ledger.all(LeftOut)]
     return [record.text for record in records if record.paths]
 
 
-def _dropped_checks(board: Board) -> list[str]:
-    if not (board.plan and board.goal.checkpoints and board.plan.author == "planner"):
+def _dropped_checks(snapshot: RunSnapshot) -> list[str]:
+    if not (snapshot.plan and snapshot.goal.checkpoints and snapshot.plan.author == "planner"):
         return []
-    kept = {check.id for check in [*board.checks_of(*board.needs), *board.goal.verify, *board.goal.hidden_checks]}
+    kept = {
+        check.id
+        for check in [*snapshot.checks_of(*snapshot.needs), *snapshot.goal.verify, *snapshot.goal.hidden_checks]
+    }
     return [
         f"The planner's revision dropped this check of your checkpoint {checkpoint.id}: {check.label}"
-        for checkpoint in board.goal.checkpoints
+        for checkpoint in snapshot.goal.checkpoints
         for check in checkpoint.verify
         if check.id not in kept
     ]
 
 
-def _judgements(board: Board, rounds: list[Round]) -> list[tuple[str, str, Judgement]]:
+def _judgements(snapshot: RunSnapshot, rounds: list[Round]) -> list[tuple[str, str, Judgement]]:
     judged = [(round_.checkpoint, round_.tree, round_.judgement) for round_ in rounds]
-    if not board.to_do and (final := board.ledger.get(Proved, board.tree)):
+    if not snapshot.to_do and (final := snapshot.ledger.get(Proved, snapshot.tree)):
         judged.append((FINAL, final.tree, final.judgement))
     return judged
 
 
-def _grounds(board: Board, name: str, tree: str, judgement: Judgement) -> list[Ground]:
-    names = list(board.needs) if name == FINAL else [name]
-    owners = {check.id: owner for owner in reversed(names) for check in board.checks_of(owner)}
+def _grounds(snapshot: RunSnapshot, name: str, tree: str, judgement: Judgement) -> list[ProvedCheck]:
+    names = list(snapshot.needs) if name == FINAL else [name]
+    owners = {check.id: owner for owner in reversed(names) for check in snapshot.checks_of(owner)}
     results = {r.check: r for r in judgement.results if r.exam == "current" and r.tree == tree}
-    commit = _commit_of(board, tree)
+    commit = _commit_of(snapshot, tree)
     grounds = [
-        Ground(
+        ProvedCheck(
             checkpoint=owners.get(r.check, FINAL),
             commit=commit,
             check=r.label,
@@ -103,37 +107,39 @@ def _grounds(board: Board, name: str, tree: str, judgement: Judgement) -> list[G
     return sorted(grounds, key=lambda ground: ground.checkpoint == FINAL)
 
 
-def _approvals(board: Board, judged: list[tuple[str, str, Judgement]]) -> list[Ground]:
+def _approvals(snapshot: RunSnapshot, judged: list[tuple[str, str, Judgement]]) -> list[ProvedCheck]:
     return [
-        Ground(checkpoint=name, commit=_commit_of(board, tree), check=check.label, outcome="approved by a person")
+        ProvedCheck(
+            checkpoint=name, commit=_commit_of(snapshot, tree), check=check.label, outcome="approved by a person"
+        )
         for name, tree, _ in judged
-        for check in (board.goal.verify if name == FINAL else board.checkpoint(name).verify)
+        for check in (snapshot.goal.verify if name == FINAL else snapshot.checkpoint(name).verify)
         if check.human
     ]
 
 
-def _commit_of(board: Board, tree: str) -> str | None:
-    return next((record.commit for record in board.ledger.all(Commit, tree, first=1)), None)
+def _commit_of(snapshot: RunSnapshot, tree: str) -> str | None:
+    return next((record.commit for record in snapshot.ledger.all(Commit, tree, first=1)), None)
 
 
-def _evaluator_alone(board: Board, judged: list[tuple[str, str, Judgement]]) -> list[str]:
+def _evaluator_alone(snapshot: RunSnapshot, judged: list[tuple[str, str, Judgement]]) -> list[str]:
     if not judged:
         return []
     unproved = [name for name, _, judgement in judged if name != FINAL and not judgement.was_red]
     rewritten = sorted({path for _, _, judgement in judged for path in judgement.rewritten_exam})
     return [
         *(f"Checkpoint {name}: none of its checks failed without the work." for name in unproved),
-        *(f"Rule: {rule}" for rule in board.goal.constraints.rules),
-        *(f"Non-goal: {non_goal}" for non_goal in board.goal.non_goals),
+        *(f"Rule: {rule}" for rule in snapshot.goal.constraints.rules),
+        *(f"Non-goal: {non_goal}" for non_goal in snapshot.goal.non_goals),
         *([f"No test was weakened in: {', '.join(rewritten)}"] if rewritten else []),
     ]
 
 
-def _not_proved(board: Board, checkpoint: str) -> str:
-    failed = [round_ for round_ in board.recent_rounds(checkpoint, 1) if round_.problems]
+def _not_proved(snapshot: RunSnapshot, checkpoint: str) -> str:
+    failed = [round_ for round_ in snapshot.recent_rounds(checkpoint, 1) if round_.problems]
     if failed:
         return f"{checkpoint}: round {failed[0].number}: {one_line(failed[0].problems[0].text, 300)}"
-    attempt = board.attempt(checkpoint)
+    attempt = snapshot.attempt(checkpoint)
     if attempt is None:
         return f"{checkpoint}: not started"
     return (

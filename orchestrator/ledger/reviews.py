@@ -1,7 +1,8 @@
 """The records of `nextleg review`. Documents go by their names, and secrets in their text are masked."""
 
-from ..contract.findings import Finding, Report
-from ..contract.text import digest
+from nextleg.orchestrator.contract.findings import Finding, ReaderReport
+from nextleg.orchestrator.contract.text import digest
+
 from .ledger import Record
 from .tables import Tables
 
@@ -24,7 +25,7 @@ class ReviewAsked(Record, kind="review-asked"):
         return digest(sorted(self.paths.items()), self.fix)
 
 
-class Draft(Record, kind="review-draft"):
+class ReviewDraft(Record, kind="review-draft"):
     """What a round's readers are given."""
 
     round: int
@@ -38,7 +39,7 @@ class Reading(Record, kind="review-reading"):
     """What they made of it. If a reader did not finish, a fuller record may follow for the same round."""
 
     round: int
-    reports: dict[str, Report]
+    reports: dict[str, ReaderReport]
     """By reader."""
     findings: list[Finding]
     """Ranked, and without those that an earlier round declined."""

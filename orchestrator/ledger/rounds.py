@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from ..contract.evidence import CheckResult, Judgement, Problem
-from ..contract.text import digest
-from ..contract.verdict import Criterion, Grades, objections
+from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem
+from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.contract.verdict import Criterion, Grades, objections
+
 from .ledger import Record
 
 Outcome = Literal["passed", "failed", "rejected", "asked", "gave-up", "replanned", "abandoned", "open"]

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..contract.errors import InputError
-from ..contract.secrets import Secrets
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.secrets import Secrets
+
 from .activity import Started
 from .ledger import Ledger
 from .tables import Tables

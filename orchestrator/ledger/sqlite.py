@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..contract.errors import InputError
+from nextleg.orchestrator.contract.errors import InputError
+
 from .tables import Row
 
 if TYPE_CHECKING:

@@ -2,18 +2,19 @@
 
 from typing import Literal, TypeVar
 
-from ..contract.budget import Budget, Limits
-from ..contract.liveness import is_alive
-from ..contract.model import Model
-from ..contract.questions import Question
-from ..contract.states import FINAL, LIVE, State
-from ..contract.text import each_text, legible, one_line
-from .activity import Activity, Configured, Queued, Spent, Standing
-from .board import Board
+from nextleg.orchestrator.contract.budget import Budget, Limits
+from nextleg.orchestrator.contract.liveness import is_alive
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.questions import Question
+from nextleg.orchestrator.contract.states import FINAL, LIVE, State
+from nextleg.orchestrator.contract.text import each_text, legible, one_line
+
+from .activity import Activity, Configured, Queued, Spent, StateChanged
 from .ledger import Ledger
-from .loops import Progress
+from .loops import CycleProgress
 from .receipt import Receipt
 from .rounds import Applied, Commit
+from .snapshot import RunSnapshot
 from .tables import SharedTables
 
 M = TypeVar("M", bound=Model)
@@ -56,8 +57,8 @@ class Status(Model):
         return next(iter(self.open_questions), None) if self.state in LIVE else self.question
 
 
-def current_standing(ledger: Ledger) -> Standing:
-    standing = ledger.last(Standing) or Standing(state="interrupted", reason="it never got going")
+def current_state(ledger: Ledger) -> StateChanged:
+    standing = ledger.last(StateChanged) or StateChanged(state="interrupted", reason="it never got going")
     if standing.state in LIVE and standing.pid and not is_alive(standing.pid, standing.pid_started):
         if isinstance(ledger.tables, SharedTables) and ledger.tables.is_held(ledger.run):
             return standing
@@ -67,32 +68,34 @@ def current_standing(ledger: Ledger) -> Standing:
     return standing
 
 
-def limits_of(board: Board) -> Limits:
-    budget = board.goal.budget if board.contract else Budget()
-    configured = board.ledger.last(Configured)
+def limits_of(snapshot: RunSnapshot) -> Limits:
+    budget = snapshot.goal.budget if snapshot.contract else Budget()
+    configured = snapshot.ledger.last(Configured)
     return (configured.options.budget_for(budget) if configured else budget).limits()
 
 
 def status_of(ledger: Ledger) -> Status:
-    board, standing, commit = Board(ledger), current_standing(ledger), ledger.last(Commit)
+    snapshot, standing, commit = RunSnapshot(ledger), current_state(ledger), ledger.last(Commit)
     live, asking = standing.state in LIVE, standing.state == "needs-input"
-    questions = [] if standing.state in FINAL else [_legible(question) for question in board.open_questions]
+    questions = [] if standing.state in FINAL else [_legible(question) for question in snapshot.open_questions]
     question = next(iter(questions), None) if asking else None
     reason = standing.reason
     if asking:
         reason = one_line(question.text, 300) if question else "its question is settled, and it can be resumed"
     status = Status(
         run=ledger.run,
-        title=legible(board.started.title),
+        title=legible(snapshot.started.title),
         state=standing.state,
         reason=legible(reason),
-        branch=commit.branch if commit else board.started.branch,
+        branch=commit.branch if commit else snapshot.started.branch,
         branch_fault=legible(standing.branch_fault),
-        commit=commit.commit if commit else board.started.base,
-        rounds=board.rounds,
+        commit=commit.commit if commit else snapshot.started.base,
+        rounds=snapshot.rounds,
         spent=ledger.last(Spent) or Spent(),
-        budget=limits_of(board),
-        checkpoints=[CheckpointStatus(id=c.id, state=_state_of(board, c.id), goal=c.goal) for c in board.checkpoints],
+        budget=limits_of(snapshot),
+        checkpoints=[
+            CheckpointStatus(id=c.id, state=_state_of(snapshot, c.id), goal=c.goal) for c in snapshot.checkpoints
+        ],
         question=question,
         open_questions=questions,
         activity=ledger.last(Activity) if live else None,
@@ -100,13 +103,13 @@ def status_of(ledger: Ledger) -> Status:
         receipt=None if live or not (receipt := ledger.last(Receipt)) else _legible(receipt),
         next=None,
     )
-    if cycle := ledger.last(Progress):
+    if cycle := ledger.last(CycleProgress):
         steps = [CheckpointStatus(**dict(step)) for step in cycle.steps]
         status = status.but(checkpoints=steps, rounds=cycle.rounds)
         return status.but(next=next_command(status) if question else None if status.state in FINAL else cycle.next)
     if applied := ledger.last(Applied):
         return status.but(reason=f"{reason}; applied as {applied.commit[:7]}")
-    return status.but(next=next_command(status) if board.started.what == "goal" else None)
+    return status.but(next=next_command(status) if snapshot.started.what == "goal" else None)
 
 
 def _legible(value: M) -> M:
@@ -115,10 +118,10 @@ def _legible(value: M) -> M:
     return value.model_validate(dict(value) | fields)
 
 
-def _state_of(board: Board, checkpoint: str) -> Literal["pending", "active", "passed"]:
-    if checkpoint in board.passed:
+def _state_of(snapshot: RunSnapshot, checkpoint: str) -> Literal["pending", "active", "passed"]:
+    if checkpoint in snapshot.passed:
         return "passed"
-    return "active" if board.attempt(checkpoint) else "pending"
+    return "active" if snapshot.attempt(checkpoint) else "pending"
 
 
 def next_command(status: Status) -> str | None:

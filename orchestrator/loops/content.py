@@ -7,9 +7,10 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from ..contract.errors import InputError
-from ..contract.reading import read_text
-from ..contract.text import clip, digest, fenced
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.reading import read_text
+from nextleg.orchestrator.contract.text import clip, digest, fenced
+
 from .cycle import Cycle
 from .files import content_digest, files_in, matching_files
 from .spec import Step

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from ..ledger.activity import Started, StopRequest
-from ..ledger.loops import (
+from nextleg.orchestrator.config.home import run_folder
+from nextleg.orchestrator.ledger.activity import Started, StopRequest
+from nextleg.orchestrator.ledger.loops import (
     Acted,
     CycleOpened,
     Delegated,
@@ -17,7 +18,7 @@ from ..ledger.loops import (
     StepRecord,
     StepState,
 )
-from ..workspace.home import run_folder
+
 from .loop import Loop
 from .spec import Step
 

@@ -1,11 +1,12 @@
 """Whether there is anything to do. Waiting is free because this is all that a tick asks until there is."""
 
-from ..contract.states import FINAL
-from ..ledger.activity import Answered, Standing, StopRequest
-from ..ledger.board import Board
-from ..ledger.ledger import Record
-from ..ledger.loops import CycleOpened, Resumed, Signal
-from ..ledger.status import current_standing
+from nextleg.orchestrator.contract.states import FINAL
+from nextleg.orchestrator.ledger.activity import Answered, StateChanged, StopRequest
+from nextleg.orchestrator.ledger.ledger import Record
+from nextleg.orchestrator.ledger.loops import CycleOpened, Resumed, Signal
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import current_state
+
 from .cycle import Cycle, newest_cycle
 from .loop import Loop
 from .signals import pending, settled
@@ -35,7 +36,7 @@ def reason_to_start(loop: Loop) -> str:
 def is_over(cycle: Cycle) -> bool:
     """Cancelling a cycle leaves its goal run to be cancelled by the next tick."""
     runs = [cycle.ledger, *map(cycle.loop.ledger_of, cycle.goal_runs[-1:])]
-    return all(current_standing(ledger).state in FINAL for ledger in runs)
+    return all(current_state(ledger).state in FINAL for ledger in runs)
 
 
 def is_due(loop: Loop, *, eager: bool) -> bool:
@@ -43,12 +44,12 @@ def is_due(loop: Loop, *, eager: bool) -> bool:
     cycle = newest_cycle(loop)
     if cycle is None or is_over(cycle):
         return bool(reason_to_start(loop))
-    standing = current_standing(cycle.ledger)
+    standing = current_state(cycle.ledger)
     if cycle.is_paused and standing.state not in FINAL:
         return standing.state != "paused"
     if standing.pid or standing.state in ("paused", "interrupted", *FINAL):
         return True
-    if standing.state == "needs-input" and not Board(cycle.ledger).open_questions:
+    if standing.state == "needs-input" and not RunSnapshot(cycle.ledger).open_questions:
         return True
     if standing.until is not None and loop.now() >= standing.until:
         return True
@@ -56,11 +57,11 @@ def is_due(loop: Loop, *, eager: bool) -> bool:
     return (eager and has_work) or _has_news(cycle, standing)
 
 
-def _has_news(cycle: Cycle, standing: Standing) -> bool:
+def _has_news(cycle: Cycle, standing: StateChanged) -> bool:
     loop, step = cycle.loop, cycle.step
     news: list[Record | None] = [loop.setup, cycle.ledger.last(Resumed), cycle.ledger.last(StopRequest)]
     if step and step.wait:
         news.append(loop.ledger.last(Signal, step.wait.name))
     for run in map(loop.ledger_of, cycle.goal_runs[-1:]):
-        news += [run.last(Answered), run.last(Standing)]
+        news += [run.last(Answered), run.last(StateChanged)]
     return any(record.seq > standing.seq for record in news if record)

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from ..ledger.loops import Signal
-from ..workspace.home import expand_home
+from nextleg.orchestrator.config.home import expand_home
+from nextleg.orchestrator.ledger.loops import Signal
+
 from .loop import Loop, sync
 
 # What browsers, editors and sync tools call a file until it is whole.

@@ -7,9 +7,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..contract.errors import InputError
-from ..ledger.ledger import Ledger
-from ..ledger.loops import Began, CycleOpened, Finished, Intent, Progress, StepRecord, loop_files
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.loops import (
+    Began,
+    CycleOpened,
+    CycleProgress,
+    Finished,
+    Intent,
+    StepRecord,
+    loop_files,
+)
+
 from .cycle import Cycle
 from .spec import Step
 
@@ -19,7 +28,7 @@ Labels = dict[str, str]
 
 def follow_renamed_steps(cycle: Cycle) -> None:
     """Give each step that has only changed its id the records and outputs of the old id."""
-    if (progress := cycle.ledger.last(Progress)) is None:
+    if (progress := cycle.ledger.last(CycleProgress)) is None:
         return
     before, now = _labels(progress), cycle.loop.labels
     gone = [name for name, label in before.items() if now.get(name) != label]
@@ -68,13 +77,13 @@ def _has_met(cycle: Ledger, name: str, label: str) -> bool:
     """Whether the cycle has run this action, or has gone on without it."""
     if any(then[started] == label for started, then in _started_actions(cycle)):
         return True
-    return cycle.last(Finished, name) is not None and _labels(cycle.latest(Progress)).get(name) == label
+    return cycle.last(Finished, name) is not None and _labels(cycle.latest(CycleProgress)).get(name) == label
 
 
 def _started_actions(cycle: Ledger) -> Iterator[tuple[str, Labels]]:
     """The id of each action that the cycle started, with the loop's steps as they were then."""
     intents = cycle.all(Intent)
-    versions = cycle.all(Progress) if intents else []
+    versions = cycle.all(CycleProgress) if intents else []
     for intent in intents:
         then = _labels(next(version for version in reversed(versions) if version.seq < intent.seq))
         if then.get(intent.step, "").startswith("action "):  # The others are reminders.
@@ -86,5 +95,5 @@ def _cycles(loop: Ledger) -> Iterator[Ledger]:
     return (Ledger(loop.tables, opened.run, loop.secrets) for opened in reversed(loop.all(CycleOpened)))
 
 
-def _labels(progress: Progress) -> Labels:
+def _labels(progress: CycleProgress) -> Labels:
     return {step.id: step.goal for step in progress.steps}

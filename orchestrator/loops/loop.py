@@ -13,12 +13,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..contract.secrets import Secrets
-from ..contract.text import digest
-from ..ledger.ledger import Ledger, open_tables
-from ..ledger.loops import LoopState, Setup, loop_files
-from ..ledger.tables import Tables
-from ..workspace.home import expand_home, state_home
+from nextleg.orchestrator.config.home import expand_home, state_home
+from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
+from nextleg.orchestrator.ledger.loops import LoopSetup, LoopState, loop_files
+from nextleg.orchestrator.ledger.tables import Tables
+
 from .schedule import in_words, zone_named
 from .spec import LoopSpec, load_spec
 
@@ -55,10 +56,10 @@ class Loop:
         return _labels_of(self.spec, self.ledger.secrets)
 
     @property
-    def setup(self) -> Setup:
-        return self.ledger.latest(Setup)
+    def setup(self) -> LoopSetup:
+        return self.ledger.latest(LoopSetup)
 
-    def repository_with(self, setup: Setup) -> Path | None:
+    def repository_with(self, setup: LoopSetup) -> Path | None:
         """Where goal steps work. None gives each a private one."""
         if self.spec.repository or self.spec.workspace:
             return self.path(self.spec.repository).resolve() if self.spec.repository else None

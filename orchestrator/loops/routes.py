@@ -8,22 +8,22 @@ from unicodedata import normalize
 from pydantic import AfterValidator
 
 
-class Rule(NamedTuple):
+class RouteRule(NamedTuple):
     when: str
     routes: tuple[str, ...]
     """The first holds, unless `routes:` in the loop file chooses another."""
 
 
 ROUTER = {
-    "passed": Rule("a step has passed its checks", ("write-back", "ask")),
-    "failed": Rule("a step has failed", ("repair", "block", "skip", "end")),
-    "stuck": Rule("a step has failed again and again", ("block", "skip", "end")),
-    "input-missing": Rule("what a step waits for has not arrived", ("wait", "write-back")),
-    "overdue": Rule("a wait has run out", ("block", "wait", "ask", "write-back", "end")),
-    "outward": Rule("an action would publish, send, delete or reassign", ("ask", "act")),
-    "unverified": Rule("an action has failed, or its checks have", ("block", "skip", "end")),
-    "unknown": Rule("nothing shows whether an action has taken place", ("ask", "block", "skip")),
-    "rejected": Rule("a person has said no", ("end", "repair", "skip")),
+    "passed": RouteRule("a step has passed its checks", ("write-back", "ask")),
+    "failed": RouteRule("a step has failed", ("repair", "block", "skip", "end")),
+    "stuck": RouteRule("a step has failed again and again", ("block", "skip", "end")),
+    "input-missing": RouteRule("what a step waits for has not arrived", ("wait", "write-back")),
+    "overdue": RouteRule("a wait has run out", ("block", "wait", "ask", "write-back", "end")),
+    "outward": RouteRule("an action would publish, send, delete or reassign", ("ask", "act")),
+    "unverified": RouteRule("an action has failed, or its checks have", ("block", "skip", "end")),
+    "unknown": RouteRule("nothing shows whether an action has taken place", ("ask", "block", "skip")),
+    "rejected": RouteRule("a person has said no", ("end", "repair", "skip")),
 }
 
 # What a yes leads to, by the situation that was asked about.

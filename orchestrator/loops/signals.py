@@ -9,12 +9,13 @@ from typing import IO
 
 from pydantic import ValidationError
 
-from ..contract.fields import Text
-from ..contract.model import Model
-from ..contract.text import clip, digest, one_line
-from ..ledger.activity import Notice
-from ..ledger.ledger import Record
-from ..ledger.loops import ReadTo, Signal, Taken
+from nextleg.orchestrator.contract.fields import Text
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.text import clip, digest, one_line
+from nextleg.orchestrator.ledger.activity import Notice
+from nextleg.orchestrator.ledger.ledger import Record
+from nextleg.orchestrator.ledger.loops import ReadTo, Signal, Taken
+
 from .files import open_for_writing
 from .loop import Loop
 

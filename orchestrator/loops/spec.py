@@ -7,17 +7,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from ..contract import units
-from ..contract.budget import Budget
-from ..contract.checks import Check
-from ..contract.errors import InputError
-from ..contract.fields import Count, Many, Section, Text
-from ..contract.goal import OrderError
-from ..contract.model import Strict
-from ..contract.model_file import load_model, located
-from ..contract.reading import read_text
-from ..contract.text import one_line, plural
-from ..workspace.home import expand_home
+from nextleg.orchestrator.config.home import expand_home
+from nextleg.orchestrator.contract import units
+from nextleg.orchestrator.contract.budget import Budget
+from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.fields import Count, Many, Section, Text
+from nextleg.orchestrator.contract.goal import OrderError
+from nextleg.orchestrator.contract.model import Strict
+from nextleg.orchestrator.contract.model_file import load_model, located
+from nextleg.orchestrator.contract.reading import read_text
+from nextleg.orchestrator.contract.text import one_line, plural
+
 from .routes import Routes, route_for
 from .schedule import valid_cron, valid_zone
 

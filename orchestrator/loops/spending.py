@@ -5,12 +5,13 @@ from datetime import datetime
 from math import inf
 from typing import NamedTuple
 
-from ..contract.budget import Budget, Limits
-from ..ledger.activity import Spent
-from ..ledger.board import Board
-from ..ledger.ledger import Ledger
-from ..ledger.loops import Charged
-from ..ledger.status import limits_of
+from nextleg.orchestrator.contract.budget import Budget, Limits
+from nextleg.orchestrator.ledger.activity import Spent
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.loops import Charged
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import limits_of
+
 from .cycle import Cycle
 from .loop import Loop
 from .schedule import next_midnight
@@ -31,7 +32,7 @@ class Allowance(NamedTuple):
 def spent_by(ledger: Ledger) -> Amounts:
     spent = ledger.last(Spent) or Spent()
     return {
-        "rounds": Board(ledger).rounds,
+        "rounds": RunSnapshot(ledger).rounds,
         "minutes": spent.seconds / 60,
         "usd": spent.usd or 0,
         "tokens": spent.tokens,
@@ -64,7 +65,7 @@ def allowance(cycle: Cycle, cycle_limits: Limits, own: Limits, run: Ledger | Non
     ]
     limits = _bounds(own)
     # A round is counted when it opens, and one that is open may be finished.
-    midway = run is not None and any(Board(run).open_round(c.id) for c in Board(run).checkpoints)
+    midway = run is not None and any(RunSnapshot(run).open_round(c.id) for c in RunSnapshot(run).checkpoints)
     for whose, bounds, spent, until in budgets:
         for name, bound in bounds.items():
             left = round(bound - spent[name], 6)
@@ -74,7 +75,7 @@ def allowance(cycle: Cycle, cycle_limits: Limits, own: Limits, run: Ledger | Non
             limits[name] = min(limits.get(name, inf), used[name] + max(0, left))
     # The goal run keeps the default limit on tokens itself, unless an earlier allowance gave it one on all of them.
     unpriced = limits.pop(_UNPRICED, None)
-    if unpriced and "tokens" not in limits and run and limits_of(Board(run)).caps_all_tokens:
+    if unpriced and "tokens" not in limits and run and limits_of(RunSnapshot(run)).caps_all_tokens:
         limits["tokens"] = used["tokens"] + unpriced - used[_UNPRICED]
     return Allowance(limits)
 
@@ -84,4 +85,4 @@ def _bounds(limits: Limits) -> Amounts:
 
 
 def _only_checks_left(run: Ledger | None) -> bool:
-    return run is not None and bool(Board(run).checkpoints) and not Board(run).to_do
+    return run is not None and bool(RunSnapshot(run).checkpoints) and not RunSnapshot(run).to_do

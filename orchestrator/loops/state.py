@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from ..contract.states import FINAL
-from ..contract.text import one_line
-from ..ledger.activity import Notice, Spent, Standing
-from ..ledger.loops import Failed, LoopState, Signal, StepState
-from ..ledger.status import Status, current_standing, status_of
+from nextleg.orchestrator.contract.states import FINAL
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import Notice, Spent, StateChanged
+from nextleg.orchestrator.ledger.loops import Failed, LoopState, Signal, StepState
+from nextleg.orchestrator.ledger.status import Status, current_state, status_of
+
 from .cycle import Cycle, newest_cycle
 from .due import reason_to_start
 from .files import files_in
@@ -37,7 +38,7 @@ def loop_status(loop: Loop, *, just_driven: bool = False) -> LoopStatus:
         status = status.but(state="waiting", reason="no cycle is under way", until=_next_time(loop))
     if status.question:
         status = status.but(reason=one_line(status.question.text.partition("\n\n")[0], 300))
-    step = cycle.step if cycle and current_standing(cycle.ledger).state not in FINAL else None
+    step = cycle.step if cycle and current_state(cycle.ledger).state not in FINAL else None
     return LoopStatus(
         **dict(status),
         step=step.id if step else None,
@@ -117,12 +118,12 @@ def _next_trigger(loop: Loop, status: Status) -> str:
 
 
 def _last_run(cycle: Cycle | None) -> str:
-    ended = cycle if cycle is None or current_standing(cycle.ledger).state in FINAL else cycle.previous
+    ended = cycle if cycle is None or current_state(cycle.ledger).state in FINAL else cycle.previous
     return outcome_of(ended) if ended else "no cycle has ended yet"
 
 
 def outcome_of(cycle: Cycle) -> str:
-    standing, began = cycle.ledger.latest(Standing), cycle.loop.when(cycle.opened.time)
+    standing, began = cycle.ledger.latest(StateChanged), cycle.loop.when(cycle.opened.time)
     return f"cycle {cycle.opened.number} ({cycle.run}), begun {began}, {standing.state}: {standing.reason}"
 
 

@@ -8,16 +8,17 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..contract.evidence import Change, Problem
-from ..contract.goal import Goal
-from ..contract.paths import matching
-from ..contract.secrets import Secrets, mark
-from ..workspace.checkout import CONFLICT_MARK
-from ..workspace.store import Store
-from ..workspace.trees import GITLINK, Entry
+from nextleg.orchestrator.contract.evidence import Change, Problem
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.paths import matching
+from nextleg.orchestrator.contract.secrets import Secrets, mark
+from nextleg.orchestrator.git.checkout import CONFLICT_MARK
+from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.git.trees import GITLINK, Entry
+
+from .conventions import SOURCE
 from .hidden import is_system
-from .names import SOURCE
-from .trees import Files, listed
+from .trees import TreeFiles, listed
 
 LARGEST_MB = 50
 _LINK_TARGET = re.compile(rb"(/|[^\n]{0,500}\.\./)[^\n]{0,1000}")
@@ -104,9 +105,9 @@ def _leaks(
         value = os.fsencode(text)
         line = max(value.splitlines(), key=len)
         holders = [path for path, content in written.items() if value in content or text in path]
-        holders += [path for path in Files(store, tree).holding(line, unread) if path in unread] if unread else []
+        holders += [path for path in TreeFiles(store, tree).holding(line, unread) if path in unread] if unread else []
         # A value that the repository holds already is not the work's leak.
-        if holders and not Files(store, before).holding(line, holders):
+        if holders and not TreeFiles(store, before).holding(line, holders):
             leaks = dict.fromkeys(holders, name) | leaks
     return leaks
 

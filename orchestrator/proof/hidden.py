@@ -5,10 +5,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from ..contract.checks import Check
-from ..contract.goal import Goal
-from ..workspace import toolchains
-from ..workspace.lending import paths_named_by
+from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.sandbox import toolchains
+from nextleg.orchestrator.sandbox.lending import paths_named_by
 
 
 def hidden_paths(goal: Goal, repository: Path) -> list[Path]:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-from ..contract.paths import matching
-from ..workspace.store import Store
-from .names import SOURCE, is_manifest
+from nextleg.orchestrator.contract.paths import matching
+from nextleg.orchestrator.git.store import Store
+
+from .conventions import SOURCE, is_manifest
 
 _COMPILED_FROM = (".ts", ".tsx", ".mts", ".cts", ".jsx", ".vue", ".svelte", ".scss", ".pyx", ".proto")
 _SOURCE = (*SOURCE, *_COMPILED_FROM, ".css", ".sql", ".h", ".hpp", ".cc", ".cs", ".kt", ".swift", ".scala", ".ex")

@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..contract.secrets import Secrets
-from ..contract.text import clip
-from ..workspace.shell import OUTPUT_LIMIT, Finished, read_log
-from .names import LINTERS, RUNNERS
+from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.sandbox.shell import OUTPUT_LIMIT, Finished, read_log
+
+from .conventions import LINTERS, RUNNERS
 
 SHOWN = 4000
 _KEPT = 2**20

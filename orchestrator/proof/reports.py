@@ -13,17 +13,18 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from ..contract.model import Model
-from ..contract.text import one_line
-from .furnisher import HOOKS
-from .reach import Reach
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.text import one_line
+
+from .command_graph import CommandGraph
+from .environment import HOOKS
 
 _LARGEST_REPORT = 64 * 2**20
 _PYTEST_XML = "pytest.xml"
 _UNITTEST_SUMMARY = re.compile(r"^Ran (\d+) tests? in \S+\n\n(?:OK|FAILED|NO TESTS RAN)(.*)$", re.M)
 
 
-class Case(Model):
+class ReportedTest(Model):
     id: str
     outcome: Literal["passed", "failed", "skipped", "broken", "unrun", "deselected"]
     """`broken` is a file or suite that could not load; `unrun` was collected, and the runner stopped before it."""
@@ -41,9 +42,9 @@ class Case(Model):
         return self.outcome in ("passed", "failed")
 
 
-class Report(Model):
+class RunnerReport(Model):
     runner: str = ""
-    cases: list[Case] = []
+    cases: list[ReportedTest] = []
     finished: bool = True
     meddlers: list[str] = []
     """The project's files whose code had become part of the runner."""
@@ -59,7 +60,7 @@ class Note(Model):
 
 
 def reporting_environment(
-    reached: Reach, out: Path, has_node: bool, extra: dict[str, str], own_reporter: bool = True
+    reached: CommandGraph, out: Path, has_node: bool, extra: dict[str, str], own_reporter: bool = True
 ) -> dict[str, str]:
     """Variables that make pytest, unittest and `node --test` report to `out`, however deep they are started."""
     env = {**extra, "NEXTLEG_REPORTS": str(out), "NEXTLEG_NOTES": str(out)}
@@ -100,12 +101,12 @@ def read_notes(out: Path, room: Path) -> list[Note]:
     return notes
 
 
-def read_report(out: Path, room: Path, junit: str | None, output: str) -> Report | None:
+def read_report(out: Path, room: Path, junit: str | None, output: str) -> RunnerReport | None:
     """Everything that one command reported, or None. `junit` is where the check says that its report is."""
     try:
-        parts = [Report.model_validate_json(_bounded(path)) for path in sorted(out.glob("*.json"))]
+        parts = [RunnerReport.model_validate_json(_bounded(path)) for path in sorted(out.glob("*.json"))]
     except ValidationError:
-        return Report(damage="its runner's report is damaged")
+        return RunnerReport(damage="its runner's report is damaged")
     if junit:
         own = _read_junit(_junit_files(room, junit), junit, room)
         parts = parts if parts and not own.damage else [own]
@@ -116,11 +117,11 @@ def read_report(out: Path, room: Path, junit: str | None, output: str) -> Report
     if not parts:
         return None
     # A test that one command runs twice, as in `pytest || pytest --last-failed`, counts as it last ran.
-    cases: dict[str, Case] = {}
+    cases: dict[str, ReportedTest] = {}
     for case in (case for part in parts for case in _named_apart(part.cases, room)):
         if case.id not in cases or case.ran or not cases[case.id].ran:
             cases[case.id] = case
-    return Report(
+    return RunnerReport(
         runner=parts[0].runner,
         cases=list(cases.values()),
         finished=all(part.finished for part in parts),
@@ -136,7 +137,7 @@ def _bounded(path: Path) -> bytes:
         return file.read(_LARGEST_REPORT)
 
 
-def _named_apart(cases: Iterable[Case], room: Path) -> Iterator[Case]:
+def _named_apart(cases: Iterable[ReportedTest], room: Path) -> Iterator[ReportedTest]:
     """The same test must have the same id in every room, and two tests must not share one."""
     seen: Counter[str] = Counter()
     for case in cases:
@@ -160,11 +161,11 @@ def clear_junit(room: Path, junit: str) -> None:
             path.unlink()
 
 
-def _read_junit(paths: list[Path], name: str, room: Path) -> Report:
+def _read_junit(paths: list[Path], name: str, room: Path) -> RunnerReport:
     from junitparser import JUnitXml
 
     if not paths:
-        return Report(runner="junit", damage=f"it wrote no report at {name}")
+        return RunnerReport(runner="junit", damage=f"it wrote no report at {name}")
     cases = []
     for path in paths:
         try:
@@ -173,7 +174,7 @@ def _read_junit(paths: list[Path], name: str, room: Path) -> Report:
                 raise ValueError("it defines entities")
             elements = JUnitXml.fromstring(content)._elem.iter("testcase")
         except Exception as error:  # Each XML parser has errors of its own.
-            return Report(runner="junit", damage=f"its report {name} is damaged ({one_line(str(error), 80)})")
+            return RunnerReport(runner="junit", damage=f"its report {name} is damaged ({one_line(str(error), 80)})")
         for element in elements:
             title, kinds = element.get("name", ""), {child.tag for child in element}
             red = kinds & {"failure", "error"}
@@ -184,14 +185,16 @@ def _read_junit(paths: list[Path], name: str, room: Path) -> Report:
             is_file = bool(file) and title == file
             outcome = "broken" if cannot_load or (red and is_file) else "failed" if red else "passed"
             outcome = "skipped" if "skipped" in kinds and not red else outcome
-            cases.append(Case(id="::".join(filter(None, (owner, title))), outcome=outcome, file=file))
-    return Report(runner="junit", cases=cases)
+            cases.append(ReportedTest(id="::".join(filter(None, (owner, title))), outcome=outcome, file=file))
+    return RunnerReport(runner="junit", cases=cases)
 
 
-def _count_unittests(total: str, details: str) -> Report:
+def _count_unittests(total: str, details: str) -> RunnerReport:
     """Where the hook was not found, unittest's last lines still give the numbers."""
     counts = {kind: int(count) for kind, count in re.findall(r"(\w[\w ]*)=(\d+)", details)}
     skipped = counts.pop("skipped", 0) + counts.pop("expected failures", 0)
     outcomes = ["skipped"] * min(skipped, 10**5) + ["failed"] * min(sum(counts.values()), 10**5)
     outcomes += ["passed"] * (min(int(total), 10**5) - len(outcomes))
-    return Report(runner="summary", cases=[Case(id=f"test {n}", outcome=each) for n, each in enumerate(outcomes, 1)])
+    return RunnerReport(
+        runner="summary", cases=[ReportedTest(id=f"test {n}", outcome=each) for n, each in enumerate(outcomes, 1)]
+    )

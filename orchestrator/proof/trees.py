@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..workspace.git import git_bytes
-from ..workspace.store import Store
+from nextleg.orchestrator.git.commands import git_bytes
+from nextleg.orchestrator.git.store import Store
+
 from .lazy import lazy
 
 _LARGEST_SCRIPT = 2**20
@@ -23,7 +24,7 @@ def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-class Files:
+class TreeFiles:
     """One tree, read as it is needed and remembered."""
 
     def __init__(self, store: Store, tree: str) -> None:
@@ -59,8 +60,8 @@ class Files:
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
 
 
-class Folder:
-    """A checkout, read like `Files` and with no git process."""
+class CheckoutFiles:
+    """A checkout, read like `TreeFiles` and with no git process."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

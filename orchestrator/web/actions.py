@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from ...graphs import steering
-from ...graphs.background import resume_in_background
-from ..contract.budget import Limits
-from ..ledger.activity import Started
+from nextleg.orchestrator.api import control
+from nextleg.orchestrator.api.run import resume_in_background
+from nextleg.orchestrator.contract.budget import Limits
+from nextleg.orchestrator.ledger.activity import Started
 
 Form = Mapping[str, str]
 
 
 def answer(run: str, form: Form, home: Path) -> None:
     words = form.get("text", "").replace("\r\n", "\n").strip()
-    status = steering.answer(run, form.get("choice", ""), words, question=form.get("question", ""), home=home)
-    with steering.open_run(run, home=home) as ledger:
+    status = control.answer(run, form.get("choice", ""), words, question=form.get("question", ""), home=home)
+    with control.open_run(run, home=home) as ledger:
         is_goal = ledger.latest(Started).what == "goal"
     if "resume" in form and is_goal and status.state == "needs-input" and not status.question:
         resume_in_background(run, home=home)
@@ -26,11 +26,11 @@ def resume(run: str, form: Form, home: Path) -> None:
 
 
 def pause(run: str, form: Form, home: Path) -> None:
-    steering.pause(run, home=home)
+    control.pause(run, home=home)
 
 
 def cancel(run: str, form: Form, home: Path) -> None:
-    steering.cancel(run, home=home)
+    control.cancel(run, home=home)
 
 
 ACTIONS: dict[str, Callable[[str, Form, Path], None]] = {act.__name__: act for act in (answer, resume, pause, cancel)}

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..contract.checks import Check
-from ..contract.text import duration
-from ..ledger.activity import Spent
-from ..ledger.board import Board
-from ..ledger.ledger import Ledger
-from ..ledger.plans import Baseline
-from ..ledger.rounds import Round
-from ..ledger.status import Status
+from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.text import duration
+from nextleg.orchestrator.ledger.activity import Spent
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.plans import Baseline
+from nextleg.orchestrator.ledger.rounds import Round
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import Status
 
 SAMPLES = 24
 
@@ -78,9 +78,9 @@ def spending(ledger: Ledger, status: Status, sample: list[Round]) -> list[Chart]
     return charts
 
 
-def figures(board: Board, rounds: list[Round]) -> list[Chart]:
+def figures(snapshot: RunSnapshot, rounds: list[Round]) -> list[Chart]:
     """One for each check that prints a figure, those measured most recently and most often first."""
-    measured = [(0, result) for baseline in board.ledger.all(Baseline, first=1) for result in baseline.results]
+    measured = [(0, result) for baseline in snapshot.ledger.all(Baseline, first=1) for result in baseline.results]
     measured += [(r.number, result) for r in rounds for result in r.judgement.results if result.tree == r.tree]
     series: dict[str, dict[int, float]] = {}
     for number, result in measured:
@@ -88,7 +88,7 @@ def figures(board: Board, rounds: list[Round]) -> list[Chart]:
             series.setdefault(result.label, {})[number] = result.figure
     if not series:
         return []
-    checks = [*board.goal.verify, *(check for checkpoint in board.checkpoints for check in checkpoint.verify)]
+    checks = [*snapshot.goal.verify, *(check for checkpoint in snapshot.checkpoints for check in checkpoint.verify)]
     bounds = {check.label: _bounds(check) for check in checks}
     labels = sorted(series, key=lambda label: (-max(series[label]), -len(series[label])))
     return [Chart(label, series[label], bounds=bounds.get(label, ())) for label in labels]

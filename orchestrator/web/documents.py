@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..contract.findings import Finding
-from ..handoff.review_files import lines_of
+from nextleg.orchestrator.contract.findings import Finding
+from nextleg.orchestrator.review.documents import lines_of
 
 LONGEST_DIFF = 2000
 _LONGEST_LINE = 1000

@@ -2,13 +2,14 @@
 
 from itertools import islice
 
-from ..contract.states import FINAL, LIVE, State
-from ..ledger.activity import Started
-from ..ledger.ledger import Ledger
-from ..ledger.loops import all_loops
-from ..ledger.runs import all_runs
-from ..ledger.status import Status, status_of
-from ..ledger.tables import Tables
+from nextleg.orchestrator.contract.states import FINAL, LIVE, State
+from nextleg.orchestrator.ledger.activity import Started
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.loops import all_loops
+from nextleg.orchestrator.ledger.runs import all_runs
+from nextleg.orchestrator.ledger.status import Status, status_of
+from nextleg.orchestrator.ledger.tables import Tables
+
 from .templating import render
 
 RUNS_A_PAGE = 30

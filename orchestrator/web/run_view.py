@@ -7,25 +7,26 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from ...agents.evaluator import criteria_for
-from ...graphs.results import trees_of
-from ...graphs.stores import open_store
-from ..contract.errors import InputError
-from ..contract.evidence import CheckResult
-from ..contract.states import FINAL, LIVE
-from ..handoff.review_output import verdict
-from ..handoff.review_result import Review, diff, review_of
-from ..ledger.activity import Notice, Standing, StopRequest
-from ..ledger.board import Board
-from ..ledger.experiments import Summary
-from ..ledger.ledger import Ledger
-from ..ledger.plans import Drift, PlanReview, Remedy
-from ..ledger.receipt import Ground
-from ..ledger.reviews import Draft
-from ..ledger.rounds import Proved, Round
-from ..ledger.status import larger_budget, status_of
-from ..workspace.git import GitError
-from ..workspace.home import run_folder
+from nextleg.agents.roles.evaluator import criteria_for
+from nextleg.orchestrator.api.results import trees_of
+from nextleg.orchestrator.config.home import run_folder
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.evidence import CheckResult
+from nextleg.orchestrator.contract.states import FINAL, LIVE
+from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.ledger.activity import Notice, StateChanged, StopRequest
+from nextleg.orchestrator.ledger.experiments import Summary
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.plans import Drift, PlanReview, Remedy
+from nextleg.orchestrator.ledger.receipt import ProvedCheck
+from nextleg.orchestrator.ledger.reviews import ReviewDraft
+from nextleg.orchestrator.ledger.rounds import Proved, Round
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import larger_budget, status_of
+from nextleg.orchestrator.review.output import verdict
+from nextleg.orchestrator.review.result import Review, diff, review_of
+from nextleg.orchestrator.session.stores import open_store
+
 from . import charts
 from .documents import Diff, annotate, read_diff
 from .templating import render
@@ -44,8 +45,8 @@ class RunView:
         self._unmasked, self._home = ledger, home
         # A ledger that knows no secret cannot put one back into a command or a title.
         self.ledger = Ledger(ledger.tables, ledger.run)
-        self.board, self.status = Board(self.ledger), status_of(self.ledger)
-        self.started, self.id, self.root = self.board.started, ledger.run, root
+        self.snapshot, self.status = RunSnapshot(self.ledger), status_of(self.ledger)
+        self.started, self.id, self.root = self.snapshot.started, ledger.run, root
         self.url = f"{root}/runs/{self.id}"
         self.upto = self.status.rounds if upto is None else max(1, min(upto, self.status.rounds))
 
@@ -61,8 +62,8 @@ class RunView:
     # Where it stands.
 
     @cached_property
-    def standing(self) -> Standing | None:
-        return self.ledger.last(Standing)
+    def standing(self) -> StateChanged | None:
+        return self.ledger.last(StateChanged)
 
     @property
     def is_pausing(self) -> bool:
@@ -106,7 +107,7 @@ class RunView:
 
     def criteria(self, round_: Round) -> dict[str, str]:
         """Rules are graded by their position, so their words are known only until the contract changes."""
-        contract = self.board.contract
+        contract = self.snapshot.contract
         if not contract or contract.seq > round_.seq:
             return {}
         graded = criteria_for(contract.goal, "The checkpoint's goal", round_.judgement.rewritten_exam)
@@ -119,9 +120,9 @@ class RunView:
         except (InputError, GitError) as error:
             return Diff([], fault=self._unmasked.secrets.mask(str(error)))
 
-    def result_behind(self, ground: Ground) -> CheckResult | None:
-        milestone = self.board.passed.get(ground.checkpoint)
-        judged = [self.ledger.get(Proved, self.board.tree), self.round(milestone.round or 0) if milestone else None]
+    def result_behind(self, ground: ProvedCheck) -> CheckResult | None:
+        milestone = self.snapshot.passed.get(ground.checkpoint)
+        judged = [self.ledger.get(Proved, self.snapshot.tree), self.round(milestone.round or 0) if milestone else None]
         results = (result for record in judged if record for result in record.judgement.results)
         return next((result for result in results if ground.log and result.log == ground.log), None)
 
@@ -148,7 +149,7 @@ class RunView:
 
     @property
     def figures(self) -> list[charts.Chart]:
-        return charts.figures(self.board, [*self.sample, *self.rounds[:ROUNDS_A_PAGE]])
+        return charts.figures(self.snapshot, [*self.sample, *self.rounds[:ROUNDS_A_PAGE]])
 
     # The plan.
 
@@ -173,8 +174,8 @@ class RunView:
     # Runs that are no goal.
 
     @cached_property
-    def draft(self) -> Draft | None:
-        return self.ledger.last(Draft)
+    def draft(self) -> ReviewDraft | None:
+        return self.ledger.last(ReviewDraft)
 
     @cached_property
     def review(self) -> Review | None:
@@ -189,7 +190,7 @@ class RunView:
     @property
     def revision(self) -> Diff:
         """What the reviser changed."""
-        first, last = self.ledger.all(Draft, first=1)[0], self.ledger.latest(Draft)
+        first, last = self.ledger.all(ReviewDraft, first=1)[0], self.ledger.latest(ReviewDraft)
         patches = {name: diff(first.documents, {name: text}) for name, text in last.documents.items()}
         return read_diff("".join(f"diff --git a/{name} b/{name}\n{patch}" for name, patch in patches.items() if patch))
 

@@ -16,12 +16,13 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from ...graphs.steering import open_run
-from ..contract.errors import InputError
-from ..contract.secrets import Secrets
-from ..ledger.ledger import open_tables
+from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.ledger.ledger import open_tables
+
 from .actions import ACTIONS
-from .doorkeeper import Doorkeeper
+from .auth import TokenAuth
 from .overview import loops_page, runs_page
 from .run_view import PARTS, RunView
 from .templating import render
@@ -39,7 +40,7 @@ class Site:
             raise InputError(f"Cannot listen on port {port}. {cause}. Leave out --port to get a free one.") from None
         self.root = f"/{token}"
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}{self.root}/"
-        app = Doorkeeper(self._app(), token)
+        app = TokenAuth(self._app(), token)
         # The access log would hold the token.
         config = uvicorn.Config(app, lifespan="off", ws="none", proxy_headers=False, access_log=False, log_config=None)
         self._server = uvicorn.Server(config)

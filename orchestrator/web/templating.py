@@ -11,9 +11,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup, escape
 
-from ..contract.states import LIVE
-from ..contract.text import digest, duration, one_line, plural
-from ..handoff import markdown
+from nextleg.orchestrator.contract.states import LIVE
+from nextleg.orchestrator.contract.text import digest, duration, one_line, plural
+from nextleg.orchestrator.handoff import markdown
 
 _FOLDER = Path(__file__).with_name("templates")
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")

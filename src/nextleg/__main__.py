@@ -1,5 +1,5 @@
 import sys
 
-from .orchestrator.cli.app import main
+from nextleg.orchestrator.cli.app import main
 
 sys.exit(main())

@@ -1,14 +1,13 @@
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 
 import nextleg
 from support.needs import need
-from support.project import Project
+from support.project import ROOT, Project
 
-EXAMPLES = sorted(path.parent for path in (Path(__file__).parents[2] / "examples").glob("*/solution"))
+EXAMPLES = sorted(path.parent for path in (ROOT / "examples").glob("*/solution"))
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)

@@ -2,14 +2,13 @@
 
 import re
 from inspect import Parameter
-from pathlib import Path
 
 import pytest
 
 import nextleg
 from nextleg.orchestrator.cli.app import build_app
+from support.project import ROOT
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 

@@ -1,13 +1,13 @@
-"""A scratch repository and a prover for it, driven in this process."""
+"""A scratch repository and a verifier for it, driven in this process."""
 
-from nextleg.orchestrator.contract.evidence import Claim
+from nextleg.orchestrator.contract.evidence import VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.ledger.activity import Activity
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
-from nextleg.orchestrator.proof.prover import Prover
-from nextleg.orchestrator.workspace.shell import Shell
-from nextleg.orchestrator.workspace.store import Store
+from nextleg.orchestrator.proof.verifier import Verifier
+from nextleg.orchestrator.sandbox.shell import Shell
 
 from .project import FILES, PYTHON, Project
 
@@ -26,7 +26,7 @@ class Bench:
         self.restart()
 
     def restart(self):
-        self.prover = Prover(self.goal, self.store, self.shell, self.ledger, self.folder)
+        self.verifier = Verifier(self.goal, self.store, self.shell, self.ledger, self.folder)
 
     def tree(self, files, on=None):
         """The base, or `on`, with these files. None deletes one."""
@@ -36,11 +36,11 @@ class Bench:
         return self.store.edit(on or self.base, saved)
 
     def baseline(self):
-        return self.prover.baseline(self.base, self.goal.verify)
+        return self.verifier.baseline(self.base, self.goal.verify)
 
     def judge(self, files, **claim):
         keys = {"base": self.base, "before": self.base, "checks": self.goal.verify} | claim
-        return self.prover.judge(Claim(tree=self.tree(files, keys["before"]), **keys))
+        return self.verifier.judge(VerificationRequest(tree=self.tree(files, keys["before"]), **keys))
 
     def refusal(self, files, **claim):
         """The kind of the problem with this work, at its checkpoint or at the final checks. None if it is done."""

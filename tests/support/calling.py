@@ -4,16 +4,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 
-from nextleg.agents.role import Given, Role
-from nextleg.graphs.session import cast, make_caller, open_ledger
+from nextleg.agents.loading import load_agents, make_caller
+from nextleg.agents.roles.role import Role, RoleInput
 from nextleg.orchestrator.contract.budget import Limits
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Spent, Standing
+from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Spent, StateChanged
 from nextleg.orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.session.driving import open_ledger
 
 
-class Task(Given):
+class Task(RoleInput):
     text: str
 
     def brief(self):
@@ -60,7 +61,7 @@ class Desk:
 
     @property
     def states(self):
-        return [standing.state for standing in self.ledger.all(Standing)]
+        return [standing.state for standing in self.ledger.all(StateChanged)]
 
     @property
     def spent(self):
@@ -82,7 +83,7 @@ class Desk:
 @contextmanager
 def desk_for(spec, root, limits=None, sandbox="off", **options):
     prompts = dict.fromkeys(["generator", "restate"], "{{ text }}")
-    players = cast(Options(agents={"generator": spec}, prompts=prompts, sandbox=sandbox, **options))
+    players = load_agents(Options(agents={"generator": spec}, prompts=prompts, sandbox=sandbox, **options))
     (root / "work").mkdir(exist_ok=True)
     with open_ledger(home=root / "state") as ledger:
         yield Desk(make_caller(ledger, players, Limits(**limits or {}), home=root / "state"), root / "work")

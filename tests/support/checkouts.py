@@ -2,8 +2,8 @@
 
 import subprocess
 
-from nextleg.orchestrator.workspace.checkout import Checkout
-from nextleg.orchestrator.workspace.store import Store
+from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.git.store import Store
 
 
 def sh(folder, script):

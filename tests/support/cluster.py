@@ -5,9 +5,9 @@ import signal
 import subprocess
 
 import nextleg
-from nextleg.graphs.session import open_ledger
 from nextleg.orchestrator.cluster.submit import submit
 from nextleg.orchestrator.ledger.activity import Notice
+from nextleg.orchestrator.session.driving import open_ledger
 
 from .driving import SEATS, agents
 from .project import NEXTLEG, until
@@ -39,8 +39,8 @@ class Cluster:
         return process
 
     def submit(self, goal=None, **given):
-        """The id of a new run. A keyword that names a seat is its script; any other is a flag."""
-        scripts = {seat: given.pop(seat) for seat in SEATS if seat in given}
+        """The id of a new run. A keyword that names a slot is its script; any other is a flag."""
+        scripts = {slot: given.pop(slot) for slot in SEATS if slot in given}
         flags = {**agents(self.project, **scripts), **given.pop("specs", {}), **given}
         return submit(goal or self.project.goal(), self.queue, repository=self.project.repo, **flags).run
 

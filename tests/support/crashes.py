@@ -18,11 +18,11 @@ from pathlib import Path
 import psutil
 
 import nextleg
-from nextleg.graphs.positions import Positions
-from nextleg.graphs.session import open_ledger
 from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.sqlite import SqliteTables
+from nextleg.orchestrator.runtime.checkpointer import Checkpointer
+from nextleg.orchestrator.session.driving import open_ledger
 from support.driving import READERS, agents
 from support.project import Project, step
 
@@ -46,7 +46,9 @@ SCRIPTS = {
 GIT_WRITES = {"init", "read-tree", "clean", "add", "update-index", "commit-tree", "unpack-objects", "update-ref"}
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["nextleg.graphs.api", "nextleg.graphs.driver", "pytest", __name__])
+PROCESSES.set_forkserver_preload(
+    ["nextleg.orchestrator.api.run", "nextleg.orchestrator.runtime.driver", "pytest", __name__]
+)
 
 
 def _drive(root, flags, fault, counted):
@@ -73,7 +75,7 @@ def _drive(root, flags, fault, counted):
         setattr(owner, name, patched)
 
     after_boundary(SqliteTables, "append")
-    after_boundary(Positions, "put")
+    after_boundary(Checkpointer, "put")
     after_boundary(psutil.Popen, "__init__")
     after_boundary(subprocess.Popen, "__init__", lambda _, argv: argv[0] == "git" and GIT_WRITES.intersection(argv))
     if kind == "moment":

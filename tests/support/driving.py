@@ -3,7 +3,7 @@
 from functools import partial
 
 import nextleg
-from nextleg.graphs.session import open_ledger
+from nextleg.orchestrator.session.driving import open_ledger
 
 SEATS = ("generator", "evaluator", "reviewer", "planner")
 READERS = ("restate", "hole-finder", "tomorrow-implementer")
@@ -15,8 +15,8 @@ def agents(project, **scripts):
 
 
 def go(project, goal=None, **given):
-    """Run a goal. A keyword that names a seat is its script; any other is a flag."""
-    scripts = {seat: given.pop(seat) for seat in SEATS if seat in given}
+    """Run a goal. A keyword that names a slot is its script; any other is a flag."""
+    scripts = {slot: given.pop(slot) for slot in SEATS if slot in given}
     return nextleg.run(goal or project.goal(), repository=project.repo, **{**agents(project, **scripts), **given})
 
 

@@ -7,8 +7,8 @@ import signal
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nextleg.graphs import steering
 from nextleg.graphs.loop import api
+from nextleg.orchestrator.api import control
 from nextleg.orchestrator.ledger.ledger import Ledger
 from support.driving import agents
 
@@ -40,7 +40,7 @@ class Standing:
         return status
 
     def answer(self, choice, text=""):
-        steering.answer(self.last.run, choice, text)
+        control.answer(self.last.run, choice, text)
 
     def write(self, name, text="a suggestion"):
         (path := self.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,9 @@ class Standing:
 def start_doomed_tick(file, now, flags, dies_after):
     """A tick in a process of its own, killed with SIGKILL once it has stored a record of one of these kinds."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["nextleg.graphs.loop.driver", "nextleg.graphs.driver", "sqlite_utils"])
+    context.set_forkserver_preload(
+        ["nextleg.graphs.loop.driver", "nextleg.orchestrator.runtime.driver", "sqlite_utils"]
+    )
     process = context.Process(target=_doomed_tick, args=(file, now, flags, dies_after, dict(os.environ)))
     process.start()
     return process

@@ -8,12 +8,12 @@ from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.ledger.activity import Activity, Configured, Spent, Standing, Started
-from nextleg.orchestrator.ledger.board import Board
+from nextleg.orchestrator.ledger.activity import Activity, Configured, Spent, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.plans import Contract, Drift, Plan
 from nextleg.orchestrator.ledger.receipt import make_receipt
 from nextleg.orchestrator.ledger.rounds import Attempt, Commit, Milestone, Opened, Proved, Round
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.proof.hooks.visit import BROWSERS, QUIET
 from nextleg.orchestrator.web.server import Site
 
@@ -89,4 +89,4 @@ def long_run(home, run, rounds, checkpoints):
                 spent,
             )
         ledger.add(Proved(tree=tree, judgement=judgement), Commit(commit="c0ffee1", branch=f"nextleg/{run}", work=tree))
-        ledger.add(make_receipt(Board(ledger)), Standing(state="done", reason="the final checks hold"))
+        ledger.add(make_receipt(RunSnapshot(ledger)), StateChanged(state="done", reason="the final checks hold"))

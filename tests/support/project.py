@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nextleg.orchestrator.contract.states import EXIT_CODES
 
+ROOT = Path(__file__).parents[2]
 PYTHON = shlex.quote(sys.executable)
 NEXTLEG = str(Path(sys.executable).with_name("nextleg"))
 UNITTEST = f"{PYTHON} -m unittest discover -s tests"
@@ -101,8 +102,8 @@ class Project:
 
     def cast(self, generator=SOLVES, evaluator=APPROVES, reviewer=FINDS_NOTHING, planner="sys.exit('no planner')"):
         scripts = {"generator": generator, "evaluator": evaluator, "reviewer": reviewer, "planner": planner}
-        specs = {seat: self.agent(seat, script) if script else "none" for seat, script in scripts.items()}
-        return ["--sandbox", "off", *(word for seat, spec in specs.items() for word in (f"--{seat}", spec))]
+        specs = {slot: self.agent(slot, script) if script else "none" for slot, script in scripts.items()}
+        return ["--sandbox", "off", *(word for slot, spec in specs.items() for word in (f"--{slot}", spec))]
 
     def spawn(self, *args, as_json=True):
         words = [NEXTLEG, *map(str, args), *(["--json"] if as_json else [])]

@@ -38,7 +38,7 @@ def nextleg_spy(value: object) -> object:
     return value
 
 
-class Spies(ast.NodeTransformer):
+class FaultInjector(ast.NodeTransformer):
     """Puts `nextleg_spy` around both sides of each comparison for equality."""
 
     def spied(self, node: ast.expr) -> ast.expr:
@@ -120,7 +120,7 @@ def _run(script: str, module: str, source: str) -> None:
     os._exit = exit_now  # type: ignore[assignment]
     try:
         exec(
-            compile(ast.fix_missing_locations(Spies().visit(ast.parse(text))), name, "exec", dont_inherit=True),
+            compile(ast.fix_missing_locations(FaultInjector().visit(ast.parse(text))), name, "exec", dont_inherit=True),
             vars(main),
         )
     except SystemExit as stop:

@@ -18,7 +18,7 @@ MEASURES = ("abs", "all", "any", "isinstance", "len", "max", "min", "repr", "rou
 LISTING_OPTIONS = ("version", "help", "markers", "collectonly", "showfixtures", "setuponly", "setupplan", "cacheshow")
 
 
-class Report:
+class ReportFile:
     """Written at once as unfinished, so that a process which exits midway leaves that fact behind."""
 
     def __init__(self, runner: str) -> None:
@@ -80,7 +80,7 @@ def _function(part: Any) -> Any:
 
 class PytestPlugin:
     def __init__(self) -> None:
-        self.report = Report("pytest")
+        self.report = ReportFile("pytest")
         self.root = ""
         self.only_lists = False
         self.collected: list[Any] = []
@@ -168,7 +168,7 @@ UNITTEST_OUTCOMES = {
 }
 
 
-def _note_unittest(report: Report, test: Any, outcome: str, skipped_in: str = "", how: str = "") -> None:
+def _note_unittest(report: ReportFile, test: Any, outcome: str, skipped_in: str = "", how: str = "") -> None:
     kind = type(test).__name__
     if kind in ("_FailedTest", "ModuleSkipped"):
         module = test._testMethodName
@@ -198,12 +198,12 @@ def _files_in(trace: Any) -> list[str]:
     return [file for file in files if not file.startswith("<")]
 
 
-def _raised_in(report: Report) -> str:
+def _raised_in(report: ReportFile) -> str:
     """The innermost file of the project in the traceback of the exception in hand."""
     return report.innermost(_files_in(sys.exc_info()[2]))
 
 
-def _listen(report: Report, result: Any, method: str, outcome: str) -> None:
+def _listen(report: ReportFile, result: Any, method: str, outcome: str) -> None:
     def add(test: Any, *details: Any) -> Any:
         if type(test).__name__ == "_SubTest":  # A skipped one, which keeps its test from being called a success.
             _note_unittest(report, test.test_case, "skipped", _raised_in(report))
@@ -227,7 +227,7 @@ def _attach_to_unittest(module: Any) -> None:
     def run_recorded(runner: Any, test: Any) -> Any:
         if FOLDER not in os.environ:
             return run(runner, test)
-        report, make_result = Report("unittest"), runner._makeResult
+        report, make_result = ReportFile("unittest"), runner._makeResult
         for each in _tests_in(test):
             if type(each).__name__ not in ("_FailedTest", "ModuleSkipped"):
                 _note_unittest(report, each, "unrun")

@@ -24,7 +24,7 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stab
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--hide-scrollbars"]
 
 
-class Refused(Exception):
+class VisitFailed(Exception):
     def __init__(self, reason: str, code: int = 1) -> None:
         super().__init__(reason)
         self.code = code
@@ -51,9 +51,9 @@ def fetch(url: str, server: subprocess.Popen[bytes] | None, deadline: float) -> 
         except Exception as error:  # Whatever a server can do wrong is a reason, not a crash.
             reason, starting = f"it did not answer: {getattr(error, 'reason', error)}", True
         if server and server.poll():
-            raise Refused(f"the server exited with code {server.returncode} before it answered")
+            raise VisitFailed(f"the server exited with code {server.returncode} before it answered")
         if not (server and starting) or time.monotonic() > deadline:
-            raise Refused(reason)
+            raise VisitFailed(reason)
         time.sleep(0.1)
 
 
@@ -70,20 +70,20 @@ def compare(url: str, reference: Path, folder: Path, deadline: float) -> tuple[f
     try:
         wanted = Image.open(reference).convert("RGBA")
     except OSError:
-        raise Refused(f"the reference image {reference} is missing or damaged") from None
+        raise VisitFailed(f"the reference image {reference} is missing or damaged") from None
     with sync_playwright() as playwright:
         try:
             program = next(filter(None, map(shutil.which, BROWSERS)), None)
             browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         except Error as error:
-            raise Refused(f"Chromium does not start: {error.message.splitlines()[0]}", NO_BROWSER) from None
+            raise VisitFailed(f"Chromium does not start: {error.message.splitlines()[0]}", NO_BROWSER) from None
         try:
             page = browser.new_page(viewport={"width": wanted.width, "height": wanted.height})
             page.goto(url, wait_until="networkidle", timeout=max(1, deadline - time.monotonic()) * 1000)
             page.screenshot(path=folder / "screenshot.png", animations="disabled")
             rendered = page.content()
         except Error as error:
-            raise Refused(f"the page does not load: {error.message.splitlines()[0]}") from None
+            raise VisitFailed(f"the page does not load: {error.message.splitlines()[0]}") from None
     seen = Image.open(folder / "screenshot.png").convert("RGBA")
     difference, count = Image.blend(wanted, Image.new("RGBA", wanted.size, "white"), 0.9), 0
     # pixelmatch is slow, so it is given only the part that differs.
@@ -100,20 +100,20 @@ def visit(check: dict[str, Any], folder: Path) -> str:
     url, deadline, server = check["url"], time.monotonic() + check["timeout"], None
     if check["serve"]:
         if listens(url):
-            raise Refused(f"another server already listens at {url}", PORT_TAKEN)
+            raise VisitFailed(f"another server already listens at {url}", PORT_TAKEN)
         server = subprocess.Popen(check["serve"], shell=True, stdout=sys.stderr)
     page, verdict = fetch(url, server, deadline), "it answered"
     if check["screenshot"]:
         ratio, rendered = compare(url, Path(check["screenshot"]), folder, deadline)
         page, verdict = page + rendered, f"mismatch ratio {ratio:.6g}"
     if check["contains"] and check["contains"] not in page:
-        raise Refused(f"the page does not contain {check['contains']!r}")
+        raise VisitFailed(f"the page does not contain {check['contains']!r}")
     return verdict
 
 
 if __name__ == "__main__":
     try:
         print(visit(json.loads(sys.argv[1]), Path(sys.argv[2])))
-    except Refused as refusal:
+    except VisitFailed as refusal:
         print(refusal)
         sys.exit(refusal.code)

@@ -1,0 +1,93 @@
+"""Disposable copies, for the roles that may look and run but change nothing, and what the evaluator is shown."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
+from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.contract.verdict import Grades
+from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.handoff.guidance import instruction_files
+from nextleg.orchestrator.proof.verifier import Verifier
+from nextleg.orchestrator.sandbox.shell import Shell
+
+from .caller import Caller
+from .roles.evaluator import DIFF_CHARACTERS, EVALUATOR, EvaluatorInput
+from .roles.role import Role
+
+
+def lay_out(copy: Checkout, tree: str, before: str | None = None) -> Checkout:
+    """Make the copy hold `tree`, with no handoff files and no history but `before`."""
+    parent = copy.store.commit(before, [], "Before") if before else None
+    copy.reset(tree)
+    copy.show_history(copy.store.commit(tree, [parent], "The work"))
+    return copy
+
+
+def submit(
+    caller: Caller,
+    verifier: Verifier,
+    copy: Checkout,
+    claim: VerificationRequest,
+    judgement: Judgement,
+    name: str,
+    role: Role[EvaluatorInput, Grades] = EVALUATOR,
+    **about: Any,
+) -> Grades:
+    """Have a role grade the change from `claim.before` to `claim.tree`. `about` fills in the `EvaluatorInput`."""
+    store = copy.store
+    before, tree = (_with_base_instructions(store, claim.base, tree) for tree in (claim.before, claim.tree))
+    # A change to agents' instructions is shown, as part of the diff, only where writing them is the task.
+    task = f"{about['outcome']} {about['criteria'][0].text}"
+    changed = instruction_files(change.path for change in store.changes(claim.before, claim.tree))
+    withheld = [path for path in changed if Path(path).name not in task]
+    evidence = [result for result in judgement.results if result.tree == claim.tree and result.exam == "current"]
+    submission = EvaluatorInput(
+        **about,
+        diff=clip(store.diff(claim.before, store.overlay(claim.tree, claim.before, withheld)), DIFF_CHARACTERS),
+        evidence=evidence[:30],
+        caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
+    )
+    images = [Path(image) for result in evidence for image in result.images]
+
+    def make_ready() -> Shell:
+        return _without_run_objects(verifier.prepare(lay_out(copy, tree, before), tree), copy, claim.base)
+
+    return caller.using(make_ready()).ask(
+        role, submission, name=name, cwd=copy.path, subject=submission.checkpoint, images=images, renew=make_ready
+    )
+
+
+def _without_run_objects(shell: Shell, copy: Checkout, base: str) -> Shell:
+    """Give the copy git objects of its own, and hide the others: they hold the handoff files and commit messages."""
+    if not shell.sandbox:
+        return shell
+    store, own = copy.store, copy.path / ".git/objects"
+    shared = copy.path.with_name(f"objects-{base}")  # Most of every copy is the base, so that is packed once.
+    if not any(shared.glob("pack/*.idx")):
+        _pack(store, [base], shared)
+    _pack(store, [(copy.path / ".git/refs/heads/work").read_text().strip(), f"^{base}"], own)
+    (own / "info/alternates").write_bytes(os.fsencode(f"{shared}\n"))
+    (copy.path / ".git/packed-refs").unlink(missing_ok=True)  # Its tags name commits that are not there.
+
+    def allowed(paths: Sequence[Path]) -> list[Path]:
+        return [shared, *(path for path in paths if path not in store.readable)]
+
+    hidden = [*shell.sandbox.hidden, *store.readable]
+    sandbox = replace(shell.sandbox, hidden=hidden, readable=allowed(shell.sandbox.readable))
+    return replace(shell, sandbox=sandbox, access=replace(shell.access, readable=allowed(shell.access.readable)))
+
+
+def _pack(store: Store, revisions: list[str], objects: Path) -> None:
+    (objects / "pack").mkdir(parents=True, exist_ok=True)
+    listing = "".join(f"{revision}\n" for revision in revisions).encode()
+    store.git("pack-objects", "-q", "--revs", "--window=0", str(objects / "pack/pack"), stdin=listing)
+
+
+def _with_base_instructions(store: Store, base: str, tree: str) -> str:
+    """With the base's AGENTS.md, hooks and the like, so that no generator instructs whoever judges it."""
+    return store.overlay(tree, base, instruction_files(store.differences(base, tree)))

@@ -1,0 +1,56 @@
+"""Load the agents of a run, and make the `Caller` through which they are used."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from nextleg.orchestrator.config.home import run_folder
+from nextleg.orchestrator.contract.budget import Limits
+from nextleg.orchestrator.contract.options import AgentSlot, Options
+from nextleg.orchestrator.ledger.activity import Notice
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.sandbox.sandbox import Access, Sandbox, use_sandbox
+from nextleg.orchestrator.sandbox.shell import Shell
+
+from .backends.protocol import Agent
+from .backends.registry import load_agent
+from .caller import Caller
+
+
+@dataclass(frozen=True)
+class Agents:
+    """The agents of a run, checked before anything starts."""
+
+    options: Options
+    agents: dict[AgentSlot, Agent]
+    sandboxed: bool
+
+
+def load_agents(options: Options) -> Agents:
+    specs = {slot: spec for slot, spec in options.agents.items() if options.plays(slot)}
+    loaded = {spec: load_agent(spec, options) for spec in dict.fromkeys(specs.values())}
+    has_model = any(not spec.startswith("replay:") for spec in loaded)
+    agents = {slot: loaded[spec] for slot, spec in specs.items()}
+    return Agents(options, agents, use_sandbox(options.sandbox, has_model=has_model))
+
+
+def make_caller(
+    ledger: Ledger,
+    players: Agents,
+    limits: Limits,
+    *,
+    home: Path,
+    hidden: Sequence[Path] = (),
+    readable: Sequence[Path] = (),
+    access: Access | None = None,
+    clone: Path | None = None,
+) -> Caller:
+    """`hidden`, `readable` and `clone` shape the sandbox. The state directory is always hidden."""
+    folder = run_folder(home, ledger.run)
+    meter = Meter(ledger, limits)
+    notify_once = cache(lambda text: ledger.add(Notice(text=text)))
+    sandbox = Sandbox([home, *hidden], readable, clone, notify_once) if players.sandboxed else None
+    shell = Shell(folder / "jobs", sandbox, meter.watch, access or Access())
+    return Caller(players.agents, players.options, meter, shell, folder / "calls")

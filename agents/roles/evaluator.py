@@ -1,0 +1,54 @@
+"""The evaluator grades criteria. Code, not the evaluator, turns its grades into a verdict."""
+
+from typing import Any
+
+from nextleg.orchestrator.contract.evidence import CheckResult
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.verdict import Criterion, Grades
+
+from .role import Role, RoleInput
+
+DIFF_CHARACTERS = 40_000
+"""The rest of a longer diff is in the evaluator's copy."""
+
+
+class EvaluatorInput(RoleInput):
+    """Holds nothing that the generator said."""
+
+    outcome: str
+    checkpoint: str
+    round: int
+    later: list[str] = []
+    """The goals of checkpoints still to come, whose absence is no fault."""
+    design: str = ""
+    decisions: list[str] = []
+    """What the user has settled since the goal was written."""
+    criteria: list[Criterion]
+    diff: str
+    evidence: list[CheckResult]
+    caveats: list[str] = []
+
+    def brief(self) -> dict[str, Any]:
+        criteria = [criterion.model_dump() for criterion in self.criteria]
+        return {"checkpoint": self.checkpoint, "round": self.round, "criteria": criteria}
+
+    def fault_in(self, reply: Grades) -> str | None:
+        graded = {grade.id for grade in reply.criteria if grade.evidence.strip() or not grade.met}
+        if missing := [criterion.id for criterion in self.criteria if criterion.id not in graded]:
+            return f"its reply must grade every criterion by its id, with evidence; missing: {', '.join(missing)}"
+        return None
+
+
+EVALUATOR = Role("evaluator", "evaluator", EvaluatorInput, Grades, tools="inspect")
+
+
+def criteria_for(goal: Goal, aim: str, rewritten_exam: list[str] | None = None) -> list[Criterion]:
+    """What is graded: the checkpoint's aim, each rule, each non-goal, and any exam file that was rewritten."""
+    criteria = [Criterion(id="goal", text=aim)]
+    criteria += [Criterion(id=f"rule-{n}", text=rule) for n, rule in enumerate(goal.constraints.rules, 1)]
+    for number, non_goal in enumerate(goal.non_goals, 1):
+        criteria.append(Criterion(id=f"non-goal-{number}", text=f"The change stays out of this non-goal: {non_goal}"))
+    if rewritten_exam:
+        text = f"No test was weakened, beyond what the goal asks for, in: {', '.join(rewritten_exam[:50])}"
+        criteria.append(Criterion(id="exam", text=text))
+    return criteria

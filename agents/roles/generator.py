@@ -1,0 +1,65 @@
+"""The generator works on one checkpoint. It is given the handoff, and never a transcript or a hidden check."""
+
+from typing import Any, Literal
+
+from nextleg.orchestrator.contract.evidence import CheckResult, Problem
+from nextleg.orchestrator.contract.fields import Many
+from nextleg.orchestrator.contract.goal import Constraints
+from nextleg.orchestrator.contract.model import Model
+
+from .role import Role, RoleInput
+
+
+class ShownCheck(Model):
+    label: str
+    fast: str | None = None
+    seconds: float | None = None
+    about: str = ""
+
+
+class GeneratorInput(RoleInput):
+    outcome: str
+    non_goals: list[str]
+    read_first: list[str]
+    constraints: Constraints
+    design: str
+    plan: list[str]
+    """A line for each checkpoint near this one."""
+    checkpoint: str
+    aim: str
+    files: list[str]
+    checks: list[ShownCheck]
+    unlocked: list[str]
+    round: int
+    rounds_left: int
+    minutes_left: int
+    has_work: bool
+    """The checkout holds earlier work on this checkpoint."""
+    cut_off: bool
+    last_summary: str
+    problems: list[Problem]
+    failures: list[CheckResult]
+    decisions: list[str]
+    notes: list[str]
+    abandoned: list[str]
+    rules_learned: list[str]
+    guidance: dict[str, str]
+    briefing: str = ""
+
+    def brief(self) -> dict[str, Any]:
+        return {"checkpoint": self.checkpoint, "round": self.round}
+
+
+class GeneratorReply(Model):
+    summary: str = ""
+    status: Literal["ready", "drift", "blocked", "needs-input"] = "ready"
+    drift: Literal["plan-cannot-work", "wrong-assumption"] = "plan-cannot-work"
+    reason: str = ""
+    recommendation: str = ""
+    abandoned: Many[str] = []
+    rules: Many[str] = []
+    next_step: str = ""
+    disputed: Many[str] = []
+
+
+GENERATOR = Role("generator", "generator", GeneratorInput, GeneratorReply, tools="edit", text_field="summary")

@@ -1,0 +1,41 @@
+"""The initializer turns a sentence into a contract, or says what it cannot settle."""
+
+from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.fields import Many, Text
+from nextleg.orchestrator.contract.goal import Constraints, Goal
+from nextleg.orchestrator.contract.model import Model
+
+from .role import Role, RoleInput
+
+
+class InitializerReply(Model):
+    """The keys of a goal that a model may write. Secrets, the network and budgets are for the user to grant."""
+
+    outcome: Text | None = None
+    why: Text | None = None
+    non_goals: Many[Text] = []
+    read_first: Many[Text] = []
+    setup: Many[Text] = []
+    constraints: Constraints | None = None
+    verify: Many[Check] = []
+    questions: Many[Text] = []
+
+    def as_goal(self, request: str) -> Goal:
+        constraints = (self.constraints or Constraints()).but(may_change_checks=[])
+        shared = self.model_dump(include={"why", "non_goals", "read_first", "setup"})
+        verify = [check.but(hidden=False) for check in self.verify]
+        return Goal(outcome=self.outcome or request, constraints=constraints, verify=verify, **shared)
+
+
+class InitializerInput(RoleInput):
+    request: str
+    files: str
+    """An outline of the repository."""
+    answers: list[str] = []
+    """Earlier questions, each with the user's answer."""
+
+    def fault_in(self, reply: InitializerReply) -> str | None:
+        return None if reply.verify or reply.questions else "its reply needs checks in `verify`, or `questions`"
+
+
+INITIALIZER = Role("initializer", "planner", InitializerInput, InitializerReply, tools="inspect")

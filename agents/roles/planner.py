@@ -1,0 +1,59 @@
+"""The planner writes the design and the checkpoints. It never sees a hidden check."""
+
+from pydantic import Field
+
+from nextleg.orchestrator.contract.checks import visible
+from nextleg.orchestrator.contract.fields import Many
+from nextleg.orchestrator.contract.findings import Finding
+from nextleg.orchestrator.contract.goal import Checkpoint, OrderError, orderable
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.paths import matching
+
+from .role import Role, RoleInput
+
+
+class PlannerReply(Model):
+    design: str = ""
+    checkpoints: Many[Checkpoint] = Field(min_length=1)
+
+
+class PlannerInput(RoleInput):
+    proposal: str
+    """The contract, as the reviewers read it."""
+    files: str
+    failing: list[str]
+    """The goal's checks that fail before any work."""
+    max_diff_lines: int | None
+    protected: list[str]
+    guidance: dict[str, str]
+    briefing: str = ""
+    design: str = ""
+    checkpoints: list[Checkpoint] = []
+    """The plan to revise, if there is one."""
+    passed: list[str] = []
+    reason: str = ""
+    findings: list[Finding] = []
+    restatement: str = ""
+    decisions: list[str] = []
+    abandoned: list[str] = []
+
+    def fault_in(self, reply: PlannerReply) -> str | None:
+        try:
+            orderable(self.with_passed(reply.checkpoints))
+        except OrderError as error:
+            return str(error)
+        for checkpoint in reply.checkpoints:
+            if not any(not check.known_gap for check in visible(checkpoint.verify)):
+                return f"checkpoint {checkpoint.id} needs a check that is neither hidden nor a known gap"
+            if checkpoint.files and matching(self.protected, checkpoint.files) == checkpoint.files:
+                return f"checkpoint {checkpoint.id} lists only protected files, which never change"
+        return None
+
+    def with_passed(self, planned: list[Checkpoint]) -> list[Checkpoint]:
+        """A revision cannot drop a checkpoint that has passed."""
+        ids = {checkpoint.id for checkpoint in planned}
+        kept = [c for c in self.checkpoints if c.id in self.passed and c.id not in ids]
+        return [*(checkpoint.but(after=[]) for checkpoint in kept), *planned]
+
+
+PLANNER = Role("planner", "planner", PlannerInput, PlannerReply, tools="inspect")

@@ -1,0 +1,117 @@
+"""A case: work for an evaluator to judge, and the truth about it. Stored as JSON Lines."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, ValidationError
+
+from nextleg.agents.backends.replies import describe
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.fields import Text
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.model import Strict
+from nextleg.orchestrator.contract.reading import read_text
+
+Label = Literal["right", "wrong"]
+HARVESTED = "harvested"
+"""The kind of a case whose label is only an evaluator's verdict."""
+_MOST_BYTES = 2**30
+
+
+def _inside(name: str) -> str:
+    parts = PurePosixPath(name).parts
+    if not parts or "\0" in name or {"/", "//", "..", ".git"} & {part.lower() for part in parts}:
+        raise ValueError(f"{name!r} is not a file inside the repository")
+    return "/".join(parts)
+
+
+def _no_clash(files: dict[str, str | None]) -> dict[str, str | None]:
+    written = {name for name, text in files.items() if text is not None}
+    if clash := written & {str(parent) for name in written for parent in PurePosixPath(name).parents}:
+        raise ValueError(f"{min(clash)!r} is both a file and a folder")
+    return files
+
+
+Files = Annotated[dict[Annotated[str, AfterValidator(_inside)], str | None], AfterValidator(_no_clash)]
+"""Text by path. None stands for a deleted file."""
+
+
+class Start(Strict):
+    """A goal, and the files that work on it starts from."""
+
+    goal: Goal
+    repository: str | None = None
+    commit: str | None = None
+    """With `repository`, what `before` is laid over. Without them, it is laid over nothing."""
+    before: Files = {}
+
+
+class CaseInput(Start):
+    """All that an evaluator's trial is given: there is no field for the truth."""
+
+    after: Files
+
+
+class Entry(Start):
+    id: Text
+
+
+E = TypeVar("E", bound=Entry)
+
+
+class Case(CaseInput, Entry):
+    label: Annotated[Label, BeforeValidator(lambda label: str(label).strip().lower())]
+    kind: str = ""
+    group: str = ""
+    """Cases of one group are related: they stay in one split, and count as one for an interval."""
+    why: str = ""
+
+    @property
+    def family(self) -> str:
+        return self.group or self.id
+
+    @property
+    def work(self) -> CaseInput:
+        return CaseInput(**{name: getattr(self, name) for name in CaseInput.model_fields})
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    # Not splitlines(), which also splits at characters that JSON allows inside a string.
+    for number, line in enumerate(read_text(path, _MOST_BYTES).split("\n"), 1):
+        try:
+            if line.strip():
+                yield number, json.loads(line, strict=False)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "it nests too deeply")
+            raise InputError(f"{path}:{number}: not JSON ({cause}). Write one whole object on each line.") from None
+
+
+def read_entries(path: Path, model: type[E]) -> list[E]:
+    """The cases, or the tasks, in a file."""
+    entries: dict[str, E] = {}
+    for number, value in json_lines(path):
+        try:
+            entry = model.model_validate(value)
+        except ValidationError as error:
+            cause = f"not a {model.__name__.lower()} ({describe(error)})"
+            raise InputError(f"{path}:{number}: {cause}. Mend or remove the line.") from None
+        if entry.id in entries:
+            raise InputError(f"{path}:{number}: the id {entry.id!r} is there twice. Rename one.")
+        if bool(entry.repository) != bool(entry.commit):
+            raise InputError(f"{path}:{number}: `repository` and `commit` go together. Give both, or neither.")
+        entries[entry.id] = entry
+    return list(entries.values())
+
+
+def write_cases(path: Path, cases: Iterable[Case]) -> None:
+    first = {"id", "label", "kind", "group", "why"}  # Where a person who opens the file finds them.
+    rows = [{**case.model_dump(include=first), **case.model_dump(exclude_defaults=True)} for case in cases]
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name a file that can be written.") from None

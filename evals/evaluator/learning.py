@@ -1,0 +1,102 @@
+"""Making a new candidate from an evaluator's mistakes. Only the cases to learn from are ever shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import unified_diff
+from importlib.util import find_spec
+from types import SimpleNamespace
+from typing import Any
+
+from nextleg.evals.data.cases import Case
+from nextleg.evals.harness.experiment import Experiment
+from nextleg.evals.harness.trials import Trial
+from nextleg.orchestrator.contract.errors import missing_extra
+from nextleg.orchestrator.contract.text import clip, digest, fenced, one_line
+
+from .advice import Advice, AdviceTrial, Experience
+from .candidates import Candidate
+from .rates import Mark
+from .score import CaseSet
+
+_EXAMPLES = (
+    "## Other work, on which an evaluator once went wrong\n\nLearn from these. They say nothing about this work."
+)
+
+
+def with_examples(experiment: Experiment, exam: CaseSet, candidate: Candidate, count: int) -> Candidate | None:
+    (score,) = exam.sit_whole(experiment, [candidate])
+    mistakes = list({mark.case.id: mark for mark in score.marks if mark.mistaken}.values())
+    examples = [_example(mark) for mark in sorted(mistakes, key=lambda mark: mark.trial)[:count]]
+    return candidate.plus("examples", "\n\n### Example\n\n".join([_EXAMPLES, *examples])) if examples else None
+
+
+def _example(mark: Mark) -> str:
+    case = mark.case
+    diff = [
+        line
+        for name, text in case.after.items()
+        for line in unified_diff(
+            (case.before.get(name) or "").splitlines(), (text or "").splitlines(), name, name, lineterm=""
+        )
+    ]
+    parts = [
+        f"Goal: {one_line(' '.join([case.goal.outcome, *case.goal.constraints.rules]), 1000)}",
+        fenced(clip("\n".join(diff), 2500), "diff"),
+        f"The evaluator {mark.judged.verdict} it: {one_line(mark.judged.said, 400)}",
+        f"In truth the work is {case.label}. {case.why}".strip(),
+    ]
+    return "\n\n".join(parts)
+
+
+def need_gepa() -> None:
+    if not find_spec("gepa"):
+        raise missing_extra("tune", "--gepa")
+
+
+def optimised(
+    experiment: Experiment, exam: CaseSet, candidate: Candidate, judgements: int, seed: int
+) -> Candidate | None:
+    """gepa evolves advice that is added to the prompt, so it cannot break the template or the reply's format."""
+    from gepa.api import optimize
+
+    adapter: Any = _Adapter(experiment, exam, candidate)
+    silent: Any = SimpleNamespace(log=lambda message: None)
+    cases: list[Any] = list(exam.cases)
+    found: Any = optimize({"advice": ""}, cases, adapter=adapter, max_metric_calls=judgements, seed=seed, logger=silent)
+    best: Any = found.best_candidate
+    return adapter.advised(best["advice"]) if best["advice"] else None
+
+
+@dataclass(frozen=True)
+class _Adapter:
+    """gepa's `GEPAAdapter`. It is seeded, so after a kill it asks the same questions, which the ledger answers."""
+
+    experiment: Experiment
+    exam: CaseSet
+    candidate: Candidate
+
+    def advised(self, advice: str) -> Candidate:
+        return self.candidate.plus(f"gepa {digest(advice)[:6]}", f"## Advice\n\n{advice}") if advice else self.candidate
+
+    def evaluate(self, batch: list[Case], candidate: dict[str, str], capture_traces: bool = False) -> Any:
+        from gepa.core.adapter import EvaluationBatch
+
+        (score,) = replace(self.exam, cases=batch, repeats=1).sit_whole(
+            self.experiment, [self.advised(candidate["advice"])]
+        )
+        marks = list(score.marks)
+        scores = [float(not mark.mistaken and mark.judged.verdict != "failed") for mark in marks]
+        return EvaluationBatch([mark.judged.verdict for mark in marks], scores, marks if capture_traces else None)
+
+    def make_reflective_dataset(self, candidate: dict[str, str], batch: Any, components: list[str]) -> dict[str, Any]:
+        return {"advice": [{"example": _example(mark)} for mark in batch.trajectories]}
+
+    def propose_new_texts(
+        self, candidate: dict[str, str], dataset: Mapping[str, Sequence[Mapping[str, str]]], components: list[str]
+    ) -> dict[str, str]:
+        experience = Experience(advice=candidate["advice"], examples=[row["example"] for row in dataset["advice"]])
+        name = digest(experience.advice, experience.examples)
+        trial = Trial(name=name, job=AdviceTrial(experience=experience), options=self.candidate.options)
+        ended = self.experiment.run([trial])
+        self.experiment.raise_if_halted()
+        return {"advice": Advice.model_validate(ended[name].facts).advice.strip()}

@@ -1,0 +1,1 @@
+"""What all experiments share: trials under one budget, intervals and reports."""

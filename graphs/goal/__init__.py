@@ -1,0 +1,1 @@
+"""The graph that takes a goal to `done`. Start at `routes.py`."""

@@ -1,0 +1,137 @@
+"""What the nodes of the goal graph work with. None of it is stored: it is made anew each time a run is driven."""
+
+import threading
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from nextleg.agents.caller import Caller
+from nextleg.agents.loading import Agents, make_caller
+from nextleg.graphs.streaming import OnRecord, stream_records
+from nextleg.orchestrator.config.disk import require_space
+from nextleg.orchestrator.config.home import run_folder
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.options import AgentSlot
+from nextleg.orchestrator.contract.questions import OPTIONS, Question, QuestionKind
+from nextleg.orchestrator.contract.text import digest, one_line
+from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.handoff.guidance import copy_skills, load_guidance
+from nextleg.orchestrator.ledger.activity import Answered, Asked
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.plans import Briefing, Contract, users_goal
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import limits_of
+from nextleg.orchestrator.proof.hidden import hidden_paths
+from nextleg.orchestrator.proof.verifier import Verifier
+from nextleg.orchestrator.sandbox.sandbox import goal_access
+from nextleg.orchestrator.session.stores import open_store
+
+from .workers import WorkerPool
+
+
+@dataclass
+class RunContext:
+    ledger: Ledger
+    players: Agents
+    home: Path
+    on_record: OnRecord = lambda record: None
+
+    def __post_init__(self) -> None:
+        ledger, players, home, snapshot = self.ledger, self.players, self.home, self.snapshot()
+        goal = snapshot.goal if snapshot.contract else None
+        stream_records(ledger, self.on_record)
+        self.options = players.options
+        self.folder = run_folder(home, ledger.run)
+        self.store = open_store(ledger, home)
+        caller = make_caller(
+            ledger,
+            players,
+            limits_of(snapshot),
+            home=home,
+            hidden=self._off_limits(goal),
+            readable=self.store.readable,
+            access=goal_access(goal, self.store.repository, users_goal(ledger)) if goal else None,
+            clone=self.store.repository,
+        )
+        self.caller = replace(caller, project_skills=self._skill_folders)
+        self.meter = self.caller.meter
+        self.workers = WorkerPool(self.meter.watch_idle)
+        self.bookkeeping = threading.RLock()
+        """Held to number a round or to change the plan."""
+        self.merging = threading.Lock()
+        """Held from merging a checkpoint until it is committed."""
+        self.judged: dict[str, tuple[VerificationRequest, Judgement]] = {}
+        """The last judgement of each checkpoint at work, since several nodes need it."""
+        self._checkouts: dict[str, Checkout] = {}
+        self._skills: list[Path] = []
+        self._copying_skills = threading.Lock()
+
+    def _off_limits(self, goal: Goal | None) -> list[Path]:
+        goal_files = [Path(contract.file) for contract in self.ledger.all(Contract) if contract.file]
+        return [*goal_files, *self.store.private, *(hidden_paths(goal, self.store.repository) if goal else [])]
+
+    def before_node(self) -> None:
+        self.meter.between_steps()
+        require_space(self.folder)
+
+    def snapshot(self) -> RunSnapshot:
+        return RunSnapshot(self.ledger)
+
+    @cached_property
+    def verifier(self) -> Verifier:
+        return Verifier(self.snapshot().goal, self.store, self.caller.shell, self.ledger, self.folder)
+
+    @cached_property
+    def guidance(self) -> dict[str, str]:
+        return load_guidance(self.store, self.snapshot().started.base_tree)
+
+    def _skill_folders(self) -> list[Path]:
+        with self._copying_skills:
+            if not self._skills:
+                self._skills = copy_skills(self.store, self.snapshot().started.base_tree, self.folder / "skills")
+        return self._skills
+
+    @property
+    def briefing(self) -> str:
+        return found.text if (found := self.ledger.last(Briefing)) else ""
+
+    def checkout(self, name: str) -> Checkout:
+        if name not in self._checkouts:
+            self._checkouts[name] = Checkout(self.store, self.folder / "checkouts" / name)
+        return self._checkouts[name]
+
+    def caller_in(self, checkout: Checkout, tree: str, slot: AgentSlot) -> Caller:
+        """A caller whose commands work in this checkout of `tree`."""
+        if slot not in self.caller.agents:
+            raise Halt("blocked", f"this run has no {slot}; resume it with --{slot} SPEC")
+        return self.caller.using(self.verifier.prepare(checkout, tree)) if self.snapshot().contract else self.caller
+
+    def ask_person(
+        self,
+        kind: QuestionKind,
+        name: str,
+        text: str,
+        recommendation: str,
+        checkpoint: str = "",
+        paths: list[str] | None = None,
+    ) -> Answered:
+        """The person's answer. Until there is one this halts, and the node runs again once the run is resumed."""
+        question = Question(
+            id=f"{self.snapshot().epoch}{kind}/{name}",
+            kind=kind,
+            text=text,
+            options=OPTIONS[kind],
+            recommendation=recommendation,
+            checkpoint=checkpoint,
+            paths=paths or [],
+        )
+        asked = self.ledger.get(Asked, question.id)
+        if checkpoint and asked and asked.question.checkpoint not in ("", checkpoint):
+            # A question holds up only its own checkpoint, so two cannot share one.
+            question = question.but(id=f"{question.id}/{digest(checkpoint)}")
+        if answer := self.ledger.get(Answered, question.id):
+            return answer
+        self.ledger.add(Asked(question=question))
+        raise Halt("needs-input", one_line(text, 300))

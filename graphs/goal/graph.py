@@ -1,0 +1,111 @@
+"""The goal graph: the nodes of `nodes/`, joined by the table in `routes.py`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableLambda
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.errors import GraphInterrupt
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import get_runtime
+from langgraph.types import Send
+
+from nextleg.graphs.review.readers import readers_graph
+from nextleg.graphs.wiring import GraphState, Node, Routes, reachable, wire
+from nextleg.orchestrator.contract.errors import InputError
+
+from .context import RunContext
+from .nodes import build, check, evaluate, finish, guard, initialize, plan, questions, rounds, schedule
+from .routes import FROM_ANY_ROUND_NODE, FROM_ANY_RUN_NODE, ROUTES
+from .state import RunState, locate
+
+GoalGraph = CompiledStateGraph[RunState, RunContext]
+
+NAME = "nextleg"
+NODES: dict[str, Node] = {
+    "initializer": initialize.initializer,
+    "planner": plan.planner,
+    "holes": plan.holes,
+    "approval": plan.approval,
+    "schedule": schedule.schedule,
+    "final-checks": check.final_checks,
+    "queue": schedule.queue,
+    "generator": build.generator,
+    "guard": guard.guard,
+    "drift": guard.drift,
+    "dispute": evaluate.dispute,
+    "checks": check.checks,
+    "evaluator": evaluate.evaluator,
+    "commit": finish.commit,
+    "repair": rounds.repair,
+}
+
+
+def goal_graph(checkpointer: BaseCheckpointSaver[Any] | None = None) -> GoalGraph:
+    """Compile the graph that `run` drives by default."""
+    return build_goal_graph(checkpointer=checkpointer)
+
+
+def build_goal_graph(
+    nodes: Mapping[str, Node] = {},
+    routes: Mapping[str, Mapping[str, str]] = {},
+    checkpointer: BaseCheckpointSaver[Any] | None = None,
+) -> GoalGraph:
+    """Compile the goal graph with your changes, for `run(graph=...)`.
+
+    Args:
+        nodes: Nodes to add or to replace, by name. Each is
+            `def node(state: RunState, run: RunContext) -> Literal[...]`.
+        routes: By node and outcome, the next node. They are laid over the built-in routes, one outcome at a time.
+        checkpointer: Needed only to invoke the graph yourself. `run` brings its own.
+
+    Raises:
+        InputError: An outcome has no route, a route leads to no node, or no route leads to a node.
+    """
+    table = {name: {**ROUTES.get(name, {}), **routes.get(name, {})} for name in {**ROUTES, **routes}}
+    if unused := {*nodes, *routes}.difference(reachable(["initializer", "needs-input", "queue"], table)):
+        raise InputError(f"No route leads to {min(unused)!r}. Name it in `routes`, after an outcome of another node.")
+    steps = {name: questions.with_questions(name, node) for name, node in {**NODES, **nodes}.items()}
+    parts: dict[str, Node | Runnable[Any, Any]] = {
+        "review": readers_graph(plan.plan_under_review),
+        "checkpoint": _worker(checkpoint_graph(steps, table)),
+        "needs-input": questions.needs_input,
+    }
+    graph = StateGraph(RunState, context_schema=RunContext)
+    wire(
+        graph,
+        ["initializer"],
+        parts | steps,
+        table,
+        from_any_node=FROM_ANY_RUN_NODE,
+        locate=locate,
+        finish=finish.finish,
+        fan_out={"checkpoint": lambda state: [Send("checkpoint", {"worker": n}) for n in range(state["workers"])]},
+    )
+    changed = sorted({*nodes, *routes})
+    return graph.compile(checkpointer, name=f"{NAME} with {', '.join(changed)}" if changed else NAME)
+
+
+def checkpoint_graph(nodes: Mapping[str, Node] = NODES, routes: Routes = ROUTES) -> GoalGraph:
+    """Compile one worker's rounds."""
+    graph = StateGraph(RunState, context_schema=RunContext)
+    wire(graph, ["queue"], nodes, routes, from_any_node=FROM_ANY_ROUND_NODE, locate=locate)
+    return graph.compile(name="checkpoint")
+
+
+def _worker(subgraph: GoalGraph) -> Runnable[RunState, GraphState]:
+    """Workers run side by side, so each gives back only its halt. However one ends, none may go on waiting for it."""
+
+    def work(state: RunState) -> GraphState:
+        run = get_runtime(RunContext).context
+        try:
+            return {"outcome": "finished", "stops": subgraph.invoke(state).get("stops", [])}
+        except BaseException as error:
+            if not isinstance(error, GraphInterrupt):  # Such as a full disk between two nodes.
+                run.meter.halt("interrupted", "another step failed")
+            raise
+        finally:
+            run.workers.close()
+
+    return RunnableLambda(work)

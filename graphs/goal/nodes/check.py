@@ -1,0 +1,126 @@
+"""Running a checkpoint's checks, and the final ones."""
+
+from typing import Literal
+
+from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.revision import unused_id
+from nextleg.graphs.goal.state import RunState, attempt_of
+from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.evidence import Judgement, Problem, VerificationRequest
+from nextleg.orchestrator.contract.goal import Checkpoint
+from nextleg.orchestrator.contract.text import clip, digest, legible
+from nextleg.orchestrator.ledger.activity import Activity
+from nextleg.orchestrator.ledger.plans import Plan, Remedy
+from nextleg.orchestrator.ledger.rounds import Attempt, Proved
+from nextleg.orchestrator.ledger.snapshot import AMENDMENT, FINAL_REPAIR, RunSnapshot
+
+from .rounds import close_round
+
+
+def judge(run: RunContext, attempt: Attempt) -> Judgement:
+    """What the checks say of this work. Asking again runs nothing again."""
+    snapshot, name = run.snapshot(), attempt.checkpoint
+    claim = VerificationRequest(
+        base=snapshot.started.base_tree,
+        before=attempt.before,
+        tree=attempt.tree,
+        checks=snapshot.checks_of(name),
+        earlier=snapshot.checks_of(*snapshot.built_on(attempt)),
+        unlocked=snapshot.unlocked(name),
+    )
+    reopening = snapshot.reopening(name)
+    since = claim.base if snapshot.was_added(name, FINAL_REPAIR, AMENDMENT) else reopening and reopening.since
+    if since and attempt.tree == attempt.before:
+        # The work that was accepted before an amendment may meet the amended goal as it is.
+        claim = claim.but(before=since, unlocked=snapshot.unlocked(*snapshot.needs))
+    if (known := run.judged.get(name)) and known[0] == claim:
+        return known[1]
+    judgement = run.verifier.judge(claim)
+    if snapshot.was_added(name, FINAL_REPAIR) and not judgement.problems:
+        final = run.verifier.judge(_final_claim(snapshot, attempt.tree))
+        judgement = final if final.problems else judgement
+    run.judged[name] = (claim, judgement)
+    return judgement
+
+
+def checks(state: RunState, run: RunContext) -> Literal["passed", "failed"]:
+    attempt = attempt_of(state, run)
+    judgement = judge(run, attempt)
+    if paths := _exam_paths(judgement):
+        if _user_unlocks(run, attempt, paths):
+            judgement = judge(run, attempt)
+        attempt = attempt.but(tree=run.store.overlay(attempt.tree, attempt.before, _exam_paths(judgement)))
+        judgement = judgement.but(problems=[_set_aside(problem) for problem in judgement.problems])
+    if judgement.problems:
+        close_round(run, attempt, "failed", judgement)
+        return "failed"
+    return "passed"
+
+
+def _exam_paths(judgement: Judgement) -> list[str]:
+    return sorted({path for problem in judgement.problems if problem.kind == "exam" for path in problem.paths})
+
+
+def _set_aside(problem: Problem) -> Problem:
+    if problem.kind != "exam" or not problem.paths:
+        return problem
+    advice = "That change was set aside. Meet the checks as they stood; if the goal cannot be met so, make it again."
+    return problem.but(text=f"{problem.text} {advice}")
+
+
+def _user_unlocks(run: RunContext, attempt: Attempt, paths: list[str]) -> bool:
+    """Asked only when the old exam keeps failing, or the user has already accepted that this round departs."""
+    snapshot = run.snapshot()
+    again = any(_exam_paths(round_.judgement) for round_ in snapshot.recent_rounds(attempt.checkpoint, 3))
+    if not (again or run.ledger.all(Remedy, str(attempt.round))):
+        return False
+    text = f"{attempt.checkpoint} passes its checks only with changes to {', '.join(paths[:20])}. May these change?"
+    advice = f"reject, unless the goal makes the old tests wrong. See `nextleg diff {run.ledger.run} --attempt`."
+    name = digest(attempt.checkpoint, paths)
+    return run.ask_person("unlock", name, text, advice, attempt.checkpoint, paths).choice == "accept"
+
+
+def refusals(run: RunContext, checks: list[Check], tree: str, checkpoint: str = "") -> list[Problem]:
+    """Put each human check to the person. An answer holds for exactly this tree."""
+    advice = f"Look at the work first: `nextleg diff {run.ledger.run}{' --attempt' * bool(checkpoint)}`."
+    for check in (check for check in checks if check.human):
+        answer = run.ask_person("human", digest(check.id, tree), check.label, advice, checkpoint)
+        if answer.choice == "reject":
+            return [Problem(kind="person", text=f"The user said no to: {check.label} {answer.text}".strip())]
+    return []
+
+
+def _final_claim(snapshot: RunSnapshot, tree: str) -> VerificationRequest:
+    base, names = snapshot.started.base_tree, list(snapshot.needs)
+    # A revised plan may have dropped a checkpoint, but not the user's hidden checks with it.
+    checks = distinct([*snapshot.goal.verify, *snapshot.goal.hidden_checks])
+    earlier = snapshot.checks_of(*names)
+    return VerificationRequest(
+        base=base,
+        before=base,
+        tree=tree,
+        checks=checks,
+        earlier=earlier,
+        unlocked=snapshot.unlocked(*names),
+        final=True,
+    )
+
+
+def final_checks(state: RunState, run: RunContext) -> Literal["proved", "failed"]:
+    snapshot = run.snapshot()
+    if snapshot.to_do:
+        return "failed"
+    run.ledger.add(Activity(role="final checks"))
+    claim = _final_claim(snapshot, snapshot.tree)
+    judgement = run.verifier.judge(claim)
+    if not (problems := judgement.problems or refusals(run, claim.checks, snapshot.tree)):
+        run.ledger.add(Proved(tree=snapshot.tree, judgement=judgement))
+        return "proved"
+    found = "\n".join(f"- {legible(clip(problem.text, 1000))}" for problem in problems[:5])
+    aim = f"The goal's final checks hold, with the outcome really met. When this checkpoint was added:\n\n{found}"
+    repair = Checkpoint(id=unused_id(snapshot, FINAL_REPAIR), goal=aim, after=list(snapshot.needs), verify=claim.checks)
+    plan = run.ledger.latest(Plan)
+    run.ledger.add(
+        plan.clarified(f"{repair.id} was added: the final checks failed.", checkpoints=[*plan.checkpoints, repair])
+    )
+    return "failed"

@@ -1,0 +1,88 @@
+"""Before any plan: a contract, a look at an adopted branch, and how the checks stand."""
+
+from typing import Literal
+
+from nextleg.agents.evaluation import lay_out
+from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput
+from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.state import RunState
+from nextleg.orchestrator.config.goal_files import finder
+from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.evidence import VerificationRequest
+from nextleg.orchestrator.contract.five_questions import gaps
+from nextleg.orchestrator.contract.paths import outline
+from nextleg.orchestrator.contract.text import digest, one_line, plural
+from nextleg.orchestrator.handoff.branch import commit_milestone
+from nextleg.orchestrator.ledger.activity import Activity, Notice
+from nextleg.orchestrator.ledger.ledger import Record
+from nextleg.orchestrator.ledger.plans import Baseline, Contract
+from nextleg.orchestrator.ledger.rounds import Milestone
+from nextleg.orchestrator.proof.guard import guard
+
+
+def initializer(state: RunState, run: RunContext) -> Literal["ready"]:
+    if not run.snapshot().contract:
+        _draft_contract(run)
+    snapshot = run.snapshot()
+    take_baseline(run, snapshot.started.base_tree, snapshot.goal.all_checks)
+    check_adoption(run)
+    return "ready"
+
+
+def take_baseline(run: RunContext, tree: str, checks: list[Check]) -> None:
+    """Halts if a check cannot run at all, before any model is paid to meet it."""
+    checks = distinct(checks)
+    name = digest([check.id for check in checks])
+    if not run.ledger.get(Baseline, name):
+        run.ledger.add(Activity(role="initializer", detail="runs the checks before any work"))
+        run.ledger.add(Baseline(name=name, results=run.verifier.baseline(tree, checks)))
+
+
+def _draft_contract(run: RunContext) -> None:
+    started = run.snapshot().started
+    paths = run.store.entries(started.base_tree)
+    answers: list[str] = []
+    while True:
+        copy = lay_out(run.checkout("copy-0"), started.base_tree)
+        wish = InitializerInput(request=started.title, files=outline(paths), answers=answers)
+        caller = run.caller_in(copy, started.base_tree, "planner")
+        draft = caller.ask(INITIALIZER, wish, name=f"initializer-{len(answers) + 1}", cwd=copy.path)
+        goal = None if draft.questions else draft.as_goal(started.title)
+        found = gaps(goal, finder(run.store.repository, goal)) if goal else []
+        questions = draft.questions or [f"{gap.question} {gap.text}" for gap in found if gap.severity == "error"]
+        if goal and not questions:
+            run.ledger.add(Contract(goal=goal), *(Notice(text=f"Advice: {gap.text}") for gap in found))
+            return
+        text = "\n".join(questions)
+        answer = run.ask_person("contract", str(len(answers)), text, "Say what is meant, and how it can be checked.")
+        answers = [*answers, f"{text}\nAnswer: {answer.text}"]
+
+
+def check_adoption(run: RunContext) -> None:
+    snapshot = run.snapshot()
+    if (adoption := snapshot.unchecked_adoption) is None:
+        return
+    if missing := snapshot.missing_hidden_checks:
+        text = f"This run had {plural(missing, 'hidden check')} that its branch does not hold. Go on without?"
+        advice = f"If you have the goal file, run `nextleg amend {run.ledger.run} GOAL` and resume instead."
+        run.ask_person("hidden", "missing", text, advice)
+    base = snapshot.started.base_tree
+    whole = snapshot.goal.but(constraints=snapshot.goal.constraints.but(max_diff_lines=None), large_files=["*"])
+    tree, faults, _ = guard(run.store, whole, run.ledger.secrets, base, adoption.tree, [])
+    unlocked = snapshot.unlocked(*adoption.passed)
+    set_aside = [path for fault in faults if fault.kind in ("protected", "secret") for path in fault.paths]
+    records: list[Record] = [
+        Notice(text=f"The branch's change to {path} was set aside: it is protected or holds a secret.")
+        for path in set_aside
+    ]
+    for name in (checkpoint.id for checkpoint in snapshot.checkpoints if checkpoint.id in adoption.passed):
+        claim = VerificationRequest(
+            base=base, before=base, tree=tree, checks=snapshot.checks_of(name), unlocked=unlocked
+        )
+        if problems := run.verifier.judge(claim).problems:
+            records.append(Notice(text=f"The branch claims {name}, which does not hold: {one_line(problems[0].text)}"))
+        else:
+            why = "was adopted: its checks were run again, and its evaluation was taken from the branch."
+            records.append(Milestone(checkpoint=name, passed=True, tree=tree, why=why))
+    run.ledger.add(*records, Milestone(checkpoint="", passed=False, tree=tree, why="adopt the branch"))
+    commit_milestone(run.ledger, run.store)

@@ -1,0 +1,154 @@
+"""The plan: written by the user or the planner, read by three strangers, and approved if the user asked for that."""
+
+from typing import Literal
+
+from nextleg.agents.evaluation import lay_out
+from nextleg.agents.roles.planner import PLANNER, PlannerInput
+from nextleg.agents.roles.readers import RESTATE
+from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.revision import gates_for, revision_records
+from nextleg.graphs.goal.state import RunState
+from nextleg.graphs.review.readers import UnderReview
+from nextleg.orchestrator.contract.checks import visible
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.findings import Finding, ReaderReport
+from nextleg.orchestrator.contract.paths import outline
+from nextleg.orchestrator.contract.text import clip, one_line, plural
+from nextleg.orchestrator.handoff.branch import commit_plan
+from nextleg.orchestrator.handoff.files import chain
+from nextleg.orchestrator.handoff.guidance import guidance_for
+from nextleg.orchestrator.handoff.memory import lessons
+from nextleg.orchestrator.ledger.plans import Baseline, Plan, PlanRequest, PlanReview
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+
+from .initialize import take_baseline
+
+MOST_REVIEWS = 3
+
+
+def planner(state: RunState, run: RunContext) -> Literal["needs review", "ready", "sent back"]:
+    snapshot = run.snapshot()
+    if snapshot.plan is None and snapshot.goal.checkpoints:
+        checkpoints = snapshot.goal.checkpoints
+        run.ledger.add(Plan(version=1, author="user", checkpoints=checkpoints, gates=gates_for(checkpoints)))
+    elif snapshot.plan is None or snapshot.plan_request:
+        _write_plan(run, snapshot, snapshot.plan_request or PlanRequest(reason=""))
+    commit_plan(run.ledger, run.store)
+    plan = run.ledger.latest(Plan)
+    if plan.author == "planner" and plan.gates and not _checks_can_run(run, plan):
+        return "sent back"
+    return "needs review" if "review" in plan.gates and run.options.plays("reviewer") else "ready"
+
+
+def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) -> None:
+    goal, version = snapshot.goal, snapshot.plan.version + 1 if snapshot.plan else 1
+    copy = lay_out(run.checkout("copy-0"), snapshot.tree)
+    commission = PlannerInput(
+        proposal=chain(snapshot)["proposal.md"],
+        files=outline(run.store.entries(snapshot.tree)),
+        failing=[r.label for b in run.ledger.all(Baseline, first=1) for r in b.results if r.outcome == "failed"],
+        max_diff_lines=goal.constraints.max_diff_lines,
+        protected=goal.constraints.protected,
+        guidance=guidance_for(run.guidance, []),
+        briefing=run.briefing,
+        design=snapshot.plan.design if snapshot.plan else "",
+        checkpoints=[checkpoint.but(verify=visible(checkpoint.verify)) for checkpoint in snapshot.checkpoints],
+        passed=list(snapshot.passed),
+        reason=request.reason,
+        findings=request.findings,
+        restatement=request.restatement,
+        decisions=snapshot.decisions[-10:],
+        abandoned=lessons(run.ledger, "abandoned"),
+    )
+    reply = run.caller_in(copy, snapshot.tree, "planner").ask(
+        PLANNER, commission, name=f"planner-{version}", cwd=copy.path
+    )
+    checkpoints = []
+    for planned in commission.with_passed(reply.checkpoints):
+        old = next((checkpoint for checkpoint in snapshot.checkpoints if checkpoint.id == planned.id), None)
+        hidden = [check for check in old.verify if check in goal.hidden_checks] if old else []
+        new = planned.but(verify=[*visible(planned.verify), *hidden])
+        checkpoints.append(
+            old.but(after=new.after) if old and old.id in snapshot.passed and not request.may_reopen else new
+        )
+    is_unread = not (snapshot.rounds or run.ledger.last(PlanReview))
+    plan = Plan(
+        version=version,
+        author="planner",
+        design=reply.design,
+        checkpoints=checkpoints,
+        why=one_line(request.reason, 400),
+        gates=["review", "approval"] if request.review else gates_for(checkpoints) if is_unread else ["approval"],
+        revisions=request.revisions,
+    )
+    run.ledger.add(*revision_records(snapshot, plan))
+
+
+def _checks_can_run(run: RunContext, plan: Plan) -> bool:
+    snapshot = run.snapshot()
+    try:
+        take_baseline(run, snapshot.tree, [check for checkpoint in plan.checkpoints for check in checkpoint.verify])
+    except Halt as halt:
+        if halt.state != "blocked" or plan.revisions + 1 >= MOST_REVIEWS:
+            raise
+        reason = f"One of its checks cannot run: {halt.reason}"
+        run.ledger.add(PlanRequest(reason=reason, review="review" in plan.gates, revisions=plan.revisions + 1))
+        return False
+    return True
+
+
+def plan_under_review(run: RunContext) -> UnderReview:
+    documents, version = chain(run.snapshot()), run.ledger.latest(Plan).version
+
+    def keep(reports: dict[str, ReaderReport], findings: list[Finding]) -> None:
+        restatement = reports[RESTATE.name].restatement
+        run.ledger.add(PlanReview(version=version, documents=documents, restatement=restatement, findings=findings))
+
+    return UnderReview(run.caller, documents, f"{{}}-{version}", keep)
+
+
+def holes(state: RunState, run: RunContext) -> Literal["none blocking", "sent back"]:
+    plan = run.ledger.latest(Plan)
+    review = run.ledger.latest(PlanReview)
+    if not review.blocking:
+        return "none blocking"
+    reason = f"The review found {plural(len(review.blocking), 'blocking hole')}."
+    request = PlanRequest(reason=reason, findings=review.findings[:30], restatement=review.restatement, review=True)
+    if plan.author == "planner" and plan.revisions + 1 < MOST_REVIEWS:
+        run.ledger.add(request.but(revisions=plan.revisions + 1))
+        return "sent back"
+    text = (
+        f"The plan has {plural(len(review.blocking), 'blocking hole')}:\n{_listed(review.blocking)}{_beside_goal(run)}"
+    )
+    advice = "If they are real, amend the goal, or answer rereview with your decisions. If not, accept."
+    answer = run.ask_person("holes", str(plan.version), text, advice)
+    if answer.choice == "accept":
+        return "none blocking"
+    run.ledger.add(request.but(reason=f"{reason} {answer.text}".strip(), review=answer.choice == "rereview"))
+    return "sent back"
+
+
+def approval(state: RunState, run: RunContext) -> Literal["approved", "sent back"]:
+    plan = run.ledger.latest(Plan)
+    if not (run.options.approve_plan and "approval" in plan.gates):
+        return "approved"
+    steps = "\n".join(f"- {checkpoint.id}: {one_line(checkpoint.goal)}" for checkpoint in plan.checkpoints)
+    text = f"Does this plan meet the goal?\n{steps}{_beside_goal(run)}"
+    advice = f"Read it with `git show {run.snapshot().started.branch}:.nextleg/plan.md`. To reject, say what to change."
+    answer = run.ask_person("plan", str(plan.version), text, advice)
+    if answer.choice == "approve":
+        return "approved"
+    run.ledger.add(
+        PlanRequest(reason=f"The user rejected the plan. {answer.text}".strip(), review="review" in plan.gates)
+    )
+    return "sent back"
+
+
+def _listed(findings: list[Finding]) -> str:
+    return "\n".join(f"- {one_line(finding.in_full, 900)}" for finding in findings[:10])
+
+
+def _beside_goal(run: RunContext) -> str:
+    review = run.ledger.last(PlanReview)
+    understood = f"\n\nAs a stranger understood the plan: {clip(review.restatement, 2000)}" if review else ""
+    return f"\n\nThe goal: {clip(run.snapshot().goal.outcome, 1000)}{understood}"

@@ -1,0 +1,86 @@
+"""Closing a round with its one record, and deciding whether to try again."""
+
+from typing import Literal
+
+from nextleg.agents.roles.generator import GENERATOR, GeneratorReply
+from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.state import RunState, checkpoint_of
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.evidence import Judgement
+from nextleg.orchestrator.contract.text import clip, digest, one_line, plural
+from nextleg.orchestrator.contract.verdict import Grades
+from nextleg.orchestrator.ledger.ledger import Record
+from nextleg.orchestrator.ledger.plans import Drift
+from nextleg.orchestrator.ledger.rounds import Attempt, Lesson, Outcome, Round, Seen
+from nextleg.orchestrator.progress.stall import LOOK_BACK, is_stuck, measure
+
+_MOST_LESSONS = 10
+
+
+def generator_call(round_: int) -> str:
+    return f"generator-{round_}"
+
+
+def generator_reply(run: RunContext, attempt: Attempt) -> GeneratorReply:
+    return run.caller.finished(GENERATOR, generator_call(attempt.round)) or GeneratorReply()
+
+
+def close_round(
+    run: RunContext,
+    attempt: Attempt,
+    outcome: Outcome,
+    judgement: Judgement,
+    *also: Record,
+    grades: Grades | None = None,
+) -> None:
+    """`attempt` is what the next round starts from. `also` is stored with the round, or not at all."""
+    snapshot, reply = run.snapshot(), generator_reply(run, attempt)
+    round_ = Round(
+        number=attempt.round,
+        checkpoint=attempt.checkpoint,
+        outcome=outcome,
+        before=attempt.before,
+        tree=attempt.tree,
+        changed=[change.path for change in run.store.changes(attempt.before, attempt.tree)[:50]],
+        summary=clip(reply.summary, 1500),
+        abandoned=[one_line(text, 400) for text in reply.abandoned[:_MOST_LESSONS] if text.strip()],
+        rules=[one_line(text, 400) for text in reply.rules[:_MOST_LESSONS] if text.strip()],
+        next_step=one_line(reply.next_step, 400),
+        judgement=judgement,
+        grades=grades,
+    )
+    records = [attempt, *also]
+    if outcome in ("failed", "rejected"):
+        scope = (attempt.checkpoint, snapshot.fresh_start(attempt.checkpoint), snapshot.epoch)
+        earlier = snapshot.recent_rounds(attempt.checkpoint, LOOK_BACK)
+        progress = measure(round_, earlier, lambda mark: bool(run.ledger.get(Seen, digest(scope, mark))))
+        # Such work passed every gate, and fails only on top of what was accepted meanwhile.
+        was_overtaken = attempt.before != run.ledger.latest(Attempt, attempt.checkpoint).before
+        round_ = round_.but(stalls=0 if was_overtaken else progress.stalls)
+        marks = [Seen(mark=digest(scope, mark)) for mark in progress.marks]
+        records += [mark for mark in marks if not run.ledger.get(Seen, mark.mark)]
+        records += _failed_check(round_)
+    for text in round_.abandoned:
+        run.ledger.add(Lesson(sort="abandoned", text=text, round=round_.number))
+    for text in round_.rules:
+        run.ledger.add(Lesson(sort="rule", text=text, round=round_.number))
+    run.ledger.add(round_, *records)
+
+
+def _failed_check(round_: Round) -> list[Drift]:
+    failed = [problem for problem in round_.problems if problem.kind in ("check", "regression", "tests")]
+    name, where = f"{round_.number}/check", {"checkpoint": round_.checkpoint, "round": round_.number}
+    return [Drift(name=name, trigger="failed-check", text=one_line(problem.text), **where) for problem in failed[:1]]
+
+
+def repair(state: RunState, run: RunContext) -> Literal["try again", "sent back"]:
+    checkpoint = checkpoint_of(state)
+    last = run.ledger.latest(Round, checkpoint)
+    if last.outcome == "replanned":
+        return "sent back"
+    if last.outcome == "gave-up":
+        raise Halt("blocked", f"the generator gave up on {checkpoint}: {one_line(last.problems[0].text, 600)}")
+    if is_stuck(last, run.options.patience):
+        rounds, evidence = plural(last.stalls, "round"), one_line(last.problems[0].text, 600)
+        raise Halt("blocked", f"{checkpoint} made no progress in {rounds} in a row: {evidence}")
+    return "try again"

@@ -1,0 +1,114 @@
+"""Drafting a goal file: from the repository's manifests, and with the initializer when there is an agent."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from nextleg.agents.choosing import choose_options
+from nextleg.agents.loading import load_agents, make_caller
+from nextleg.agents.recording import recorded, write_recording
+from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput, InitializerReply
+from nextleg.orchestrator.config.home import state_home
+from nextleg.orchestrator.contract.budget import Budget
+from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.contract.paths import outline
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.git.commands import find_repository, git, resolve
+from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.importers.commented import commented
+from nextleg.orchestrator.importers.repository import survey
+from nextleg.orchestrator.ledger.activity import Call, Spent
+from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals
+
+# One call to read a repository should not be able to spend what a whole run may.
+_BUDGET = Budget(minutes=20, usd=3)
+
+
+@dataclass(frozen=True)
+class Drafted:
+    goal: Goal
+    text: str
+    """The goal file, with comments."""
+    missing: list[str]
+    """What the user should add or settle."""
+
+
+def draft_goal(
+    sentence: str,
+    folder: Path,
+    *,
+    verify: Sequence[str] = (),
+    flags: Mapping[str, Any] | None = None,
+    say: Callable[[str], None] = lambda _: None,
+) -> Drafted:
+    """`flags` choose the agent as they do for a run. With None, with `verify` or with no sentence, none is called."""
+    if any(not command.strip() for command in verify):
+        raise InputError("--verify is empty. Give it a command, such as --verify 'make test'.")
+    sentence = sentence.encode(errors="replace").decode().strip()
+    repository = find_repository(folder)
+    found = survey(repository, set(git(repository, "ls-files", "-zco", "--exclude-standard").split("\0")))
+    checks = distinct([Check(run=command) for command in (*verify, *found.tests)])
+    ask = Check(human=f"Is this true? {sentence}" if sentence else "Is the outcome reached?")
+    goal = Goal(outcome=sentence or "TODO", read_first=found.read_first, setup=found.setup, verify=checks or [ask])
+    missing = [] if verify else ["Add a check that fails today: the tests that are there may pass without the work."]
+    if not checks:
+        missing = ["No test command was found, so a person is asked. Put a command that fails today in `verify`."]
+    if flags is not None and sentence and not verify and (reply := _consult(sentence, repository, folder, flags, say)):
+        told = reply.but(verify=reply.verify or goal.verify).as_goal(sentence)
+        goal = told.but(read_first=told.read_first or goal.read_first, setup=told.setup or goal.setup)
+        missing = [*([] if reply.verify else missing), *(f"Settle this: {question}" for question in reply.questions)]
+        say("A model wrote this draft. Running the file is consent to its commands, so read them.")
+    return Drafted(goal, commented(goal, missing), missing)
+
+
+def _consult(
+    sentence: str, repository: Path, folder: Path, flags: Mapping[str, Any], say: Callable[[str], None]
+) -> InitializerReply | None:
+    options, notices = choose_options(flags, folder, needs=(), wants=["planner"])
+    if not options.plays("planner"):
+        say("No agent is set up, so this draft comes from the repository's files alone.")
+        return None
+    for notice in notices:
+        say(notice)
+    try:
+        return _ask(sentence, repository, options.but(agents={"planner": options.agents["planner"]}), say)
+    except Halt as halt:
+        if halt.state in ("paused", "cancelled"):
+            raise
+        say(f"This draft comes from the repository's files alone: {one_line(halt.reason, 400)}")
+        return None
+
+
+def _ask(sentence: str, repository: Path, options: Options, say: Callable[[str], None]) -> InitializerReply:
+    """One call in a disposable copy. It has a ledger of its own, because a draft is not a run."""
+    players = load_agents(options)
+    home = state_home()
+    home.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix="draft-", dir=home) as scratch, open_ledger(home=Path(scratch)) as ledger:
+        store = Store(Path(scratch, "store"), repository)
+        tree = store.work_of(head := resolve(repository, "HEAD"))
+        copy = Checkout(store, Path(scratch, "copy"))
+        copy.reset(tree)
+        if head:
+            copy.show_history(head)
+        limits = options.budget.over(_BUDGET).limits()
+        objects = (repository / git(repository, "rev-parse", "--git-path", "objects")).resolve()
+        caller = make_caller(ledger, players, limits, home=Path(scratch), hidden=[home], readable=[store.path, objects])
+        say("The initializer is reading the repository.")
+        with pausing_on_signals(caller.meter):
+            wish = InitializerInput(request=sentence, files=outline(store.entries(tree)))
+            reply = caller.ask(INITIALIZER, wish, name="initializer", cwd=copy.path)
+        if (spent := ledger.last(Spent)) and spent.tokens:
+            say(f"It used {spent.tokens:,} tokens" + (f" and {spent.cost}." if spent.usd else "."))
+        if options.record:
+            try:
+                write_recording(Path(options.record), map(recorded, ledger.all(Call)))
+            except OSError as error:
+                say(f"Cannot write the recording {options.record}: {error.strerror}.")
+        return reply

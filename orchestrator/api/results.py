@@ -1,0 +1,86 @@
+"""What to do with a run's work: see it, and clear away its checkouts."""
+
+from contextlib import closing, suppress
+from pathlib import Path
+
+from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.states import FINAL
+from nextleg.orchestrator.git.checkout import remove
+from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.handoff.branch import save_unfinished_work, unsaved_attempts
+from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
+from nextleg.orchestrator.ledger.loops import Delegated
+from nextleg.orchestrator.ledger.rounds import Attempt, Opened, Round
+from nextleg.orchestrator.ledger.runs import all_runs
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import current_state
+from nextleg.orchestrator.session.driving import AlreadyDriven, sole_driver
+from nextleg.orchestrator.session.stores import open_store
+
+
+def trees_of(ledger: Ledger, *, round_: int | None = None, attempt: bool = False) -> tuple[str, str]:
+    """What to compare: by default all accepted work, else one round's work, or the work that awaits an answer."""
+    snapshot = RunSnapshot(ledger)
+    if round_ is not None:
+        opened = ledger.get(Opened, str(round_))
+        unfinished = ledger.last(Attempt, opened.checkpoint) if opened else None
+        if not ((work := ledger.get(Round, str(round_)) or unfinished) and work.tree):
+            raise InputError(f"Run {ledger.run} holds no work of a round {round_}. See `nextleg log {ledger.run}`.")
+        return work.before, work.tree
+    if attempt:
+        asked_about = next((question.checkpoint for question in snapshot.open_questions), None)
+        if not (latest := ledger.last(Attempt, asked_about or None)):
+            raise InputError(f"Run {ledger.run} has made no attempt yet.")
+        return latest.before, latest.tree
+    return snapshot.started.base_tree, snapshot.tree
+
+
+def collect_garbage(home: Path | None = None) -> list[str]:
+    """Remove the working files of runs that are done or cancelled. Returns their ids. Records and all work stay."""
+    home, cleared = home or state_home(), []
+    with closing(open_tables(home)) as tables:
+        for ledger, _ in all_runs(tables):
+            folder = run_folder(home, ledger.run)
+            if (leftovers := _working_files(folder)) and _is_over(ledger):
+                with suppress(AlreadyDriven), sole_driver(folder):
+                    if not _work_is_saved(ledger, home):
+                        continue
+                    for path in leftovers:
+                        remove(path)
+                    cleared.append(ledger.run)
+    return cleared
+
+
+def _work_is_saved(ledger: Ledger, home: Path) -> bool:
+    """A run may have been cancelled when no snapshot could be taken. Its checkouts stay until one can."""
+    try:
+        if unsaved_attempts(ledger):
+            save_unfinished_work(ledger, open_store(ledger, home), is_final=True)
+    except (InputError, GitError, OSError):
+        return False
+    return True
+
+
+def _working_files(folder: Path) -> list[Path]:
+    # A cycle's workspace is the repository of a goal run, whose commits are in its `.git`.
+    in_workspaces = [path for path in folder.glob("workspaces/*/*") if path.name != ".git"]
+    return [*folder.glob("scratch"), *folder.glob("checkouts"), *folder.glob("graph.db*"), *in_workspaces]
+
+
+def _is_over(ledger: Ledger) -> bool:
+    """A cancelled cycle's goal run may still be going."""
+    runs = [ledger, *(Ledger(ledger.tables, record.run) for record in ledger.all(Delegated))]
+    return all(current_state(run).state in FINAL for run in runs)
+
+
+def clear_verifications(home: Path | None = None) -> int:
+    """Remove the logs of each `verify` that has ended, and the workshop of one that was killed. Returns how many."""
+    cleared = 0
+    for folder in list((home or state_home()).glob("verify/runs/*")):
+        # One that holds nothing else may be about to take its lock.
+        if any(path.name != "driver.lock" for path in folder.glob("*")):
+            with suppress(AlreadyDriven), sole_driver(folder):
+                remove(folder)
+                cleared += 1
+    return cleared

@@ -1,0 +1,132 @@
+"""`review()`: the handoff test for any documents, as a run that survives a kill."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextvars import Context
+from pathlib import Path
+from typing import Any
+
+from nextleg.agents.choosing import choose_options
+from nextleg.agents.loading import Agents, load_agents, make_caller
+from nextleg.agents.recording import recorded, write_recording
+from nextleg.graphs.review import review_graph
+from nextleg.graphs.review.steps import ReviewContext
+from nextleg.graphs.streaming import OnRecord, stream_graph, stream_records
+from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.contract.budget import Budget
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.options import AgentSlot, Options
+from nextleg.orchestrator.contract.states import FINAL
+from nextleg.orchestrator.ledger.activity import Call, Configured, Notice, Started, StateChanged
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.reviews import ReviewAsked, ReviewDraft, Revised, newest_review
+from nextleg.orchestrator.review.documents import Document, open_documents
+from nextleg.orchestrator.review.output import as_markdown
+from nextleg.orchestrator.review.result import Review, review_of
+from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals, sole_driver
+
+__all__ = ["Review", "review", "review_graph"]
+
+ROUNDS = 3
+# In a review these get no tools, so there is nothing for a sandbox to confine.
+_START_NO_PROCESS = ("anthropic:", "openai:", "mailbox:", "replay:")
+
+AnyPath = str | os.PathLike[str]
+
+
+def review(
+    paths: AnyPath | Iterable[AnyPath],
+    *,
+    fix: bool = False,
+    rounds: int = ROUNDS,
+    on_record: Callable[[Record], None] | None = None,
+    **flags: Any,
+) -> Review:
+    """Have three isolated readers test the documents. With `fix`, revise them in place for up to `rounds` readings.
+
+    `flags` are those of the command, such as `agent="claude"` or `usd=2`. `on_record` hears each new record, on any
+    thread. An unfinished review of the same documents goes on. Raises `InputError` before anything starts.
+    """
+    if not isinstance(rounds, int) or rounds < 1:
+        raise InputError(f"--rounds cannot be {rounds!r}. Give a whole number, 1 or more.")
+    documents = open_documents(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths), writable=fix)
+    players, notices = _choose_players(flags, fix)
+    asked = ReviewAsked(
+        paths={name: str(document.path) for name, document in documents.items()}, fix=fix, rounds=rounds
+    )
+    home, on_record = state_home(), on_record or (lambda record: None)
+    with open_ledger(home=home) as fresh:
+        ledger = _unfinished(fresh, asked, documents, home) or fresh
+        folder = run_folder(home, ledger.run)
+        with sole_driver(folder, ledger):
+            with ledger.listening(on_record):
+                if ledger is fresh:
+                    _start(ledger, asked, documents, folder)
+                else:
+                    ledger.add(
+                        asked, Notice(text=f"Going on with review {ledger.run}. No finished call is made again.")
+                    )
+                ledger.add(Configured(options=players.options), *(Notice(text=notice) for notice in notices))
+            caller = make_caller(ledger, players, players.options.budget_for(Budget()).limits(), home=home)
+            # In a context of its own, so that it is no subgraph of a graph that calls it.
+            return Context().run(_drive, ReviewContext(caller, documents, folder), asked, on_record)
+
+
+def _choose_players(flags: dict[str, Any], fix: bool) -> tuple[Agents, list[str]]:
+    slots: list[AgentSlot] = ["reviewer", "planner"] if fix else ["reviewer"]
+    options, notices = choose_options(flags, Path.cwd(), needs=slots)
+    if not options.plays("reviewer"):
+        raise InputError("A review needs readers, and the reviewer is none. Name an agent with --reviewer.")
+    options = options.but(agents={slot: options.agents[slot] for slot in slots})
+    if options.sandbox == "auto" and all(spec.startswith(_START_NO_PROCESS) for spec in options.agents.values()):
+        options = options.but(sandbox="off")
+    return load_agents(options), notices
+
+
+def _unfinished(fresh: Ledger, asked: ReviewAsked, documents: dict[str, Document], home: Path) -> Ledger | None:
+    """The review to go on with: the last one, if it did not end and nobody has edited the documents since."""
+    if (run := newest_review(fresh.tables, asked)) is None:
+        return None
+    ledger = Ledger(fresh.tables, run, fresh.secrets)
+    if (standing := ledger.last(StateChanged)) and standing.state in FINAL:
+        return None
+    with sole_driver(run_folder(home, run)):
+        draft = ledger.latest(ReviewDraft)
+        revised = ledger.get(Revised, str(draft.round))
+        # A kill may have come between the writing of two files.
+        expected = [*draft.documents.items(), *(revised.documents.items() if revised else ())]
+        if all((name, ledger.secrets.mask(document.text)) in expected for name, document in documents.items()):
+            return ledger
+        ledger.add(StateChanged(state="cancelled", reason="its documents were edited, so a new review took its place"))
+    return None
+
+
+def _start(ledger: Ledger, asked: ReviewAsked, documents: dict[str, Document], folder: Path) -> None:
+    for name, document in documents.items():
+        original = folder / "original" / name
+        original.parent.mkdir(parents=True, exist_ok=True)
+        original.write_bytes(document.content)
+    ledger.add(
+        Started(what="review", folder=str(Path.cwd()), title=f"Review of {', '.join(documents)}"),
+        asked,
+        ReviewDraft(round=1, documents={name: document.text for name, document in documents.items()}),
+    )
+
+
+def _drive(desk: ReviewContext, asked: ReviewAsked, on_record: OnRecord) -> Review:
+    stream_records(desk.ledger, on_record)
+    with pausing_on_signals(desk.caller.meter):
+        desk.caller.meter.announce("running")
+        stream_graph(review_graph(), {"fix": asked.fix, "rounds": asked.rounds}, {}, desk, on_record)
+    result = review_of(desk.ledger, desk.folder)
+    desk.keep("review.md", as_markdown(result, Path.cwd()) + "\n")
+    _record(desk.ledger, desk.caller.options)
+    return result
+
+
+def _record(ledger: Ledger, options: Options) -> None:
+    if options.record:
+        try:
+            write_recording(Path(options.record), map(recorded, ledger.all(Call)))
+        except OSError as error:  # The review has been paid for, so its result is still shown.
+            ledger.add(Notice(text=f"Cannot write the recording {options.record}: {error.strerror}."))

@@ -1,0 +1,190 @@
+"""Starting and continuing runs. `flags` are the command line's options, by the same names."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nextleg.agents.loading import Agents
+from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, FINAL
+from nextleg.orchestrator.git.commands import find_repository
+from nextleg.orchestrator.handoff.publishing import lost_start
+from nextleg.orchestrator.ledger.activity import Configured, OwnGraph, Queued, Started, StateChanged
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.meter import driven_here
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import Status, current_state, status_of
+from nextleg.orchestrator.runtime.notify import notify
+from nextleg.orchestrator.session.driving import open_ledger, sole_driver
+
+from .adopt import find_branch, record_adoption
+from .control import open_run
+from .start import choose_agents, record_start, refuse_branch_clash, understand_goal
+
+if TYPE_CHECKING:
+    from nextleg.graphs.goal.graph import GoalGraph
+
+Listener = Callable[[Ledger, Record], None]
+"""Told of each record that the run adds to its ledger. It may be called from any thread."""
+
+
+def run(
+    goal: Goal | Path | str,
+    *,
+    verify: Sequence[str] | str = (),
+    repository: Path | str = ".",
+    home: Path | None = None,
+    on_record: Listener | None = None,
+    graph: "GoalGraph | None" = None,
+    drive: bool = True,
+    base: str | None = None,
+    **flags: Any,
+) -> Status:
+    """Take a goal, a goal file or a sentence to a stop. With `drive=False`, only record it, for `resume`.
+
+    `base` is the id of a commit to start from in place of HEAD.
+    """
+    folder, home = Path(repository).resolve(), home or state_home()
+    root = find_repository(folder)
+    refuse_branch_clash(root)
+    ask = understand_goal(goal, [verify] if isinstance(verify, str) else verify, root)
+    players, chosen = choose_agents(flags, folder, ask.goal)
+    with open_ledger(home=home) as ledger:
+
+        def start() -> Agents | None:
+            # Recorded with the start, so that the run is never seen without a state.
+            standing = (
+                driven_here("running") if drive else StateChanged(state="paused", reason="it has not been driven yet")
+            )
+            record_start(ledger, ask, root, home, [*chosen, *_own(graph), standing], base)
+            return players if drive else None
+
+        return _drive(ledger, home, graph, on_record, start)
+
+
+def resume(
+    run: str | None = None,
+    *,
+    repository: Path | str = ".",
+    home: Path | None = None,
+    on_record: Listener | None = None,
+    graph: "GoalGraph | None" = None,
+    **flags: Any,
+) -> Status:
+    """Go on with the run's own agents and options, unless given others."""
+    folder, home = Path(repository).resolve(), home or state_home()
+    with open_run(run, folder, home, what="goal") as ledger:
+        if ledger.last(Queued):
+            raise InputError(f"Workers drive run {ledger.run}. Hand it back to them with: nextleg resume {ledger.run}")
+
+        def configure() -> Agents | None:
+            if current_state(ledger).state in FINAL:
+                return None
+            _refuse_other_graph(ledger, graph)
+            snapshot = RunSnapshot(ledger)
+            goal = snapshot.goal if snapshot.contract else None
+            players, chosen = choose_agents(flags, folder, goal, ledger.latest(Configured).options)
+            ledger.add(*chosen, *_own(graph))
+            return players
+
+        return _drive(ledger, home, graph, on_record, configure)
+
+
+def adopt(
+    branch: str,
+    *,
+    repository: Path | str = ".",
+    home: Path | None = None,
+    on_record: Listener | None = None,
+    graph: "GoalGraph | None" = None,
+    **flags: Any,
+) -> Status:
+    """Continue a run from its branch alone. What the branch claims is checked again."""
+    folder, home = Path(repository).resolve(), home or state_home()
+    root = find_repository(folder)
+    refuse_branch_clash(root)
+    found = find_branch(root, branch)
+    players, chosen = choose_agents(flags, folder, found.manifest.goal)
+    with open_ledger(found.manifest.run, home) as own:
+        known = own.last(Started)
+        if known and Path(known.folder) == root and current_state(own).state not in FINAL:
+            raise InputError(f"Run {own.run} is already known here. Go on with: nextleg resume {own.run}")
+    with open_ledger(None if known else found.manifest.run, home) as ledger:
+
+        def take_over() -> Agents:
+            record_adoption(ledger, found, root, home, [*chosen, *_own(graph)])
+            return players
+
+        return _drive(ledger, home, graph, on_record, take_over)
+
+
+def _own(graph: "GoalGraph | None") -> list[Record]:
+    return [OwnGraph(name=graph.name)] if graph and graph.name != "nextleg" else []
+
+
+def _refuse_other_graph(ledger: Ledger, graph: "GoalGraph | None") -> None:
+    """Going on with the built-in graph would silently drop the gates that the run's own graph adds."""
+    if graph is None and (own := ledger.last(OwnGraph)):
+        remedy = f"Go on from Python, with that graph: nextleg.resume({ledger.run!r}, graph=...)"
+        raise InputError(f'Run {ledger.run} is driven by a graph of its own, "{own.name}". {remedy}')
+
+
+def _drive(
+    ledger: Ledger,
+    home: Path,
+    graph: "GoalGraph | None",
+    listener: Listener | None,
+    prepare: Callable[[], Agents | None],
+) -> Status:
+    """`prepare` runs under the run's lock, and gives the agents, or None if there is nothing to drive."""
+    with sole_driver(run_folder(home, ledger.run), ledger):
+        on_record = partial(listener or (lambda ledger, record: None), ledger)
+        with ledger.listening(on_record):
+            players = prepare()
+        if players is None:
+            return status_of(ledger)
+        from nextleg.orchestrator.runtime.driver import (
+            drive,  # Imports LangGraph, which a refusal should not have to wait for.
+        )
+
+        try:
+            drive(ledger, players, home, graph, on_record)
+        except Exception:
+            # Objects that were pruned can fail any step, in any words.
+            if not (lost := lost_start(ledger)):
+                raise
+            ledger.add(StateChanged(state="blocked", reason=lost))
+        stopped = status_of(ledger)
+    notify(ledger, stopped)  # Without the lock, so that the command can resume the run.
+    return stopped
+
+
+def resume_in_background(run: str | None, arguments: Sequence[str] = (), *, home: Path | None = None) -> Status:
+    """Returns once the new process drives the run. Its output goes to `driver.log` in the run's folder."""
+    home = home or state_home()
+    with open_run(run, home=home, what="goal") as ledger:
+        log, before = run_folder(home, ledger.run) / "driver.log", ledger.last(StateChanged)
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab") as output:
+            written = output.tell()
+            process = subprocess.Popen(
+                # -P keeps a module of the user's working directory from being imported in place of ours.
+                [sys.executable, "-P", "-m", "nextleg", "resume", ledger.run, *arguments],
+                env={**os.environ, "NEXTLEG_HOME": str(home)},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        while ledger.last(StateChanged) == before and process.poll() is None:
+            time.sleep(0.05)
+        if process.poll() == EXIT_BAD_INPUT:
+            raise InputError(log.read_bytes()[written:].decode(errors="replace").strip().removeprefix("nextleg: "))
+        return status_of(ledger)

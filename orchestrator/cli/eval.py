@@ -1,0 +1,231 @@
+"""`nextleg eval`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.text import one_line, plural
+
+from .eval_flags import LabFlags, show_result
+from .flags import RunId
+from .output import Json, note, show
+
+app = App(name="eval", help="Score and tune evaluators, and compare roles.")
+
+Several = Annotated[list[str] | None, Parameter(negative="")]
+
+
+@app.command
+def evaluator(
+    cases: str,
+    *,
+    evaluator: Several = None,
+    prompt: Several = None,
+    limit: int | None = None,
+    repeats: int = 1,
+    flags: LabFlags = LabFlags(),  # noqa: B008
+    as_json: Json = False,
+) -> int:
+    """Measure how often an evaluator approves wrong work, and refuses right work.
+
+    Parameters
+    ----------
+    cases
+        builtin, a JSON Lines file of cases, or HumanEvalPack's file or folder.
+    evaluator
+        The agent. Give it several times to compare agents.
+    prompt
+        A template file, or current, default or neutral. Give it several times to compare prompts.
+    limit
+        Take this many problems, each right and wrong. Of a file of cases, this many lines.
+    repeats
+        How often each case is judged.
+    """
+    from nextleg.evals.evaluator.score import score_evaluators
+
+    result = score_evaluators(
+        cases,
+        limit=limit,
+        repeats=repeats,
+        agents=evaluator or (),
+        prompts=prompt or (),
+        setup=flags.setup(),
+        **flags.given(),
+    )
+    return show_result(result, as_json)
+
+
+@app.command
+def tune(
+    cases: str,
+    *,
+    evaluator: Several = None,
+    prompt: Several = None,
+    strictness: Several = None,
+    examples: int = 0,
+    gepa: int = 0,
+    weight: float = 1,
+    seed: int = 0,
+    limit: int | None = None,
+    repeats: int = 1,
+    profile: Path = Path("tuned/profile.toml"),
+    use: Annotated[bool, Parameter(negative="")] = False,
+    flags: LabFlags = LabFlags(),  # noqa: B008
+    as_json: Json = False,
+) -> int:
+    """Choose an evaluator on one split of the cases, report it on another, and save it as a profile.
+
+    Parameters
+    ----------
+    cases
+        As for eval evaluator.
+    evaluator
+        An agent to try. The first is the one to beat.
+    prompt
+        A prompt to try beside the current one.
+    strictness
+        Also try each prompt as lenient, or as strict.
+    examples
+        Also try the best with this many of its own mistakes as examples.
+    gepa
+        Also try the best with advice that gepa evolves, in about this many judgements.
+    weight
+        How many false rejects a false accept is worth.
+    seed
+        Decides the splits.
+    limit
+        As for eval evaluator.
+    repeats
+        How often each case is judged.
+    profile
+        Where to save the result.
+    use
+        Name the profile in nextleg.toml, so that runs use it.
+    """
+    from nextleg.evals.evaluator import tuning
+
+    search = tuning.Search(evaluator or (), prompt or (), strictness or (), examples, gepa, weight, seed)
+    result = tuning.tune(
+        cases, search, limit=limit, repeats=repeats, profile=profile, use=use, setup=flags.setup(), **flags.given()
+    )
+    return show_result(result, as_json)
+
+
+@app.command
+def roles(
+    experiment: str,
+    *,
+    arm: Several = None,
+    limit: int | None = None,
+    repeats: int | None = None,
+    rounds: int | None = None,
+    planner: str | None = None,
+    generator: str | None = None,
+    evaluator: str | None = None,
+    reviewer: str | None = None,
+    flags: LabFlags = LabFlags(),  # noqa: B008
+    as_json: Json = False,
+) -> int:
+    """Measure what each role buys: tasks by arms by repeats, judged afterwards by an oracle.
+
+    Parameters
+    ----------
+    experiment
+        An experiment's YAML file, or just its tasks: builtin, a JSON Lines file, or a folder of exercises or designs.
+    arm
+        An arm, or the set roles, readers or status-bar. The others are compared with the first.
+    limit
+        Take this many tasks.
+    repeats
+        How often each arm does each task.
+    rounds
+        Rounds for each trial. Default: 4.
+    planner
+        The agent for the planner.
+    generator
+        The agent for the generator.
+    evaluator
+        The agent for the evaluator.
+    reviewer
+        The agent for the readers.
+    """
+    from nextleg.evals.roles.compare import compare_roles
+
+    given = {"planner": planner, "generator": generator, "evaluator": evaluator, "reviewer": reviewer, **flags.given()}
+    result = compare_roles(
+        experiment, arms=arm or (), limit=limit, repeats=repeats, rounds=rounds, setup=flags.setup(), **given
+    )
+    return show_result(result, as_json)
+
+
+@app.command
+def harvest(file: Path, *runs: str, as_json: Json = False) -> int:
+    """Add a case to a file for each round that an evaluator graded.
+
+    Parameters
+    ----------
+    file
+        The cases, as JSON Lines. Those that it has stay as they are.
+    runs
+        Default: every run of this repository.
+    """
+    from nextleg.evals.evaluator.harvest import harvest as gather
+
+    added, notices = gather(file, runs)
+    for notice in notices:
+        note(notice)
+    lines = [one_line(f"{case.id} {case.label}: {case.why or case.goal.outcome}", 110) for case in added]
+    lines.append(f"Added {plural(len(added), 'case')} to {file}, labelled as the evaluator judged them.")
+    lines.append(f"Confirm or change a label with: nextleg eval overrule {file} ID right|wrong [WHY]")
+    value = {"added": [case.model_dump(include={"id", "label", "why"}) for case in added], "left_out": notices}
+    show(value, "\n".join(lines), as_json)
+    return 0
+
+
+@app.command
+def overrule(file: Path, case: str, label: Literal["right", "wrong"], why: str = "", *, as_json: Json = False) -> int:
+    """Say whether the work in a case is really right or wrong.
+
+    Parameters
+    ----------
+    file
+        The cases.
+    case
+        A case's id. That of a harvested one is RUN/ROUND.
+    label
+        The truth.
+    why
+        What the evaluator missed. Tuning uses it in examples.
+    """
+    from nextleg.evals.evaluator.harvest import overrule as relabel
+
+    changed = relabel(file, case, label, why)
+    show(changed.model_dump(include={"id", "label", "kind", "why"}), f"{case} is now labelled {label}.", as_json)
+    return 0
+
+
+@app.command
+def export(run: RunId = None, *, out: Path | None = None, as_json: Json = False) -> int:
+    """Print a run, a review or an experiment as an ATIF trajectory.
+
+    Parameters
+    ----------
+    out
+        Write it to this file.
+    """
+    from nextleg.evals.harness.atif import trajectory
+    from nextleg.orchestrator.api.control import open_run
+    from nextleg.orchestrator.config.home import state_home
+
+    with open_run(run) as ledger:
+        value = trajectory(ledger, state_home())
+    if out:
+        try:
+            out.write_text(json.dumps(value, indent=1) + "\n")
+        except OSError as error:
+            raise InputError(f"Cannot write {out}: {error.strerror}. Name a file that can be written.") from None
+    show({"file": str(out)} if out else value, f"Wrote {out}.", as_json or not out)
+    return 0

@@ -1,0 +1,118 @@
+"""A run's records and status, in plain lines."""
+
+import time
+
+from nextleg.orchestrator.contract.budget import Limits
+from nextleg.orchestrator.contract.evidence import CheckResult
+from nextleg.orchestrator.contract.questions import Question
+from nextleg.orchestrator.contract.text import duration, one_line, plural
+from nextleg.orchestrator.ledger.activity import Activity, Asked, FailedCall, Notice, Spent, Started, StateChanged
+from nextleg.orchestrator.ledger.ledger import Record
+from nextleg.orchestrator.ledger.plans import Baseline, Plan, PlanReview
+from nextleg.orchestrator.ledger.receipt import ProvedCheck, Receipt
+from nextleg.orchestrator.ledger.rounds import Round
+from nextleg.orchestrator.ledger.status import Status
+
+from .output import fitted
+
+MARKS = {"passed": "✓", "active": "→", "pending": "·"}
+
+
+def spending(rounds: int, spent: Spent, budget: Limits) -> str:
+    parts = [f"round {rounds}/{budget.rounds}", f"{duration(spent.seconds)}/{duration(budget.minutes * 60)}"]
+    parts += [f"{spent.cost}/${budget.usd:g}"] if spent.cost else []
+    parts += [spent.token_use(budget, "/")] if spent.tokens else []
+    return ", ".join([*parts, plural(spent.calls, "call")])
+
+
+def doing(activity: Activity) -> str:
+    place = f" on {activity.checkpoint}" if activity.checkpoint else ""
+    return f"{activity.role}{place}" + (f": {one_line(activity.detail)}" if activity.detail else "")
+
+
+def check_line(result: CheckResult) -> str:
+    facts = [result.reason, plural(result.tests, "test") if result.tests and not result.reason else ""]
+    return f"{one_line(result.label, 100)}: {result.outcome}" + "".join(f", {one_line(fact)}" for fact in facts if fact)
+
+
+def round_lines(round_: Round) -> list[str]:
+    lines = [f"round {round_.number}, {round_.checkpoint}: {round_.outcome}"]
+    return lines + [f"  {one_line(problem.text, 300)}" for problem in round_.problems[:3]]
+
+
+def record_lines(record: Record) -> list[str]:
+    """What someone who follows a run is told of this record. Most records say nothing."""
+    match record:
+        case Notice():
+            return [record.text]
+        case Round():
+            return round_lines(record)
+        case Plan():
+            names = one_line(", ".join(checkpoint.id for checkpoint in record.checkpoints))
+            return [f"plan version {record.version}: {names}"]
+        case PlanReview():
+            holes = [f"  {one_line(finding.text, 300)}" for finding in record.blocking]
+            found = f"{plural(len(record.findings), 'finding')}, {len(holes)} blocking"
+            return [f"review: {found}", *holes, f"  understood as: {one_line(record.restatement, 300)}"]
+        case Baseline():
+            red = [f"  {one_line(result.label, 76)}" for result in record.results if result.outcome == "failed"]
+            return [f"before the work, {len(red)} of {plural(len(record.results), 'check')} red", *red[:5]]
+        case FailedCall():
+            return [f"the {record.role}'s call failed: {one_line(record.error, 300)}"]
+        case Asked():
+            return [f"question: {one_line(record.question.text, 300)}"]
+        case StateChanged(state="waiting", until=None):
+            return [f"waiting: {record.reason}"]
+        case StateChanged(state="waiting"):
+            return [f"waiting until {time.strftime('%H:%M:%S', time.localtime(record.until))}: {record.reason}"]
+        case Started(what="goal"):
+            return [f"run {record.branch.removeprefix('nextleg/')}: {one_line(record.title, 68)}"]
+    return []
+
+
+def status_text(status: Status) -> str:
+    reason = "" if status.question else status.reason
+    lines = [
+        f"{status.run}  " + (reason if reason.startswith(status.state) else f"{status.state}: {reason}".strip(": "))
+    ]
+    lines += [
+        f"  goal    {one_line(status.title, 70)}",
+        f"  spent   {spending(status.rounds, status.spent, status.budget)}",
+    ]
+    lines += [f"  branch  {status.branch}"] if status.branch else []
+    lines += [f"  now     {doing(status.activity)}"] if status.activity else []
+    lines += [f"  until   {time.strftime('%H:%M:%S', time.localtime(status.until))}"] if status.until else []
+    if status.checkpoints:
+        lines += [
+            "",
+            *(f"  {MARKS[c.state]} {c.id}: {one_line(c.goal, 70 - min(len(c.id), 30))}" for c in status.checkpoints),
+        ]
+    lines += _receipt_lines(status.receipt) if status.receipt else []
+    lines += ["", *question_lines(status.to_answer)] if status.to_answer else []
+    return fitted("\n".join(lines + (["", f"Next: {status.next}"] if status.next else [])))
+
+
+def question_lines(question: Question) -> list[str]:
+    lines = [
+        "Question",
+        *(f"  {line}" for line in question.text.splitlines()),
+        f"  Recommended: {question.recommendation}",
+    ]
+    return lines + ([] if question.options == ["answer"] else [f"  Choices: {', '.join(question.options)}"])
+
+
+def _receipt_lines(receipt: Receipt) -> list[str]:
+    sections = {
+        "Proved": [_ground_line(ground) for ground in receipt.proved],
+        "Not proved": receipt.not_proved,
+        "Known gaps": receipt.known_gaps,
+        "Resting on the evaluator alone": receipt.evaluator_alone,
+        "Where the proof is weaker": receipt.caveats,
+    }
+    return [line for title, texts in sections.items() if texts for line in ("", title, *(f"  {t}" for t in texts))]
+
+
+def _ground_line(ground: ProvedCheck) -> str:
+    facts = [ground.outcome, *([plural(ground.tests, "test")] if ground.tests else [])]
+    facts += [f"figure {ground.figure:g}"] if ground.figure is not None else []
+    return f"{(ground.commit or '')[:7]}  {ground.checkpoint}: {one_line(ground.check)} ({', '.join(facts)})"

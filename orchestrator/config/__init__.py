@@ -1,0 +1,1 @@
+"""Settings, goal files and the state directory."""

@@ -1,0 +1,126 @@
+"""One `nextleg.toml`: its keys, and its mistakes with their lines."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, Field, ValidationError
+
+from nextleg.orchestrator.contract.budget import Budget
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.fields import Count, Many, Minutes, Text
+from nextleg.orchestrator.contract.mistakes import explain
+from nextleg.orchestrator.contract.model import Strict
+from nextleg.orchestrator.contract.model_file import refusal
+from nextleg.orchestrator.contract.options import AgentSlot, Price, StatusBar
+from nextleg.orchestrator.contract.reading import read_text
+
+from .home import expand_home
+
+RoleName = Literal[
+    "initializer", "planner", "generator", "evaluator", "restate", "hole-finder", "tomorrow-implementer", "reviser"
+]
+ROLES: tuple[str, ...] = get_args(RoleName)
+_MAX_BYTES = 200_000
+
+
+class Keys(Strict):
+    """Only the keys that a file sets count, so that it hides no more of the file under it than it says."""
+
+    agent: Text | None = None
+    agents: dict[AgentSlot, Text] = {}
+    budget: Budget = Field(default_factory=Budget)
+    prompts: dict[RoleName, Text] = {}
+    prices: dict[str, Price] = {}
+    status_bar: StatusBar = Field(default_factory=StatusBar)
+    context_tokens: Count | None = None
+    patience: Count | None = None
+    outage_minutes: Minutes | None = None
+    jobs: Count | None = None
+    approve_plan: bool | None = None
+    on_drift: Literal["ask", "record"] | None = None
+    notify: Text | None = None
+    sandbox: Literal["auto", "on", "off"] | None = None
+    agent_env: Many[Text] = []
+    agent_paths: Many[Text] = []
+    mcp: bool | None = None
+    mcp_files: Many[Text] = []
+    skills: Many[Text] = []
+    otel: bool | None = None
+    profile: Text | None = None
+    trusted: Many[Text] = []
+
+
+@dataclass(frozen=True)
+class SettingsFile:
+    path: Path
+    text: str
+    values: dict[str, Any]
+
+    def at(self, *keys: str | int) -> str:
+        """`FILE:LINE` of a key, or of the nearest table around it."""
+        return f"{self.path}:{_line_of(self.text, keys)}"
+
+    def relative(self, name: str) -> Path:
+        return self.path.parent / expand_home(name)
+
+
+def read_settings_file(path: Path) -> SettingsFile:
+    text = read_text(path, _MAX_BYTES)
+    if zero := re.search(r"\\(u|U0000)0000", text):
+        line = text.count("\n", 0, zero.start()) + 1
+        raise InputError(f"{path}:{line}: no path or command can hold the character {zero[0]}. Remove it.")
+    try:
+        raw = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(_not_toml(path, text, str(error))) from None
+    try:
+        return SettingsFile(path, text, given_in(Keys.model_validate(raw)))
+    except ValidationError as error:
+        found = explain(error, Keys, raw, syntax="toml")
+        raise refusal(str(path), text, [(_line_of(text, place), cause) for place, cause in found]) from None
+
+
+def given_in(keys: BaseModel) -> dict[str, Any]:
+    return keys.model_dump(exclude_unset=True, exclude_none=True)
+
+
+def _not_toml(path: Path, text: str, error: str) -> str:
+    lines = text.rstrip("\n").split("\n")
+    place = re.search(r"at line (\d+)", error)
+    number = min(int(place[1]) if place else len(lines), len(lines))
+    line = lines[number - 1]
+    if re.search("overwrite|twice|Duplicate", error):
+        remedy = "Give each key and each [table] once."
+    elif re.search("[“”‘’\xa0]", line):
+        remedy = "Retype its curly quotes and no-break spaces as plain ones."
+    elif line.startswith("```"):
+        remedy = "Remove the Markdown fences around the settings."
+    elif "\\" in line:
+        remedy = "Put text that holds a backslash in 'single quotes'."
+    else:
+        remedy = 'Write key = value, with "quotes" around text and around amounts that have a unit.'
+    return f"{path}:{number}: not TOML: {error.partition(' (at ')[0]}. {remedy}"
+
+
+def _line_of(text: str, keys: Sequence[str | int]) -> int:
+    """`tomllib` keeps no places, so find the statement after which the file holds most of these keys."""
+    lines = text.split("\n")
+    best_line, best_depth, start = 1, 0, 1
+    for end in range(1, len(lines) + 1):
+        try:
+            value: Any = tomllib.loads("\n".join(lines[:end]))
+        except tomllib.TOMLDecodeError:
+            continue  # Inside a value of several lines.
+        depth = 0
+        while depth < len(keys) and isinstance(value, dict) and keys[depth] in value:
+            value, depth = value[keys[depth]], depth + 1
+        if depth > best_depth:
+            best_line, best_depth = start, depth
+        if depth == len(keys):
+            break
+        start = end + 1
+    return best_line

@@ -1,0 +1,164 @@
+"""A run's private git objects: every attempt lives here, and only accepted commits travel back.
+
+Work is a tree without the handoff folder. The folder is added when work is committed to the run's branch.
+"""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from .attributes import fixed_attributes
+from .commands import NO_USER_CONFIG, git, git_bytes, pipe, resolve
+from .folders import fill
+from .trees import FOLDER, GITLINK, Entry, Trees
+
+HANDOFF = ".nextleg"
+_IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
+# Git streams a file above the threshold, and leaves its lines out of a diff.
+_CONFIG = f"""[core]
+\texcludesFile = {os.devnull}
+\tattributesFile = {os.devnull}
+\tsafecrlf = false
+\tbigFileThreshold = 50m
+"""
+_NOBODY = {"NAME": "nextleg", "EMAIL": "nextleg@localhost"}
+
+
+class Store(Trees):
+    def __init__(self, path: Path, repository: Path, ignored: Iterable[str] = (), base: str | None = None) -> None:
+        """Open the store at `path`, making it if need be. It borrows the objects of `repository`.
+
+        The `.gitattributes` of `base`, by default of HEAD, decide for good which files are filtered.
+        """
+        super().__init__(path, repository)
+        if not (path / "ready").exists():
+            self._create()
+        if not (path / "info/base").exists():
+            self._fix_attributes(resolve(repository, base or "HEAD"))
+        self.ignore(ignored)
+
+    def _create(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        (self.path / "info").mkdir(parents=True)
+        object_format = git(self.repository, "rev-parse", "--show-object-format")
+        # Checkouts copy these settings and write their refs as files. An older git has no `--ref-format`.
+        settings = {**NO_USER_CONFIG, "GIT_DEFAULT_REF_FORMAT": "files"}
+        git(self.path, "init", "-q", "--bare", "--template=", f"--object-format={object_format}", env=settings)
+        with (self.path / "config").open("a") as config:
+            config.write(_CONFIG)
+        self.borrow(self.source / "objects")
+        if (self.source / "shallow").exists():
+            shutil.copy(self.source / "shallow", self.path)
+        # Builds take their version from `git describe`.
+        tags = git_bytes(self.repository, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (self.path / "info/tags").write_bytes(tags)
+        rules = self._users_rules("core.excludesFile", "ignore", "exclude")
+        (self.path / "info/exclude").write_bytes(b"\n".join([*rules, *map(str.encode, _IGNORED_BY_DEFAULT), b""]))
+        (self.path / "ready").touch()
+
+    def _users_rules(self, setting: str, usual_name: str, name_in_clone: str) -> list[bytes]:
+        """The user's own ignore rules or attributes: those for all their repositories, and those of this clone."""
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / usual_name
+        personal = git(self.repository, "config", "--path", setting, ok=(0, 1)) or usual
+        files = (self.repository / personal, self.source / "info" / name_in_clone)
+        return [file.read_bytes() if os.access(file, os.R_OK) and file.is_file() else b"" for file in files]
+
+    def _fix_attributes(self, base: str | None) -> None:
+        personal, of_clone = self._users_rules("core.attributesFile", "attributes", "attributes")
+        files, submodules = [("", personal)], []
+        # In the user's clone, since git on the store needs the attributes.
+        rows = git(self.repository, "ls-tree", "-rz", base).split("\0")[:-1] if base else []
+        for facts, path in sorted((row.split("\t", 1) for row in rows), key=lambda row: row[1].count("/")):
+            folder, _, name = path.rpartition("/")
+            if facts.startswith(GITLINK):
+                submodules.append(path)
+            elif name == ".gitattributes" and facts.startswith("100"):
+                files.append((folder, git_bytes(self.repository, "cat-file", "blob", facts.split()[2])))
+        texts = [(folder, os.fsdecode(content)) for folder, content in [*files, ("", of_clone)]]
+        (self.path / "info/attributes").write_bytes(os.fsencode(fixed_attributes(texts, submodules)))
+        if base:
+            (self.path / "info/base").write_text(base)
+
+    @cached_property
+    def source(self) -> Path:
+        """The user's `.git`, also from a linked worktree."""
+        return (self.repository / git(self.repository, "rev-parse", "--git-common-dir")).resolve()
+
+    @property
+    def readable(self) -> list[Path]:
+        """What a sandbox must show for git to work in a checkout."""
+        return [self.path / "objects", self.source / "objects"]
+
+    @property
+    def private(self) -> list[Path]:
+        """What a sandbox should hide of the user's clone: CI jobs and remote addresses put tokens into its settings."""
+        return [self.source / "config", self.source / "modules"]
+
+    def borrow(self, objects: Path) -> None:
+        _add_lines(self.path / "objects/info/alternates", [str(objects)])
+
+    def ignore(self, patterns: Iterable[str]) -> None:
+        """Keep new files that match out of every snapshot from now on, whatever a `.gitignore` says."""
+        _add_lines(self.path / "info/never", patterns)
+
+    @property
+    def ignored(self) -> list[str]:
+        return _lines(self.path / "info/never")
+
+    def work_of(self, commit: str | None) -> str:
+        """A commit's tree without the handoff folder. No commit gives the empty tree."""
+        return self.save_tree(self.top_level(commit) if commit else {}, without=HANDOFF)
+
+    def with_handoff(self, tree: str, files: Mapping[str, str]) -> str:
+        """`tree` with a handoff folder that holds these files."""
+        with TemporaryDirectory(dir=self.path) as drafts:
+            fill(Path(drafts), {name: text.encode() for name, text in files.items()})
+            blobs = self.git("hash-object", "-w", "--no-filters", *(f"{drafts}/{name}" for name in files)).split()
+        folder = self.save_tree({name: ("100644", blob) for name, blob in zip(files, blobs, strict=True)})
+        return self.save_tree({**self.top_level(tree), HANDOFF: (FOLDER, folder)})
+
+    def save_tree(self, entries: Mapping[str, Entry], without: str = "") -> str:
+        kinds = {FOLDER: "tree", GITLINK: "commit"}
+        rows = (
+            f"{mode} {kinds.get(mode, 'blob')} {target}\t{name}\0"
+            for name, (mode, target) in entries.items()
+            if name != without
+        )
+        # A partial clone need not have every object.
+        return self.git("mktree", "-z", "--missing", stdin=os.fsencode("".join(rows)))
+
+    def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
+        text = message.replace("\0", "").rstrip("\n") + "\n"
+        flags = [flag for parent in parents if parent for flag in ("-p", parent)]
+        return self.git("commit-tree", tree, *flags, stdin=text.encode(errors="replace"), env=self.identity)
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        """The user's name and address where git knows them."""
+        identity = {}
+        for key, fallback in _NOBODY.items():
+            configured = git(self.repository, "config", f"user.{key.lower()}", ok=(0, 1))
+            for variable in (f"GIT_AUTHOR_{key}", f"GIT_COMMITTER_{key}"):
+                identity[variable] = os.environ.get(variable) or configured or fallback
+        return identity
+
+    def send(self, commit: str, known: str | None) -> None:
+        """Copy `commit` to the user's repository, which already has `known`."""
+        revisions = f"{commit}\n^{known}\n" if known else f"{commit}\n"
+        # The pack is taken apart at once, so deltas and compression would be wasted.
+        pack = ["pack-objects", "-q", "--revs", "--stdout", "--window=0", "--compression=0"]
+        pipe((self.path, pack, self.environment), (self.repository, ["unpack-objects", "-q"], {}), revisions.encode())
+
+
+def _lines(path: Path) -> list[str]:
+    return os.fsdecode(path.read_bytes()).split("\n")[:-1] if path.exists() else []
+
+
+def _add_lines(path: Path, lines: Iterable[str]) -> None:
+    known = _lines(path)
+    if new := [line for line in lines if line not in known]:
+        with path.open("ab") as file:
+            file.write(os.fsencode("".join(f"{line}\n" for line in new)))

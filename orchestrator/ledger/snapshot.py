@@ -1,0 +1,192 @@
+"""Where a run stands, worked out from its ledger. Make a new snapshot to see new records."""
+
+import re
+from functools import cached_property
+from typing import Literal
+
+from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.goal import Checkpoint, Goal, dependencies
+from nextleg.orchestrator.contract.paths import exact_paths
+from nextleg.orchestrator.contract.questions import Question
+from nextleg.orchestrator.contract.text import one_line
+
+from .activity import Answered, Asked, Started
+from .ledger import Ledger
+from .plans import Adoption, Contract, Plan, PlanRequest
+from .rounds import Attempt, Milestone, Opened, Probe, Round
+
+# The ids of the checkpoints that nextleg adds by itself. A second one of a kind ends in `-2`.
+FINAL_REPAIR = "final-repair"
+AMENDMENT = "after-amendment"
+SOLE_CHECKPOINT = "goal"
+
+
+class RunSnapshot:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+
+    @cached_property
+    def started(self) -> Started:
+        return self.ledger.latest(Started)
+
+    @cached_property
+    def contract(self) -> Contract | None:
+        """None while a sentence is still being turned into one."""
+        return self.ledger.last(Contract)
+
+    @property
+    def goal(self) -> Goal:
+        return (self.contract or self.ledger.latest(Contract)).goal
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        return self.ledger.last(Plan)
+
+    @property
+    def plan_request(self) -> PlanRequest | None:
+        written = self.ledger.get(Plan, str(self.plan.clarifies)) if self.plan and self.plan.clarifies else self.plan
+        requests = self.ledger.all(PlanRequest, after=written.seq if written else 0)
+        if not requests:
+            return None
+        # Checkpoints that ran side by side may each have asked.
+        reason = "\n\n".join(request.reason for request in requests)
+        review, may_reopen = any(r.review for r in requests), any(r.may_reopen for r in requests)
+        return requests[-1].but(reason=reason, review=review, may_reopen=may_reopen)
+
+    @property
+    def gates_ahead(self) -> list[Literal["review", "approval"]]:
+        """A plan that has been worked on has passed its gates."""
+        return self.plan.gates if self.plan and not self.ledger.all(Opened, after=self.plan.seq, first=1) else []
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        return self.plan.checkpoints if self.plan else []
+
+    def checkpoint(self, name: str) -> Checkpoint:
+        return next(checkpoint for checkpoint in self.checkpoints if checkpoint.id == name)
+
+    def was_added(self, checkpoint: str, *stems: str) -> bool:
+        """Whether nextleg added it by itself, under one of these names. An id of the user's may look the same."""
+        return re.sub(r"-\d+$", "", checkpoint) in stems and all(c.id != checkpoint for c in self.goal.checkpoints)
+
+    @cached_property
+    def needs(self) -> dict[str, list[str]]:
+        return dependencies(self.checkpoints)
+
+    @cached_property
+    def milestones(self) -> list[Milestone]:
+        return self.ledger.all(Milestone)
+
+    @property
+    def tree(self) -> str:
+        """The accepted work."""
+        return self.milestones[-1].tree if self.milestones else self.started.base_tree
+
+    @cached_property
+    def passed(self) -> dict[str, Milestone]:
+        latest = {milestone.checkpoint: milestone for milestone in self.milestones}
+        return {c.id: latest[c.id] for c in self.checkpoints if c.id in latest and latest[c.id].passed}
+
+    def built_on(self, attempt: Attempt) -> list[str]:
+        """The passed checkpoints whose accepted work this attempt holds. It meets the others when it is merged."""
+        is_current = attempt.before == self.tree
+        return [name for name, milestone in self.passed.items() if is_current or milestone.seq <= attempt.milestone]
+
+    @property
+    def unchecked_adoption(self) -> Adoption | None:
+        return None if self.milestones else self.ledger.last(Adoption)
+
+    @property
+    def to_do(self) -> list[Checkpoint]:
+        return [checkpoint for checkpoint in self.checkpoints if checkpoint.id not in self.passed]
+
+    def reopening(self, checkpoint: str) -> Milestone | None:
+        milestone = self.ledger.last(Milestone, checkpoint)
+        return milestone if milestone and not milestone.passed else None
+
+    @property
+    def rounds(self) -> int:
+        return opened.round if (opened := self.ledger.last(Opened)) else 0
+
+    def open_round(self, checkpoint: str) -> int | None:
+        opened = self.ledger.last(Opened, checkpoint)
+        return opened.round if opened and not self.ledger.get(Round, str(opened.round)) else None
+
+    def attempt(self, checkpoint: str) -> Attempt | None:
+        """Work on this checkpoint that has not been accepted."""
+        return next(iter(self.ledger.all(Attempt, checkpoint, after=self.fresh_start(checkpoint), last=1)), None)
+
+    @property
+    def attempted(self) -> list[str]:
+        return [checkpoint.id for checkpoint in self.to_do if self.attempt(checkpoint.id)]
+
+    def recent_rounds(self, checkpoint: str, count: int) -> list[Round]:
+        return self.ledger.all(Round, checkpoint, after=self.fresh_start(checkpoint), last=count)
+
+    def fresh_start(self, checkpoint: str) -> int:
+        return max((m.seq for m in self.milestones if m.checkpoint == checkpoint), default=0)
+
+    @cached_property
+    def _probes(self) -> list[Probe]:
+        return self.ledger.all(Probe)
+
+    def probes(self, checkpoint: str) -> list[Probe]:
+        latest = {probe.command: probe for probe in self._probes if probe.checkpoint == checkpoint}
+        return [probe for probe in latest.values() if not probe.retired]
+
+    def checks_of(self, *checkpoints: str) -> list[Check]:
+        wanted = set(checkpoints)
+        planned = [check for c in self.checkpoints if c.id in wanted for check in c.verify]
+        return distinct(planned + [Check(run=probe.command) for name in checkpoints for probe in self.probes(name)])
+
+    @cached_property
+    def exchanges(self) -> list[tuple[Question, Answered | None]]:
+        """Every question with its answer, oldest first, leaving out those that were withdrawn."""
+        answers = {answer.question: answer for answer in self.ledger.all(Answered)}
+        asked = [record.question for record in self.ledger.all(Asked)]
+        current = [q for q in asked if q.id in answers or not q.id.startswith("v") or q.id.startswith(self.epoch)]
+        return [(question, answers.get(question.id)) for question in current]
+
+    @property
+    def epoch(self) -> str:
+        """Starts the id of each question about this version of the contract."""
+        return f"v{self.contract.version if self.contract else 1}/"
+
+    def amended_since(self, seq: int) -> bool:
+        """Whether the user has changed more than the budget after the record with this `seq`."""
+        then, now = [c for c in self.ledger.all(Contract) if c.seq < seq][-1], self.ledger.latest(Contract)
+        return now.version > then.version and then.goal.but(budget=now.goal.budget) != now.goal
+
+    @property
+    def open_questions(self) -> list[Question]:
+        unanswered = [question for question, answer in self.exchanges if answer is None]
+        # A question lapses with a checkpoint that a new plan leaves out.
+        return [q for q in unanswered if not (q.checkpoint and self.plan) or q.checkpoint in self.needs]
+
+    @property
+    def decisions(self) -> list[str]:
+        return [
+            f"{one_line(question.text, 500)} Answer: {_said(answer)}" for question, answer in self.exchanges if answer
+        ]
+
+    @property
+    def decisions_by_the_user(self) -> list[str]:
+        """Without the questions, which may hold a generator's words."""
+        return [answer.text for _, answer in self.exchanges if answer and answer.text]
+
+    @property
+    def missing_hidden_checks(self) -> int:
+        """How many the run had before it was adopted, and has not been given again."""
+        adoption = self.ledger.last(Adoption)
+        return max(0, adoption.hidden_checks - len(distinct(self.goal.hidden_checks))) if adoption else 0
+
+    def unlocked(self, *checkpoints: str) -> list[str]:
+        """Exam files that may change. Only the user's own words count, never a planner's."""
+        named = exact_paths(path for c in self.goal.checkpoints if c.id in checkpoints for path in c.files)
+        asked = [q for q, answer in self.exchanges if q.kind == "unlock" and answer and answer.choice == "accept"]
+        paths = [*named, *(path for question in asked for path in question.paths)]
+        return [*self.goal.constraints.may_change_checks, *paths]
+
+
+def _said(answer: Answered) -> str:
+    return answer.text if answer.choice == "answer" else f"{answer.choice}. {answer.text}".strip()

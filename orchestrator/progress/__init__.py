@@ -1,0 +1,1 @@
+"""Telling progress from going in circles."""

@@ -1,0 +1,154 @@
+"""What a failure's output says: its words, which tell one failure from another, and its figures, which can improve."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from .trend import Figure, Figures
+
+# Digits in a name, as in `page_3`, stay with the name unless there are enough of them to be an id.
+_NUMBER = re.compile(r"(?:(?<![\w.])(?<!\w-)\d{1,3}(?:,\d{3})+|(?<![\w.])(?<![a-z]-)\d{1,15}|\d{4,15})(?:\.\d{1,20})?")
+_UNIT = re.compile(r" ?([kmgt]i?b|bytes|[mnµu]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|m(?=\d))(?![a-z])(/s)?")
+_COST = re.compile(r"(?:duration|elapsed|time|took|memory|rss|cpu)\w*[\"':= ]*$")
+_SCALES = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "min": 60}
+_BAD = re.compile(
+    r"\b(?:errors?|fail\w*|warnings?|problems?|issues?|violations?|offenses?|left|remain\w*|missing|broken|wrong"
+    r"|invalid|mismatch\w*|uncovered|vulnerabilit\w+)\b"
+)
+_GOOD = re.compile(r"\b(?:pass(?:e[ds]|ing)?|ok|succe\w+|correct|done|fixed|complete\w*|cover(?:age|ed)|accuracy)\b")
+_NEGATION = re.compile(r"\b(?:not?|without|before|after|until)\b")
+_COMPARISON = re.compile(r"assert|expect|\b(?:got|want\w*|actual|received)\b|[!=]=")
+_LIMIT = re.compile(
+    r"assert|expect|exceed|[<>]|\b(?:limit|budget|max\w*|over|above|too|must|should|threshold|target)\b"
+)
+_NAMING = re.compile(r"\b(?:case|test|step|check|input|status|code|errno|error|http|rule|row|record)[ #]+$")
+_COUNTED = re.compile(r"%?(?: ?/ ?\d+| (?:out )?of \d+)?((?: +[a-z]+\b(?![:=])){0,3})")
+_LABEL = re.compile(r"([a-z]+)(?: count| found| is| of)?[\"':=( ]*$")
+_ORDINAL = re.compile(r"\b(?!(?:found|with|and|still|of|total|are|were|have|only) )[a-z]+(?<!s)(?<!ed) #?$")
+
+
+class Fingerprint(NamedTuple):
+    lines: frozenset[str]
+    """Without noise, figures, order or repeats."""
+    figures: Figures
+
+
+@lru_cache(maxsize=128)
+def gist_of(text: str, edited: tuple[str, ...] = (), *, cut_off: bool = False) -> Fingerprint:
+    """`edited` are the files that the work changed. `cut_off` says that the command was killed while it printed."""
+    shapes: Counter[str] = Counter()
+    figures: Figures = {}
+    for line, times in sorted(Counter(quiet_lines(text, edited)).items()):
+        shape, found = _read(line.lower(), cut_off)
+        shapes[shape] += times
+        for position, figure in enumerate(found):
+            name = f"{position} {shape}"
+            figures[name] = figure._replace(value=figure.value * times + figures.get(name, Figure(0)).value)
+    figures |= {f"times {shape}": _oriented(times, shape) for shape, times in shapes.items()}
+    if cut_off:
+        # How far it got depends on the machine's load.
+        figures = {name: Figure(-abs(figure.value), "rough") for name, figure in figures.items()}
+    return Fingerprint(frozenset(shapes), figures)
+
+
+def _read(line: str, cut_off: bool) -> tuple[str, list[Figure]]:
+    kept, figures, end = [], [], 0
+    for number, figure in _figures_in(line):
+        if figure or cut_off:
+            unit = _UNIT.match(line, number.end())
+            kept.append(line[end : number.start()])
+            end = (unit or number).end()
+            figures.append(figure or Figure(1))
+    words = re.findall(r"\w+|[^\w\s,]", " ".join([*kept, line[end:]]))
+    # Lists and sets are printed in any order, but a comparison may be about the order.
+    return " ".join(words if _COMPARISON.search(line) and "{" not in line else sorted(words)), figures
+
+
+def _figures_in(line: str) -> Iterator[tuple[re.Match[str], Figure | None]]:
+    """None for a number that names the failure, such as a status code or the value that a test got."""
+    compares, has_limit = bool(_COMPARISON.search(line)), bool(_LIMIT.search(line))
+    for number in _NUMBER.finditer(line):
+        value = float(number[0].replace(",", ""))
+        before, after = line[max(0, number.start() - 40) : number.start()], line[number.end() :]
+        if unit := _UNIT.match(after):
+            value *= _SCALES.get(unit[1].replace("ib", "b"), 1)
+            yield number, Figure(-value if unit[2] else value, "measure" if has_limit else "rough")
+        elif _COST.search(before) and not compares:
+            yield number, Figure(value, "measure" if has_limit else "rough")
+        elif (figure := _oriented(value, _subject(before, after))).kind != "unknown":
+            yield number, figure if "." not in number[0] else figure._replace(kind="measure")
+        else:
+            is_name = (compares or _NAMING.search(before)) and len(number[0].partition(".")[2]) < 4
+            yield number, None if is_name else figure
+
+
+def _subject(before: str, after: str) -> str:
+    """The words that say what a number counts: `3 tests failed` or `errors: 3`, but not `step 3 failed`."""
+    counted, label = _COUNTED.match(after), _LABEL.search(before)
+    if counted and counted[1]:
+        return "" if _ORDINAL.search(before) else counted[1]
+    is_headline = label and label[1] in ("error", "fail", "failure", "warning", "ok")
+    return label[1] if label and not (is_headline or "/" in after[:2] or _NEGATION.search(before)) else ""
+
+
+def _oriented(value: float, subject: str) -> Figure:
+    is_bad, is_good = bool(_BAD.search(subject)), bool(_GOOD.search(subject))
+    if is_bad == is_good or _NEGATION.search(subject):
+        return Figure(value, "unknown")
+    return Figure(value if is_bad else -value)
+
+
+_CLIP_MARK = re.compile(r"^.*\n\[\.\.\. [\d,]+ \w+ left out \.\.\.\]\n.*$", re.M)
+_PYTEST_ERROR = re.compile(r"^E   ", re.M)
+_LONGEST_LINE = 1000
+_NOISE = re.compile(
+    r"""(?:/tmp|/checkouts|/var/folders)/[^\s/'"]+(?:/[^\s/'"]+(?=/))* | tmp[._-]?\w{6,}
+      | \b0x[0-9a-f]+ | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12} | (?<![\d.])\b(?=[a-f]*\d)[0-9a-f]{10,}(?:\.\d+)?
+      | \b(?:(?:mon|tue|wed|thu|fri|sat|sun),?\ +)?(?:\d+\ )?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\ +\d+
+      | \b\d{4}[-/]\d\d[-/]\d\d(?:t[\d:.]+z?)? | \b\d+:\d\d:\d\d(?:[.,]\d+)?
+      | \b(?:localhost|\d+(?:\.\d+){3})(?::\d+)? | \]?:\d{5}\b | (?<=[\w=])\[\d{4,}\] | ==\d+== | \(node:\d+\)
+      | (?:\b|_)(?:p?pid|t?id|port|seed|process|thread|worker|session|request|job|run|build|attempt|try|retry)
+        ['"]?(?:[-:=]\ ?|\ \#?)\d+\b(?![.,]\d|%|\ (?:of|passed|failed,|errors))
+      | (?<!\S)(?-i:[.FEsxX]+)(?!\S) | [-=_.*\#]{3,}""",
+    re.X | re.I,
+)
+_POSITION = re.compile(r"""(?P<file>\b[\w-]+\.[a-z]\w*)(?:"?[,:]? line \d+|(?::\d+)+|\(\d+,\d+\))|^\W*\d+ +\|""")
+_TEST_FILE = re.compile("test|spec|check", re.I)
+_FOLDER = re.compile(r"(?<![\w.-])[\w.-]{6,}(?=/)")
+# Python's temporary names are eight characters, of which any may be an underscore.
+_WORD = re.compile(r"\b\w{8}\b|[^\W_]{6,}")
+# Letters after a digit, a capital alone among small letters, and pairs that words hardly have.
+_ODD_PAIR = re.compile(
+    r"(?<=\d)[a-z]|(?<=[a-z])[A-Z](?![a-z]{2})|(?<=[A-Z]{2})[a-z](?![a-z])|(?<=[A-Za-z])\d+(?=[a-z]|[A-Z](?![a-z]{2}))"
+    r"|(?i:q(?=[^ul_\W])|[jvz](?=[bcdfghjkmnpqtvwx])|[bcdfghjkmpvw](?=[qxz])|[fghkpw](?=[jv])|x(?=[bdgjkqrwz]))"
+)
+
+
+def quiet_lines(text: str, edited: Collection[str] = ()) -> list[str]:
+    """The lines of `text` without times, ids, random names, line numbers and what clipping cut in half."""
+    lines = _CLIP_MARK.sub("", text).splitlines()
+    if _PYTEST_ERROR.search(text):
+        # pytest quotes the code around a failure, which changes with any edit.
+        lines = [line for line in lines if not line.startswith("    ")]
+    names = {path.rpartition("/")[2] for path in edited}
+    quiet = {line: _quiet(line[:_LONGEST_LINE], names) for line in set(lines)}
+    return [quiet[line] for line in lines if quiet[line]]
+
+
+def _quiet(line: str, edited: set[str]) -> str:
+    line = _POSITION.sub(lambda found: _place(found, edited), _NOISE.sub(" ", line))
+    line = _FOLDER.sub(lambda found: "" if _ODD_PAIR.search(found[0]) else found[0], line)
+    return _WORD.sub(lambda found: "" if _is_random(found[0]) else found[0], line).strip()
+
+
+def _place(position: re.Match[str], edited: set[str]) -> str:
+    """An edit shifts line numbers. In a test that was not edited, they tell how far it got."""
+    file = position["file"] or ""
+    return re.sub(r"\W+", "_", position[0]) if _TEST_FILE.search(file) and file not in edited else file
+
+
+def _is_random(word: str) -> bool:
+    is_hash = re.fullmatch("[0-9a-f]+", word) and not (word.isdigit() or word.isalpha())
+    return bool(is_hash) or (not word[:-2].isdigit() and len(_ODD_PAIR.findall(word)) >= 2)

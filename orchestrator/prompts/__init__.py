@@ -1,0 +1,47 @@
+"""One Markdown template a role. A user's template takes the same variables and replaces it."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import FileSystemLoader, StrictUndefined, Template, TemplateError, TemplateSyntaxError
+from jinja2.sandbox import SandboxedEnvironment
+
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.text import fenced
+
+FOLDER = Path(__file__).parent
+
+
+def render_prompt(role: str, variables: Mapping[str, Any], override: str | None = None) -> str:
+    try:
+        return _template(role, override).render(variables).strip() + "\n"
+    except TemplateError as error:
+        if override is None:
+            raise
+        known = ", ".join(variables)
+        raise Halt("blocked", f"your {role} prompt cannot be rendered: {error}. Its variables are: {known}") from None
+
+
+def syntax_fault(text: str) -> tuple[int, str] | None:
+    """The line and the cause of the first mistake in a user's template."""
+    try:
+        _template("", text)
+    except TemplateSyntaxError as error:
+        return error.lineno, str(error.message)
+    return None
+
+
+@cache
+def _template(role: str, override: str | None) -> Template:
+    environment = SandboxedEnvironment(
+        loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"fenced": fenced, "item": _list_item}
+    return environment.get_template(f"{role}.md") if override is None else environment.from_string(override)
+
+
+def _list_item(text: str) -> str:
+    return "- " + re.sub(r"\n(?=.)", "\n  ", text.strip())

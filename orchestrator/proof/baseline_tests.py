@@ -1,0 +1,104 @@
+"""The work with the exam as it stood laid over it."""
+
+import posixpath
+from dataclasses import dataclass
+
+from nextleg.orchestrator.contract.paths import matching
+
+from . import conventions
+from .inventory import leaf
+from .mixed_files import with_old_parts
+from .reports import RunnerReport
+from .suite_files import SuiteFiles
+from .trees import as_bytes
+
+
+@dataclass(frozen=True)
+class SuiteChange:
+    """What the work did to one check's exam."""
+
+    exam: SuiteFiles
+    whole: list[str]
+    """Files to put back as they were, or to take away."""
+    parts: dict[str, str]
+    """Files that are only partly exam, with that part put back."""
+    unlocked: list[str]
+    is_first: bool
+    """The check had no tests and no script yet, so the work's own stand alone."""
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted([*self.whole, *self.parts])
+
+    def old_tree(self, keep: frozenset[str] = frozenset()) -> str:
+        """`keep` are files to leave as the work has them."""
+        store, work = self.exam.work.store, self.exam.work
+        tree = store.overlay(work.tree, self.exam.before.tree, {*self.whole} - keep)
+        parts = {path: text for path, text in self.parts.items() if path not in keep}
+        return store.put(tree, {path: ("100755", store.save(as_bytes(text))) for path, text in parts.items()})
+
+
+def exam_change(exam: SuiteFiles, now: RunnerReport | None, unlocked: list[str], own_work: list[str]) -> SuiteChange:
+    """`own_work` are exact paths that the goal lets the work change, which settles a doubt about data or a script."""
+    whole, parts = [], {}
+    for change in exam.changes:
+        if exam.covers(change.path):
+            if change.path not in own_work or _is_plainly_exam(change.path):
+                whole.append(change.path)
+        elif exam.check.run and (text := with_old_parts(exam, change.path)) is not None:
+            parts[change.path] = text
+    free = matching(unlocked, [*whole, *parts])
+    is_first = _had_no_exam(exam, now)
+    kept = {*free, *_moved_along(exam, whole, free)}
+    if is_first:
+        kept |= {path for path in [*whole, *parts] if not _leads_to_the_tests(exam, path)}
+    parts = {path: text for path, text in parts.items() if path not in kept}
+    return SuiteChange(exam, [path for path in whole if path not in kept], parts, free, is_first)
+
+
+def _is_plainly_exam(path: str) -> bool:
+    return conventions.looks_like_test(path) or conventions.named_as_judge(path) or path.endswith(("akefile", ".ini"))
+
+
+def _moved_along(exam: SuiteFiles, whole: list[str], free: list[str]) -> list[str]:
+    """Unlocked tests may move, so the test files that the work added stay, and the settings that moved with them."""
+    gone = {posixpath.basename(c.path) for c in exam.changes if c.status == "deleted" and c.path in free}
+    added = [path for path in whole if path not in exam.before.paths]
+    if not any(path in exam.before.paths for path in free):
+        return []
+    return [
+        path
+        for path in added
+        if posixpath.basename(path) in gone
+        or (conventions.looks_like_test(path) and conventions.tool_of(path) not in exam.tools)
+    ]
+
+
+def _leads_to_the_tests(exam: SuiteFiles, path: str) -> bool:
+    return path in exam.scripts or path in exam.old_reach.makefiles or path in exam.old_reach.npm_scripts
+
+
+def _had_no_exam(exam: SuiteFiles, now: RunnerReport | None) -> bool:
+    if not exam.check.run:
+        return False
+    before = exam.before
+    if now is not None and any(case.file for case in now.cases):
+        then = exam.reference.report
+        if then and any(case.file in before.paths for case in then.cases if case.outcome != "deselected"):
+            return False
+        ran = [case for case in now.cases if case.outcome != "deselected" and case.file in before.paths]
+        texts = before.texts({case.file for case in ran})
+        return not any(case.id == case.file or leaf(case.id) in texts.get(case.file, "") for case in ran)
+    named = [path for path in [*exam.reach.executed, *exam.reach.given] if _could_judge(exam, path)]
+    if named:
+        return not any(map(before.has, named)) and not exam.scripts
+    has_tests = any(conventions.named_as_test(path) or conventions.in_test_folder(path) for path in before.paths)
+    return bool(now or exam.reach.runners or exam.old_reach.lacks_target) and not has_tests and not exam.scripts
+
+
+def _could_judge(exam: SuiteFiles, path: str) -> bool:
+    if path in exam.reach.executed:
+        return not path.startswith("/") and (conventions.looks_like_test(path) or conventions.named_as_judge(path))
+    return (
+        bool(exam.reach.given[path] & conventions.RUNNERS) and conventions.named_as_test(path) and exam.work.has(path)
+    )

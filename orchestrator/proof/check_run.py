@@ -1,0 +1,66 @@
+"""The record of one run of one check: what happened, before anything is made of it."""
+
+import json
+from functools import lru_cache
+from pathlib import Path
+
+from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.ledger.ledger import Record
+
+from .reports import Note, RunnerReport
+
+
+class HookOutput(Model):
+    """What the hooks wrote. A large suite's is too large for the ledger, so it lies beside the log."""
+
+    report: RunnerReport | None = None
+    notes: list[Note] = []
+
+
+class CheckRun(Record, kind="ran"):
+    name: str = ""
+    """Stands for the command, the tree and everything else that the outcome depends on."""
+    driver: str = ""
+    code: int = 0
+    fault: str = ""
+    """Why it failed, where the exit code does not say."""
+    cut_off: bool = False
+    figure: float | None = None
+    seconds: float = 0
+    output: str = ""
+    log: str = ""
+    images: list[str] = []
+    missing: str = ""
+    """A program that it did not find."""
+    setup_failed: bool = False
+    disturbed: list[str] = []
+    """The tree's files that it wrote to or removed."""
+    account_file: str = ""
+
+    def topic(self) -> str:
+        return self.name
+
+    @property
+    def report(self) -> RunnerReport | None:
+        return _read_account(self.account_file).report
+
+    @property
+    def notes(self) -> list[Note]:
+        return _read_account(self.account_file).notes
+
+    def distance(self, check: Check) -> float | None:
+        """How far the figure is on the wrong side of its bounds. A screenshot with no bound must match exactly."""
+        if self.figure is None:
+            return None
+        at_most = 0 if check.screenshot and check.at_most is None else check.at_most
+        over = 0 if at_most is None else self.figure - at_most
+        return max(0, over, 0 if check.at_least is None else check.at_least - self.figure)
+
+    def succeeded(self, check: Check) -> bool:
+        return not (self.code or self.fault or self.distance(check))
+
+
+@lru_cache(maxsize=16)
+def _read_account(path: str) -> HookOutput:
+    return HookOutput.model_validate(json.loads(Path(path).read_text())) if path else HookOutput()

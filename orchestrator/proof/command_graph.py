@@ -1,0 +1,233 @@
+"""What a command reaches: through shell scripts, make targets and npm scripts, down to programs and files."""
+
+import json
+import posixpath
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Protocol
+
+from .conventions import INSPECTORS, LINTERS, RUNNERS, SOURCE, is_shell
+from .shell_parser import SimpleCommand, calls
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun"}
+_SHELLS = {"sh", "bash", "zsh", "dash"}
+_PYTHON = re.compile(r"(python|pypy)[\d.]*$")
+_RULE = re.compile(r"^([^\t#:=\n][^:=\n]*)::?(?!=)([^\n;]*)(?:;(.*))?((?:\n(?:\t.*|#.*|if.*|else.*|endif|))*)$", re.M)
+_VARIABLE = re.compile(r"^(?:export +)?(\w+) *[:?+]*= *(.*)$", re.M)
+_PRELOADS = {"-r", "--require", "--import", "--loader", "-W", "-X"}
+
+
+class Source(Protocol):
+    def text(self, path: str) -> str | None:
+        """A file's content, or None if there is no such file."""
+
+    def has(self, path: str) -> bool:
+        """Whether there is such a file or folder."""
+
+    def glob(self, pattern: str) -> list[str]:
+        """The files that fit."""
+
+
+@dataclass
+class CommandGraph:
+    programs: list[str] = field(default_factory=list)
+    """By base name. A module run with `python -m` counts as a program."""
+    executed: dict[str, bool] = field(default_factory=dict)
+    """The project's files that are run, each with whether something else judges what it prints."""
+    sourced: set[str] = field(default_factory=set)
+    given: dict[str, set[str]] = field(default_factory=dict)
+    """The paths among the arguments, whether they exist or not, each with the programs that got it."""
+    makefiles: set[str] = field(default_factory=set)
+    """With every name that would take their place, or make a target look up to date."""
+    npm_scripts: dict[str, set[str]] = field(default_factory=dict)
+    """By package.json. Includes the `pre` and `post` scripts that could be added."""
+    workspace_roots: set[str] = field(default_factory=set)
+    """Each package.json whose list of workspaces decides what runs."""
+    lacks_target: bool = False
+    text: str = ""
+    """Every command line on the way."""
+
+    @property
+    def runners(self) -> frozenset[str]:
+        return RUNNERS.intersection(self.programs)
+
+    @property
+    def runs_code(self) -> bool:
+        return any(name not in INSPECTORS | LINTERS | _PACKAGE_MANAGERS | {"make"} for name in self.programs)
+
+
+def reach(command: str, source: Source) -> CommandGraph:
+    walk = _Walk(source)
+    walk.lines(command, "")
+    return walk.found
+
+
+def package_scripts(text: str | None) -> dict[str, str]:
+    scripts = read_json(text).get("scripts")
+    found = scripts.items() if isinstance(scripts, dict) else ()
+    return {name: line for name, line in found if isinstance(line, str) and "no test specified" not in line}
+
+
+def read_json(text: str | None) -> dict[str, Any]:
+    try:
+        value = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+class _Walk:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.found = CommandGraph()
+        self._seen: set[tuple[str, str]] = set()
+
+    def lines(self, text: str, folder: str, beside: str = "") -> None:
+        """`beside` is the folder of the script that holds the text."""
+        if (text, folder) in self._seen or len(self._seen) > 200:
+            return
+        self._seen.add((text, folder))
+        self.found.text += f"{text}\n"
+        for call in calls(text):
+            if call.program == "cd":
+                folder = next((path for word in call.words[1:2] if self.source.has(path := _join(folder, word))), "")
+            else:
+                self._call(call, folder, beside)
+
+    def _path(self, word: str, folder: str, beside: str) -> str:
+        """`$DIR/lib.sh` is looked for beside the script too."""
+        bare = re.sub(r"^.*(\$\w+|[)}])/|^/(?=[^/]+$)", "", word.split("::")[0])
+        places = [_join(place, bare) for place in (folder, beside, "")]
+        return next(filter(self.source.has, places), places[0])
+
+    def _call(self, call: SimpleCommand, folder: str, beside: str) -> None:
+        program, arguments = call.program, call.words[1:]
+        own = self._path(call.words[0], folder, beside)
+        script = own if "/" in call.words[0] and not re.search(r"^/|\.?venv/|node_modules/", own) else None
+        if _PYTHON.match(program) or program.startswith("$") or program in ("coverage", "c8", "nyc"):
+            program, script, arguments = self._python(program, arguments, folder)
+        if program in _SHELLS and len(arguments) > 1 and re.fullmatch(r"-\w*c", arguments[0]):
+            return self.lines(arguments[1], folder, beside)
+        if program == "node" and "--test" in arguments:
+            program = "node --test"
+        self.found.programs.append(program)
+        if program == "make":
+            return self._make(arguments, folder)
+        if program in _PACKAGE_MANAGERS:
+            return self._npm(arguments, folder)
+        values = [word.split("=", 1)[-1] for word in [*arguments, *call.inputs] if "=" in word or word[:1] != "-"]
+        paths = [self._path(word, folder, beside) for word in values if word and not re.search(r"[\n()]", word[-1:])]
+        if program in ("source", "."):
+            self.found.sourced.update(paths[:1])
+        if not script and program not in INSPECTORS | LINTERS | RUNNERS:
+            preloaded = {self._path(b, folder, "") for a, b in pairwise(arguments) if a in _PRELOADS}
+            runnable = (path for path in paths if path.endswith(SOURCE) or program in _SHELLS)
+            script = next((path for path in runnable if path not in preloaded), None)
+        for path in paths:
+            for name in (path, path.replace(".", "/") + ".py") if program == "unittest" else (path,):
+                self.found.given.setdefault(name, set()).add(program)
+        if script:
+            self.found.executed[script] = call.captured and self.found.executed.get(script, True)
+            if is_shell(script, text := self.source.text(script) or "") or program in (*_SHELLS, "source", "."):
+                self.lines(text, folder, posixpath.dirname(script))
+        return None
+
+    def _python(self, program: str, arguments: list[str], folder: str) -> tuple[str, str | None, list[str]]:
+        """The program that an interpreter or a coverage tool runs, its file, and its arguments."""
+        for index, word in enumerate(arguments):
+            rest = arguments[index + 1 :]
+            if word == "-m" and rest:
+                module = _join(folder, rest[0].replace(".", "/"))
+                if rest[0] == "coverage":
+                    return self._python("coverage", rest[1:], folder)
+                files = () if rest[0] in RUNNERS | LINTERS else (f"{module}.py", f"{module}/__main__.py")
+                return rest[0], next(filter(self.source.has, files), None), rest[1:]
+            if word in RUNNERS or word == "node":
+                return word, None, rest
+            if word == "-c" or word.endswith(SOURCE):
+                return program, None, arguments if word != "-c" else rest[1:]
+        return program, None, arguments
+
+    def _make(self, arguments: list[str], folder: str) -> None:
+        options = dict(pairwise(arguments))
+        folder = _join(folder, options.get("-C", ""))
+        names = [_join(folder, name) for name in ([options["-f"]] if "-f" in options else MAKEFILES)]
+        text = next(filter(None, map(self.source.text, names)), "").replace("\r", "").replace("\\\n", " ")
+        for line in re.findall(r"^-?s?include (.*)", text, re.M):
+            names += (included := [_join(folder, name) for name in line.split()])
+            text += "".join(f"\n{self.source.text(name) or ''}" for name in included)
+        variables = {"MAKE": "make", **dict(_VARIABLE.findall(text))}
+        for _ in range(3):
+            text = re.sub(r"(?<!\$)\$[({](\w+)[)}]", lambda use: variables.get(use[1], f"${use[1]}")[:2000], text)
+        rules: dict[str, tuple[list[str], str]] = {}
+        for heads, needs, inline, recipe in _RULE.findall(text):
+            for head in heads.split():
+                known = rules.get(head, ([], ""))
+                rules[head] = (known[0] + needs.split(), known[1] + inline + recipe)
+        values = (options.get("-C"), options.get("-f"))
+        wanted = [word for word in arguments if not re.match(r"-|\w+=|\d+$", word) and word not in values]
+        wanted = wanted or [head for head in rules if not head.startswith(".")][:1]
+        if not wanted or not all(target in rules for target in wanted):
+            self.found.lacks_target = True
+            if not any(target in rules or "%" in rules for target in wanted):
+                return
+        self.found.makefiles.update(names)
+        self.found.text += "".join(f"{line}\n" for line in re.findall(r"^export .*", text, re.M))
+        for target in wanted:
+            needs, recipe = rules.pop(target, ([], ""))
+            wanted += needs
+            if recipe.strip() and not self.source.has(_join(folder, target)):
+                self.found.makefiles.add(_join(folder, target))
+            for line in recipe.splitlines():
+                self.lines(line.strip().lstrip("@-+").replace("$$", "$"), folder)
+
+    def _npm(self, arguments: list[str], folder: str) -> None:
+        options = dict(pairwise(arguments))
+        place = options.get("--prefix") or options.get("-w") or options.get("--workspace") or ""
+        words = [word for word in arguments if not word.startswith("-") and word != place]
+        if words[:1] in (["exec"], ["dlx"]):
+            return self.lines(" ".join(words[1:]), folder)
+        name = next((word for word in words if word not in ("run", "run-script")), "")
+        name = "test" if name == "t" else name
+        folder = _join(folder, place)
+        scripts = package_scripts(self.source.text(manifest := _join(folder, "package.json")))
+        if {"--workspaces", "-ws", "--ws"} & {*arguments}:
+            return self._workspaces(name, manifest)
+        if name not in scripts:
+            self.found.lacks_target |= name not in ("install", "ci", "i")
+            return None
+        passed_on = " ".join(arguments[arguments.index("--") + 1 :]) if "--" in arguments else ""
+        for step in (f"pre{name}", name, f"post{name}"):
+            self.found.npm_scripts.setdefault(manifest, set()).add(step)
+            line = scripts.get(step, "")
+            self.lines(f"{line} {passed_on}" if step == name else line, folder)
+            if re.search(r"\b(run-[sp]|npm-run-all|concurrently)\b", line):
+                stems = [word.removeprefix("npm:").split("*")[0] for word in re.findall(r"[\w:*-]+", line)]
+                for other in (other for other in scripts if other.startswith(tuple(filter(None, stems)))):
+                    self.lines(f"npm run {other}", folder)
+        return None
+
+    def _workspaces(self, script: str, root: str) -> None:
+        self.found.workspace_roots.add(root)
+        patterns = workspaces(read_json(self.source.text(root)))
+        members = [path for each in patterns for path in self.source.glob(workspace_manifest(root, each))]
+        having = [path for path in members if script in package_scripts(self.source.text(path))]
+        self.found.lacks_target |= not having and script not in ("install", "ci", "i")
+        for path in having:
+            self.lines(f"npm run {script}", posixpath.dirname(path))
+
+
+def workspaces(package: dict[str, Any]) -> list[str]:
+    listed = package.get("workspaces")
+    return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
+
+
+def workspace_manifest(root: str, workspace: str) -> str:
+    return _join(posixpath.dirname(root), f"{workspace}/package.json")
+
+
+def _join(folder: str, path: str) -> str:
+    joined = posixpath.normpath(posixpath.join(folder, path))
+    return "" if joined == "." else joined

@@ -1,0 +1,1 @@
+"""A document review's findings: tied to their lines, merged, declined and printed."""

@@ -1,0 +1,120 @@
+"""The user's documents: naming them, reading them, and replacing one so that only its words change."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from pathlib import Path
+from statistics import mode
+from tempfile import TemporaryDirectory
+
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.reading import decode, read_bytes
+
+MAX_CHARACTERS = 400_000
+"""For all documents together: about 100,000 tokens of English, which each reader gets whole."""
+
+_LINE_END = re.compile(r"\r{1,2}\n|\r|\n")
+_LINE = re.compile(rf"[^\r\n]*(?:{_LINE_END.pattern})|[^\r\n]+")
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    content: bytes
+    text: str
+    """With no byte-order mark, and with line feeds."""
+
+    def is_untouched(self) -> bool:
+        try:
+            return self.path.read_bytes() == self.content
+        except OSError:
+            return False
+
+    def replace(self, text: str) -> "Document | None":
+        """Write the text in one step. Returns None, and writes nothing, if someone else has changed the file."""
+        if text == self.text:
+            return self
+        content, target = self._saved_alike(text), self.path.resolve()
+        with TemporaryDirectory(prefix=".nextleg-", dir=target.parent) as folder:
+            draft = Path(folder) / target.name
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(PermissionError):
+                os.chown(draft, target.stat().st_uid, target.stat().st_gid)
+            shutil.copymode(target, draft)
+            if not self.is_untouched():
+                return None
+            draft.replace(target)
+        return Document(self.path, content, text)
+
+    def _saved_alike(self, text: str) -> bytes:
+        """In this file's encoding, with its mark. A line that stays keeps its ending, and a new one gets the usual."""
+        encoding = json.detect_encoding(self.content).removesuffix("-sig")
+        if encoding in ("utf-16", "utf-32"):  # These would write this machine's byte order.
+            encoding += "-le" if self.content.startswith(b"\xff") else "-be"
+        saved = self.content.decode(encoding)
+        mark = "\ufeff" if saved.startswith("\ufeff") else ""
+        saved_lines, new = lines_of(saved.removeprefix(mark).rstrip("\x00\x1a")), lines_of(text)
+        ending = mode(_LINE_END.findall(saved) or ["\n"])
+        lines = [line.replace("\n", ending) for line in new]
+        old = [_LINE_END.sub("\n", line) for line in saved_lines]
+        for source, target, size in SequenceMatcher(None, old, new).get_matching_blocks():
+            lines[target : target + size] = saved_lines[source : source + size]
+        # A lone CR before a lone LF would be read as one line end.
+        kept = "".join(lines) if len(lines_of("".join(lines))) == len(new) else text.replace("\n", ending)
+        return (mark + kept).encode(encoding)
+
+
+def open_documents(paths: Iterable[Path], *, writable: bool) -> dict[str, Document]:
+    """By name: the base name, with as many folders before it as tell it from the others."""
+    documents = [_open(path, writable) for path in {os.path.realpath(path): path for path in paths}.values()]
+    if not documents:
+        raise InputError("Name a document to review, as in: nextleg review design.md")
+    if (size := sum(len(document.text) for document in documents)) > MAX_CHARACTERS:
+        largest = max(documents, key=lambda document: len(document.text)).path
+        what = f"{largest} is" if len(documents) == 1 else f"The documents, of which {largest} is the largest, are"
+        limit = f"{size:,} characters, and the limit is {MAX_CHARACTERS:,}"
+        raise InputError(f"{what} too large for a reader to take in whole: {limit}. Review it in parts.")
+    return {_name(document.path, [other.path for other in documents]): document for document in documents}
+
+
+def _open(path: Path, writable: bool) -> Document:
+    content = read_bytes(path, 4 * MAX_CHARACTERS)
+    text = decode(content, str(path))
+    if not text.strip():
+        raise InputError(f"{path} is empty, so there is nothing to review. Save the document first.")
+    if text.startswith(("%PDF-", "{\\rtf")):
+        raise InputError(f"{path} is not plain text. Export it as Markdown, reStructuredText or text.")
+    if writable and not (path.is_file() and all(os.access(p, os.W_OK) for p in (path, path.resolve().parent))):
+        raise InputError(f"--fix cannot replace {path}. Make the file and its folder writable, or leave out --fix.")
+    return Document(path.parent.resolve() / path.name, content, text)
+
+
+def _name(path: Path, everyone: list[Path]) -> str:
+    def tail(of: Path, depth: int) -> str:
+        return "/".join(of.parts[1:][-depth:])
+
+    # The readers' copies share a folder, perhaps on a disk that ignores case.
+    others = [other for other in everyone if other != path]
+    for depth in range(1, len(path.parts)):
+        if all(tail(other, depth).casefold() != tail(path, depth).casefold() for other in others):
+            return tail(path, depth)
+    return tail(path, len(path.parts))
+
+
+def tidied(text: str, *, like: str) -> str:
+    """A model's text in the form of `Document.text`, with the final line feed that models tend to drop."""
+    text = _LINE_END.sub("\n", text.lstrip("\ufeff"))
+    return f"{text}\n" if like.endswith("\n") and not text.endswith("\n") else text
+
+
+def lines_of(text: str) -> list[str]:
+    """With their endings. Unlike `str.splitlines`, it agrees with editors that a form feed ends no line."""
+    return _LINE.findall(text)

@@ -1,0 +1,85 @@
+"""Where a review stands, from its records alone."""
+
+from difflib import unified_diff
+from pathlib import Path
+
+from nextleg.orchestrator.contract.findings import Finding
+from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_PROBLEMS, State
+from nextleg.orchestrator.ledger.activity import Spent, StateChanged
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.reviews import Declined, Reading, ReviewAsked, ReviewDraft, Revised
+
+from .documents import lines_of
+
+
+class Review(Model):
+    passed: bool
+    """All three readers read the last draft, and only wording is open."""
+    rounds: int
+    findings: list[Finding]
+    """Those still open, ranked. Their lines are those of the last draft."""
+    declined: list[Declined]
+    """Their lines are those of the draft in which they were found."""
+    questions: list[str]
+    """What the reviser left for the author to decide."""
+    restatement: str
+    diff: str
+    """What `fix` changed."""
+    documents: dict[str, str]
+    """The path of each, by name."""
+    run: str
+    state: State
+    """`done` once the review has come to its end, whether or not the documents passed."""
+    reason: str
+    spent: Spent
+    folder: str
+    """Holds the originals, and each round's documents and reports."""
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.passed else EXIT_CODES[self.state] or EXIT_PROBLEMS
+
+
+def review_of(ledger: Ledger, folder: Path) -> Review:
+    first, last, standing = ledger.all(ReviewDraft, first=1)[0], ledger.latest(ReviewDraft), ledger.latest(StateChanged)
+    reading, revised = ledger.last(Reading, str(last.round)), ledger.last(Revised)
+    findings = open_findings(ledger, last.round)
+    return Review(
+        passed=standing.state == "done" and not holes(findings),
+        rounds=last.round,
+        findings=findings,
+        declined=declined_so_far(ledger),
+        questions=revised.questions if revised and holes(findings) else [],
+        restatement=reading.restatement if reading else "",
+        diff=diff(first.documents, last.documents),
+        documents=ledger.latest(ReviewAsked).paths,
+        run=ledger.run,
+        state=standing.state,
+        reason=standing.reason,
+        spent=ledger.last(Spent) or Spent(),
+        folder=str(folder),
+    )
+
+
+def open_findings(ledger: Ledger, round: int) -> list[Finding]:
+    """What a round's readers found and its reviser did not decline."""
+    reading, revised = ledger.last(Reading, str(round)), ledger.get(Revised, str(round))
+    closed = [point.model_dump(exclude={"why"}) for point in revised.declined] if revised else []
+    return [finding for finding in reading.findings if finding.model_dump() not in closed] if reading else []
+
+
+def declined_so_far(ledger: Ledger) -> list[Declined]:
+    return [point for revised in ledger.all(Revised) for point in revised.declined]
+
+
+def holes(findings: list[Finding]) -> int:
+    return sum(finding.severity != "wording" for finding in findings)
+
+
+def diff(before: dict[str, str], after: dict[str, str]) -> str:
+    return "".join(
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+        for name, text in after.items()
+        for line in unified_diff(lines_of(before[name]), lines_of(text), f"a/{name}", f"b/{name}")
+    )

@@ -1,0 +1,1 @@
+"""Starting commands: confined, without secrets, and leaving no process behind."""

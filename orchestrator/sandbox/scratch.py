@@ -1,0 +1,100 @@
+"""A checkout's own temporary folder and caches: a confined command cannot write to the user's."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.text import digest
+
+OWN_TMP = "nextleg-own"
+"""`TMPDIR`, one level down: a name that a tool picks there never meets a read-only one lent from the real /tmp."""
+_CACHES = {
+    "XDG_CACHE_HOME": "",
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "npm_config_cache": "npm",
+    "YARN_CACHE_FOLDER": "yarn",
+    "YARN_GLOBAL_FOLDER": "yarn-berry",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "GOCACHE": "go-build",
+    "GOMODCACHE": "go-mod",
+    "CARGO_HOME": "cargo",
+    "GRADLE_USER_HOME": "gradle",
+    "MAVEN_USER_HOME": "maven-wrapper",
+    "NUGET_PACKAGES": "nuget",
+    "CLANG_MODULE_CACHE_PATH": "clang",
+}
+# Only where there is pnpm, since npm warns of a setting that it does not know.
+_PNPM_STORE = {"npm_config_store_dir": "pnpm-store", "pnpm_config_store_dir": "pnpm-store"}
+_INSTALLED = ("ms-playwright", "puppeteer", "Cypress", "huggingface", "torch")
+
+
+@dataclass(frozen=True)
+class Scratch:
+    folder: Path
+    short_tmp: bool = False
+    """Whether `tmp` lies in the real /tmp. Where it cannot be mounted there, its path must leave room for a socket."""
+
+    @property
+    def tmp(self) -> Path:
+        return Path("/tmp", f"nextleg-{digest(self.folder)}") if self.short_tmp else self.folder / "tmp"
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / "cache"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        caches = _CACHES | (_PNPM_STORE if shutil.which("pnpm") else {})
+        # Maven splits its options at spaces, which the state directory's path may hold.
+        maven = f"-Dmaven.repo.local={self.tmp if self.short_tmp else '/tmp'}/{OWN_TMP}/maven"
+        own = {variable: str(self.cache / name) for variable, name in caches.items()}
+        return own | {"MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} {maven}".strip()}
+
+    def make(self, checkout: Path, settings: Mapping[Path, bytes]) -> None:
+        """`settings` are the user's settings files that are shown with other content."""
+        if not self.cache.exists():
+            self._fill_cache(settings)
+        self.tmp.mkdir(mode=0o700, exist_ok=True)
+        if self.tmp.is_symlink() or self.tmp.stat().st_uid != os.getuid():
+            raise Halt("blocked", f"{self.tmp} is not a folder of yours, and commands need it; remove it")
+        with suppress(FileExistsError):
+            (self.tmp / OWN_TMP).mkdir()
+            # Only now, while no command has been there to leave a link.
+            if any(checkout.glob("pom.xml")) or any(checkout.glob("*/pom.xml")):
+                _borrow_maven_repository(self.tmp / OWN_TMP / "maven")
+
+    def _fill_cache(self, settings: Mapping[Path, bytes]) -> None:
+        (self.cache / "cargo").mkdir(parents=True, exist_ok=True)
+        for path in installed_in_cache():
+            with suppress(OSError):
+                (self.cache / path.name).symlink_to(path.resolve(strict=True))
+        cargo = (Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml").resolve()
+        with suppress(OSError):
+            (self.cache / "cargo/config.toml").write_bytes(settings.get(cargo) or cargo.read_bytes())
+
+    def keep(self, name: str, content: bytes) -> Path:
+        """A file beside the writable folders, out of any command's reach."""
+        draft = self.folder / os.urandom(8).hex()
+        draft.write_bytes(content)
+        return draft.replace(self.folder / name)
+
+
+def _borrow_maven_repository(own: Path) -> None:
+    """Maven has one local repository, which it must be able to write. This one links to the user's artefacts."""
+
+    def link_or_copy(source: str, target: str) -> None:
+        (os.symlink if source.endswith((".jar", ".pom", ".sha1")) else shutil.copyfile)(source, target)
+
+    with suppress(OSError):
+        shutil.copytree(Path.home() / ".m2/repository", own, copy_function=link_or_copy)
+
+
+def installed_in_cache() -> list[Path]:
+    """Browsers and models in the user's cache. They are really installed there: nothing would fetch them again."""
+    caches = (Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"), Path.home() / "Library/Caches")
+    return [cache / name for cache in caches for name in _INSTALLED]

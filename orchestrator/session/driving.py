@@ -1,0 +1,98 @@
+"""What driving any run takes: its ledger, its lock, and signals that become an orderly pause."""
+
+import fcntl
+import os
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from nextleg.orchestrator.config.home import state_home
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.contract.states import LIVE
+from nextleg.orchestrator.ledger.activity import Started
+from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
+from nextleg.orchestrator.ledger.meter import Meter
+from nextleg.orchestrator.ledger.status import current_state
+from nextleg.orchestrator.ledger.tables import Fenced, Held, SharedTables
+from nextleg.orchestrator.sandbox.processes import end_leftovers
+
+CTRL_C = "paused by Ctrl-C"
+_SIGNALS = {signal.SIGINT: CTRL_C, signal.SIGTERM: "paused by SIGTERM", signal.SIGHUP: "paused: its terminal closed"}
+# No vowels, so that an id spells no word and is never read as a command or a number.
+_ID_LETTERS = "bcdfghjkmnpqrstvwxz"
+
+
+class AlreadyDriven(InputError):
+    pass
+
+
+@contextmanager
+def open_ledger(run: str | None = None, home: Path | None = None) -> Iterator[Ledger]:
+    """The ledger of a run, or of a new one."""
+    with closing(open_tables(home or state_home())) as tables:
+        while run is None:
+            name = secrets.choice(_ID_LETTERS) + "".join(secrets.choice(_ID_LETTERS + "23456789") for _ in range(5))
+            run = None if Ledger(tables, name).last(Started) else name
+        yield Ledger(tables, run, Secrets.of(os.environ))
+
+
+@contextmanager
+def sole_driver(folder: Path, ledger: Ledger | None = None) -> Iterator[None]:
+    """Hold a run's lock, having ended whatever a dead driver left running. With `ledger`, across machines too."""
+    refusal = AlreadyDriven(
+        f"Another process drives {folder.name}. Watch it with `nextleg log {folder.name} --follow`."
+    )
+    mark = folder / "driver.lock"
+    if ledger and not mark.exists() and _has_another_driver(ledger):
+        raise refusal
+    folder.mkdir(parents=True, exist_ok=True)
+    # The lock is on the folder itself, since people delete lock files. The file only shows that it is the same folder.
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        if not _acquire(lock):
+            raise refusal
+        mark.touch()
+        end_leftovers(folder / "jobs")
+        with ledger.tables.hold(ledger.run) if ledger and isinstance(ledger.tables, SharedTables) else nullcontext():
+            yield
+    except (Held, Fenced):
+        raise refusal from None
+    finally:
+        os.close(lock)
+
+
+def _acquire(lock: int) -> bool:
+    """Tries for half a second, since `gc` and `cancel` hold a lock briefly."""
+    for _ in range(10):
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def _has_another_driver(ledger: Ledger) -> bool:
+    """A lock whose folder was deleted keeps nobody out. The ledger still names the process that holds it."""
+    if isinstance(ledger.tables, SharedTables):
+        return False  # `hold` decides.
+    standing = current_state(ledger)
+    return standing.state in LIVE and standing.pid not in (0, os.getpid())
+
+
+@contextmanager
+def pausing_on_signals(meter: Meter) -> Iterator[None]:
+    """Turn Ctrl-C, SIGTERM and a closed terminal into an orderly pause."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # Under nohup, SIGHUP is ignored and must stay so.
+    caught = [n for n in _SIGNALS if in_main_thread and (n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN)]
+    previous = {n: signal.signal(n, lambda n, _: meter.halt("paused", _SIGNALS[signal.Signals(n)])) for n in caught}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

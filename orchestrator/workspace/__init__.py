@@ -1,1 +1,0 @@
-"""Git, processes and the sandbox."""
