@@ -1,23 +1,35 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+RUNNABLE := .venv/runnable
 INSTALLED := .venv/installed
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test test-install crashes bench lint pins cheats cheats-old-pytest
+.PHONY: install demo test test-all test-install crashes bench lint pins cheats cheats-old-pytest
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml requirements.txt
+# nextleg alone. The demo imports a small part of its dependencies, so they are compiled as they are used.
+$(RUNNABLE): pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.txt
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(PIP) --no-compile --constraint requirements.txt --editable .
 	touch $@
 
-demo: $(INSTALLED)
+# With every extra and development tool.
+$(INSTALLED): pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --requirement requirements.txt
+	$(PIP) --no-deps --editable .
+	touch $(RUNNABLE) $@
+
+demo: $(RUNNABLE)
 	@$(BIN)/nextleg demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto -q -m "not (slow or programs or cluster)"
+
+test-all: test
+	$(BIN)/pytest -n auto -q -m "slow and not (programs or cluster)"
 
 # Needs node and npm. See docs/cheats.md.
 cheats: $(INSTALLED)
