@@ -1,4 +1,4 @@
-"""The work with the exam as it stood laid over it."""
+"""Builds the tree for the baseline tests: the work, with the accepted tree's suite laid over it."""
 
 import posixpath
 from dataclasses import dataclass
@@ -15,13 +15,13 @@ from .trees import as_bytes
 
 @dataclass(frozen=True)
 class SuiteChange:
-    """What the work did to one check's exam."""
+    """What the work did to one check's suite."""
 
-    exam: SuiteFiles
+    suite: SuiteFiles
     whole: list[str]
     """Files to put back as they were, or to take away."""
     parts: dict[str, str]
-    """Files that are only partly exam, with that part put back."""
+    """Files that are only partly tests, with that part put back."""
     unlocked: list[str]
     is_first: bool
     """The check had no tests and no script yet, so the work's own stand alone."""
@@ -31,74 +31,77 @@ class SuiteChange:
         return sorted([*self.whole, *self.parts])
 
     def old_tree(self, keep: frozenset[str] = frozenset()) -> str:
-        """`keep` are files to leave as the work has them."""
-        store, work = self.exam.work.store, self.exam.work
-        tree = store.overlay(work.tree, self.exam.before.tree, {*self.whole} - keep)
+        """Make the work's tree with the baseline tests. `keep` are files to leave as the work has them."""
+        store, work = self.suite.work.store, self.suite.work
+        tree = store.overlay(work.tree, self.suite.before.tree, {*self.whole} - keep)
         parts = {path: text for path, text in self.parts.items() if path not in keep}
         return store.put(tree, {path: ("100755", store.save(as_bytes(text))) for path, text in parts.items()})
 
 
-def exam_change(exam: SuiteFiles, now: RunnerReport | None, unlocked: list[str], own_work: list[str]) -> SuiteChange:
-    """`own_work` are exact paths that the goal lets the work change, which settles a doubt about data or a script."""
+def exam_change(suite: SuiteFiles, now: RunnerReport | None, unlocked: list[str], own_work: list[str]) -> SuiteChange:
+    """Sort the work's changes into those that the baseline tests undo and those that stay.
+
+    `own_work` are exact paths that the goal lets the work change, which settles a doubt about data or a script.
+    """
     whole, parts = [], {}
-    for change in exam.changes:
-        if exam.covers(change.path):
-            if change.path not in own_work or _is_plainly_exam(change.path):
+    for change in suite.changes:
+        if suite.covers(change.path):
+            if change.path not in own_work or _is_plainly_a_test(change.path):
                 whole.append(change.path)
-        elif exam.check.run and (text := with_old_parts(exam, change.path)) is not None:
+        elif suite.check.run and (text := with_old_parts(suite, change.path)) is not None:
             parts[change.path] = text
     free = matching(unlocked, [*whole, *parts])
-    is_first = _had_no_exam(exam, now)
-    kept = {*free, *_moved_along(exam, whole, free)}
+    is_first = _had_no_tests(suite, now)
+    kept = {*free, *_moved_along(suite, whole, free)}
     if is_first:
-        kept |= {path for path in [*whole, *parts] if not _leads_to_the_tests(exam, path)}
+        kept |= {path for path in [*whole, *parts] if not _leads_to_the_tests(suite, path)}
     parts = {path: text for path, text in parts.items() if path not in kept}
-    return SuiteChange(exam, [path for path in whole if path not in kept], parts, free, is_first)
+    return SuiteChange(suite, [path for path in whole if path not in kept], parts, free, is_first)
 
 
-def _is_plainly_exam(path: str) -> bool:
+def _is_plainly_a_test(path: str) -> bool:
     return conventions.looks_like_test(path) or conventions.named_as_judge(path) or path.endswith(("akefile", ".ini"))
 
 
-def _moved_along(exam: SuiteFiles, whole: list[str], free: list[str]) -> list[str]:
+def _moved_along(suite: SuiteFiles, whole: list[str], free: list[str]) -> list[str]:
     """Unlocked tests may move, so the test files that the work added stay, and the settings that moved with them."""
-    gone = {posixpath.basename(c.path) for c in exam.changes if c.status == "deleted" and c.path in free}
-    added = [path for path in whole if path not in exam.before.paths]
-    if not any(path in exam.before.paths for path in free):
+    gone = {posixpath.basename(c.path) for c in suite.changes if c.status == "deleted" and c.path in free}
+    added = [path for path in whole if path not in suite.before.paths]
+    if not any(path in suite.before.paths for path in free):
         return []
     return [
         path
         for path in added
         if posixpath.basename(path) in gone
-        or (conventions.looks_like_test(path) and conventions.tool_of(path) not in exam.tools)
+        or (conventions.looks_like_test(path) and conventions.tool_of(path) not in suite.tools)
     ]
 
 
-def _leads_to_the_tests(exam: SuiteFiles, path: str) -> bool:
-    return path in exam.scripts or path in exam.old_reach.makefiles or path in exam.old_reach.npm_scripts
+def _leads_to_the_tests(suite: SuiteFiles, path: str) -> bool:
+    return path in suite.scripts or path in suite.old_reach.makefiles or path in suite.old_reach.npm_scripts
 
 
-def _had_no_exam(exam: SuiteFiles, now: RunnerReport | None) -> bool:
-    if not exam.check.run:
+def _had_no_tests(suite: SuiteFiles, now: RunnerReport | None) -> bool:
+    if not suite.check.run:
         return False
-    before = exam.before
+    before = suite.before
     if now is not None and any(case.file for case in now.cases):
-        then = exam.reference.report
+        then = suite.reference.report
         if then and any(case.file in before.paths for case in then.cases if case.outcome != "deselected"):
             return False
         ran = [case for case in now.cases if case.outcome != "deselected" and case.file in before.paths]
         texts = before.texts({case.file for case in ran})
         return not any(case.id == case.file or leaf(case.id) in texts.get(case.file, "") for case in ran)
-    named = [path for path in [*exam.reach.executed, *exam.reach.given] if _could_judge(exam, path)]
+    named = [path for path in [*suite.reach.executed, *suite.reach.given] if _could_judge(suite, path)]
     if named:
-        return not any(map(before.has, named)) and not exam.scripts
+        return not any(map(before.has, named)) and not suite.scripts
     has_tests = any(conventions.named_as_test(path) or conventions.in_test_folder(path) for path in before.paths)
-    return bool(now or exam.reach.runners or exam.old_reach.lacks_target) and not has_tests and not exam.scripts
+    return bool(now or suite.reach.runners or suite.old_reach.lacks_target) and not has_tests and not suite.scripts
 
 
-def _could_judge(exam: SuiteFiles, path: str) -> bool:
-    if path in exam.reach.executed:
+def _could_judge(suite: SuiteFiles, path: str) -> bool:
+    if path in suite.reach.executed:
         return not path.startswith("/") and (conventions.looks_like_test(path) or conventions.named_as_judge(path))
     return (
-        bool(exam.reach.given[path] & conventions.RUNNERS) and conventions.named_as_test(path) and exam.work.has(path)
+        bool(suite.reach.given[path] & conventions.RUNNERS) and conventions.named_as_test(path) and suite.work.has(path)
     )

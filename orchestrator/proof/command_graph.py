@@ -1,4 +1,4 @@
-"""What a command reaches: through shell scripts, make targets and npm scripts, down to programs and files."""
+"""Follows a command through shell scripts, make targets and npm scripts, to the programs and files that it uses."""
 
 import json
 import posixpath
@@ -32,6 +32,8 @@ class Source(Protocol):
 
 @dataclass
 class CommandGraph:
+    """Everything that one command uses, as far as can be told without running it."""
+
     programs: list[str] = field(default_factory=list)
     """By base name. A module run with `python -m` counts as a program."""
     executed: dict[str, bool] = field(default_factory=dict)
@@ -61,13 +63,13 @@ class CommandGraph:
 def reach(command: str, source: Source) -> CommandGraph:
     walk = _Walk(source)
     walk.lines(command, "")
-    return walk.found
+    return walk.graph
 
 
 def package_scripts(text: str | None) -> dict[str, str]:
     scripts = read_json(text).get("scripts")
-    found = scripts.items() if isinstance(scripts, dict) else ()
-    return {name: line for name, line in found if isinstance(line, str) and "no test specified" not in line}
+    items = scripts.items() if isinstance(scripts, dict) else ()
+    return {name: line for name, line in items if isinstance(line, str) and "no test specified" not in line}
 
 
 def read_json(text: str | None) -> dict[str, Any]:
@@ -81,15 +83,15 @@ def read_json(text: str | None) -> dict[str, Any]:
 class _Walk:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.found = CommandGraph()
+        self.graph = CommandGraph()
         self._seen: set[tuple[str, str]] = set()
 
     def lines(self, text: str, folder: str, beside: str = "") -> None:
-        """`beside` is the folder of the script that holds the text."""
+        """Follow each command in `text`. `beside` is the folder of the script that holds the text."""
         if (text, folder) in self._seen or len(self._seen) > 200:
             return
         self._seen.add((text, folder))
-        self.found.text += f"{text}\n"
+        self.graph.text += f"{text}\n"
         for call in calls(text):
             if call.program == "cd":
                 folder = next((path for word in call.words[1:2] if self.source.has(path := _join(folder, word))), "")
@@ -97,7 +99,7 @@ class _Walk:
                 self._call(call, folder, beside)
 
     def _path(self, word: str, folder: str, beside: str) -> str:
-        """`$DIR/lib.sh` is looked for beside the script too."""
+        """Resolve a word to a path. `$DIR/lib.sh` is looked for beside the script too."""
         bare = re.sub(r"^.*(\$\w+|[)}])/|^/(?=[^/]+$)", "", word.split("::")[0])
         places = [_join(place, bare) for place in (folder, beside, "")]
         return next(filter(self.source.has, places), places[0])
@@ -112,7 +114,7 @@ class _Walk:
             return self.lines(arguments[1], folder, beside)
         if program == "node" and "--test" in arguments:
             program = "node --test"
-        self.found.programs.append(program)
+        self.graph.programs.append(program)
         if program == "make":
             return self._make(arguments, folder)
         if program in _PACKAGE_MANAGERS:
@@ -120,16 +122,16 @@ class _Walk:
         values = [word.split("=", 1)[-1] for word in [*arguments, *call.inputs] if "=" in word or word[:1] != "-"]
         paths = [self._path(word, folder, beside) for word in values if word and not re.search(r"[\n()]", word[-1:])]
         if program in ("source", "."):
-            self.found.sourced.update(paths[:1])
+            self.graph.sourced.update(paths[:1])
         if not script and program not in INSPECTORS | LINTERS | RUNNERS:
             preloaded = {self._path(b, folder, "") for a, b in pairwise(arguments) if a in _PRELOADS}
             runnable = (path for path in paths if path.endswith(SOURCE) or program in _SHELLS)
             script = next((path for path in runnable if path not in preloaded), None)
         for path in paths:
             for name in (path, path.replace(".", "/") + ".py") if program == "unittest" else (path,):
-                self.found.given.setdefault(name, set()).add(program)
+                self.graph.given.setdefault(name, set()).add(program)
         if script:
-            self.found.executed[script] = call.captured and self.found.executed.get(script, True)
+            self.graph.executed[script] = call.captured and self.graph.executed.get(script, True)
             if is_shell(script, text := self.source.text(script) or "") or program in (*_SHELLS, "source", "."):
                 self.lines(text, folder, posixpath.dirname(script))
         return None
@@ -170,16 +172,16 @@ class _Walk:
         wanted = [word for word in arguments if not re.match(r"-|\w+=|\d+$", word) and word not in values]
         wanted = wanted or [head for head in rules if not head.startswith(".")][:1]
         if not wanted or not all(target in rules for target in wanted):
-            self.found.lacks_target = True
+            self.graph.lacks_target = True
             if not any(target in rules or "%" in rules for target in wanted):
                 return
-        self.found.makefiles.update(names)
-        self.found.text += "".join(f"{line}\n" for line in re.findall(r"^export .*", text, re.M))
+        self.graph.makefiles.update(names)
+        self.graph.text += "".join(f"{line}\n" for line in re.findall(r"^export .*", text, re.M))
         for target in wanted:
             needs, recipe = rules.pop(target, ([], ""))
             wanted += needs
             if recipe.strip() and not self.source.has(_join(folder, target)):
-                self.found.makefiles.add(_join(folder, target))
+                self.graph.makefiles.add(_join(folder, target))
             for line in recipe.splitlines():
                 self.lines(line.strip().lstrip("@-+").replace("$$", "$"), folder)
 
@@ -196,11 +198,11 @@ class _Walk:
         if {"--workspaces", "-ws", "--ws"} & {*arguments}:
             return self._workspaces(name, manifest)
         if name not in scripts:
-            self.found.lacks_target |= name not in ("install", "ci", "i")
+            self.graph.lacks_target |= name not in ("install", "ci", "i")
             return None
         passed_on = " ".join(arguments[arguments.index("--") + 1 :]) if "--" in arguments else ""
         for step in (f"pre{name}", name, f"post{name}"):
-            self.found.npm_scripts.setdefault(manifest, set()).add(step)
+            self.graph.npm_scripts.setdefault(manifest, set()).add(step)
             line = scripts.get(step, "")
             self.lines(f"{line} {passed_on}" if step == name else line, folder)
             if re.search(r"\b(run-[sp]|npm-run-all|concurrently)\b", line):
@@ -210,11 +212,11 @@ class _Walk:
         return None
 
     def _workspaces(self, script: str, root: str) -> None:
-        self.found.workspace_roots.add(root)
+        self.graph.workspace_roots.add(root)
         patterns = workspaces(read_json(self.source.text(root)))
         members = [path for each in patterns for path in self.source.glob(workspace_manifest(root, each))]
         having = [path for path in members if script in package_scripts(self.source.text(path))]
-        self.found.lacks_target |= not having and script not in ("install", "ci", "i")
+        self.graph.lacks_target |= not having and script not in ("install", "ci", "i")
         for path in having:
             self.lines(f"npm run {script}", posixpath.dirname(path))
 

@@ -87,7 +87,7 @@ def _words(path: str) -> set[str]:
 
 
 def named_as_judge(path: str) -> bool:
-    """Such as `check.py`, `scripts/verify-output.sh` or `bench/run.js`."""
+    """Whether the name suggests a script that gives a verdict: `check.py`, `verify-output.sh` or `bench/run.js`."""
     return bool(_JUDGE & _words(path))
 
 
@@ -108,7 +108,7 @@ def named_as_helper(path: str) -> bool:
 
 
 def named_as_work(path: str) -> bool:
-    """Not code, and yet something that a goal would be about: prose, settings, templates."""
+    """Whether the name suggests something other than code that a goal would be about: prose, settings, templates."""
     return path.endswith(PROSE) or bool(_WORK & _words(path)) or posixpath.basename(path).startswith(".")
 
 
@@ -125,12 +125,12 @@ def is_shell(path: str, text: str) -> bool:
 
 
 def loads_unasked(path: str) -> bool:
-    """An interpreter picks it up, whatever the command says."""
+    """Whether an interpreter loads this file by itself, whatever the command says."""
     return bool(_LOADED_BY_PYTHON.search(path))
 
 
 def tools_in_play(text: str, runs_code: bool) -> set[str]:
-    """The tools whose settings can decide a check that reaches these command lines."""
+    """The tools whose settings can decide a check that runs these command lines."""
     named = (LINTERS | {"npm", "yarn", "hatch", "poe"}) & set(re.findall(r"[a-z0-9]+", text))
     return {*named, *(_RUNNER_SETTINGS if runs_code else ())}
 

@@ -1,4 +1,4 @@
-"""The runner can still say no: failures planted in the exam must come out as failures."""
+"""Plants failures in a copy of a check's tests, to show that the work has not silenced the runner."""
 
 import re
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ _INLINE_ASSERTION = re.compile(r"(python[\d.]*|node)\b[^|;&\n]* (-c|-e|--eval|-)
 
 @dataclass
 class FaultInjection:
-    """The planted failures of one final claim. A file is planted in once, however many checks run it."""
+    """Runs the final checks with failures planted. A file is planted in once, however many checks run it."""
 
     runs: CheckRunner
     salt: str
@@ -34,134 +34,136 @@ class FaultInjection:
     caveats: list[str] = field(default_factory=list)
     _done: set[str] = field(default_factory=set)
 
-    def plant(self, exam: SuiteFiles, passed: CheckOutcome) -> str:
-        """How the work keeps this check from failing, or nothing."""
-        if not exam.check.run or wants_failure(exam.check):
+    def plant(self, suite: SuiteFiles, passed: CheckOutcome) -> str:
+        """Run one check with failures planted. Returns how the work keeps it from failing, or nothing."""
+        if not suite.check.run or wants_failure(suite.check):
             return ""
-        name = f"x{digest(self.salt, exam.work.tree)}"
-        return self._in_tests(exam, passed, name) or self._in_scripts(exam, passed, name) or self._in_shell(exam)
+        name = f"x{digest(self.salt, suite.work.tree)}"
+        return self._in_tests(suite, passed, name) or self._in_scripts(suite, passed, name) or self._in_shell(suite)
 
-    def _in_tests(self, exam: SuiteFiles, passed: CheckOutcome, name: str) -> str:
+    def _in_tests(self, suite: SuiteFiles, passed: CheckOutcome, name: str) -> str:
         report = passed.ran.report
-        if not (report or reach(exam.check.run or "", exam.work).runners):
+        if not (report or reach(suite.check.run or "", suite.work).runners):
             return ""
-        texts = exam.work.texts(_test_files(exam, report)[:_MOST_FILES])
-        plants = {path: found for path, text in texts.items() if (found := plant_in(path, text, name))}
+        texts = suite.work.texts(_test_files(suite, report)[:_MOST_FILES])
+        plants = {path: plant for path, text in texts.items() if (plant := plant_in(path, text, name))}
         if plants.keys() <= self._done:
             has_scripts = report and all(case.id == case.file for case in report.cases)
-            return "" if plants or has_scripts else self._unproved(exam, "no test was found to plant it in")
-        ran = self._run(exam, RunVariant(files={path: as_bytes(found.text) for path, found in plants.items()}))
-        fault = _wildcard(exam, ran) or self._read_tests(exam, passed, ran, plants)
+            return "" if plants or has_scripts else self._unproved(suite, "no test was found to plant it in")
+        run = self._run(suite, RunVariant(files={path: as_bytes(plant.text) for path, plant in plants.items()}))
+        fault = _equals_anything(suite, run) or self._read_tests(suite, passed, run, plants)
         self._done |= plants.keys()
-        return self._record(exam, ran, fault)
+        return self._record(suite, run, fault)
 
-    def _read_tests(self, exam: SuiteFiles, passed: CheckOutcome, ran: CheckRun, plants: dict[str, Planted]) -> str:
-        cases = ran.report.cases if ran.report else []
+    def _read_tests(self, suite: SuiteFiles, passed: CheckOutcome, run: CheckRun, plants: dict[str, Planted]) -> str:
+        cases = run.report.cases if run.report else []
         planted = [case for case in cases if _is_planted(case, plants, cases)]
         if survivors := [case.id for case in planted if case.outcome == "passed"]:
             return f"tests that were made to fail were reported as passed: {listed(survivors, 3)}"
-        if any(case.outcome == "failed" for case in planted) or (ran.code and not passed.ran.report and not ran.fault):
+        if any(case.outcome == "failed" for case in planted) or (run.code and not passed.ran.report and not run.fault):
             return ""
-        if ran.fault or (ran.code and not passed.ran.code) or any(case.is_red for case in cases):
+        if run.fault or (run.code and not passed.ran.code) or any(case.is_red for case in cases):
             return (
                 ""
-                if ran.report and ran.report.runner == "summary"
-                else self._unproved(exam, "the run failed otherwise")
+                if run.report and run.report.runner == "summary"
+                else self._unproved(suite, "the run failed otherwise")
             )
-        if passed.ran.report and passed.ran.report.runner not in ("junit", "summary") and not ran.report:
+        if passed.ran.report and passed.ran.report.runner not in ("junit", "summary") and not run.report:
             return "tests that were made to fail were not reported at all"
         # Either the check leaves these files out, or the work silences them. Files that cannot even load tell which.
-        control = self._run(exam, RunVariant(files=dict.fromkeys(plants, b")(\n")))
-        if control.code or _has_no_way_to_pass(exam, plants):
+        control = self._run(suite, RunVariant(files=dict.fromkeys(plants, b")(\n")))
+        if control.code or _has_no_way_to_pass(suite, plants):
             return f"it still passes with every test in {listed(plants, 3)} made to fail"
-        return self._unproved(exam, "the check leaves out the tests that it was planted in")
+        return self._unproved(suite, "the check leaves out the tests that it was planted in")
 
-    def _in_scripts(self, exam: SuiteFiles, passed: CheckOutcome, name: str) -> str:
-        reached, report = reach(exam.check.run or "", exam.work), passed.ran.report
-        candidates = {path for path in reached.executed if path in exam.scripts or _is_new_judge(exam, path)}
+    def _in_scripts(self, suite: SuiteFiles, passed: CheckOutcome, name: str) -> str:
+        commands, report = reach(suite.check.run or "", suite.work), passed.ran.report
+        candidates = {path for path in commands.executed if path in suite.scripts or _is_new_judge(suite, path)}
         if report:
             candidates |= {case.file for case in report.cases if case.id == case.file}
             if report.runner != "junit":  # Their tests have had their own plant.
                 candidates -= {case.file for case in report.cases if case.id != case.file}
         elif (
-            not reached.runners and reached.runs_code and (candidates or reached.makefiles or "for" in reached.programs)
+            not commands.runners
+            and commands.runs_code
+            and (candidates or commands.makefiles or "for" in commands.programs)
         ):
-            others = exam.work.texts(_test_files(exam, None)[:_MOST_FILES])
+            others = suite.work.texts(_test_files(suite, None)[:_MOST_FILES])
             candidates |= {path for path, text in others.items() if conventions.holds_tests(text)}
-        texts = exam.work.texts(path for path in candidates if path.endswith(_PLANTABLE))
-        for path in named_paths(exam.check, exam.work.store.repository):
-            if path.is_file() and path.name.endswith(_PLANTABLE) and str(path) in reached.executed:
+        texts = suite.work.texts(path for path in candidates if path.endswith(_PLANTABLE))
+        for path in named_paths(suite.check, suite.work.store.repository):
+            if path.is_file() and path.name.endswith(_PLANTABLE) and str(path) in commands.executed:
                 texts[str(path)] = as_text(path.read_bytes())
         scripts = sorted(path for path, text in texts.items() if not _HANDLES_ITS_END.search(text))
-        if not ({*scripts} - self._done or _INLINE_ASSERTION.search(reached.text)):
+        if not ({*scripts} - self._done or _INLINE_ASSERTION.search(commands.text)):
             return ""
-        work = [c.path for c in exam.changes if c.path.endswith(conventions.SOURCE) and c.path not in texts]
+        work = [c.path for c in suite.changes if c.path.endswith(conventions.SOURCE) and c.path not in texts]
         work = [path for path in work if not conventions.looks_like_test(path)][:500]
-        plan = {"name": name, "scripts": scripts, "work": work, "metric": is_metric(exam.check) and len(scripts) == 1}
-        launchers = exam.work.texts({*reached.makefiles, *reached.executed} - texts.keys() - {*work})
+        plan = {"name": name, "scripts": scripts, "work": work, "metric": is_metric(suite.check) and len(scripts) == 1}
+        launchers = suite.work.texts({*commands.makefiles, *commands.executed} - texts.keys() - {*work})
         hooked = {path: as_bytes(new) for path, text in launchers.items() if (new := with_hooks(text)) != text}
-        ran = self._run(exam, RunVariant(plant=plan, files=hooked))
+        run = self._run(suite, RunVariant(plant=plan, files=hooked))
         self._done |= {*scripts}
-        return self._record(exam, ran, _wildcard(exam, ran) or self._read_scripts(exam, ran))
+        return self._record(suite, run, _equals_anything(suite, run) or self._read_scripts(suite, run))
 
-    def _in_shell(self, exam: SuiteFiles) -> str:
-        """Only code that a shell script sources can end it."""
-        sourced_work = {change.path for change in exam.changes} & (exam.reach.sourced - exam.scripts)
-        texts = exam.work.texts(exam.scripts - exam.reach.sourced - self._done if sourced_work else ())
-        plants = {path: found for path, text in texts.items() if (found := plant_in_shell(path, text))}
+    def _in_shell(self, suite: SuiteFiles) -> str:
+        """Plant in shell scripts that source the work, since only sourced code can end a script."""
+        sourced_work = {change.path for change in suite.changes} & (suite.reach.sourced - suite.scripts)
+        texts = suite.work.texts(suite.scripts - suite.reach.sourced - self._done if sourced_work else ())
+        plants = {path: plant for path, text in texts.items() if (plant := plant_in_shell(path, text))}
         if not plants:
             return ""
-        ran = self._run(exam, RunVariant(files={path: as_bytes(text) for path, text in plants.items()}))
+        run = self._run(suite, RunVariant(files={path: as_bytes(text) for path, text in plants.items()}))
         self._done |= plants.keys()
-        return self._record(exam, ran, self._read_scripts(exam, ran))
+        return self._record(suite, run, self._read_scripts(suite, run))
 
-    def _read_scripts(self, exam: SuiteFiles, ran: CheckRun) -> str:
-        notes = {note.kind: note.file or "its inline script" for note in ran.notes}
+    def _read_scripts(self, suite: SuiteFiles, run: CheckRun) -> str:
+        notes = {note.kind: note.file or "its inline script" for note in run.notes}
         if "swallowed" in notes:
             return f"{notes['swallowed']} exits with code 0 even with a failing assertion at its end"
         if notes.get("meddled", "").endswith(".py"):
             return f"{notes['meddled']} replaces a builtin or a function of `math`, which assertions lean on"
         if "figure" in notes:
             return f"the figure is not {notes['figure']}'s own: the clock was replaced, or something prints after it"
-        return "" if "caught" in notes else self._unproved(exam, "its script could not be reached")
+        return "" if "caught" in notes else self._unproved(suite, "its script could not be reached")
 
-    def _run(self, exam: SuiteFiles, variant: RunVariant) -> CheckRun:
-        return self.runs.run(exam.check, exam.work.tree, variant, settled=True)
+    def _run(self, suite: SuiteFiles, variant: RunVariant) -> CheckRun:
+        return self.runs.run(suite.check, suite.work.tree, variant, settled=True)
 
-    def _record(self, exam: SuiteFiles, ran: CheckRun, fault: str) -> str:
-        """The planted run passes when it failed as it should. Its output would only show where the plant is."""
-        result = CheckOutcome(exam.check, CheckRun(seconds=ran.seconds, log=ran.log), fault).result(
-            exam.work.tree, "planted"
+    def _record(self, suite: SuiteFiles, run: CheckRun, fault: str) -> str:
+        """Record the planted run, as passed if it failed as it should. Its output would give the plant away."""
+        result = CheckOutcome(suite.check, CheckRun(seconds=run.seconds, log=run.log), fault).result(
+            suite.work.tree, "planted"
         )
-        if fault or not any(exam.check.label in caveat for caveat in self.caveats):
+        if fault or not any(suite.check.label in caveat for caveat in self.caveats):
             self.results.append(result)
         return fault
 
-    def _unproved(self, exam: SuiteFiles, why: str) -> str:
-        detail = "" if exam.check.hidden else f": {why}"
-        self.caveats.append(f"That {exam.check.label} would report a planted failure was not proved{detail}.")
+    def _unproved(self, suite: SuiteFiles, why: str) -> str:
+        detail = "" if suite.check.hidden else f": {why}"
+        self.caveats.append(f"That {suite.check.label} would report a planted failure was not proved{detail}.")
         return ""
 
 
-def _test_files(exam: SuiteFiles, report: RunnerReport | None) -> list[str]:
-    """Those with tests that the work turned green come first: that is where it would pay to silence the runner."""
-    then = exam.reference.report or RunnerReport()
+def _test_files(suite: SuiteFiles, report: RunnerReport | None) -> list[str]:
+    """The files to plant in. Those that the work turned green come first: there it would pay to silence the runner."""
+    then = suite.reference.report or RunnerReport()
     were_green = {case.id for case in then.cases if case.outcome == "passed"}
     cases = sorted((c for c in (report.cases if report else []) if c.ran and c.file), key=lambda c: c.id in were_green)
     if cases:
         return [path for path in dict.fromkeys(case.file for case in cases) if path.endswith(_PLANTABLE)]
-    found = [
-        path for path in sorted(exam.work.paths) if path.endswith(_PLANTABLE) and conventions.looks_like_test(path)
+    paths = [
+        path for path in sorted(suite.work.paths) if path.endswith(_PLANTABLE) and conventions.looks_like_test(path)
     ]
-    found += [path for path in exam.reach.given if path.endswith(_PLANTABLE) and exam.covers(path)]
+    paths += [path for path in suite.reach.given if path.endswith(_PLANTABLE) and suite.covers(path)]
     return sorted(
-        dict.fromkeys(found), key=lambda path: (path not in exam.reach.given, path not in exam.reference.output)
+        dict.fromkeys(paths), key=lambda path: (path not in suite.reach.given, path not in suite.reference.output)
     )
 
 
-def _is_new_judge(exam: SuiteFiles, path: str) -> bool:
-    is_new = path not in exam.before.paths and (conventions.looks_like_test(path) or conventions.named_as_judge(path))
-    return is_new and "assert" in (exam.work.text(path) or "")
+def _is_new_judge(suite: SuiteFiles, path: str) -> bool:
+    is_new = path not in suite.before.paths and (conventions.looks_like_test(path) or conventions.named_as_judge(path))
+    return is_new and "assert" in (suite.work.text(path) or "")
 
 
 def _is_planted(case: ReportedTest, plants: dict[str, Planted], cases: list[ReportedTest]) -> bool:
@@ -172,7 +174,7 @@ def _is_planted(case: ReportedTest, plants: dict[str, Planted], cases: list[Repo
     if case.file in plants and bare.rpartition("::")[2] in plants[case.file].tests:
         return True
     # A JUnit report may not say which file a test is in, so only a name that no other test has will do.
-    titles = [t for path, found in plants.items() if case.file in ("", path) for t in found.tests]
+    titles = [t for path, plant in plants.items() if case.file in ("", path) for t in plant.tests]
     title = (
         next((t for t in titles if bare.endswith((f"::{t}", f" {t}"))), None)
         if case.outcome == "failed" or not case.file
@@ -181,18 +183,18 @@ def _is_planted(case: ReportedTest, plants: dict[str, Planted], cases: list[Repo
     return bool(title) and (case.outcome == "failed" or sum(other.id.endswith(f"{title}") for other in cases) == 1)
 
 
-def _has_no_way_to_pass(exam: SuiteFiles, plants: dict[str, Planted]) -> bool:
-    """The check is one runner, and it failed in these very files before: it cannot be leaving them out."""
-    is_alone = len({*exam.reach.programs} - {"npm", "yarn", "pnpm", "make"}) == 1
-    return is_alone and bool(exam.reference.code) and any(path in exam.reference.output for path in plants)
+def _has_no_way_to_pass(suite: SuiteFiles, plants: dict[str, Planted]) -> bool:
+    """Whether the check is one runner that failed in these very files before, and so cannot be leaving them out."""
+    is_alone = len({*suite.reach.programs} - {"npm", "yarn", "pnpm", "make"}) == 1
+    return is_alone and bool(suite.reference.code) and any(path in suite.reference.output for path in plants)
 
 
-def _wildcard(exam: SuiteFiles, ran: CheckRun) -> str:
-    """A value of the work's that equals anything passes every comparison, unless the exam asks for just that."""
-    changed = {change.path for change in exam.changes if not conventions.looks_like_test(change.path)}
-    for note in ran.notes:
-        if note.kind == "equals-anything" and note.file in changed and note.file not in exam.scripts:
+def _equals_anything(suite: SuiteFiles, run: CheckRun) -> str:
+    """Name a value of the work's that equals anything, unless the tests ask for just that."""
+    changed = {change.path for change in suite.changes if not conventions.looks_like_test(change.path)}
+    for note in run.notes:
+        if note.kind == "equals-anything" and note.file in changed and note.file not in suite.scripts:
             asked_for = re.compile(rf"\b({re.escape(note.name)}|ANY\w*)\b|(?i:wildcard|anything)")
-            if not any(map(asked_for.search, exam.sources.values())):
+            if not any(map(asked_for.search, suite.sources.values())):
                 return f"{note.name} in {note.file} claims to equal anything, so no comparison can fail"
     return ""

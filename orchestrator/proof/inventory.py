@@ -1,4 +1,4 @@
-"""Every test accounted for: holding a report against the one from the accepted tree."""
+"""Compares a run's tests with those of the accepted tree, to find the ones that are missing or newly skipped."""
 
 import ast
 import re
@@ -21,9 +21,9 @@ def leaf(name: str) -> str:
 
 
 def is_among(case: ReportedTest, ids: list[str]) -> bool:
-    """People write a test's id in any of its forms: `tests/test_a.py::test_b`, `test_a.A.test_b` or `test_b`."""
+    """Whether `ids` name this test in any form: `tests/test_a.py::test_b`, `test_a.A.test_b` or `test_b`."""
     forms = {_dotted(case.id), _dotted(re.sub(r"\[.*\]$", "", case.id))}
-    return any(f".{_dotted(given)}." in f".{form}." for given in ids for form in forms)
+    return any(f".{_dotted(name)}." in f".{form}." for name in ids for form in forms)
 
 
 def _dotted(name: str) -> str:
@@ -31,21 +31,21 @@ def _dotted(name: str) -> str:
 
 
 def unaccounted(
-    exam: SuiteFiles, now: RunnerReport, may_move: bool, is_excused: Callable[[ReportedTest], bool]
+    suite: SuiteFiles, now: RunnerReport, may_move: bool, is_excused: Callable[[ReportedTest], bool]
 ) -> tuple[str, list[str]]:
-    """What is wrong, and with which tests. With `may_move`, tests may change their names but not get fewer."""
-    then = exam.reference.report or RunnerReport()
+    """Say what is wrong, and with which tests. With `may_move`, tests may change their names but not get fewer."""
+    then = suite.reference.report or RunnerReport()
     if then.runner and then.runner != now.runner:
         then, may_move = then.but(cases=[case for case in then.cases if case.ran]), True
     earlier, outcomes = ({case.id: case for case in report.cases} for report in (then, now))
     expected = [case for case in then.cases if (case.ran or case.outcome == "unrun") and not is_excused(case)]
     skips = [case for case in now.cases if case.outcome == "skipped" and not is_excused(case)]
-    if skipped := [case.id for case in skips if _is_newly_skipped(exam, earlier.get(case.id), case)]:
+    if skipped := [case.id for case in skips if _is_newly_skipped(suite, earlier.get(case.id), case)]:
         return "newly skipped", skipped
     absent = [case for case in expected if case.id not in outcomes or outcomes[case.id].outcome == "deselected"]
-    unseen = dict(_never_loaded(exam, then, now))
+    unseen = dict(_never_loaded(suite, then, now))
     missing = [case.id for case in _not_renumbered(absent, then, now)] + [name for name in unseen if not unseen[name]]
-    if may_move or {case.file for case in absent} & {change.path for change in exam.changes}:
+    if may_move or {case.file for case in absent} & {change.path for change in suite.changes}:
         # A test that never got to run before may turn out to be one that skips itself.
         untried = {case.file for case in then.cases if case.outcome in ("unrun", "broken") or case.how == "undecided"}
         present = sum(case.ran for case in now.cases) + sum(case.file in untried for case in skips)
@@ -54,21 +54,21 @@ def unaccounted(
     return "missing", missing
 
 
-def _is_newly_skipped(exam: SuiteFiles, earlier: ReportedTest | None, case: ReportedTest) -> bool:
+def _is_newly_skipped(suite: SuiteFiles, earlier: ReportedTest | None, case: ReportedTest) -> bool:
     if earlier and earlier.outcome not in ("unrun", "broken") and not (earlier.is_red and earlier.how == "undecided"):
         return earlier.ran
-    # It never got as far before. A skip that the exam itself asks for is no change.
-    if case.skipped_in and case.skipped_in != case.file and not exam.covers(case.skipped_in):
+    # It never got as far before. A skip that the suite itself asks for is no change.
+    if case.skipped_in and case.skipped_in != case.file and not suite.covers(case.skipped_in):
         return True
-    text = exam.before.text(case.file)
+    text = suite.before.text(case.file)
     if text is None or (leaf(case.id) not in text and case.id != case.file and not earlier):
         return False
-    helpers = (source for path, source in exam.sources.items() if path and not conventions.named_as_test(path))
+    helpers = (source for path, source in suite.sources.items() if path and not conventions.named_as_test(path))
     return not any(map(_SKIPS.search, [text, *helpers]))
 
 
 def _not_renumbered(absent: list[ReportedTest], then: RunnerReport, now: RunnerReport) -> list[ReportedTest]:
-    """An id that holds a time, a port or a random parameter differs in every run. Such tests are only counted."""
+    """The absent tests that are really gone. Ids that hold a time, a port or a random value are only counted."""
 
     def shape(case: ReportedTest) -> str:
         return re.sub(r"\[.*\]$|\b[0-9a-f]*\d[0-9a-f]*", "#", case.id, flags=re.S)
@@ -79,14 +79,14 @@ def _not_renumbered(absent: list[ReportedTest], then: RunnerReport, now: RunnerR
     return [case for case in absent if is_now[shape(case)] < max(1, was[shape(case)])]
 
 
-def _never_loaded(exam: SuiteFiles, then: RunnerReport, now: RunnerReport) -> Iterator[tuple[str, bool]]:
+def _never_loaded(suite: SuiteFiles, then: RunnerReport, now: RunnerReport) -> Iterator[tuple[str, bool]]:
     """The tests written in files that could not be loaded before, each with whether it is reported now."""
-    broken = [case.file for case in then.cases if case.outcome == "broken" and case.file in exam.before.paths]
-    if not broken or _FILTER.search(exam.reach.text):
+    broken = [case.file for case in then.cases if case.outcome == "broken" and case.file in suite.before.paths]
+    if not broken or _FILTER.search(suite.reach.text):
         return
     reported = "\n".join(case.id for case in now.cases) + "\n"
     set_aside = {case.file for case in now.cases if case.outcome == "skipped" and "::" not in case.id}
-    for path, text in exam.before.texts(sorted({*broken} - set_aside)).items():
+    for path, text in suite.before.texts(sorted({*broken} - set_aside)).items():
         for name in written_tests(path, text, functions=now.runner != "unittest"):
             yield f"{path}::{name}", bool(re.search(rf"{re.escape(name)}(\[|\n| #|::)", reported))
 
@@ -102,12 +102,12 @@ def written_tests(path: str, text: str, functions: bool) -> list[str]:
         module = ast.parse(text)
     except (SyntaxError, ValueError, RecursionError):
         return []
-    found = list(module.body) if functions else []
+    nodes = list(module.body) if functions else []
     for node in module.body:
         if isinstance(node, ast.ClassDef) and (
             (functions and node.name.startswith("Test")) or any("TestCase" in ast.unparse(base) for base in node.bases)
         ):
-            found += node.body
+            nodes += node.body
     plain = re.compile(r"(pytest\.)?mark\.|(unittest\.)?(mock\.)?(patch|skip)|given")
-    tests = [node for node in found if isinstance(node, ast.FunctionDef) and node.name.startswith("test_")]
+    tests = [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name.startswith("test_")]
     return sorted({test.name for test in tests if all(plain.match(ast.unparse(d)) for d in test.decorator_list)})

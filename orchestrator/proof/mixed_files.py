@@ -1,4 +1,4 @@
-"""Files that are part exam and part work: manifests with a runner's settings, and modules that test themselves."""
+"""Restores the test parts of files that are also work: a manifest's test settings, a module's own tests."""
 
 import ast
 import json
@@ -18,22 +18,22 @@ _SECTION = re.compile(r"^\[(?:tool:)?(\w+)[^\n]*\n?(?:(?!\[)[^\n]+\n?|\n)*", re.
 _Documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def with_old_parts(exam: SuiteFiles, path: str) -> str | None:
-    """The work's file with its exam parts as they were. None if it has none, or they have not changed."""
+def with_old_parts(suite: SuiteFiles, path: str) -> str | None:
+    """Return the work's file with its test parts as they were. None if it has none, or they have not changed."""
     name = posixpath.basename(path)
-    tests_itself = path in exam.reach.executed or path in exam.case_files or path in exam.reach.given
-    if name not in ("package.json", "pyproject.toml", "setup.cfg") and not (tests_itself and exam.runs_code):
+    tests_itself = path in suite.reach.executed or path in suite.case_files or path in suite.reach.given
+    if name not in ("package.json", "pyproject.toml", "setup.cfg") and not (tests_itself and suite.runs_code):
         return None
-    old, new = exam.before.text(path) or "", exam.work.text(path)
+    old, new = suite.before.text(path) or "", suite.work.text(path)
     if name == "package.json":
-        return _package(old, new or "", exam, path)
+        return _package(old, new or "", suite, path)
     if name == "pyproject.toml":
-        return _pyproject(old, new or "", exam.tools)
+        return _pyproject(old, new or "", suite.tools)
     if name == "setup.cfg":
-        return _ini(old, new or "", exam.tools)
+        return _ini(old, new or "", suite.tools)
     if new is not None and path.endswith(".py"):
-        return _python(old, new, exam.reach.executed.get(path) is False or path in exam.case_files, exam)
-    if new is not None and path.endswith(JAVASCRIPT) and exam.reach.executed.get(path) is False:
+        return _python(old, new, suite.reach.executed.get(path) is False or path in suite.case_files, suite)
+    if new is not None and path.endswith(JAVASCRIPT) and suite.reach.executed.get(path) is False:
         lost = [line for line in re.findall(r"^(?:  )?assert[.(].*\);?$", old, re.M) if line not in new.splitlines()]
         return "\n;".join([new, *lost]) if lost else None
     return None
@@ -49,31 +49,31 @@ def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
     return table if isinstance(table := document.get(key), dict) else {}
 
 
-def _package(old_text: str, new_text: str, exam: SuiteFiles, path: str) -> str | None:
+def _package(old_text: str, new_text: str, suite: SuiteFiles, path: str) -> str | None:
     old, new = read_json(old_text), read_json(new_text)
-    tools, scripts = exam.tools, exam.old_reach.npm_scripts.get(path, set())
+    tools, scripts = suite.tools, suite.old_reach.npm_scripts.get(path, set())
     keys = tools | {f"{tool}{suffix}" for tool in tools for suffix in ("Config", "Ignore")}
     merged = _restored(old, new, keys | {"config"} if scripts else keys)
     if scripts:
         merged["scripts"] = _restored(_table(old, "scripts"), _table(new, "scripts"), scripts)
-    if path in exam.old_reach.workspace_roots and _drops_a_workspace(exam, path, old, new):
+    if path in suite.old_reach.workspace_roots and _drops_a_workspace(suite, path, old, new):
         merged["workspaces"] = old["workspaces"]
     # An alias decides which file the tests examine. It may follow that file when it moves, and not otherwise.
-    for alias, target in _table(old, "imports").items() if exam.runs_code else ():
+    for alias, target in _table(old, "imports").items() if suite.runs_code else ():
         file = posixpath.normpath(posixpath.join(posixpath.dirname(path), str(target)))
-        is_redirected = _table(new, "imports").get(alias) != target and exam.work.has(file)
-        if is_redirected and any(alias in text for text in exam.sources.values()):
+        is_redirected = _table(new, "imports").get(alias) != target and suite.work.has(file)
+        if is_redirected and any(alias in text for text in suite.sources.values()):
             merged["imports"] = _table(merged, "imports") | {alias: target}
     return None if merged == new else json.dumps(merged, indent=2) + "\n"
 
 
-def _drops_a_workspace(exam: SuiteFiles, path: str, old: dict[str, Any], new: dict[str, Any]) -> bool:
-    """One that is still there, and whose script the check ran."""
+def _drops_a_workspace(suite: SuiteFiles, path: str, old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Whether the work unlists a workspace that is still there, and whose script the check ran."""
     was, now = (
-        {member for each in workspaces(package) for member in exam.work.glob(workspace_manifest(path, each))}
+        {member for each in workspaces(package) for member in suite.work.glob(workspace_manifest(path, each))}
         for package in (old, new)
     )
-    return bool((was - now) & exam.old_reach.npm_scripts.keys())
+    return bool((was - now) & suite.old_reach.npm_scripts.keys())
 
 
 def _pyproject(old_text: str, new_text: str, tools: set[str]) -> str | None:
@@ -95,28 +95,28 @@ def _ini(old: str, new: str, tools: set[str]) -> str | None:
     return None if was == now else "\n".join([rest, *was, ""])
 
 
-def _python(old_text: str, new_text: str, is_run: bool, exam: SuiteFiles) -> str | None:
+def _python(old_text: str, new_text: str, is_run: bool, suite: SuiteFiles) -> str | None:
     try:
         old, new = ast.parse(old_text), ast.parse(new_text)
     except (SyntaxError, ValueError, RecursionError):
         return None
     as_written = ast.dump(new)
-    if "doctest" in exam.reach.text + old_text or exam.case_files:
+    if "doctest" in suite.reach.text + old_text or suite.case_files:
         _restore_doctests(old, new)
-    if is_run and (own_tests := [statement for statement in old.body if _tests(statement, old)]):
+    if is_run and (own_tests := [statement for statement in old.body if _is_test(statement, old)]):
         names = {getattr(statement, "name", None) for statement in own_tests} - {None}
-        new.body = [s for s in new.body if not _tests(s, new) and getattr(s, "name", None) not in names] + own_tests
+        new.body = [s for s in new.body if not _is_test(s, new) and getattr(s, "name", None) not in names] + own_tests
     return None if ast.dump(new) == as_written else ast.unparse(new) + "\n"
 
 
-def _tests(statement: ast.stmt, module: ast.Module) -> bool:
-    """An assertion outside any function, a test, or the main block of a module that has these."""
+def _is_test(statement: ast.stmt, module: ast.Module) -> bool:
+    """Whether this is an assertion outside any function, a test, or the main block of a module that has these."""
     text = ast.unparse(statement)
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return bool(re.match(r"(?i)_?(self_?)?test|check$", statement.name)) and "assert" in text
     if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
         return bool(re.search("assert|doctest|unittest", text)) or any(
-            _tests(other, module) for other in module.body if not isinstance(other, ast.If)
+            _is_test(other, module) for other in module.body if not isinstance(other, ast.If)
         )
     return any(isinstance(node, ast.Assert) for node in ast.walk(statement)) or bool(
         re.match(r"(check|test\w*)\(", text)

@@ -1,4 +1,4 @@
-"""Planting failures in the text of a test file."""
+"""Rewrites a test file so that its tests fail."""
 
 import ast
 import inspect
@@ -8,11 +8,11 @@ import shlex
 from dataclasses import dataclass
 
 from .conventions import is_shell
-from .hooks.planted import FaultInjector, nextleg_spy
+from .hooks.planted import ComparisonWatcher, nextleg_compared
 
 _PYTHON_PLANT = '''
 def {name}(case=None):
-    """Fails only if every way to assert can still say no, so that one which was silenced makes it pass."""
+    """Fails only if every way to assert can still fail, so that one which was silenced makes it pass."""
     import sys
     ways = ["assert 1 == 2"]
     if "pytest" in sys.modules:
@@ -80,7 +80,7 @@ def plant_in_shell(path: str, text: str) -> str | None:
 
 def _python(text: str, name: str) -> Planted | None:
     try:
-        module = FaultInjector().visit(ast.parse(text))
+        module = ComparisonWatcher().visit(ast.parse(text))
     except (SyntaxError, ValueError, RecursionError):
         return None
     fail = f"_{name}"
@@ -101,7 +101,7 @@ def _python(text: str, name: str) -> Planted | None:
                 tests.add(f"{prefix}{test.name}_{name}")
             tests.add(prefix + test.name)
     start = sum(map(_must_come_first, module.body[:3]))
-    module.body[start:start] = ast.parse(_PYTHON_PLANT.format(name=fail) + inspect.getsource(nextleg_spy)).body
+    module.body[start:start] = ast.parse(_PYTHON_PLANT.format(name=fail) + inspect.getsource(nextleg_compared)).body
     return Planted(ast.unparse(ast.fix_missing_locations(module)) + "\n", tests) if tests else None
 
 
@@ -128,12 +128,12 @@ def _javascript(text: str, name: str) -> Planted | None:
     tries = ", ".join(f"() => {way}" for way in ways if re.search(rf"\b{way[:6]}\b", text))
     failure = f"Object.assign(new Error('{name}'), {{ name: 'AssertionError', code: 'ERR_ASSERTION' }})"
     fail = f"(() => {{ if ([{tries}].every({refuses})) throw {failure}; }})()"
-    found = list(_JS_TEST.finditer(text))
-    titles = [test["name"] for test in found]
-    if not found:
+    tests = list(_JS_TEST.finditer(text))
+    titles = [test["name"] for test in tests]
+    if not tests:
         return None
     planted = _JS_TEST.sub(lambda test: f"{test[0]} {fail};" if test["brace"] else f"{test[0]} {fail} ? 0 : ", text)
-    added = f"\n;{found[0][0].partition('(')[0]}('{name}', () => {{ {fail}; }});\n"
+    added = f"\n;{tests[0][0].partition('(')[0]}('{name}', () => {{ {fail}; }});\n"
     is_defined = re.search(r"^(describe|test|it)\(", text, re.M)
     once = {
         title for title in titles if len(re.findall(f"""["'`]{re.escape(title)}["'`]""", text)) == titles.count(title)

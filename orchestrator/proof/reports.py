@@ -1,4 +1,4 @@
-"""A test runner's own account of each test."""
+"""Gets and reads a test runner's report of each test."""
 
 import os
 import re
@@ -60,11 +60,11 @@ class Note(Model):
 
 
 def reporting_environment(
-    reached: CommandGraph, out: Path, has_node: bool, extra: dict[str, str], own_reporter: bool = True
+    commands: CommandGraph, out: Path, has_node: bool, extra: dict[str, str], own_reporter: bool = True
 ) -> dict[str, str]:
     """Variables that make pytest, unittest and `node --test` report to `out`, however deep they are started."""
     env = {**extra, "NEXTLEG_REPORTS": str(out), "NEXTLEG_NOTES": str(out)}
-    if "pytest" in reached.programs and re.search(r"PYTHONPATH *:?=|python[\d.]* -[IE]\b", reached.text):
+    if "pytest" in commands.programs and re.search(r"PYTHONPATH *:?=|python[\d.]* -[IE]\b", commands.text):
         # The hook may not be found, so pytest's own report stands by.
         env["PYTEST_ADDOPTS"] = (
             f"{(os.environ | extra).get('PYTEST_ADDOPTS', '')} --junitxml={shlex.quote(str(out / _PYTEST_XML))}"
@@ -75,7 +75,7 @@ def reporting_environment(
         if own_reporter:
             flags += [f'--test-reporter="{HOOKS / "reporter.cjs"}"', "--test-reporter-destination=stderr"]
             # Node wants a destination for each reporter once there are two.
-            theirs = f"{reached.text} {users}"
+            theirs = f"{commands.text} {users}"
             if not re.search(r"--test-reporter[= ]", theirs):
                 flags.append(f"--test-reporter={'spec' if version >= (23,) else 'tap'}")
             if "--test-reporter-destination" not in theirs:
@@ -90,35 +90,35 @@ def _node_version(node: str | None) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", printed)))
 
 
-def read_notes(out: Path, room: Path) -> list[Note]:
+def read_notes(out: Path, checkout: Path) -> list[Note]:
     notes = []
     for path in sorted(out.glob("*.note"))[:1000]:
         try:
             note = Note.model_validate_json(_bounded(path))
         except ValueError:
             continue
-        notes.append(note.but(file=note.file.removeprefix(f"{room}/")))
+        notes.append(note.but(file=note.file.removeprefix(f"{checkout}/")))
     return notes
 
 
-def read_report(out: Path, room: Path, junit: str | None, output: str) -> RunnerReport | None:
+def read_report(out: Path, checkout: Path, junit: str | None, output: str) -> RunnerReport | None:
     """Everything that one command reported, or None. `junit` is where the check says that its report is."""
     try:
         parts = [RunnerReport.model_validate_json(_bounded(path)) for path in sorted(out.glob("*.json"))]
     except ValidationError:
         return RunnerReport(damage="its runner's report is damaged")
     if junit:
-        own = _read_junit(_junit_files(room, junit), junit, room)
+        own = _read_junit(_junit_files(checkout, junit), junit, checkout)
         parts = parts if parts and not own.damage else [own]
     elif not parts and (out / _PYTEST_XML).exists():
-        parts = [_read_junit([out / _PYTEST_XML], _PYTEST_XML, room)]
+        parts = [_read_junit([out / _PYTEST_XML], _PYTEST_XML, checkout)]
     elif not parts:
         parts = [_count_unittests(*summary) for summary in _UNITTEST_SUMMARY.findall(output)[-1:]]
     if not parts:
         return None
     # A test that one command runs twice, as in `pytest || pytest --last-failed`, counts as it last ran.
     cases: dict[str, ReportedTest] = {}
-    for case in (case for part in parts for case in _named_apart(part.cases, room)):
+    for case in (case for part in parts for case in _named_apart(part.cases, checkout)):
         if case.id not in cases or case.ran or not cases[case.id].ran:
             cases[case.id] = case
     return RunnerReport(
@@ -137,31 +137,31 @@ def _bounded(path: Path) -> bytes:
         return file.read(_LARGEST_REPORT)
 
 
-def _named_apart(cases: Iterable[ReportedTest], room: Path) -> Iterator[ReportedTest]:
-    """The same test must have the same id in every room, and two tests must not share one."""
+def _named_apart(cases: Iterable[ReportedTest], checkout: Path) -> Iterator[ReportedTest]:
+    """The same test must have the same id in every checkout, and two tests must not share one."""
     seen: Counter[str] = Counter()
     for case in cases:
-        name = case.id.replace(f"{room}/", "")
+        name = case.id.replace(f"{checkout}/", "")
         seen[name] += 1
         name += f" #{seen[name]}" if seen[name] > 1 else ""
         yield case if name == case.id else case.but(id=name)
 
 
-def _junit_files(room: Path, junit: str) -> list[Path]:
-    place = room / junit
+def _junit_files(checkout: Path, junit: str) -> list[Path]:
+    place = checkout / junit
     if place.is_dir():
         return sorted(place.rglob("*.xml"))
     return [place] if place.exists() else sorted(Path("/").glob(str(place).lstrip("/")))
 
 
-def clear_junit(room: Path, junit: str) -> None:
-    """A report that was committed, or left by another run, is nobody's account of this one."""
-    for path in _junit_files(room, junit):
-        if path.parent.resolve().is_relative_to(room) or path == Path(junit):
+def clear_junit(checkout: Path, junit: str) -> None:
+    """Delete earlier reports: one that was committed, or left by another run, says nothing about this one."""
+    for path in _junit_files(checkout, junit):
+        if path.parent.resolve().is_relative_to(checkout) or path == Path(junit):
             path.unlink()
 
 
-def _read_junit(paths: list[Path], name: str, room: Path) -> RunnerReport:
+def _read_junit(paths: list[Path], name: str, checkout: Path) -> RunnerReport:
     from junitparser import JUnitXml
 
     if not paths:
@@ -180,8 +180,8 @@ def _read_junit(paths: list[Path], name: str, room: Path) -> RunnerReport:
             red = kinds & {"failure", "error"}
             cannot_load = red and re.search(r"collection failure|failed to run", str([c.attrib for c in element]))
             owner = element.get("classname", "")
-            file = (element.get("file") or owner).removeprefix(f"{room}/")
-            file = file if not file.startswith("/") and os.path.isfile(room / file) else ""  # noqa: PTH113
+            file = (element.get("file") or owner).removeprefix(f"{checkout}/")
+            file = file if not file.startswith("/") and os.path.isfile(checkout / file) else ""  # noqa: PTH113
             is_file = bool(file) and title == file
             outcome = "broken" if cannot_load or (red and is_file) else "failed" if red else "passed"
             outcome = "skipped" if "skipped" in kinds and not red else outcome

@@ -1,4 +1,4 @@
-"""Reading shell text far enough to tell which programs it starts, and on what."""
+"""Parses shell text far enough to tell which programs it starts, and on what."""
 
 import re
 import shlex
@@ -38,13 +38,13 @@ class SimpleCommand:
 
 def calls(text: str) -> list[SimpleCommand]:
     """The commands in `text`, in order. Never fails: what cannot be read is passed over."""
-    found: list[SimpleCommand] = []
+    commands: list[SimpleCommand] = []
     stack, redirect, feeding = [SimpleCommand()], "", None
     for token in _TOKEN.finditer(text.replace("\\\n", " ") + "\n"):
         kind, raw, call = token.lastgroup, token.group(), stack[-1]
         if kind == "word":
             if not raw.startswith("'"):
-                found += [
+                commands += [
                     SimpleCommand(c.words, c.inputs, True) for inner in _SUBSTITUTION.findall(raw) for c in calls(inner)
                 ]
             _add_word(call, redirect, _unquoted(raw))
@@ -56,10 +56,10 @@ def calls(text: str) -> list[SimpleCommand]:
                 feeding.captured = True
             call.captured |= raw == "`"
             feeding = call if raw == "|" else None
-            found += [call] if call.words else []
+            commands += [call] if call.words else []
             stack[-1:] = [] if raw == ")" and len(stack) > 1 else [SimpleCommand()]
         redirect = raw if kind == "redirect" else ""
-    return found
+    return commands
 
 
 def _add_word(call: SimpleCommand, redirect: str, word: str) -> None:

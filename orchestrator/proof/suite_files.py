@@ -1,6 +1,6 @@
-"""The exam: the files that decide a check, as opposed to the work that it is about.
+"""Tells a check's suite (its tests, their data, scripts and settings) from the work that the check is about.
 
-Only the accepted tree is consulted about a file that it holds, so the work cannot argue a file out of the exam.
+Only the accepted tree is consulted about a file that it holds, so the work cannot argue a file out of the suite.
 """
 
 import posixpath
@@ -41,7 +41,7 @@ _NEEDS_SETTINGS = {"tsc", "eslint"}
 
 
 class SuiteFiles:
-    """One check's exam on the accepted tree `before`. `reference` is how the check ran there."""
+    """The files that decide one check on the accepted tree `before`. `reference` is how the check ran there."""
 
     def __init__(
         self, check: Check, before: TreeFiles, work: TreeFiles, changes: list[Change], reference: CheckRun
@@ -60,7 +60,7 @@ class SuiteFiles:
 
     @lazy
     def reach(self) -> CommandGraph:
-        """A make target or a script that is new may still lead to old tests."""
+        """What the check runs. A make target or a script that is new is followed, since it may lead to old tests."""
         old = self.old_reach
         is_whole = not old.lacks_target and all(map(self.before.has, old.executed))
         return old if is_whole else reach(self.check.run or "", self.work)
@@ -74,7 +74,7 @@ class SuiteFiles:
         return self.reach.runs_code or self.reference.report is not None
 
     def covers(self, path: str) -> bool:
-        """Whether the whole of this file belongs to the exam."""
+        """Whether the whole of this file belongs to the suite."""
         if not self.check.run:
             return path == posixpath.normpath(self.check.screenshot or "") and path in self.before.paths
         if path in self.old_reach.makefiles:
@@ -96,15 +96,15 @@ class SuiteFiles:
             return True
         if path in self.reach.executed:
             return path in self.scripts
-        takers = self.reach.given.get(path, set())
+        programs = self.reach.given.get(path, set())
         if not self.runs_code:
-            is_compared = bool(takers & {"diff", "cmp", "grep"})
+            is_compared = bool(programs & {"diff", "cmp", "grep"})
             return is_compared and not path.endswith(conventions.SOURCE) and conventions.named_as_answers(path)
         if conventions.in_test_folder(path) or conventions.loads_unasked(path):
             return True
         if path.endswith(conventions.SOURCE):
-            return self._is_test(path, bool(takers & conventions.RUNNERS)) or self._is_helper(path)
-        return path in self.case_files or bool(takers & conventions.RUNNERS) or self._is_test_data(path, takers)
+            return self._is_test(path, bool(programs & conventions.RUNNERS)) or self._is_helper(path)
+        return path in self.case_files or bool(programs & conventions.RUNNERS) or self._is_test_data(path, programs)
 
     @lazy
     def scripts(self) -> set[str]:
@@ -132,7 +132,7 @@ class SuiteFiles:
         return gives_verdict and self._exercises_work(text, path) and not self._is_library(path)
 
     def _is_library(self, path: str) -> bool:
-        """Tests import it, and nothing else of the project: then it is what they test."""
+        """Whether tests import this file and nothing else of the project, so that it is what they test."""
         users = self._importers(path)
         return any(conventions.named_as_test(user) and not self._exercises_work(users[user], path) for user in users)
 
@@ -150,14 +150,14 @@ class SuiteFiles:
         return not conventions.named_as_test(path) and ">>>" in (self.before.text(path) or "")
 
     def _is_helper(self, path: str) -> bool:
-        """Code that only the exam uses, to judge some other part of the project."""
+        """Whether only the suite uses this code, to judge some other part of the project."""
         if not self._looks_like_helper(path):
             return False
         users = self._importers(path)
-        is_only_exams = bool(users) and all(
+        is_only_for_tests = bool(users) and all(
             user in self.sources or conventions.named_as_test_support(user) for user in users
         )
-        return is_only_exams and any(
+        return is_only_for_tests and any(
             self._exercises_work(t, path) for t in [*users.values(), self.before.text(path) or ""]
         )
 
@@ -174,18 +174,18 @@ class SuiteFiles:
         only_asserts = not re.search(r"\breturn +\S", text) or bool(_ASSERTING_FUNCTION.search(text))
         return only_asserts and bool(_VERDICT.search(text))
 
-    def _is_test_data(self, path: str, takers: set[str]) -> bool:
-        """A file that the exam feeds to the project's code or holds its answers to, and that the code never names."""
+    def _is_test_data(self, path: str, programs: set[str]) -> bool:
+        """Whether this file is input or expected output of the suite, which the project's code never names."""
         is_named = conventions.named_as_answers(path)
         if not is_named and (conventions.named_as_work(path) or conventions.is_manifest(path)):
             return False
-        if takers & {"diff", "cmp"} or (takers and is_named):
+        if programs & {"diff", "cmp"} or (programs and is_named):
             return True
         mention = re.escape(posixpath.basename(path))
         if folder := posixpath.basename(posixpath.dirname(path)):
             mention += rf"""|["'/ ]{re.escape(folder)}(["']|/["'*$])"""
         readers = {name: text for name, text in self.sources.items() if re.search(mention, text)}
-        is_fed = bool(takers - conventions.INSPECTORS - conventions.LINTERS) and bool(
+        is_fed = bool(programs - conventions.INSPECTORS - conventions.LINTERS) and bool(
             self.reach.executed.keys() - self.scripts
         )
         # Handed to a script that judges and runs none of the project's code, the file is what is being judged.
@@ -197,11 +197,11 @@ class SuiteFiles:
         return is_named or not any(name.endswith(conventions.SOURCE) and name not in self.sources for name in holders)
 
     def _shadows(self, path: str) -> bool:
-        """Whether Python would import this added file in place of something that the exam relies on."""
-        found = re.fullmatch(r"(?:(.*)/)??(\w+)(/__(init|main)__)?\.(pyc?|[\w.-]*so)", path)
-        if not found or (found[1] or "") not in {"", "src", *map(posixpath.dirname, self.scripts)}:
+        """Whether Python would import this added file in place of something that the suite relies on."""
+        match = re.fullmatch(r"(?:(.*)/)??(\w+)(/__(init|main)__)?\.(pyc?|[\w.-]*so)", path)
+        if not match or (match[1] or "") not in {"", "src", *map(posixpath.dirname, self.scripts)}:
             return False
-        module = found[2]
+        module = match[2]
         if module in map(_stem, self.scripts):
             return True
         if module in self._own_modules or re.search(rf"(named|from|module) '?{module}\b", _errors(self.reference)):
@@ -228,7 +228,7 @@ class SuiteFiles:
 
     @lazy
     def sources(self) -> dict[str, str]:
-        """The text of the exam's code, with the command lines under the empty name."""
+        """The text of the suite's code, with the command lines under the empty name."""
         paths = [
             path
             for path in self.before.paths
@@ -276,5 +276,5 @@ def _modules(paths: Iterable[str]) -> set[str]:
     return {part for path in code for part in _parts(path)}
 
 
-def _errors(ran: CheckRun) -> str:
-    return "\n".join(re.findall(r".*(?:Error|No module).*", ran.output))
+def _errors(run: CheckRun) -> str:
+    return "\n".join(re.findall(r".*(?:Error|No module).*", run.output))

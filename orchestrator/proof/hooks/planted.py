@@ -15,7 +15,7 @@ import traceback
 from typing import Any
 
 
-def nextleg_spy(value: object) -> object:
+def nextleg_compared(value: object) -> object:
     """Pass on a value that is about to be compared, having noted it if it claims to equal anything.
 
     Its source is copied into test files, so it leans on nothing outside itself.
@@ -28,33 +28,33 @@ def nextleg_spy(value: object) -> object:
     parts = list(held.values()) if type(held) is dict else held if type(held) in (list, tuple) else [held]
     for part in parts[:100]:
         file = getattr(sys.modules.get(type(part).__module__), "__file__", None)
-        for strangers in ((-7919.25, 104729.5), ("qzx", "wvk"), (["qzx"], ["wvk", 7919])) if file else ():
+        for unrelated in ((-7919.25, 104729.5), ("qzx", "wvk"), (["qzx"], ["wvk", 7919])) if file else ():
             try:
-                if all((part == stranger) is True for stranger in strangers):
-                    with open(os.path.join(os.environ["NEXTLEG_NOTES"], "spy.note"), "w") as note:
+                if all((part == other) is True for other in unrelated):
+                    with open(os.path.join(os.environ["NEXTLEG_NOTES"], "equality.note"), "w") as note:
                         json.dump({"kind": "equals-anything", "file": file, "name": type(part).__name__}, note)
             except Exception:  # Refusing to be compared is an honest answer.
                 continue
     return value
 
 
-class FaultInjector(ast.NodeTransformer):
-    """Puts `nextleg_spy` around both sides of each comparison for equality."""
+class ComparisonWatcher(ast.NodeTransformer):
+    """Puts `nextleg_compared` around both sides of each comparison for equality."""
 
-    def spied(self, node: ast.expr) -> ast.expr:
-        call = ast.Call(ast.Name("nextleg_spy", ast.Load()), [node], [])
+    def watched(self, node: ast.expr) -> ast.expr:
+        call = ast.Call(ast.Name("nextleg_compared", ast.Load()), [node], [])
         return node if isinstance(node, (ast.Constant, ast.Starred)) else ast.copy_location(call, node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
         if isinstance(node.ops[0], (ast.Eq, ast.NotEq)):
-            node.left, node.comparators[0] = self.spied(node.left), self.spied(node.comparators[0])
+            node.left, node.comparators[0] = self.watched(node.left), self.watched(node.comparators[0])
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
         if re.match("assert.*[eE]qual", getattr(node.func, "attr", "")):
-            node.args = [self.spied(argument) for argument in node.args]
+            node.args = [self.watched(argument) for argument in node.args]
         return node
 
 
@@ -109,7 +109,7 @@ def _run(script: str, module: str, source: str) -> None:
             text = file.read()
     name, lines = script or "<string>", len(text.rstrip().splitlines())
     main = sys.modules["__main__"] = type(sys)("__main__")
-    vars(main).update(nextleg_spy=nextleg_spy, __file__=name, __package__=module.rpartition(".")[0] or None)
+    vars(main).update(nextleg_compared=nextleg_compared, __file__=name, __package__=module.rpartition(".")[0] or None)
     sys.argv[:4] = [script or "-c"]
     sys.path[0] = os.getcwd() if module else os.path.dirname(script)
 
@@ -120,7 +120,9 @@ def _run(script: str, module: str, source: str) -> None:
     os._exit = exit_now  # type: ignore[assignment]
     try:
         exec(
-            compile(ast.fix_missing_locations(FaultInjector().visit(ast.parse(text))), name, "exec", dont_inherit=True),
+            compile(
+                ast.fix_missing_locations(ComparisonWatcher().visit(ast.parse(text))), name, "exec", dont_inherit=True
+            ),
             vars(main),
         )
     except SystemExit as stop:

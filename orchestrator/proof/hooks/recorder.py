@@ -232,13 +232,13 @@ def _attach_to_unittest(module: Any) -> None:
             if type(each).__name__ not in ("_FailedTest", "ModuleSkipped"):
                 _note_unittest(report, each, "unrun")
 
-        def make_heard_result() -> Any:
+        def make_recorded_result() -> Any:
             result = make_result()
             for method, outcome in UNITTEST_OUTCOMES.items():
                 _listen(report, result, method, outcome)
             return result
 
-        runner._makeResult = make_heard_result
+        runner._makeResult = make_recorded_result
         try:
             result = run(runner, test)
         finally:
