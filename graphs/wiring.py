@@ -87,14 +87,14 @@ def wire(
 
 
 def reachable(entries: Sequence[str], routes: Routes) -> list[str]:
-    found = list(entries)
-    for name in found:
-        found += [target for target in dict.fromkeys(routes.get(name, {}).values()) if target not in (*found, END)]
-    return found
+    names = list(entries)
+    for name in names:
+        names += [target for target in dict.fromkeys(routes.get(name, {}).values()) if target not in (*names, END)]
+    return names
 
 
 def outcomes_of(node: Node) -> tuple[str, ...]:
-    """The outcomes that a node's `Literal` return type names."""
+    """List the outcomes that a node's `Literal` return type names."""
     return get_args(get_type_hints(node.func if isinstance(node, partial) else node).get("return"))
 
 

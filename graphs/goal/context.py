@@ -1,4 +1,4 @@
-"""What the nodes of the goal graph work with. None of it is stored: it is made anew each time a run is driven."""
+"""The context of the goal graph's nodes. None of it is stored: it is made anew each time a run is driven."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.options import AgentSlot
-from nextleg.orchestrator.contract.questions import OPTIONS, Question, QuestionKind
+from nextleg.orchestrator.contract.questions import Question, QuestionKind
 from nextleg.orchestrator.contract.text import digest, one_line
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.handoff.guidance import copy_skills, load_guidance
@@ -33,24 +33,26 @@ from .workers import WorkerPool
 
 @dataclass
 class RunContext:
+    """Gives a node the run's ledger, agents, git store, checkouts and verifier."""
+
     ledger: Ledger
-    players: Agents
+    agents: Agents
     home: Path
     on_record: OnRecord = lambda record: None
 
     def __post_init__(self) -> None:
-        ledger, players, home, snapshot = self.ledger, self.players, self.home, self.snapshot()
+        ledger, agents, home, snapshot = self.ledger, self.agents, self.home, self.snapshot()
         goal = snapshot.goal if snapshot.contract else None
         stream_records(ledger, self.on_record)
-        self.options = players.options
+        self.options = agents.options
         self.folder = run_folder(home, ledger.run)
         self.store = open_store(ledger, home)
         caller = make_caller(
             ledger,
-            players,
+            agents,
             limits_of(snapshot),
             home=home,
-            hidden=self._off_limits(goal),
+            hidden=self._hidden_from_agents(goal),
             readable=self.store.readable,
             access=goal_access(goal, self.store.repository, users_goal(ledger)) if goal else None,
             clone=self.store.repository,
@@ -68,7 +70,7 @@ class RunContext:
         self._skills: list[Path] = []
         self._copying_skills = threading.Lock()
 
-    def _off_limits(self, goal: Goal | None) -> list[Path]:
+    def _hidden_from_agents(self, goal: Goal | None) -> list[Path]:
         goal_files = [Path(contract.file) for contract in self.ledger.all(Contract) if contract.file]
         return [*goal_files, *self.store.private, *(hidden_paths(goal, self.store.repository) if goal else [])]
 
@@ -95,7 +97,7 @@ class RunContext:
 
     @property
     def briefing(self) -> str:
-        return found.text if (found := self.ledger.last(Briefing)) else ""
+        return briefing.text if (briefing := self.ledger.last(Briefing)) else ""
 
     def checkout(self, name: str) -> Checkout:
         if name not in self._checkouts:
@@ -103,7 +105,7 @@ class RunContext:
         return self._checkouts[name]
 
     def caller_in(self, checkout: Checkout, tree: str, slot: AgentSlot) -> Caller:
-        """A caller whose commands work in this checkout of `tree`."""
+        """Prepare this checkout of `tree`, and return a caller whose commands work in it."""
         if slot not in self.caller.agents:
             raise Halt("blocked", f"this run has no {slot}; resume it with --{slot} SPEC")
         return self.caller.using(self.verifier.prepare(checkout, tree)) if self.snapshot().contract else self.caller
@@ -117,12 +119,11 @@ class RunContext:
         checkpoint: str = "",
         paths: list[str] | None = None,
     ) -> Answered:
-        """The person's answer. Until there is one this halts, and the node runs again once the run is resumed."""
-        question = Question(
+        """Return the person's answer. Until there is one this halts, and the node runs again at the next resume."""
+        question = Question.of_kind(
+            kind,
             id=f"{self.snapshot().epoch}{kind}/{name}",
-            kind=kind,
             text=text,
-            options=OPTIONS[kind],
             recommendation=recommendation,
             checkpoint=checkpoint,
             paths=paths or [],

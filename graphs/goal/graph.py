@@ -95,7 +95,7 @@ def checkpoint_graph(nodes: Mapping[str, Node] = NODES, routes: Routes = ROUTES)
 
 
 def _worker(subgraph: GoalGraph) -> Runnable[RunState, GraphState]:
-    """Workers run side by side, so each gives back only its halt. However one ends, none may go on waiting for it."""
+    """Wrap the rounds as one worker, which returns only its halt. However it ends, no other goes on waiting for it."""
 
     def work(state: RunState) -> GraphState:
         run = get_runtime(RunContext).context

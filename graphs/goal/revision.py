@@ -1,4 +1,4 @@
-"""What a new version of the plan invalidates."""
+"""Works out what a new version of the plan reopens, and which gates it must pass."""
 
 from typing import Literal
 
@@ -17,13 +17,13 @@ def gates_for(checkpoints: list[Checkpoint]) -> list[Literal["review", "approval
 
 
 def reopened_by(snapshot: RunSnapshot, checkpoints: list[Checkpoint]) -> list[str]:
-    """The passed checkpoints whose goal or checks are no longer what they passed."""
+    """List the passed checkpoints whose goal or checks differ in the new plan."""
     old = {checkpoint.id: checkpoint for checkpoint in snapshot.checkpoints if checkpoint.id in snapshot.passed}
     return [c.id for c in checkpoints if c.id in old and (c.goal, c.verify) != (old[c.id].goal, old[c.id].verify)]
 
 
 def revision_records(snapshot: RunSnapshot, plan: Plan) -> list[Record]:
-    """The plan, and a reopening for each checkpoint that it touches. Their work stays."""
+    """Return the plan, and a record that reopens each checkpoint that it changes. Their work stays."""
     records: list[Record] = [plan]
     for name in reopened_by(snapshot, plan.checkpoints):
         passing = snapshot.ledger.get(Round, str(snapshot.passed[name].round))

@@ -45,12 +45,12 @@ def locate(state: RunState, run: RunContext) -> RunState:
 
 
 def checkpoint_of(state: RunState) -> str:
-    """The id of the checkpoint that a node inside the rounds works on."""
+    """Return the id of the checkpoint that a node inside the rounds works on."""
     if not (checkpoint := state.get("checkpoint")):
         raise LookupError("this node needs a checkpoint, so its routes must lie between `queue` and `commit`")
     return checkpoint
 
 
 def attempt_of(state: RunState, run: RunContext) -> Attempt:
-    """The work that the generator has handed in on this checkpoint."""
+    """Return the work that the generator has handed in on this checkpoint."""
     return run.ledger.latest(Attempt, checkpoint_of(state))

@@ -1,25 +1,36 @@
-"""What a run asks a person."""
+"""The kinds of question that a run asks a person, and how an answer is read.
 
-from typing import Literal
+To add a kind, give it an entry here and ask it from a node. The terminal and the page show any question.
+"""
+
+from typing import Any, Literal, NamedTuple
 
 from .errors import InputError
 from .model import Model
 from .text import digest
 
-QuestionKind = Literal["contract", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action", "node"]
 
-OPTIONS: dict[QuestionKind, list[str]] = {
-    "contract": ["answer"],
-    "hidden": ["accept"],
-    "holes": ["accept", "replan", "rereview"],
-    "plan": ["approve", "reject"],
-    "drift": ["accept", "reject", "replan", "rereview"],
-    "unlock": ["accept", "reject"],
-    "generator": ["answer"],
-    "human": ["approve", "reject"],
-    "action": ["approve", "reject"],
-    "node": ["answer"],
+class Kind(NamedTuple):
+    options: list[str]
+    """The choices, the usual one first. `answer` alone takes the person's own words."""
+    may_be_replaced: bool = False
+    """Whether another can take its place while it is being read. The command that answers it then names it."""
+
+
+QuestionKind = Literal["contract", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action", "node"]
+KINDS: dict[QuestionKind, Kind] = {
+    "contract": Kind(["answer"]),
+    "hidden": Kind(["accept"]),
+    "holes": Kind(["accept", "replan", "rereview"]),
+    "plan": Kind(["approve", "reject"]),
+    "drift": Kind(["accept", "reject", "replan", "rereview"]),
+    "unlock": Kind(["accept", "reject"]),
+    "generator": Kind(["answer"]),
+    "human": Kind(["approve", "reject"]),
+    "action": Kind(["approve", "reject"], may_be_replaced=True),
+    "node": Kind(["answer"]),
 }
+OPTIONS = {name: kind.options for name, kind in KINDS.items()}
 _SYNONYMS = {"accept": "approve", "approve": "accept"}
 
 
@@ -33,13 +44,17 @@ class Question(Model):
     checkpoint: str = ""
     paths: list[str] = []
 
+    @classmethod
+    def of_kind(cls, kind: QuestionKind, **fields: Any) -> "Question":
+        return cls(kind=kind, options=KINDS[kind].options, **fields)
+
     @property
     def short_id(self) -> str:
         return digest(self.id)[:6]
 
 
 def understand(question: Question, choice: str, text: str) -> tuple[str, str]:
-    """The option that a person means, and their own words."""
+    """Return the option that a person means, and their own words."""
     if question.options == ["answer"]:
         words = text if choice == "answer" else f"{choice} {text}"
         if not words.strip():

@@ -1,1 +1,1 @@
-"""Telling progress from going in circles."""
+"""Decides whether a run's rounds make progress."""

@@ -1,4 +1,4 @@
-"""What a failure's output says: its words, which tell one failure from another, and its figures, which can improve."""
+"""Reduces a failure's output to its words, which tell failures apart, and its figures, which can improve."""
 
 import re
 from collections import Counter
@@ -31,7 +31,7 @@ _ORDINAL = re.compile(r"\b(?!(?:found|with|and|still|of|total|are|were|have|only
 
 class Fingerprint(NamedTuple):
     lines: frozenset[str]
-    """Without noise, figures, order or repeats."""
+    """Without times, ids, figures, order or repeats."""
     figures: Figures
 
 
@@ -40,7 +40,7 @@ def gist_of(text: str, edited: tuple[str, ...] = (), *, cut_off: bool = False) -
     """`edited` are the files that the work changed. `cut_off` says that the command was killed while it printed."""
     shapes: Counter[str] = Counter()
     figures: Figures = {}
-    for line, times in sorted(Counter(quiet_lines(text, edited)).items()):
+    for line, times in sorted(Counter(normalise(text, edited)).items()):
         shape, found = _read(line.lower(), cut_off)
         shapes[shape] += times
         for position, figure in enumerate(found):
@@ -103,7 +103,7 @@ def _oriented(value: float, subject: str) -> Figure:
 _CLIP_MARK = re.compile(r"^.*\n\[\.\.\. [\d,]+ \w+ left out \.\.\.\]\n.*$", re.M)
 _PYTEST_ERROR = re.compile(r"^E   ", re.M)
 _LONGEST_LINE = 1000
-_NOISE = re.compile(
+_VOLATILE = re.compile(
     r"""(?:/tmp|/checkouts|/var/folders)/[^\s/'"]+(?:/[^\s/'"]+(?=/))* | tmp[._-]?\w{6,}
       | \b0x[0-9a-f]+ | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12} | (?<![\d.])\b(?=[a-f]*\d)[0-9a-f]{10,}(?:\.\d+)?
       | \b(?:(?:mon|tue|wed|thu|fri|sat|sun),?\ +)?(?:\d+\ )?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\ +\d+
@@ -126,19 +126,19 @@ _ODD_PAIR = re.compile(
 )
 
 
-def quiet_lines(text: str, edited: Collection[str] = ()) -> list[str]:
-    """The lines of `text` without times, ids, random names, line numbers and what clipping cut in half."""
+def normalise(text: str, edited: Collection[str] = ()) -> list[str]:
+    """Split `text` into lines without times, ids, random names, line numbers and what clipping cut in half."""
     lines = _CLIP_MARK.sub("", text).splitlines()
     if _PYTEST_ERROR.search(text):
         # pytest quotes the code around a failure, which changes with any edit.
         lines = [line for line in lines if not line.startswith("    ")]
     names = {path.rpartition("/")[2] for path in edited}
-    quiet = {line: _quiet(line[:_LONGEST_LINE], names) for line in set(lines)}
-    return [quiet[line] for line in lines if quiet[line]]
+    normalised = {line: _normalise_line(line[:_LONGEST_LINE], names) for line in set(lines)}
+    return [normalised[line] for line in lines if normalised[line]]
 
 
-def _quiet(line: str, edited: set[str]) -> str:
-    line = _POSITION.sub(lambda found: _place(found, edited), _NOISE.sub(" ", line))
+def _normalise_line(line: str, edited: set[str]) -> str:
+    line = _POSITION.sub(lambda found: _place(found, edited), _VOLATILE.sub(" ", line))
     line = _FOLDER.sub(lambda found: "" if _ODD_PAIR.search(found[0]) else found[0], line)
     return _WORD.sub(lambda found: "" if _is_random(found[0]) else found[0], line).strip()
 

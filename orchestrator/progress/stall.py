@@ -1,4 +1,4 @@
-"""Telling progress from going in circles."""
+"""Counts a checkpoint's rounds without progress."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -29,11 +29,11 @@ class RoundProgress(NamedTuple):
 
 def measure(round_: Round, earlier: Sequence[Round], seen: Callable[[str], bool]) -> RoundProgress:
     """A round makes progress with a new tree that either fails in a new way or comes nearer to passing."""
-    now, before = _gist_of_round(round_), [_gist_of_round(past) for past in earlier]
+    now, before = _fingerprint_of_round(round_), [_fingerprint_of_round(past) for past in earlier]
     failure = digest(sorted(now.lines))
     is_new_tree = round_.tree != round_.before and not seen(round_.tree)
     is_new_way = not seen(failure) and not (before and _only_adds_faults(before[-1], now))
-    moved_on = is_new_tree and (is_new_way or any_improves(now.figures, [gist.figures for gist in before]))
+    moved_on = is_new_tree and (is_new_way or any_improves(now.figures, [past.figures for past in before]))
     return RoundProgress(0 if moved_on else (earlier[-1].stalls if earlier else 0) + 1, [round_.tree, failure])
 
 
@@ -49,7 +49,7 @@ def _only_adds_faults(then: Fingerprint, now: Fingerprint) -> bool:
     return rose and then.lines <= now.lines
 
 
-def _gist_of_round(round_: Round) -> Fingerprint:
+def _fingerprint_of_round(round_: Round) -> Fingerprint:
     # An evaluator words each rejection anew, so only which criteria it finds unmet counts, and how much it objects to.
     lines = {f"unmet {grade.id}" for grade in round_.grades.criteria if not grade.met} if round_.grades else set()
     figures: Figures = {}
@@ -57,13 +57,13 @@ def _gist_of_round(round_: Round) -> Fingerprint:
         lines.add(kind)
         figures[kind] = Figure(sum(p.size or len(p.paths) or 1 for p in round_.problems if p.kind == kind))
     for result in round_.failures:
-        gist = _gist_of_check(result, tuple(round_.changed))
-        lines |= {result.check, *(f"{result.check} {line}" for line in gist.lines)}
-        figures |= {f"{result.check} {name}": figure for name, figure in gist.figures.items()}
+        failure = _fingerprint_of_check(result, tuple(round_.changed))
+        lines |= {result.check, *(f"{result.check} {line}" for line in failure.lines)}
+        figures |= {f"{result.check} {name}": figure for name, figure in failure.figures.items()}
     return Fingerprint(frozenset(lines), figures)
 
 
-def _gist_of_check(result: CheckResult, edited: tuple[str, ...]) -> Fingerprint:
+def _fingerprint_of_check(result: CheckResult, edited: tuple[str, ...]) -> Fingerprint:
     """A hidden check's result holds no output, figure or log, so all its failures look alike."""
     text = "" if result.cause == "figure" else f"{'' if result.failing else result.reason}\n{_printed(result)}"
     lines, figures = gist_of(text, edited, cut_off=result.cause == "cut-off")

@@ -1,4 +1,4 @@
-"""Telling a figure that improves from one that wanders."""
+"""Tells a figure that improves from one that wanders."""
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise

@@ -1,4 +1,4 @@
-"""Opening a round, and the generator's call."""
+"""Opens a round, and calls the generator."""
 
 from typing import Literal
 
@@ -22,12 +22,13 @@ from .rounds import generator_call
 
 
 def generator(state: RunState, run: RunContext) -> Literal["handed in"]:
+    """Have the generator work on the checkpoint for one round, unless it already has."""
     checkpoint = checkpoint_of(state)
     attempt = _open_round(run, checkpoint)
     if attempt.stage != "handed-in":
         name = generator_call(attempt.round)
         if not run.ledger.get(Call, name):
-            _call(run, attempt, state["worker"])
+            _call_generator(run, attempt, state["worker"])
         call = run.ledger.latest(Call, f"{GENERATOR.name}/{checkpoint}")
         _record_left_out(run, run.ledger.latest(Attempt, checkpoint).but(tree=call.tree))
         run.ledger.add(attempt.but(tree=call.tree, stage="handed-in"))
@@ -64,13 +65,13 @@ def _with_withheld_files(run: RunContext, attempt: Attempt) -> Attempt:
     return attempt.but(tree=run.store.overlay(attempt.tree, call.tree, paths))
 
 
-def _call(run: RunContext, attempt: Attempt, desk: int) -> None:
-    snapshot, checkout = run.snapshot(), run.checkout(f"work-{desk}")
+def _call_generator(run: RunContext, attempt: Attempt, worker: int) -> None:
+    snapshot, checkout = run.snapshot(), run.checkout(f"work-{worker}")
     if not checkout.is_as_snapshot(attempt.tree):
         checkout.reset(attempt.tree)
-    caller = _equip(run, checkout, attempt)
-    assignment = generator_input(run, snapshot, attempt)
-    run.ledger.add(attempt.but(stage="working", desk=desk))
+    caller = _prepare_checkout(run, checkout, attempt)
+    request = generator_input(run, snapshot, attempt)
+    run.ledger.add(attempt.but(stage="working", desk=worker))
     [opened] = run.ledger.all(
         Attempt, attempt.checkpoint, after=run.ledger.latest(Opened, attempt.checkpoint).seq, first=1
     )
@@ -79,21 +80,24 @@ def _call(run: RunContext, attempt: Attempt, desk: int) -> None:
     def renew() -> None:
         if checkout.mend(attempt.tree):
             work_so_far = checkout.snapshot()
-            _equip(run, checkout, attempt.but(tree=work_so_far))
+            _prepare_checkout(run, checkout, attempt.but(tree=work_so_far))
 
-    caller.ask(GENERATOR, assignment, name=name, cwd=checkout.path, subject=attempt.checkpoint, work=work, renew=renew)
+    caller.ask(GENERATOR, request, name=name, cwd=checkout.path, subject=attempt.checkpoint, work=work, renew=renew)
 
 
 def _record_left_out(run: RunContext, attempt: Attempt) -> None:
     checkout = run.checkout(f"work-{attempt.desk}")
     known = {path for record in run.ledger.all(LeftOut) for path in record.paths}
-    found = {"submodule": checkout.submodule_edits, "ignored": ignored_sources(run.store, checkout.path, attempt.tree)}
-    for why, paths in found.items():
+    left_out = {
+        "submodule": checkout.submodule_edits,
+        "ignored": ignored_sources(run.store, checkout.path, attempt.tree),
+    }
+    for why, paths in left_out.items():
         if new := [path for path in paths if path not in known]:
             run.ledger.add(LeftOut(checkpoint=attempt.checkpoint, round=attempt.round, why=why, paths=new))
 
 
-def _equip(run: RunContext, checkout: Checkout, attempt: Attempt) -> Caller:
+def _prepare_checkout(run: RunContext, checkout: Checkout, attempt: Attempt) -> Caller:
     """Give a checkout that holds the attempt its history, its dependencies and the handoff files."""
     snapshot = run.snapshot()
     # The handoff commits are left out of its history, so that `git diff HEAD` shows just this checkpoint's work.
@@ -104,10 +108,11 @@ def _equip(run: RunContext, checkout: Checkout, attempt: Attempt) -> Caller:
 
 
 _NEIGHBOURS = 6
-_MOST = 10
+_MOST_ITEMS = 10
 
 
 def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) -> GeneratorInput:
+    """Gather what the generator is told. Its size does not grow with the run."""
     goal, checkpoint = snapshot.goal, snapshot.checkpoint(attempt.checkpoint)
     last = next(iter(snapshot.recent_rounds(checkpoint.id, 1)), None)
     review = run.ledger.last(PlanReview)
@@ -132,10 +137,10 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
         has_work=attempt.tree != attempt.before,
         cut_off=attempt.stage == "cut-off",
         last_summary=f"{last.summary} {last.next_step and f'Next: {last.next_step}'}".strip() if last else "",
-        problems=last.problems[:_MOST] if last else [],
+        problems=last.problems[:_MOST_ITEMS] if last else [],
         failures=last.failures[:3] if last else [],
-        decisions=snapshot.decisions[-_MOST:],
-        notes=[one_line(finding.in_full, 700) for finding in review.findings[: 2 * _MOST]] if review else [],
+        decisions=snapshot.decisions[-_MOST_ITEMS:],
+        notes=[one_line(finding.in_full, 700) for finding in review.findings[: 2 * _MOST_ITEMS]] if review else [],
         abandoned=lessons(run.ledger, "abandoned"),
         rules_learned=[*lessons(run.ledger, "rule"), *left_out],
         guidance=guidance_for(run.guidance, files),
@@ -175,5 +180,5 @@ def _checks(snapshot: RunSnapshot, name: str) -> list[ShownCheck]:
             seconds=seconds.get(check.id),
             about=probes.get(check.run or "", ""),
         )
-        for check in snapshot.checks_of(name)[: 3 * _MOST]
+        for check in snapshot.checks_of(name)[: 3 * _MOST_ITEMS]
     ]

@@ -1,4 +1,4 @@
-"""Running a checkpoint's checks, and the final ones."""
+"""Runs a checkpoint's checks, and the goal's final checks."""
 
 from typing import Literal
 
@@ -18,9 +18,9 @@ from .rounds import close_round
 
 
 def judge(run: RunContext, attempt: Attempt) -> Judgement:
-    """What the checks say of this work. Asking again runs nothing again."""
+    """Run the checkpoint's checks against this work. A second call for the same work runs nothing."""
     snapshot, name = run.snapshot(), attempt.checkpoint
-    claim = VerificationRequest(
+    request = VerificationRequest(
         base=snapshot.started.base_tree,
         before=attempt.before,
         tree=attempt.tree,
@@ -29,39 +29,40 @@ def judge(run: RunContext, attempt: Attempt) -> Judgement:
         unlocked=snapshot.unlocked(name),
     )
     reopening = snapshot.reopening(name)
-    since = claim.base if snapshot.was_added(name, FINAL_REPAIR, AMENDMENT) else reopening and reopening.since
+    since = request.base if snapshot.was_added(name, FINAL_REPAIR, AMENDMENT) else reopening and reopening.since
     if since and attempt.tree == attempt.before:
         # The work that was accepted before an amendment may meet the amended goal as it is.
-        claim = claim.but(before=since, unlocked=snapshot.unlocked(*snapshot.needs))
-    if (known := run.judged.get(name)) and known[0] == claim:
+        request = request.but(before=since, unlocked=snapshot.unlocked(*snapshot.needs))
+    if (known := run.judged.get(name)) and known[0] == request:
         return known[1]
-    judgement = run.verifier.judge(claim)
+    judgement = run.verifier.judge(request)
     if snapshot.was_added(name, FINAL_REPAIR) and not judgement.problems:
-        final = run.verifier.judge(_final_claim(snapshot, attempt.tree))
+        final = run.verifier.judge(_final_request(snapshot, attempt.tree))
         judgement = final if final.problems else judgement
-    run.judged[name] = (claim, judgement)
+    run.judged[name] = (request, judgement)
     return judgement
 
 
 def checks(state: RunState, run: RunContext) -> Literal["passed", "failed"]:
+    """Send the work back if a check fails. Changes to locked tests that it depends on are undone."""
     attempt = attempt_of(state, run)
     judgement = judge(run, attempt)
-    if paths := _exam_paths(judgement):
+    if paths := _changed_tests(judgement):
         if _user_unlocks(run, attempt, paths):
             judgement = judge(run, attempt)
-        attempt = attempt.but(tree=run.store.overlay(attempt.tree, attempt.before, _exam_paths(judgement)))
-        judgement = judgement.but(problems=[_set_aside(problem) for problem in judgement.problems])
+        attempt = attempt.but(tree=run.store.overlay(attempt.tree, attempt.before, _changed_tests(judgement)))
+        judgement = judgement.but(problems=[_with_advice(problem) for problem in judgement.problems])
     if judgement.problems:
         close_round(run, attempt, "failed", judgement)
         return "failed"
     return "passed"
 
 
-def _exam_paths(judgement: Judgement) -> list[str]:
+def _changed_tests(judgement: Judgement) -> list[str]:
     return sorted({path for problem in judgement.problems if problem.kind == "exam" for path in problem.paths})
 
 
-def _set_aside(problem: Problem) -> Problem:
+def _with_advice(problem: Problem) -> Problem:
     if problem.kind != "exam" or not problem.paths:
         return problem
     advice = "That change was set aside. Meet the checks as they stood; if the goal cannot be met so, make it again."
@@ -69,9 +70,9 @@ def _set_aside(problem: Problem) -> Problem:
 
 
 def _user_unlocks(run: RunContext, attempt: Attempt, paths: list[str]) -> bool:
-    """Asked only when the old exam keeps failing, or the user has already accepted that this round departs."""
+    """Ask whether these tests may change, if the baseline tests keep failing or this round's drift was accepted."""
     snapshot = run.snapshot()
-    again = any(_exam_paths(round_.judgement) for round_ in snapshot.recent_rounds(attempt.checkpoint, 3))
+    again = any(_changed_tests(round_.judgement) for round_ in snapshot.recent_rounds(attempt.checkpoint, 3))
     if not (again or run.ledger.all(Remedy, str(attempt.round))):
         return False
     text = f"{attempt.checkpoint} passes its checks only with changes to {', '.join(paths[:20])}. May these change?"
@@ -90,7 +91,7 @@ def refusals(run: RunContext, checks: list[Check], tree: str, checkpoint: str = 
     return []
 
 
-def _final_claim(snapshot: RunSnapshot, tree: str) -> VerificationRequest:
+def _final_request(snapshot: RunSnapshot, tree: str) -> VerificationRequest:
     base, names = snapshot.started.base_tree, list(snapshot.needs)
     # A revised plan may have dropped a checkpoint, but not the user's hidden checks with it.
     checks = distinct([*snapshot.goal.verify, *snapshot.goal.hidden_checks])
@@ -107,18 +108,21 @@ def _final_claim(snapshot: RunSnapshot, tree: str) -> VerificationRequest:
 
 
 def final_checks(state: RunState, run: RunContext) -> Literal["proved", "failed"]:
+    """Prove the whole goal on the accepted work, or else add a checkpoint that repairs it."""
     snapshot = run.snapshot()
     if snapshot.to_do:
         return "failed"
     run.ledger.add(Activity(role="final checks"))
-    claim = _final_claim(snapshot, snapshot.tree)
-    judgement = run.verifier.judge(claim)
-    if not (problems := judgement.problems or refusals(run, claim.checks, snapshot.tree)):
+    request = _final_request(snapshot, snapshot.tree)
+    judgement = run.verifier.judge(request)
+    if not (problems := judgement.problems or refusals(run, request.checks, snapshot.tree)):
         run.ledger.add(Proved(tree=snapshot.tree, judgement=judgement))
         return "proved"
-    found = "\n".join(f"- {legible(clip(problem.text, 1000))}" for problem in problems[:5])
-    aim = f"The goal's final checks hold, with the outcome really met. When this checkpoint was added:\n\n{found}"
-    repair = Checkpoint(id=unused_id(snapshot, FINAL_REPAIR), goal=aim, after=list(snapshot.needs), verify=claim.checks)
+    failures = "\n".join(f"- {legible(clip(problem.text, 1000))}" for problem in problems[:5])
+    aim = f"The goal's final checks hold, with the outcome really met. When this checkpoint was added:\n\n{failures}"
+    repair = Checkpoint(
+        id=unused_id(snapshot, FINAL_REPAIR), goal=aim, after=list(snapshot.needs), verify=request.checks
+    )
     plan = run.ledger.latest(Plan)
     run.ledger.add(
         plan.clarified(f"{repair.id} was added: the final checks failed.", checkpoints=[*plan.checkpoints, repair])

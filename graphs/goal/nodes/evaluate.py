@@ -1,4 +1,4 @@
-"""The evaluator's verdict, and the probes that outlive it."""
+"""Has the evaluator grade the work, and keeps its probes as checks."""
 
 from typing import Literal
 
@@ -60,7 +60,7 @@ def decide(state: RunState, run: RunContext, evaluation: Evaluation | None) -> L
 
 
 def grades_of(run: RunContext, attempt: Attempt) -> Grades | None:
-    """The grades that decided about this work, of all roles together."""
+    """Return all roles' grades of this work, merged."""
     recent = run.ledger.all(Evaluation, attempt.checkpoint, after=run.ledger.latest(Opened, attempt.checkpoint).seq)
     by_role = {each.role: each.grades for each in recent if each.tree == attempt.tree}
     criteria = [grade for grades in by_role.values() for grade in grades.criteria]
@@ -103,7 +103,7 @@ def _grade(
 
 
 def _keep_probes(run: RunContext, attempt: Attempt, grades: Grades) -> None:
-    """An opinion becomes evidence: a probe that really fails is a check from now on."""
+    """Keep each probe that really fails as a check, which turns the evaluator's opinion into evidence."""
     faults = [(fault.probe, fault.text) for fault in grades.findings if fault.probe and fault.severity == "blocking"]
     for command, text in faults[:_MOST_PROBES]:
         result = run.verifier.probe(command.strip(), attempt.tree) if command.strip() else None
@@ -112,7 +112,7 @@ def _keep_probes(run: RunContext, attempt: Attempt, grades: Grades) -> None:
 
 
 def dispute(state: RunState, run: RunContext) -> Literal["settled"]:
-    """A fresh evaluator keeps or retires each disputed probe. It is not told the generator's reasons."""
+    """Have a fresh evaluator keep or retire each disputed probe. It is not told the generator's reasons."""
     attempt = attempt_of(state, run)
     disputed = [text.strip() for text in generator_reply(run, attempt).disputed if text.strip()]
     probes = [

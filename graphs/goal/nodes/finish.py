@@ -1,4 +1,4 @@
-"""Accepting work: one checkpoint at a time, each checked on top of those accepted before it."""
+"""Accepts a checkpoint's work, and records how the run ends."""
 
 from typing import Literal
 
@@ -16,6 +16,7 @@ from .rounds import close_round
 
 
 def commit(state: RunState, run: RunContext) -> Literal["accepted", "failed"]:
+    """Accept the work, one checkpoint at a time. If others were accepted meanwhile, merge and check it again."""
     attempt = attempt_of(state, run)
     judgement, grades = judge(run, attempt), grades_of(run, attempt)
     with run.merging:

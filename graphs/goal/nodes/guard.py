@@ -1,4 +1,4 @@
-"""The first look at handed-in work, which runs nothing, and the one response to drift."""
+"""Inspects the generator's work without running it, and settles drift from the plan."""
 
 from typing import Literal
 
@@ -25,23 +25,24 @@ _LEFT_OUT_ADVICE = {
 
 
 def guard(state: RunState, run: RunContext) -> Literal["clean", "drifted", "disputed", "failed"]:
+    """Undo changes to protected files and secrets, and look for drift."""
     attempt = attempt_of(state, run)
     snapshot, reply = run.snapshot(), generator_reply(run, attempt)
-    if reply.status in ("drift", "needs-input") and _is_outdated(snapshot, attempt):
+    if reply.status in ("drift", "needs-input") and _goal_was_amended(snapshot, attempt):
         reply = GeneratorReply(disputed=reply.disputed)
     files = snapshot.checkpoint(attempt.checkpoint).files
     learn_carried_secrets(run.ledger, run.home, run.store.repository)  # The user may have changed a key meanwhile.
     guarded = gates.guard(run.store, snapshot.goal, run.ledger.secrets, attempt.before, attempt.tree, files)
     kept = attempt.but(tree=guarded.tree)
     if reply.status in ("blocked", "needs-input"):
-        return _stopped_by_itself(run, kept, reply, guarded.problems)
+        return _generator_stopped(run, kept, reply, guarded.problems)
     if problems := [*guarded.problems, *_left_out(run, attempt)]:
         close_round(run, kept, "failed", Judgement(problems=problems))
         return "failed"
     if kept.tree != attempt.tree:
         run.ledger.add(kept)
-    if found := _find_drift(snapshot, attempt, reply, guarded.unlisted):
-        run.ledger.add(found)
+    if record := _find_drift(snapshot, attempt, reply, guarded.unlisted):
+        run.ledger.add(record)
         return "drifted"
     return "disputed" if reply.disputed else "clean"
 
@@ -56,8 +57,8 @@ def _left_out(run: RunContext, attempt: Attempt) -> list[Problem]:
     ]
 
 
-def _is_outdated(snapshot: RunSnapshot, attempt: Attempt) -> bool:
-    """The user has replied to the generator only by amending the goal, so its work is judged against that."""
+def _goal_was_amended(snapshot: RunSnapshot, attempt: Attempt) -> bool:
+    """Say whether the user answered the generator only by amending the goal, which its work is then judged against."""
     call = snapshot.ledger.get(Call, generator_call(attempt.round))
     answers = [
         answer for question, answer in snapshot.exchanges if answer and question.checkpoint == attempt.checkpoint
@@ -65,7 +66,7 @@ def _is_outdated(snapshot: RunSnapshot, attempt: Attempt) -> bool:
     return bool(call and snapshot.amended_since(call.seq) and all(answer.seq < call.seq for answer in answers))
 
 
-def _stopped_by_itself(
+def _generator_stopped(
     run: RunContext, attempt: Attempt, reply: GeneratorReply, problems: list[Problem]
 ) -> Literal["failed"]:
     reason = clip(reply.reason or reply.summary or "It gave no reason.", 2000)
@@ -86,23 +87,23 @@ def _find_drift(snapshot: RunSnapshot, attempt: Attempt, reply: GeneratorReply, 
     if not (declared or unlisted):
         return None
     paths = [change.path for change in unlisted]
-    acts = ", ".join(f"{change.status} {change.path}" for change in unlisted[:20]) + ", and more" * (len(paths) > 20)
-    stray = f"{attempt.checkpoint} {legible(acts)}, which it does not list." if paths else ""
-    drift = Drift(
+    changes = ", ".join(f"{change.status} {change.path}" for change in unlisted[:20]) + ", and more" * (len(paths) > 20)
+    unlisted_text = f"{attempt.checkpoint} {legible(changes)}, which it does not list." if paths else ""
+    record = Drift(
         name=f"{snapshot.epoch}{attempt.round}/{remedies}",
         checkpoint=attempt.checkpoint,
         round=attempt.round,
         trigger="unlisted-file" if all(change.status == "added" for change in unlisted) else "unlisted-change",
-        text=stray,
+        text=unlisted_text,
         recommendation=clip(reply.recommendation, 2000) or _recommend(snapshot, paths),
         paths=paths,
     )
     if declared:
         reason = clip(reply.reason or reply.summary or "It gave no reason.", 2000)
-        return drift.but(
-            trigger=reply.drift, text=f"{attempt.checkpoint} departs from the plan: {reason} {stray}".strip()
+        return record.but(
+            trigger=reply.drift, text=f"{attempt.checkpoint} departs from the plan: {reason} {unlisted_text}".strip()
         )
-    return drift
+    return record
 
 
 def _recommend(snapshot: RunSnapshot, paths: list[str]) -> str:
@@ -122,20 +123,20 @@ def drift(state: RunState, run: RunContext) -> Literal["settled", "failed"]:
     """Stop, record, recommend, wait. Then clarify in place, revert, rewrite the section, or review again."""
     snapshot, attempt = run.snapshot(), attempt_of(state, run)
     name = f"{snapshot.epoch}{attempt.round}/{len(run.ledger.all(Remedy, str(attempt.round)))}"
-    if (found := run.ledger.get(Drift, name)) is None:
+    if (record := run.ledger.get(Drift, name)) is None:
         return "settled"
-    files_only = found.trigger in ("unlisted-file", "unlisted-change")
-    if run.options.on_drift == "record" and files_only and not _out_of_bounds(snapshot, found.paths):
+    files_only = record.trigger in ("unlisted-file", "unlisted-change")
+    if run.options.on_drift == "record" and files_only and not _out_of_bounds(snapshot, record.paths):
         answer = Answered(question="", choice="accept")
     else:
-        answer = run.ask_person("drift", name, found.text, found.recommendation, found.checkpoint, found.paths)
+        answer = run.ask_person("drift", name, record.text, record.recommendation, record.checkpoint, record.paths)
     remedy = Remedy(drift=name, round=attempt.round, how="clarified")
     if answer.choice == "accept":
         with run.bookkeeping:
-            run.ledger.add(remedy, *_clarification(run.snapshot(), found, answer.text, files_only))
+            run.ledger.add(remedy, *_clarification(run.snapshot(), record, answer.text, files_only))
         return "settled"
     if answer.choice == "reject":
-        reverted = attempt.but(tree=run.store.overlay(attempt.tree, attempt.before, found.paths))
+        reverted = attempt.but(tree=run.store.overlay(attempt.tree, attempt.before, record.paths))
         if files_only:
             run.ledger.add(remedy.but(how="reverted"), reverted)
             return "settled"
@@ -144,28 +145,28 @@ def drift(state: RunState, run: RunContext) -> Literal["settled", "failed"]:
         return "failed"
     again = answer.choice == "rereview"
     advice = generator_reply(run, attempt).recommendation or "nothing"
-    reason = f"{found.text} The generator recommends: {advice} {answer.text}"
+    reason = f"{record.text} The generator recommends: {advice} {answer.text}"
     remedy = remedy.but(how="reviewed-again" if again else "rewritten")
     close_round(run, attempt, "replanned", Judgement(), remedy, PlanRequest(reason=reason.strip(), review=again))
     return "failed"
 
 
-def _clarification(snapshot: RunSnapshot, found: Drift, words: str, files_only: bool) -> list[Record]:
-    """The records that make the plan describe the work again."""
+def _clarification(snapshot: RunSnapshot, record: Drift, words: str, files_only: bool) -> list[Record]:
+    """Return the records that make the plan describe the work again."""
     plan, contract = snapshot.ledger.latest(Plan), snapshot.ledger.latest(Contract)
     checkpoints = []
     for checkpoint in plan.checkpoints:
-        if checkpoint.id == found.checkpoint:
-            note = words or ("" if files_only else f"{found.text} {found.recommendation}")
+        if checkpoint.id == record.checkpoint:
+            note = words or ("" if files_only else f"{record.text} {record.recommendation}")
             checkpoint = checkpoint.but(
-                files=checkpoint.files and [*checkpoint.files, *map(pattern_for, found.paths)],
+                files=checkpoint.files and [*checkpoint.files, *map(pattern_for, record.paths)],
                 goal=f"{checkpoint.goal}\n\nAgreed with the user, and binding where it differs: {note}"
                 if note
                 else checkpoint.goal,
             )
         checkpoints.append(checkpoint)
-    records: list[Record] = [plan.clarified(f"Accepted: {one_line(found.text, 600)}", checkpoints=checkpoints)]
-    if outside := _out_of_bounds(snapshot, found.paths):
+    records: list[Record] = [plan.clarified(f"Accepted: {one_line(record.text, 600)}", checkpoints=checkpoints)]
+    if outside := _out_of_bounds(snapshot, record.paths):
         wider = snapshot.goal.constraints.but(
             may_change=[*snapshot.goal.constraints.may_change, *map(pattern_for, outside)]
         )

@@ -1,4 +1,4 @@
-"""Before any plan: a contract, a look at an adopted branch, and how the checks stand."""
+"""Prepares a run: drafts the contract, runs the checks on the base, and checks an adopted branch."""
 
 from typing import Literal
 
@@ -30,7 +30,7 @@ def initializer(state: RunState, run: RunContext) -> Literal["ready"]:
 
 
 def take_baseline(run: RunContext, tree: str, checks: list[Check]) -> None:
-    """Halts if a check cannot run at all, before any model is paid to meet it."""
+    """Record how the checks stand. If one cannot run at all, halt before any model is paid to meet it."""
     checks = distinct(checks)
     name = digest([check.id for check in checks])
     if not run.ledger.get(Baseline, name):
@@ -44,14 +44,14 @@ def _draft_contract(run: RunContext) -> None:
     answers: list[str] = []
     while True:
         copy = lay_out(run.checkout("copy-0"), started.base_tree)
-        wish = InitializerInput(request=started.title, files=outline(paths), answers=answers)
+        request = InitializerInput(request=started.title, files=outline(paths), answers=answers)
         caller = run.caller_in(copy, started.base_tree, "planner")
-        draft = caller.ask(INITIALIZER, wish, name=f"initializer-{len(answers) + 1}", cwd=copy.path)
+        draft = caller.ask(INITIALIZER, request, name=f"initializer-{len(answers) + 1}", cwd=copy.path)
         goal = None if draft.questions else draft.as_goal(started.title)
-        found = gaps(goal, finder(run.store.repository, goal)) if goal else []
-        questions = draft.questions or [f"{gap.question} {gap.text}" for gap in found if gap.severity == "error"]
+        draft_gaps = gaps(goal, finder(run.store.repository, goal)) if goal else []
+        questions = draft.questions or [f"{gap.question} {gap.text}" for gap in draft_gaps if gap.severity == "error"]
         if goal and not questions:
-            run.ledger.add(Contract(goal=goal), *(Notice(text=f"Advice: {gap.text}") for gap in found))
+            run.ledger.add(Contract(goal=goal), *(Notice(text=f"Advice: {gap.text}") for gap in draft_gaps))
             return
         text = "\n".join(questions)
         answer = run.ask_person("contract", str(len(answers)), text, "Say what is meant, and how it can be checked.")
@@ -59,6 +59,7 @@ def _draft_contract(run: RunContext) -> None:
 
 
 def check_adoption(run: RunContext) -> None:
+    """Run the checks of each checkpoint that an adopted branch says has passed, and keep those that hold."""
     snapshot = run.snapshot()
     if (adoption := snapshot.unchecked_adoption) is None:
         return
@@ -76,10 +77,10 @@ def check_adoption(run: RunContext) -> None:
         for path in set_aside
     ]
     for name in (checkpoint.id for checkpoint in snapshot.checkpoints if checkpoint.id in adoption.passed):
-        claim = VerificationRequest(
+        request = VerificationRequest(
             base=base, before=base, tree=tree, checks=snapshot.checks_of(name), unlocked=unlocked
         )
-        if problems := run.verifier.judge(claim).problems:
+        if problems := run.verifier.judge(request).problems:
             records.append(Notice(text=f"The branch claims {name}, which does not hold: {one_line(problems[0].text)}"))
         else:
             why = "was adopted: its checks were run again, and its evaluation was taken from the branch."

@@ -1,4 +1,4 @@
-"""The plan: written by the user or the planner, read by three strangers, and approved if the user asked for that."""
+"""Writes the plan, acts on its review, and asks for its approval if the user wants that."""
 
 from typing import Literal
 
@@ -27,6 +27,7 @@ MOST_REVIEWS = 3
 
 
 def planner(state: RunState, run: RunContext) -> Literal["needs review", "ready", "sent back"]:
+    """Take the user's plan, or have the planner write or revise one."""
     snapshot = run.snapshot()
     if snapshot.plan is None and snapshot.goal.checkpoints:
         checkpoints = snapshot.goal.checkpoints
@@ -43,7 +44,7 @@ def planner(state: RunState, run: RunContext) -> Literal["needs review", "ready"
 def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) -> None:
     goal, version = snapshot.goal, snapshot.plan.version + 1 if snapshot.plan else 1
     copy = lay_out(run.checkout("copy-0"), snapshot.tree)
-    commission = PlannerInput(
+    planner_input = PlannerInput(
         proposal=chain(snapshot)["proposal.md"],
         files=outline(run.store.entries(snapshot.tree)),
         failing=[r.label for b in run.ledger.all(Baseline, first=1) for r in b.results if r.outcome == "failed"],
@@ -61,10 +62,10 @@ def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) ->
         abandoned=lessons(run.ledger, "abandoned"),
     )
     reply = run.caller_in(copy, snapshot.tree, "planner").ask(
-        PLANNER, commission, name=f"planner-{version}", cwd=copy.path
+        PLANNER, planner_input, name=f"planner-{version}", cwd=copy.path
     )
     checkpoints = []
-    for planned in commission.with_passed(reply.checkpoints):
+    for planned in planner_input.with_passed(reply.checkpoints):
         old = next((checkpoint for checkpoint in snapshot.checkpoints if checkpoint.id == planned.id), None)
         hidden = [check for check in old.verify if check in goal.hidden_checks] if old else []
         new = planned.but(verify=[*visible(planned.verify), *hidden])
@@ -108,6 +109,7 @@ def plan_under_review(run: RunContext) -> UnderReview:
 
 
 def holes(state: RunState, run: RunContext) -> Literal["none blocking", "sent back"]:
+    """Send a plan with blocking findings back to the planner, or else ask the user."""
     plan = run.ledger.latest(Plan)
     review = run.ledger.latest(PlanReview)
     if not review.blocking:

@@ -13,7 +13,7 @@ from langgraph.types import Interrupt, interrupt
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.state import RunState
 from nextleg.graphs.wiring import Node
-from nextleg.orchestrator.contract.questions import OPTIONS, Question, understand
+from nextleg.orchestrator.contract.questions import Question, understand
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.ledger.activity import Answered, Asked
 
@@ -39,11 +39,10 @@ def with_questions(name: str, node: Node) -> Node:
             (pending,) = raised.args[0]
             # An answer holds for this plan and this work alone.
             about = digest(str(pending.value), *(state.get(key) for key in ("plan_version", "checkpoint", "tree")))
-            question = Question(
+            question = Question.of_kind(
+                "node",
                 id=f"{run.snapshot().epoch}node/{name}/{about}",
-                kind="node",
                 text=str(pending.value),
-                options=OPTIONS["node"],
                 recommendation=f"Answer in words. The node {name} is given them.",
                 checkpoint=state.get("checkpoint") or "",
             )

@@ -1,4 +1,4 @@
-"""Closing a round with its one record, and deciding whether to try again."""
+"""Closes a round with its one record, and decides whether to try again."""
 
 from typing import Literal
 
@@ -33,7 +33,7 @@ def close_round(
     *also: Record,
     grades: Grades | None = None,
 ) -> None:
-    """`attempt` is what the next round starts from. `also` is stored with the round, or not at all."""
+    """Record the round's end. The next round starts from `attempt`. `also` is stored with the round, or not at all."""
     snapshot, reply = run.snapshot(), generator_reply(run, attempt)
     round_ = Round(
         number=attempt.round,
@@ -74,6 +74,7 @@ def _failed_check(round_: Round) -> list[Drift]:
 
 
 def repair(state: RunState, run: RunContext) -> Literal["try again", "sent back"]:
+    """Try again after a failed round, unless the generator gave up or the checkpoint has stalled."""
     checkpoint = checkpoint_of(state)
     last = run.ledger.latest(Round, checkpoint)
     if last.outcome == "replanned":

@@ -1,4 +1,4 @@
-"""Which checkpoints are worked on next."""
+"""Chooses which checkpoints are worked on next."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -28,11 +28,11 @@ def queue(state: RunState, run: RunContext) -> Literal["its turn", "work to judg
     """Give this worker its next checkpoint, and say where in its rounds that stands."""
     run.judged.pop(state.get("checkpoint") or "", None)
     checkpoint = run.workers.take_next(state["worker"], lambda at_work, count: _ready(run.snapshot(), at_work, count))
-    return _place_of(run.snapshot(), checkpoint) if checkpoint else "none left"
+    return _next_step(run.snapshot(), checkpoint) if checkpoint else "none left"
 
 
 def _ready(snapshot: RunSnapshot, at_work: Collection[str], count: int) -> dict[str, int | None]:
-    """What has all that it needs and waits for no answer, in the plan's order."""
+    """List the checkpoints that have what they need and wait for no answer, each with its last worker."""
     held = {*at_work, *(question.checkpoint for question in snapshot.open_questions)}
     met = snapshot.passed.keys() - at_work
     ready = [c.id for c in snapshot.to_do if c.id not in held and met.issuperset(snapshot.needs[c.id])]
@@ -42,16 +42,16 @@ def _ready(snapshot: RunSnapshot, at_work: Collection[str], count: int) -> dict[
     return {name: attempt.desk if attempt else None for name, attempt in attempts.items()}
 
 
-def _place_of(snapshot: RunSnapshot, checkpoint: str) -> Literal["its turn", "work to judge", "round to weigh"]:
+def _next_step(snapshot: RunSnapshot, checkpoint: str) -> Literal["its turn", "work to judge", "round to weigh"]:
     if snapshot.open_round(checkpoint):
         attempt = snapshot.attempt(checkpoint)
         return "work to judge" if attempt and attempt.stage == "handed-in" else "its turn"
     last = next(iter(snapshot.recent_rounds(checkpoint, 1)), None)
-    return "round to weigh" if last and _is_unweighed(snapshot, last) else "its turn"
+    return "round to weigh" if last and _needs_stall_check(snapshot, last) else "its turn"
 
 
-def _is_unweighed(snapshot: RunSnapshot, last: Round) -> bool:
-    """A run can end between a round and the verdict that it is stuck. An adopted round, with no tree, had its own."""
-    was_blocked = any(standing.state == "blocked" for standing in snapshot.ledger.all(StateChanged, after=last.seq))
+def _needs_stall_check(snapshot: RunSnapshot, last: Round) -> bool:
+    """Say whether the run ended between this round and its stall check. An adopted round, with no tree, had one."""
+    was_blocked = any(change.state == "blocked" for change in snapshot.ledger.all(StateChanged, after=last.seq))
     is_outdated = last.outcome == "replanned" or snapshot.ledger.latest(Contract).seq > last.seq
     return bool(last.tree) and not (was_blocked or is_outdated)
