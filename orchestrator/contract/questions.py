@@ -11,26 +11,42 @@ from .text import digest
 
 
 class Kind(NamedTuple):
-    options: list[str]
-    """The choices, the usual one first. `answer` alone takes the person's own words."""
+    options: dict[str, str]
+    """Each choice with what it does, the usual one first. `answer` alone takes the person's own words."""
+    is_about_work: bool = False
+    """Whether the page shows the checkpoint's diff beside it."""
     may_be_replaced: bool = False
     """Whether another can take its place while it is being read. The command that answers it then names it."""
 
 
 QuestionKind = Literal["contract", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action", "node"]
 KINDS: dict[QuestionKind, Kind] = {
-    "contract": Kind(["answer"]),
-    "hidden": Kind(["accept"]),
-    "holes": Kind(["accept", "replan", "rereview"]),
-    "plan": Kind(["approve", "reject"]),
-    "drift": Kind(["accept", "reject", "replan", "rereview"]),
-    "unlock": Kind(["accept", "reject"]),
-    "generator": Kind(["answer"]),
-    "human": Kind(["approve", "reject"]),
-    "action": Kind(["approve", "reject"], may_be_replaced=True),
-    "node": Kind(["answer"]),
+    "contract": Kind({"answer": ""}),
+    "hidden": Kind({"accept": ""}),
+    "holes": Kind(
+        {
+            "accept": "Start work with these holes open.",
+            "replan": "Have the planner rewrite the plan.",
+            "rereview": "Rewrite it, and review it again.",
+        }
+    ),
+    "plan": Kind({"approve": "Start work.", "reject": "Send the plan back."}),
+    "drift": Kind(
+        {
+            "accept": "Write it into the plan, and judge this work.",
+            "reject": "Undo the departure, and go on.",
+            "replan": "Have the planner rewrite this part.",
+            "rereview": "Rewrite it, and review the plan again.",
+        },
+        is_about_work=True,
+    ),
+    "unlock": Kind({"accept": "Let these files change.", "reject": "Keep the tests as they were."}, is_about_work=True),
+    "generator": Kind({"answer": ""}),
+    "human": Kind({"approve": "", "reject": ""}, is_about_work=True),
+    "action": Kind({"approve": "Carry it out.", "reject": "Do not carry it out."}, may_be_replaced=True),
+    "node": Kind({"answer": ""}),
 }
-OPTIONS = {name: kind.options for name, kind in KINDS.items()}
+OPTIONS = {name: list(kind.options) for name, kind in KINDS.items()}
 _SYNONYMS = {"accept": "approve", "approve": "accept"}
 
 
@@ -46,7 +62,11 @@ class Question(Model):
 
     @classmethod
     def of_kind(cls, kind: QuestionKind, **fields: Any) -> "Question":
-        return cls(kind=kind, options=KINDS[kind].options, **fields)
+        return cls(kind=kind, options=OPTIONS[kind], **fields)
+
+    @property
+    def traits(self) -> Kind:
+        return KINDS[self.kind]
 
     @property
     def short_id(self) -> str:
