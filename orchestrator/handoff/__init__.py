@@ -1,1 +1,1 @@
-"""What a stranger needs to go on, rendered from the ledger."""
+"""Hands a run's work on: its branch, its commits, and the files from which anyone can continue it."""

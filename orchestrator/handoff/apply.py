@@ -1,4 +1,4 @@
-"""Rebuilding a run's own commits on the user's HEAD. It happens in the run's store, and changes nothing of theirs."""
+"""Rebuild a run's own commits on another commit. This happens in the run's store, and changes nothing of the user's."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -23,12 +23,12 @@ class Rebuilt(NamedTuple):
 
 
 def run_behind(store: Store, commit: str) -> str | None:
-    """The id of the run that made this commit."""
+    """Return the id of the run that made this commit."""
     return store.git("log", "-1", f"--format=%(trailers:key={RUN_TRAILER},valueonly)", commit).strip() or None
 
 
 def chain_of(ledger: Ledger) -> list[Ledger]:
-    """The runs whose work this run's result is, oldest first: itself, and those that it was started from."""
+    """List the runs that this run was started from, oldest first, and then the run itself."""
     earlier = Ledger(ledger.tables, ledger.latest(Started).continues or "")
     return [*(chain_of(earlier) if earlier.last(Started) else []), ledger]
 
@@ -59,12 +59,12 @@ def rebuild(store: Store, base: str | None, tip: str, onto: str | None, *, with_
 
 
 def without_handoff(store: Store, base: str | None, tip: str) -> str | None:
-    """The same commits with the handoff folder as on the base. The ids are the same every time."""
+    """Copy the commits with the handoff folder as on the base. The new ids are the same every time."""
     return rebuild(store, base, tip, onto=base).commit
 
 
 def _still_to_bring(store: Store, base: str | None, tip: str, onto: str | None) -> tuple[str, list[str]]:
-    """The work of the run that `onto` has from an earlier `apply`, and the commits that come after that."""
+    """Return the run's work that `onto` already has from an earlier `apply`, and the commits after it."""
     after_base = [f"^{base}"] if base else []
     own = _fingerprints(store.git, ["--reverse", "--first-parent", tip, *after_base])
     theirs = [f"--grep={RUN_TRAILER}:", onto, *after_base] if onto else []
@@ -79,7 +79,7 @@ def _still_to_bring(store: Store, base: str | None, tip: str, onto: str | None) 
 
 
 def _fingerprints(run_git: Callable[..., str], revisions: Sequence[str]) -> dict[str, str]:
-    """By commit, its author's date and its message, which a rebase or a cherry-pick keeps."""
+    """Map each commit to its author's date and its message, which a rebase or a cherry-pick keeps."""
     entries = run_git("rev-list", "--format=%at %B%x00", *revisions, "--").split("\0")[:-1]
     return {commit: " ".join(words) for _, commit, *words in map(str.split, entries)}
 
@@ -90,7 +90,7 @@ def _with_handoff_of(store: Store, work: str, commit: str | None) -> str:
 
 
 def _copy_commit(store: Store, commit: str, tree: str, parent: str | None, *, redate: bool) -> str:
-    """A commit with the same author and message. `redate` keeps it from being older than a new parent."""
+    """Make a commit with the same author and message. `redate` keeps it from being older than a new parent."""
     headers, _, message = store.git_bytes("cat-file", "commit", commit).partition(b"\n\n")
     author, committer = (line for line in headers.split(b"\n") if line.startswith((b"author ", b"committer ")))
     if redate:

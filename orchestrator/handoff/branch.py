@@ -1,4 +1,4 @@
-"""The run's branch in the user's repository. It only ever holds accepted work, with the handoff files beside it.
+"""Make the commits of the run's branch, which only ever holds accepted work and the handoff files.
 
 Work that is not yet accepted stays in the run's store, and is saved there at every stop.
 """
@@ -33,7 +33,7 @@ def commit_plan(ledger: Ledger, store: Store) -> None:
 
 
 def commit_milestone(ledger: Ledger, store: Store) -> None:
-    """Bring the branch up to the last milestone. Safe to repeat, and how a crash in between is made good."""
+    """Bring the branch up to the last milestone. This is safe to repeat, so it also recovers from a crash."""
     record_milestone(ledger, store)
     publish(ledger, store)
 
@@ -47,7 +47,7 @@ def record_milestone(ledger: Ledger, store: Store) -> None:
 
 
 def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None:
-    """The branch comes first, so that a run is never seen to have stopped before its handoff is there."""
+    """Record why the run stopped. The branch is written first, so a stopped run always has its handoff files."""
     with suppress(GitError, OSError):  # The files then stay in their checkout, and `resume` or `gc` tries again.
         save_unfinished_work(ledger, store, is_final=state == "cancelled")
     snapshot = RunSnapshot(ledger)
@@ -66,7 +66,7 @@ def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None
 
 
 def unsaved_attempts(ledger: Ledger) -> list[Attempt]:
-    """The attempts whose generator was cut off, so that its checkout may hold files that the store lacks."""
+    """List the attempts whose generator was cut off, so that its checkout may hold files that the store lacks."""
     snapshot = RunSnapshot(ledger)
     attempts = (snapshot.attempt(checkpoint.id) for checkpoint in snapshot.to_do)
     return [attempt for attempt in attempts if attempt and attempt.stage == "working"]
@@ -87,10 +87,10 @@ def _describe(snapshot: RunSnapshot, milestone: Milestone) -> tuple[str, str]:
     if round_ is None:
         return f"{milestone.checkpoint or 'plan'}: {milestone.why}", ""
     checks = "".join(f"\n- {one_line(check.label)}" for check in snapshot.checks_of(milestone.checkpoint))
-    aim = snapshot.checkpoint(milestone.checkpoint).goal
-    subject = aim if milestone.checkpoint == SOLE_CHECKPOINT else f"{milestone.checkpoint}: {aim}"
-    grounds = f"Accepted in round {round_.number}, on these checks:{checks}"
-    paragraphs = [aim if len(subject) > _SUBJECT_WIDTH else "", round_.summary, grounds]
+    goal = snapshot.checkpoint(milestone.checkpoint).goal
+    subject = goal if milestone.checkpoint == SOLE_CHECKPOINT else f"{milestone.checkpoint}: {goal}"
+    accepted = f"Accepted in round {round_.number}, on these checks:{checks}"
+    paragraphs = [goal if len(subject) > _SUBJECT_WIDTH else "", round_.summary, accepted]
     return subject, "\n\n".join(filter(None, paragraphs))
 
 

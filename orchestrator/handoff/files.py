@@ -1,4 +1,4 @@
-"""The handoff files. They are rendered from the ledger, so an agent's edit to them counts for nothing."""
+"""Render the handoff files from the ledger, so an agent's edit to them counts for nothing."""
 
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,6 @@ from nextleg.orchestrator.ledger.status import limits_of
 from .manifest import write_manifest
 from .markdown import block, code, inline
 
-CHAIN = ("proposal.md", "design.md", "tasks.md")
 _RECENT = 10
 _RECENT_LESSONS = 200
 
@@ -45,18 +44,15 @@ def _render(snapshot: RunSnapshot, name: str, **variables: Any) -> str:
 
 
 def chain(snapshot: RunSnapshot) -> dict[str, str]:
-    """Proposal, design and tasks, each of which can be reviewed by itself."""
-    names = [
-        name
-        for name in CHAIN
-        if name == "proposal.md" or (snapshot.plan and (snapshot.plan.design or name == "tasks.md"))
-    ]
-    return {name: _render(snapshot, name, goal=snapshot.goal, plan=snapshot.plan) for name in names}
+    """Render the proposal, the design and the tasks, each of which can be reviewed by itself."""
+    plan = snapshot.plan
+    wanted = {"proposal.md": True, "design.md": plan and plan.design, "tasks.md": plan}
+    return {name: _render(snapshot, name, goal=snapshot.goal, plan=plan) for name in wanted if wanted[name]}
 
 
 def checkout_files(snapshot: RunSnapshot) -> dict[str, str]:
-    """The three files as a generator finds them. Only recent history, so that a round's cost does not grow."""
-    return _three_files(snapshot, "running", "", snapshot.ledger.all(Round, last=_RECENT), recent=True)
+    """Render the files that a generator finds. They hold only recent history, so a round's cost does not grow."""
+    return _working_files(snapshot, "running", "", snapshot.ledger.all(Round, last=_RECENT), recent=True)
 
 
 def branch_files(snapshot: RunSnapshot, state: State, reason: str) -> dict[str, str]:
@@ -64,10 +60,10 @@ def branch_files(snapshot: RunSnapshot, state: State, reason: str) -> dict[str, 
         return {"documentation.md": _render(snapshot, "no-contract.md", state=state, reason=reason)}
     rounds = snapshot.ledger.all(Round)
     manifest = snapshot.ledger.secrets.mask(write_manifest(snapshot, rounds))
-    return {**chain(snapshot), **_three_files(snapshot, state, reason, rounds, recent=False), "run.json": manifest}
+    return {**chain(snapshot), **_working_files(snapshot, state, reason, rounds, recent=False), "run.json": manifest}
 
 
-def _three_files(
+def _working_files(
     snapshot: RunSnapshot, state: State, reason: str, rounds: list[Round], *, recent: bool
 ) -> dict[str, str]:
     ledger, last = snapshot.ledger, _RECENT if recent else None

@@ -1,7 +1,6 @@
-"""What a project tells its agents: AGENTS.md, CLAUDE.md and skills."""
+"""Collect the guidance for a prompt: the project's AGENTS.md, CLAUDE.md and skills, and the run's lessons."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
 
 from nextleg.orchestrator.contract.errors import InputError
@@ -21,17 +20,11 @@ _FILE_CHARACTERS, _TOTAL_CHARACTERS = 8_000, 24_000
 
 
 def instruction_files(paths: Iterable[str]) -> list[str]:
-    return list(filter(_is_instruction, paths))
-
-
-@lru_cache(maxsize=4096)
-def _is_instruction(path: str) -> bool:
-    """Each round asks about all that the run has changed."""
-    return bool(matching(_INSTRUCTIONS, [path]))
+    return matching(_INSTRUCTIONS, paths)
 
 
 def load_guidance(store: Store, base: str) -> dict[str, str]:
-    """Text by path, from the base, so that no agent writes its successor's instructions."""
+    """Read the instruction files from the base, so that no agent writes its successor's instructions."""
     texts = {}
     for path, (mode, _) in store.entries(base).items():
         if path.rpartition("/")[2] in _NAMES and mode.startswith("100") and not path.startswith(_SKILL_FOLDERS):
@@ -62,16 +55,16 @@ def copy_skills(store: Store, base: str, target: Path) -> list[Path]:
 
 
 def guidance_for(guidance: dict[str, str], files: list[str]) -> dict[str, str]:
-    """What applies to work on these files, within a fixed size. The nearest file comes last."""
+    """Choose the guidance that applies to these files, within a fixed size. The nearest file comes last."""
 
     def applies(path: str) -> bool:
         folder = path.rpartition("/")[0]
         return not folder or not files or any(f.lstrip("/").startswith(folder) for f in files)
 
     chosen: dict[str, str] = {}
-    room = _TOTAL_CHARACTERS
+    remaining = _TOTAL_CHARACTERS
     for path in sorted(filter(applies, guidance), key=lambda path: (path.count("/"), path)):
-        if guidance[path] not in chosen.values() and room > 0:
-            chosen[path] = guidance[path] if len(guidance[path]) < room else "(Read this file when it applies.)"
-            room -= len(chosen[path]) + len(path)
+        if guidance[path] not in chosen.values() and remaining > 0:
+            chosen[path] = guidance[path] if len(guidance[path]) < remaining else "(Read this file when it applies.)"
+            remaining -= len(chosen[path]) + len(path)
     return chosen

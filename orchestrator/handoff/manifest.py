@@ -1,4 +1,4 @@
-"""`run.json`: enough of a run for `adopt` to continue it from the branch alone."""
+"""Write and read `run.json`, from which `adopt` continues a run with nothing but its branch."""
 
 import json
 from collections import Counter
@@ -22,7 +22,7 @@ from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 FORMAT = 1
 _LARGEST_NUMBER = 10**15
 _NO_EVIDENCE = Judgement()
-_STAND_IN = Check(human="Only hidden checks verify this, and they are not on the branch. Is it met?")
+_HIDDEN_PLACEHOLDER = Check(human="Only hidden checks verify this, and they are not on the branch. Is it met?")
 
 
 class Manifest(Model):
@@ -32,7 +32,7 @@ class Manifest(Model):
     base: str | None = Field(default=None, pattern="^[0-9a-f]{40}([0-9a-f]{24})?$")
     goal: Goal
     hidden_checks: int = 0
-    """How many there are. What they are stays with the user."""
+    """Only their number is published."""
     plan: Plan | None = None
     passed: list[str] = []
     spent: Spent
@@ -43,9 +43,9 @@ class Manifest(Model):
     answers: list[Answered] = []
 
 
-def _shown(checkpoints: list[Checkpoint]) -> Checkpoints:
+def _without_hidden(checkpoints: list[Checkpoint]) -> Checkpoints:
     return [
-        c.but(verify=visible(c.verify) or [_STAND_IN]) if any(check.hidden for check in c.verify) else c
+        c.but(verify=visible(c.verify) or [_HIDDEN_PLACEHOLDER]) if any(check.hidden for check in c.verify) else c
         for c in checkpoints
     ]
 
@@ -59,9 +59,11 @@ def write_manifest(snapshot: RunSnapshot, rounds: list[Round]) -> str:
         run=ledger.run,
         title=snapshot.started.title,
         base=snapshot.started.base,
-        goal=goal.but(verify=visible(goal.verify) or [_STAND_IN], checkpoints=_shown(goal.checkpoints)),
+        goal=goal.but(
+            verify=visible(goal.verify) or [_HIDDEN_PLACEHOLDER], checkpoints=_without_hidden(goal.checkpoints)
+        ),
         hidden_checks=len(distinct(goal.hidden_checks)) + snapshot.missing_hidden_checks,
-        plan=plan and plan.but(checkpoints=_shown(plan.checkpoints), gates=snapshot.gates_ahead),
+        plan=plan and plan.but(checkpoints=_without_hidden(plan.checkpoints), gates=snapshot.gates_ahead),
         passed=list(snapshot.passed),
         # Whole minutes, so that a resume with nothing to do commits nothing.
         spent=spent.but(seconds=spent.seconds // 60 * 60),
@@ -77,7 +79,7 @@ def write_manifest(snapshot: RunSnapshot, rounds: list[Round]) -> str:
 
 
 def _as_lines(values: dict[str, Any]) -> str:
-    """JSON with a line for each key and each round, so that its diffs are short."""
+    """Write JSON with a line for each key and each round, so that its diffs are short."""
 
     def shown(value: Any) -> str:
         rows = ",\n  ".join(map(json.dumps, value)) if isinstance(value, list) else None
@@ -107,7 +109,7 @@ def damaged(name: str, fault: str) -> InputError:
 
 
 def _contradictions(manifest: Manifest) -> Iterator[str]:
-    """What fits the types, but no run would have written."""
+    """Find what fits the types, but what no run would have written."""
     plan, questions = manifest.plan, [question.id for question in manifest.questions]
     checkpoints, answered = plan.checkpoints if plan else [], [answer.question for answer in manifest.answers]
     if plan and not checkpoints:

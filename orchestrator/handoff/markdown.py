@@ -1,7 +1,6 @@
-"""Putting anyone's text into Markdown so that it stays text, and still reads well as a plain file."""
+"""Escape anyone's text for Markdown so that it stays text, and still reads well as a plain file."""
 
 import re
-from functools import lru_cache
 
 from markdown_it import MarkdownIt
 
@@ -24,27 +23,24 @@ def _escape(text: str, marks: re.Pattern[str] = _ACTIVE) -> str:
     return marks.sub(lambda match: f"\\{match[0]}" if match["active"] else match[0], text)
 
 
-@lru_cache(maxsize=1024)
 def inline(text: str) -> str:
-    """One line, which cannot start a heading or a block of its own. Only its code spans keep their meaning."""
+    """Make one line that cannot start a heading or a block of its own. Only its code spans keep their meaning."""
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", _escape(" ".join(text.split()), _ACTIVE_IN_LINE))
 
 
 def for_pull_request(text: str) -> str:
-    """As `inline`, and naming no person or issue: a word joiner, which is not seen, undoes each reference."""
+    """Escape as `inline` does, and put an invisible word joiner in each reference to a person or an issue."""
     return _REFERENCE.sub(lambda match: f"{match[0]}\u2060" if match["active"] else match[0], inline(text))
 
 
-@lru_cache(maxsize=1024)
 def code(text: str) -> str:
     flat = text.strip().replace("\n", " ⏎ ")
     ticks = "`" * (1 + max((len(run) for run in re.findall("`+", flat)), default=0))
     return f"{ticks} {flat} {ticks}" if "`" in flat else f"`{flat}`"
 
 
-@lru_cache(maxsize=1024)
 def block(text: str) -> str:
-    """Paragraphs, lists and code as written. Headings sink below those of the page."""
+    """Keep paragraphs, lists and code as written, and move headings below those of the page."""
     lines = text.splitlines()
     tokens = MarkdownIt().disable("html_block").parse("\n".join(lines)) if "```" in text or "~~~" in text else []
     parts, position = [], 0

@@ -1,4 +1,4 @@
-"""Moving the run's branch in the user's repository, without ever disturbing the user."""
+"""Move the run's branch in the user's repository, without touching what the user is working on."""
 
 import time
 from pathlib import Path
@@ -30,7 +30,7 @@ def notice_once(ledger: Ledger, fault: str) -> None:
 
 
 def try_to_publish(ledger: Ledger, store: Store) -> str | None:
-    """Why the branch could not be moved, and what lifts that."""
+    """Move the branch, or return why that failed and what the user can do."""
     if (last := ledger.last(Commit)) is None:
         return None
     try:
@@ -39,7 +39,7 @@ def try_to_publish(ledger: Ledger, store: Store) -> str | None:
         except GitError:
             # Also with no lock in sight: its holder may have just finished, and moved or deleted the branch.
             lock = store.source / f"refs/heads/{last.branch}.lock"
-            if _stays(lock):
+            if _stays_locked(lock):
                 last = _leave_branch(ledger, last, f"is locked by {lock}")
             _move_branch(ledger, store, last)
     except (GitError, OSError) as error:
@@ -66,14 +66,14 @@ def _ref(commit: Commit) -> str:
 
 
 def _leave_branch(ledger: Ledger, last: Commit, why: str) -> Commit:
-    """Go on in a new branch, which disturbs nobody. A lock is never removed, since its git may only be slow."""
+    """Go on in a new branch. A lock is never removed, since its git may only be slow."""
     moved = last.but(name=None, branch=f"{RunSnapshot(ledger).started.branch}-{last.commit[:7]}")
     if ledger.latest(Commit).branch != moved.branch:
         ledger.add(moved, Notice(text=f"{last.branch} {why}, so it is left alone. The run goes on in {moved.branch}."))
     return moved
 
 
-def _stays(lock: Path) -> bool:
+def _stays_locked(lock: Path) -> bool:
     try:
         deadline = min(lock.stat().st_mtime, time.time()) + _LOCK_SECONDS
     except OSError:
@@ -88,7 +88,7 @@ def _is_ours(ledger: Ledger, commit: str) -> bool:
 
 
 def lost_start(ledger: Ledger) -> str | None:
-    """What to tell a user whose `git gc` has pruned a commit that the run builds on. Ask once something has failed."""
+    """Explain that `git gc` has pruned a commit that the run builds on, if so. Call this after something failed."""
     started = ledger.latest(Started)
     repository = Path(started.folder)
     if ledger.last(Queued) or not (repository / ".git").exists():

@@ -1,4 +1,4 @@
-"""The steps of a Markdown plan: its phases, milestones or groups of tasks."""
+"""Find the steps of a Markdown plan: its phases, milestones or groups of tasks."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from nextleg.orchestrator.contract.text import one_line
 
 from .commands import in_block, in_prose, is_check
 from .markdown import Block, Section, labelled, points, unticked
-from .ordering import ImportedStep, loosely
+from .ordering import ImportedStep, normalise_id
 from .plan import paragraphs
 
 ACCEPTANCE = (
@@ -38,7 +38,7 @@ _REFERENCE = re.compile(r"\b(?:T-?\d+|(?:phase|milestone|task|step) \d+(?:\.\d+)
 
 
 def work_sections(document: Section) -> list[Section]:
-    """The sections that each become a checkpoint. Empty for a plan that is one flat list."""
+    """Find the sections that each become a checkpoint. A plan that is one flat list has none."""
     found = list(_work_in(document))
     if any(section.is_named("milestone") for section in found):
         # Concrete steps say how to carry the milestones out, and are no further work.
@@ -74,7 +74,7 @@ def section_step(section: Section, position: int) -> ImportedStep:
     stage, number = _STAGE.match(section.title), _NUMBER.match(section.title)
     words = "-".join(re.findall(r"[^\W_]+", section.title.lower())[:4])
     name = (stage[3] or f"{stage[1]}-{stage[2]}".lower().replace(" ", "-")) if stage else number[1] if number else words
-    commands, criteria = proof(labelled(section, _STEP_ACCEPTANCE), from_prose=False)
+    commands, criteria = commands_and_criteria(labelled(section, _STEP_ACCEPTANCE), from_prose=False)
     tasks = section.tasks
     return ImportedStep(
         id=name or f"step-{position}",
@@ -89,7 +89,7 @@ def section_step(section: Section, position: int) -> ImportedStep:
 
 
 def joined(steps: list[ImportedStep]) -> list[ImportedStep]:
-    """A plan may tell of one milestone in several places."""
+    """Join the sections that describe the same milestone."""
     kept: dict[str | int, ImportedStep] = {}
     for index, step in enumerate(steps):
         key = step.id if step.id.startswith("milestone-") else index
@@ -107,7 +107,7 @@ def joined(steps: list[ImportedStep]) -> list[ImportedStep]:
 
 
 def flat_steps(document: Section) -> list[ImportedStep]:
-    """One step for each box, or for each numbered point of the plan of work, or one for the whole of it."""
+    """Make one step for each box, or for each numbered point of the plan of work, or one for the whole of it."""
     aside = {id(task) for section in document.named(ACCEPTANCE) for task in section.tasks}
     entries = [task for task in document.tasks if id(task) not in aside]
     work = [each for each in document.walk() if each.level > 1 and each.is_named(_WORK) and each.source]
@@ -134,8 +134,8 @@ def _item_step(item: Block, position: int) -> ImportedStep:
     )
 
 
-def proof(passages: list[list[Block]], *, from_prose: bool) -> tuple[list[str], list[str]]:
-    """The commands in these passages, and their criteria. A point that is only a command is no criterion."""
+def commands_and_criteria(passages: list[list[Block]], *, from_prose: bool) -> tuple[list[str], list[str]]:
+    """Split these passages into commands and criteria. A point that is only a command is no criterion."""
     commands, criteria = [], []
     for blocks in passages:
         commands += [
@@ -154,15 +154,15 @@ def _is_only_checks(block: Block) -> bool:
 
 
 def forward_references(steps: list[ImportedStep]) -> list[str]:
-    """Steps run in the plan's order, which honours every dependency but one on a later step."""
-    home: dict[str, int] = {}
+    """Warn of each dependency on a later step, since steps run in the plan's order."""
+    place: dict[str, int] = {}
     for index, step in enumerate(steps):
         for name in (step.id, *(found[1] for task in step.tasks if (found := _TASK_NAME.match(task)))):
-            home.setdefault(loosely(name), index)
+            place.setdefault(normalise_id(name), index)
     return [
-        f"{step.id} depends on {name}, which comes later, in {steps[home[loosely(name)]].id}. Check the order."
+        f"{step.id} depends on {name}, which comes later, in {steps[place[normalise_id(name)]].id}. Check the order."
         for index, step in enumerate(steps)
         for clause in _DEPENDS.findall(f"{step.title}\n{step.text}")
         for name in _REFERENCE.findall(re.sub(r"\(.*?\)", "", one_line(clause)))
-        if home.get(loosely(name), index) > index
+        if place.get(normalise_id(name), index) > index
     ]

@@ -1,4 +1,4 @@
-"""Telling a command that can serve as a check from the other code in a plan."""
+"""Tell a command that can serve as a check from the other code in a plan."""
 
 import re
 
@@ -25,20 +25,20 @@ def is_check(code: str) -> bool:
 
 
 def in_prose(text: str) -> list[str]:
-    """The checks that stand in backticks."""
+    """Find the checks that stand in backticks."""
     return [code.strip() for code in re.findall(r"(?<!`)`([^`\n]+)`(?!`)", text) if is_check(code.strip())]
 
 
 def in_block(code: str) -> list[str]:
-    """The command lines of a code block, each in the folder that an earlier `cd` chose."""
+    """List the command lines of a code block, each in the folder that an earlier `cd` chose."""
     lines = [line.strip() for line in re.sub(r"\s*\\\n\s*", " ", code).split("\n")]
     if any(line.startswith("$ ") for line in lines):
         lines = [line[2:].strip() for line in lines if line.startswith("$ ")]
-    commands, way = [], ""
+    commands, prefix = [], ""
     for line in lines:
         if re.fullmatch(r"cd\s[^&;]*", line):
             # An absolute path is the repository on its author's machine.
-            way = f"{way}{line} && " if re.fullmatch(r"cd [\w.][\w./-]*", line) else ""
+            prefix = f"{prefix}{line} && " if re.fullmatch(r"cd [\w.][\w./-]*", line) else ""
         elif line and not line.startswith("#"):
-            commands.append(way + re.sub(r"\s+# [^'\"]*$", "", line))
+            commands.append(prefix + re.sub(r"\s+# [^'\"]*$", "", line))
     return commands

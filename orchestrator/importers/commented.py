@@ -1,4 +1,4 @@
-"""A drafted goal as a file that teaches its own keys."""
+"""Write a drafted goal as a file whose comments explain its keys."""
 
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.goal_file import dump_yaml, goal_values

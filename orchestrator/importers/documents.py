@@ -1,11 +1,19 @@
-"""Markdown plans: spec-kit's tasks.md, an OpenSpec change, and Codex-style plans."""
+"""Read Markdown plans: spec-kit's tasks.md, an OpenSpec change, and Codex-style plans."""
 
 import re
 from collections.abc import Mapping
 
 from nextleg.orchestrator.contract.parsing import LineError
 
-from .checklists import ACCEPTANCE, flat_steps, forward_references, joined, proof, section_step, work_sections
+from .checklists import (
+    ACCEPTANCE,
+    commands_and_criteria,
+    flat_steps,
+    forward_references,
+    joined,
+    section_step,
+    work_sections,
+)
 from .commands import in_block, in_prose, is_check
 from .markdown import Block, Section, labelled, parse, points, unticked
 from .ordering import ImportedStep
@@ -68,7 +76,7 @@ def _format(document: Section, others: Mapping[str, Section]) -> str:
 
 
 def _without(section: Section, steps: list[Section]) -> Section:
-    """What frames the steps: the document with them cut out."""
+    """Cut the steps out of the document, which leaves what frames them."""
     gone = {id(step) for step in steps}
     children = [_without(child, steps) for child in section.children if id(child) not in gone]
     return Section(section.title, section.level, section.line, section.source, section.own, children)
@@ -92,13 +100,13 @@ def _acceptance(frame: Section, form: str) -> tuple[list[str], list[str]]:
     # Spec-kit's own checklist is about the task list, not about the work.
     skipped = f"{_GATES}|validation checklist" if form == SPEC_KIT else _GATES
     passages = [each.blocks for each in frame.named(ACCEPTANCE) if not each.is_named(skipped)]
-    commands, criteria = proof(passages, from_prose=True)
+    commands, criteria = commands_and_criteria(passages, from_prose=True)
     code = [block for each in frame.named("concrete steps") for block in each.blocks if block.kind == "code"]
     return commands or [line for block in code for line in in_block(block.text) if is_check(line)], criteria
 
 
 def _declared(blocks: list[Block]) -> list[str]:
-    """Under a heading that promises commands, all code is one."""
+    """Read the commands under a heading that promises some, where all code counts as a command."""
     commands = []
     for block in blocks:
         if block.kind == "code":
@@ -111,7 +119,7 @@ def _declared(blocks: list[Block]) -> list[str]:
 
 
 def _loose_tasks(frame: Section, criteria: list[str], form: str) -> list[str]:
-    """Open boxes outside every step, such as those of a progress log. They must not get lost."""
+    """Collect the open boxes outside every step, such as those of a progress log."""
     aside = "open questions|non.?goals|out of scope|format|legend" + "|validation checklist" * (form == SPEC_KIT)
     skipped = {id(task) for each in frame.named(aside) for task in each.tasks}
     boxes = [task for task in frame.tasks if id(task) not in skipped and unticked(task.text) != task.text]
@@ -120,7 +128,7 @@ def _loose_tasks(frame: Section, criteria: list[str], form: str) -> list[str]:
 
 
 def _requirements(spec: Section) -> list[str]:
-    """OpenSpec's requirements, each with its scenarios."""
+    """List OpenSpec's requirements, each with its scenarios."""
     removed = {id(each) for section in spec.named("removed") for each in section.walk()}
     return [
         paragraphs(f"{'Removed: ' * (id(each) in removed)}{each.title}", re.sub(r"^#+ ", "", each.source, flags=re.M))

@@ -1,4 +1,4 @@
-"""Finding a plan's files, and reading them by their content rather than by their names."""
+"""Find a plan's files, and choose a reader by their content."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _NO_PLANS = ("readme", "license", "licence", "changelog", "contributing", "agent
 def import_plan(
     path: Path, *, repository: Path | None = None, verify: Sequence[str] = (), skip_ticked: bool = False
 ) -> Imported:
-    """The goal that a plan, or the folder of one, stands for. Its files inside `repository` are read first."""
+    """Make a goal from a plan or its folder. The plan's files inside `repository` go into `read_first`."""
     if any(not command.strip() for command in verify):
         raise InputError("--verify is empty. Give it a command, such as --verify 'make test'.")
     main = _main_file(path)
@@ -39,7 +39,7 @@ def import_plan(
 
 
 def _text_of(path: Path) -> str:
-    """Without the no-break spaces and colour codes that come with text copied from a page or a terminal."""
+    """Read a file without the no-break spaces and colour codes that come with text copied from a page or a terminal."""
     return re.sub(r"\x1b\[[\d;]*m", "", read_text(path).replace("\xa0", " "))
 
 
@@ -60,14 +60,14 @@ def _main_file(path: Path) -> Path:
         tasks = path.with_name("tasks.md")
         return tasks if path.name in _COMPANIONS and path.is_file() and tasks.is_file() else path
     for pattern in _PLAN_NAMES:
-        found = sorted(each for each in path.glob(pattern) if each.is_file() and each.stem.lower() not in _NO_PLANS)
-        if len(found) == 1:
-            return found[0]
-        if found:
+        plans = sorted(each for each in path.glob(pattern) if each.is_file() and each.stem.lower() not in _NO_PLANS)
+        if len(plans) == 1:
+            return plans[0]
+        if plans:
             break
-    found = found or sorted(each.parent for depth in (1, 2, 3) for each in path.glob("*/" * depth + "tasks.md"))
-    if found:
-        raise InputError(f"{path} is not one plan. Name one of: {', '.join(map(str, found[:10]))}.")
+    plans = plans or sorted(each.parent for depth in (1, 2, 3) for each in path.glob("*/" * depth + "tasks.md"))
+    if plans:
+        raise InputError(f"{path} is not one plan. Name one of: {', '.join(map(str, plans[:10]))}.")
     raise InputError(f"{path} holds no plan. Name a prd.json, a feature_list.json, a tasks.md or a Markdown plan.")
 
 

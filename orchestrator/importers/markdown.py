@@ -1,4 +1,4 @@
-"""A Markdown document as sections, with the tasks, labels and code in each."""
+"""Parse a Markdown document into sections, with the tasks, labels and code in each."""
 
 import re
 import textwrap
@@ -62,7 +62,7 @@ class Section:
         return [block for block in self.blocks if block.is_task]
 
     def named(self, pattern: str) -> list["Section"]:
-        """The outermost sections below this one whose title starts with `pattern`, after any number or emoji."""
+        """Find the outermost sections below this one whose title starts with `pattern`, after any number or emoji."""
         return [
             found for each in self.children for found in ([each] if each.is_named(pattern) else each.named(pattern))
         ]
@@ -75,7 +75,7 @@ class Section:
 
 
 def points(blocks: list[Block]) -> list[str]:
-    """One text for each paragraph and outermost item, with the code below it. A mere lead-in is left out."""
+    """Give a text for each paragraph and outermost item, with the code below it, but none for a mere lead-in."""
     depth = min((block.depth for block in blocks), default=0)
     texts: list[tuple[str, bool]] = []
     for block in (block for block in blocks if block.depth == depth):
@@ -88,7 +88,7 @@ def points(blocks: list[Block]) -> list[str]:
 
 
 def unticked(text: str) -> str:
-    """The text without its boxes, since a tick proves nothing."""
+    """Remove the boxes, since a tick proves nothing."""
     return re.sub(rf"^([ \t]*(?:[-*+]|\d+[.)])[ \t]+)?{_BOX.pattern}", r"\1", text, flags=re.M).strip()
 
 
@@ -119,7 +119,7 @@ def parse(text: str) -> Section:
 
 
 def _tidied(text: str) -> str:
-    """Without front matter and comments, with plain bullets, and with every line where it was."""
+    """Blank out front matter and comments, and make bullets plain. Every line keeps its number."""
     hidden = r"\A\s*---[ \t]*\n(?=[\w-]+:).*?\n---[ \t]*$|^[ \t]*<!--.*?(?:-->|\Z)"
     text = re.sub(hidden, lambda match: "\n" * match[0].count("\n"), text, flags=re.S | re.M)
     text = re.sub(r"^([ \t]*)(?:[•◦▪–][ \t]+|[-*](?=\[[ xX]\]))", r"\1- ", text, flags=re.M)
@@ -163,7 +163,7 @@ def _blocks(node: SyntaxTreeNode, lines: list[str], depth: int) -> Iterator[Bloc
 
 
 def labelled(section: Section, pattern: str) -> list[list[Block]]:
-    """What stands under a heading, or after a label such as `**Acceptance**:`, that starts with `pattern`."""
+    """Find the blocks under a heading, or after a label such as `**Acceptance**:`, that starts with `pattern`."""
     label = re.compile(rf"\W*(?:{pattern})\b[^:：\n.`]{{0,30}}[:：][*_]*\s*", re.I)
     whole = [each for each in section.named(pattern) if not each.is_named(r"goals\W+non")]
     found = [each.blocks for each in whole]
@@ -179,7 +179,7 @@ def labelled(section: Section, pattern: str) -> list[list[Block]]:
 
 
 def _introduced(label: Block, following: list[Block]) -> list[Block]:
-    """The list, the code or the paragraph that a label leads to."""
+    """Take the list, the code or the paragraph that a label leads to."""
     taken: list[Block] = []
     for block in following:
         ends_item = block.depth < label.depth + (label.kind == "item")

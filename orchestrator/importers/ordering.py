@@ -1,4 +1,4 @@
-"""A plan's steps, given distinct ids and put in an order that their dependencies allow."""
+"""Give a plan's steps distinct ids, and an order that their dependencies allow."""
 
 import heapq
 import re
@@ -23,13 +23,13 @@ class ImportedStep:
     ticked: bool = False
 
 
-def loosely(name: str) -> str:
-    """The same for US-001, us1 and #US 1."""
+def normalise_id(name: str) -> str:
+    """Normalise an id, so that US-001, us1 and #US 1 are the same."""
     return re.sub(r"[^\w.]|_", "", re.sub(r"(?<![\d.])0+(?=\d)", "", name.casefold()))
 
 
 def in_order(steps: list[ImportedStep]) -> tuple[list[ImportedStep], list[str]]:
-    """The steps, moved only where a dependency demands it, and notes on what was changed."""
+    """Return the steps, moved only where a dependency demands it, and notes on what was changed."""
     notes: list[str] = []
     named = _renamed(steps, notes)
     exact: defaultdict[str, list[str]] = defaultdict(list)
@@ -37,10 +37,10 @@ def in_order(steps: list[ImportedStep]) -> tuple[list[ImportedStep], list[str]]:
     for written, step in zip(steps, named, strict=True):
         exact[written.id].append(step.id)
         for name in (written.id, written.title):
-            loose[loosely(name)].append(step.id)
+            loose[normalise_id(name)].append(step.id)
     linked = []
     for step in named:
-        found = {name: exact.get(name) or loose.get(loosely(name), []) for name in step.after or []}
+        found = {name: exact.get(name) or loose.get(normalise_id(name), []) for name in step.after or []}
         if unknown := [name for name, ids in found.items() if not ids]:
             text = f"Also depends on: {', '.join(unknown)}"
             notes.append(f"{step.id} depends on {', '.join(unknown)}, which is not in the plan. See to that first.")

@@ -1,4 +1,4 @@
-"""What every format is read into, and how that becomes a goal."""
+"""Turn an `ImportedPlan`, which every format is read into, into a goal."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -49,7 +49,7 @@ def paragraphs(*texts: str) -> str:
 
 
 def as_goal(plan: ImportedPlan, verify: Sequence[str] = (), skip_ticked: bool = False) -> Imported:
-    """Where no command is known, a person is asked, so nothing passes on a placeholder. `verify` replaces them."""
+    """Build the goal. Where neither the plan nor `verify` gives a command, a person is asked."""
     steps, notes = in_order(plan.steps)
     skipped = [step for step in steps if step.ticked and skip_ticked]
     steps = _without(steps, {step.id for step in skipped})
@@ -73,7 +73,7 @@ def as_goal(plan: ImportedPlan, verify: Sequence[str] = (), skip_ticked: bool = 
 
 
 def _without(steps: list[ImportedStep], gone: set[str]) -> list[ImportedStep]:
-    """Whoever waited for a step that is left out waits for what that step waited for."""
+    """Leave steps out. A step that waited for one of them now waits for that one's own dependencies."""
     if not gone:
         return steps
     kept: list[ImportedStep] = []

@@ -1,4 +1,4 @@
-"""What a repository says about itself: how it is set up, how it is tested and what to read first."""
+"""Guess from a repository's manifests how it is set up, how it is tested and what to read first."""
 
 import json
 import re
@@ -49,7 +49,7 @@ class Survey:
 
 
 def survey(root: Path, paths: Collection[str]) -> Survey:
-    """Reads manifests among `paths`, and runs nothing."""
+    """Read the manifests among `paths`. Nothing is run."""
     top = [path for path in paths if "/" not in path]
 
     def first(table: dict[str, tuple[str, str]]) -> tuple[str, str] | None:

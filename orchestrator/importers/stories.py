@@ -1,4 +1,4 @@
-"""Ralph's prd.json and feature_list.json: lists of stories, under whatever names their author chose for the keys."""
+"""Read Ralph's prd.json and feature_list.json: lists of stories, under whatever keys their author chose."""
 
 import re
 from collections.abc import Iterator
@@ -95,7 +95,7 @@ def _all(fields: dict[str, Any], names: tuple[str, ...] | list[str]) -> list[str
 
 
 def _texts(value: Any) -> list[str]:
-    """A string, a list, or a list of small objects, as one text for each entry."""
+    """Turn a string, a list, or a list of small objects into one text for each entry."""
     if isinstance(value, list):
         return [text for item in value if (text := "; ".join(_texts(item)))]
     if isinstance(value, dict):
@@ -105,7 +105,7 @@ def _texts(value: Any) -> list[str]:
 
 
 def _stories(file: Parsed, value: Any, place: Place, key: str, *, named: bool) -> Iterator[tuple[str, int, Any]]:
-    """Each story, after the key that it stands under and its line. `named` says that a key above promises stories."""
+    """Yield each story's key, line and value. `named` says that a key above it promises stories."""
     fields = _fields(value)
     inner = {name: child for name, child in _keys(value).items() if _children(child)}
     lists = [name for name in inner if _plain(name) in _LISTS]
@@ -136,7 +136,7 @@ def _rank(story: Any) -> float | None:
 
 
 def _proof(fields: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """The commands, and the prose, that say how something is verified."""
+    """Return the commands, and the prose, that say how something is verified."""
     declared = _all(fields, [name for name in fields if _COMMANDS.fullmatch(name)])
     either = [text for text in _all(fields, _PROOF) if text not in ("true", "false")]
     commands = [text for text in either if is_check(text) and not re.search(r"\b(pass|succeed|should|exit)", text)]
@@ -170,9 +170,10 @@ def _step(story: Any, line: int, fallback_id: str) -> ImportedStep:
 
 
 def _after(fields: dict[str, Any]) -> list[str] | None:
-    given = [fields[name] for name in _AFTER if fields.get(name) is not None]
+    values = [fields[name] for name in _AFTER if fields.get(name) is not None]
     lists = [
-        value.split(",") if isinstance(value, str) else value if isinstance(value, list) else [value] for value in given
+        value.split(",") if isinstance(value, str) else value if isinstance(value, list) else [value]
+        for value in values
     ]
     names = [_text(_fields(entry), _ID) or _words(entry) for entries in lists for entry in entries]
-    return [name for name in names if name.lower() not in ("", "none", "-", "n/a")] if given else None
+    return [name for name in names if name.lower() not in ("", "none", "-", "n/a")] if values else None

@@ -1,4 +1,4 @@
-"""What the buttons do."""
+"""Carry out what the page's buttons ask for."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path

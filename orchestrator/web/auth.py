@@ -1,4 +1,4 @@
-"""Who may use the page: someone on this machine who has its token, and no other site."""
+"""Admit only someone on this machine who has the page's token, and no other site."""
 
 import re
 import secrets
@@ -14,7 +14,7 @@ _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.I)
 
 
 class TokenAuth:
-    """The token is the first part of every path. A cookie would also be sent to every other port on this machine."""
+    """Requires the token as the first part of every path. A cookie would also go to every other local port."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self.app, self.token = app, token
@@ -42,7 +42,7 @@ class TokenAuth:
             return "This page answers only to 127.0.0.1 and localhost."
         if origin != f"http://{host}" and (origin is not None or scope["method"] not in ("GET", "HEAD")):
             return "This request did not come from the page itself."
-        given = scope["path"].removeprefix("/").partition("/")[0]
-        if not secrets.compare_digest(given.encode(errors="replace"), self.token.encode()):
+        token = scope["path"].removeprefix("/").partition("/")[0]
+        if not secrets.compare_digest(token.encode(errors="replace"), self.token.encode()):
             return "Open the whole address that `nextleg serve` printed. It changes each time the command starts."
         return None

@@ -1,4 +1,4 @@
-"""Spending and figures by round, from a sample of the rounds so that a long run costs no more than a short one."""
+"""Chart spending and figures from a sample of the rounds, so that a long run costs no more than a short one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,12 +17,12 @@ SAMPLES = 24
 
 @dataclass(frozen=True)
 class Chart:
-    """Positions are percentages of the drawing, from its top left."""
+    """A line chart. Positions are percentages of the drawing, from its top left."""
 
     title: str
     values: dict[int, float]
     """By round. Round 0 is before any work."""
-    say: Callable[[float], str] = "{:g}".format
+    formatted: Callable[[float], str] = "{:g}".format
     budget: float | None = None
     bounds: tuple[float, ...] = ()
     headline: str = ""
@@ -51,7 +51,7 @@ class Chart:
 
 
 def sample_rounds(ledger: Ledger) -> list[Round]:
-    """Evenly spaced, with the first and the newest."""
+    """Pick evenly spaced rounds, with the first and the newest."""
     newest = ledger.last(Round)
     numbers = {1 + round(step * (newest.number - 1) / (SAMPLES - 1)) for step in range(SAMPLES)} if newest else ()
     return [found for number in sorted(numbers) if (found := ledger.get(Round, str(number)))]
@@ -63,8 +63,8 @@ def spending(ledger: Ledger, status: Status, sample: list[Round]) -> list[Chart]
         totals[round_.number] = next(iter(ledger.all(Spent, after=round_.seq, first=1)), status.spent)
     totals[status.rounds] = status.spent
 
-    def chart(title: str, field: str, say: Callable[[float], str], budget: float | None) -> Chart:
-        return Chart(title, {number: getattr(spent, field) or 0 for number, spent in totals.items()}, say, budget)
+    def chart(title: str, field: str, formatted: Callable[[float], str], budget: float | None) -> Chart:
+        return Chart(title, {number: getattr(spent, field) or 0 for number, spent in totals.items()}, formatted, budget)
 
     spent, limits = status.spent, status.budget
     charts = [chart("Time", "seconds", duration, limits.minutes * 60)]
@@ -79,7 +79,7 @@ def spending(ledger: Ledger, status: Status, sample: list[Round]) -> list[Chart]
 
 
 def figures(snapshot: RunSnapshot, rounds: list[Round]) -> list[Chart]:
-    """One for each check that prints a figure, those measured most recently and most often first."""
+    """Chart each check that prints a figure, those measured most recently and most often first."""
     measured = [(0, result) for baseline in snapshot.ledger.all(Baseline, first=1) for result in baseline.results]
     measured += [(r.number, result) for r in rounds for result in r.judgement.results if result.tree == r.tree]
     series: dict[str, dict[int, float]] = {}

@@ -1,4 +1,4 @@
-"""Laying out longer text: a document with findings beside it, and a diff."""
+"""Lay out longer text: a document with findings beside it, and a diff."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class Passage:
 
 
 def annotate(documents: dict[str, str], findings: Sequence[Finding]) -> tuple[dict[str, list[Passage]], list[Finding]]:
-    """Each document's passages, those with findings first, and the findings that belong to no line."""
+    """Split each document into passages, those with findings first. Also return the findings about no line."""
     waiting: dict[tuple[str | None, int | None], list[Finding]] = defaultdict(list)
     for finding in findings:
         waiting[finding.document, finding.line].append(finding)
@@ -56,7 +56,7 @@ class Diff:
 
 
 def read_diff(patch: str) -> Diff:
-    """A patch as git prints it."""
+    """Parse a patch as git prints it."""
     lines, files, in_header = patch.split("\n")[:-1], [], False
     for line in lines[:LONGEST_DIFF]:
         if line.startswith("diff --git "):
@@ -73,6 +73,6 @@ def read_diff(patch: str) -> Diff:
 
 
 def _name(pair: str) -> str:
-    """`a/x b/x` is x. A name may hold spaces, so the halves are compared."""
+    """Read x from `a/x b/x`. A name may hold spaces, so the halves are compared."""
     old, new = (half.strip('"')[2:] for half in (pair[: len(pair) // 2], pair[len(pair) // 2 + 1 :]))
     return new if old == new else pair.removeprefix("a/").replace(" b/", " → ", 1)

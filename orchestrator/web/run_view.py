@@ -1,4 +1,4 @@
-"""What the templates ask about one run. Nothing here reads more records as the rounds go on."""
+"""Give the templates their view of one run. Nothing here reads more records as the rounds go on."""
 
 import base64
 import re
@@ -34,7 +34,7 @@ from .templating import render
 ROUNDS_A_PAGE = 10
 ROUNDS_IN_FULL = 50
 """A report lists every round, and holds the diffs, output and pictures of this many."""
-PARTS = ("round", "ground", "receipt", "plan", "work", "attempt", "reading")
+PARTS = ("round", "check", "receipt", "plan", "work", "attempt", "review")
 """What the served page loads only when it is opened."""
 _RECENT = 10
 
@@ -59,15 +59,15 @@ class RunView:
     def part(self, name: str, key: int = 0) -> Markup:
         return Markup(render(f"parts/{name}.html", run=self, key=key))
 
-    # Where it stands.
+    # The state.
 
     @cached_property
-    def standing(self) -> StateChanged | None:
+    def last_change(self) -> StateChanged | None:
         return self.ledger.last(StateChanged)
 
     @property
     def is_pausing(self) -> bool:
-        since = self.standing.seq if self.standing else 0
+        since = self.last_change.seq if self.last_change else 0
         return self.status.state in LIVE and bool(self.ledger.all(StopRequest, after=since, first=1))
 
     @property
@@ -94,7 +94,7 @@ class RunView:
 
     @property
     def pages(self) -> dict[str, int]:
-        """The other pages of the timeline, each by its `upto`."""
+        """Name the other pages of the timeline, each by its `upto`."""
         newer = {"Newest": 0, "Newer": self.upto + ROUNDS_A_PAGE} if self.upto < self.status.rounds else {}
         older = {"Older": self.upto - ROUNDS_A_PAGE, "Oldest": ROUNDS_A_PAGE} if self.upto > ROUNDS_A_PAGE else {}
         return {name: upto * (upto < self.status.rounds) for name, upto in (newer | older).items() if self.root}
@@ -120,11 +120,11 @@ class RunView:
         except (InputError, GitError) as error:
             return Diff([], fault=self._unmasked.secrets.mask(str(error)))
 
-    def result_behind(self, ground: ProvedCheck) -> CheckResult | None:
-        milestone = self.snapshot.passed.get(ground.checkpoint)
+    def result_of(self, proved: ProvedCheck) -> CheckResult | None:
+        milestone = self.snapshot.passed.get(proved.checkpoint)
         judged = [self.ledger.get(Proved, self.snapshot.tree), self.round(milestone.round or 0) if milestone else None]
         results = (result for record in judged if record for result in record.judgement.results)
-        return next((result for result in results if ground.log and result.log == ground.log), None)
+        return next((result for result in results if proved.log and result.log == proved.log), None)
 
     def picture(self, name: str) -> Path | None:
         path = run_folder(self._home, self.id) / "evidence" / Path(name).name
@@ -179,7 +179,7 @@ class RunView:
 
     @cached_property
     def review(self) -> Review | None:
-        if not (self.draft and self.standing):
+        if not (self.draft and self.last_change):
             return None
         return review_of(self.ledger, run_folder(self._home, self.id)).but(state=self.status.state)
 

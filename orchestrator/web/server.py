@@ -1,10 +1,11 @@
-"""The addresses of the page, and the server behind them."""
+"""Serve the page: its routes, and the lists of runs and loops."""
 
 import os
 import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -19,13 +20,20 @@ from starlette.routing import Route
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.secrets import Secrets
-from nextleg.orchestrator.ledger.ledger import open_tables
+from nextleg.orchestrator.contract.states import FINAL, LIVE
+from nextleg.orchestrator.ledger.activity import Started
+from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
+from nextleg.orchestrator.ledger.loops import all_loops
+from nextleg.orchestrator.ledger.runs import all_runs
+from nextleg.orchestrator.ledger.status import Status, status_of
 
 from .actions import ACTIONS
 from .auth import TokenAuth
-from .overview import loops_page, runs_page
 from .run_view import PARTS, RunView
 from .templating import render
+
+RUNS_A_PAGE = 30
+_GROUPS = ("Waiting for you", "Under way", "Finished")
 
 
 class Site:
@@ -46,7 +54,7 @@ class Site:
         self._server = uvicorn.Server(config)
 
     def serve(self) -> None:
-        """Until Ctrl-C or `stop`."""
+        """Serve until Ctrl-C or `stop`."""
         with self._socket:
             self._server.run([self._socket])
 
@@ -66,12 +74,22 @@ class Site:
         return Starlette(routes=routes, exception_handlers={InputError: self._fault, HTTPException: self._fault})
 
     def _runs(self, request: Request) -> Response:
+        skip = _number(request, "skip") or 0
+        groups: dict[str, list[tuple[Started, Status]]] = {title: [] for title in _GROUPS}
         with closing(open_tables(self.home)) as tables:
-            return HTMLResponse(runs_page(tables, self.root, _number(request, "skip") or 0))
+            runs = islice(all_runs(tables), skip, skip + RUNS_A_PAGE + 1)
+            ledgers = [Ledger(tables, ledger.run) for ledger, _ in runs]
+            for ledger in ledgers[:RUNS_A_PAGE]:
+                status = status_of(ledger)
+                group = _GROUPS[2 if status.state in FINAL else 1 if status.state in LIVE else 0]
+                groups[group].append((ledger.latest(Started), status))
+        pages = {"Newer": max(0, skip - RUNS_A_PAGE)} if skip else {}
+        pages |= {"Older": skip + RUNS_A_PAGE} if len(ledgers) > RUNS_A_PAGE else {}
+        return HTMLResponse(render("runs.html", root=self.root, groups=groups, pages=pages))
 
     def _loops(self, request: Request) -> Response:
         with closing(open_tables(self.home)) as tables:
-            return HTMLResponse(loops_page(tables, self.root))
+            return HTMLResponse(render("loops.html", root=self.root, loops=all_loops(tables)))
 
     def _run(self, request: Request) -> Response:
         with self._view(request) as view:
@@ -111,5 +129,5 @@ class Site:
 
 
 def _number(request: Request, name: str) -> int | None:
-    given = request.query_params.get(name, "")
-    return int(given) if given.isdecimal() and len(given) < 10 else None
+    text = request.query_params.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else None

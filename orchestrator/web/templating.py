@@ -1,4 +1,4 @@
-"""Filling templates so that anyone's text stays text."""
+"""Fill templates so that anyone's text stays text."""
 
 import base64
 import hashlib
@@ -33,9 +33,9 @@ def asset(name: str) -> Markup:
 
 @cache
 def policy(served: bool) -> str:
-    """The content security policy: the page's own style and script, and nothing from elsewhere."""
-    reach = f"script-src {_hash('page.js')}; connect-src 'self'; img-src 'self' data:; form-action 'self'"
-    rest = reach if served else "img-src data:; form-action 'none'"
+    """Build the content security policy: the page's own style and script, and nothing from elsewhere."""
+    scripted = f"script-src {_hash('page.js')}; connect-src 'self'; img-src 'self' data:; form-action 'self'"
+    rest = scripted if served else "img-src data:; form-action 'none'"
     return f"default-src 'none'; base-uri 'none'; style-src {_hash('page.css')}; {rest}"
 
 
@@ -66,7 +66,7 @@ def _visible(text: str) -> str:
 
 
 def _prose(text: str) -> Markup:
-    """Backticks are the only markup that is honoured."""
+    """Escape text for HTML. Backticks are the only markup that is kept."""
     return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(_visible(text)))))
 
 
@@ -75,7 +75,7 @@ def _clock(seconds: float) -> str:
 
 
 def _sentence(text: str) -> str:
-    """Only a common first word gets a capital: another may be a checkpoint's id or a path."""
+    """End with a full stop, and capitalise a common first word. Another may be a checkpoint's id or a path."""
     text = re.sub(
         r"^(the|its?|an?|paused|cancelled|only|no|every)\b(?= )", lambda found: found[0].capitalize(), text.strip()
     )

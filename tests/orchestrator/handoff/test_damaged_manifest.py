@@ -13,7 +13,7 @@ ANSWER = {"question": "q", "choice": "approve"}
 PROBE = {"checkpoint": "a", "command": "false", "text": ""}
 
 
-def edits(manifest, stranger):
+def edits(manifest, unrelated):
     def plan(*checkpoints):
         return {"plan": manifest["plan"] | {"checkpoints": checkpoints}}
 
@@ -36,17 +36,17 @@ def edits(manifest, stranger):
         "'q' is no question": {"answers": [ANSWER]},
         "base: String": {"base": "HEAD"},
         "does not begin at an empty history": {"base": None},
-        f"does not begin at {stranger}": {"base": stranger},
+        f"does not begin at {unrelated}": {"base": unrelated},
     }
 
 
 def test_a_contradiction_is_named_and_leaves_no_run(project):
     first = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)
     manifest = json.loads(on_branch(project, first, ".nextleg/run.json"))
-    stranger, home = project.commit({"later": ""}), project.root / "elsewhere"
+    unrelated, home = project.commit({"later": ""}), project.root / "elsewhere"
     flags = {"repository": project.repo, "home": home, **agents(project, generator=WRITES_ITS_FILE)}
     project.git("switch", "-qc", "edited", first.branch)
-    texts = {told: json.dumps(manifest | edit) for told, edit in edits(manifest, stranger).items()}
+    texts = {told: json.dumps(manifest | edit) for told, edit in edits(manifest, unrelated).items()}
     for told, text in (texts | {"recursion": "[" * 10**6}).items():
         project.commit({".nextleg/run.json": text})
         with pytest.raises(nextleg.InputError, match=f"run.json is damaged .*{told}.* Mend it"):

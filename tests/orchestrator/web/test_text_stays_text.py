@@ -39,7 +39,7 @@ def runs(project, home):
     found = Finding(severity="major", quote=text, text=text, reviewer=text, also=texts, document=EVIL, line=1)
     findings, documents = [found, found.but(line=None)], {EVIL: text}
     question = Question(id=EVIL, kind="human", text=text, options=["approve", "reject"], recommendation=text)
-    ground = receipt.ProvedCheck(checkpoint=text, commit="abc", check=text, outcome="passed")
+    proved = receipt.ProvedCheck(checkpoint=text, commit="abc", check=text, outcome="passed")
     lists = dict.fromkeys(["known_gaps", "evaluator_alone", "caveats", "not_proved"], texts)
     record(
         home,
@@ -50,7 +50,7 @@ def runs(project, home):
         activity.Notice(text=text),
         plans.Drift(name="d", checkpoint=EVIL, round=1, trigger="wrong-assumption", text=text),
         plans.PlanReview(version=1, documents=documents, restatement=text, findings=findings),
-        receipt.Receipt(proved=[ground], **lists),
+        receipt.Receipt(proved=[proved], **lists),
         activity.StateChanged(state="needs-input"),
     )
 
