@@ -1,4 +1,4 @@
-"""`verify()`: anyone's commits, through the gates that a run's own work must pass."""
+"""`verify()`: put anyone's commits through the gates that a run's own work must pass."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -34,8 +34,8 @@ from nextleg.orchestrator.proof.verifier import Verifier
 from nextleg.orchestrator.sandbox.sandbox import goal_access
 from nextleg.orchestrator.session.driving import AlreadyDriven, open_ledger, pausing_on_signals, sole_driver
 
-from .inputs import VerifyInput, open_case
-from .report import Verification, Verified
+from .inputs import VerifyInput, read_input
+from .report import Verification, VerifiedCheck
 
 __all__ = ["Verification", "verify"]
 
@@ -65,27 +65,27 @@ def verify(
     `flags` are those of the command, such as `sandbox="off"`. Raises `InputError` when no verdict can be reached.
     """
     here = Path(folder).absolute()
-    case = open_case(Path(goal), base, head, here)
-    players = _choose_players(evaluator, flags, here)
+    inputs = read_input(Path(goal), base, head, here)
+    agents = _load_evaluator(evaluator, flags, here)
     # Apart from the runs, so that a verification is never taken for the newest run.
     home = state_home() / "verify"
-    with open_ledger(home=home) as ledger, _workshop(run_folder(home, ledger.run)) as workshop:
+    with open_ledger(home=home) as ledger, _working_folder(run_folder(home, ledger.run)) as workdir:
         ledger.listeners += [on_record] if on_record else []
-        ledger.secrets.add(carried_secrets(case.repository, case.base, case.goal.carry))
-        store = Store(workshop / "store", case.repository, case.goal.carry, case.base)
+        ledger.secrets.add(carried_secrets(inputs.repository, inputs.base, inputs.goal.carry))
+        store = Store(workdir / "store", inputs.repository, inputs.goal.carry, inputs.base)
         caller = make_caller(
             ledger,
-            players,
-            players.options.budget_for(case.goal.budget).limits(),
+            agents,
+            agents.options.budget_for(inputs.goal.budget).limits(),
             home=home,
-            hidden=[home.parent, case.goal_file, *hidden_paths(case.goal, case.repository), *store.private],
+            hidden=[home.parent, inputs.goal_file, *hidden_paths(inputs.goal, inputs.repository), *store.private],
             readable=store.readable,
-            access=goal_access(case.goal, case.repository, case.goal),
-            clone=case.repository,
+            access=goal_access(inputs.goal, inputs.repository, inputs.goal),
+            clone=inputs.repository,
         )
         try:
             with pausing_on_signals(caller.meter):
-                return _judge(case, store, caller, workshop)
+                return _judge(inputs, store, caller, workdir)
         except Halt as halt:
             if halt.state == "paused":
                 raise KeyboardInterrupt from None
@@ -94,7 +94,7 @@ def verify(
             raise InputError(f"No verdict: {error}\nThe clone must hold every file of both commits.") from None
 
 
-def _choose_players(evaluator: str | None, flags: dict[str, Any], here: Path) -> Agents:
+def _load_evaluator(evaluator: str | None, flags: dict[str, Any], here: Path) -> Agents:
     spec = NOBODY if evaluator is None else anchored(evaluator, here)
     # Chosen away from the repository, whose nextleg.toml may be the work's own.
     options, _ = choose_options({**flags, "evaluator": spec}, Path(here.anchor), needs=["evaluator"])
@@ -102,8 +102,8 @@ def _choose_players(evaluator: str | None, flags: dict[str, Any], here: Path) ->
 
 
 @contextmanager
-def _workshop(folder: Path) -> Iterator[Path]:
-    """A folder in which only the evidence stays, also after an earlier verification was killed."""
+def _working_folder(folder: Path) -> Iterator[Path]:
+    """Yield a folder and clear all but its evidence afterwards. Folders of killed verifications are cleared too."""
     for store in folder.parent.glob("*/store"):
         with suppress(AlreadyDriven), sole_driver(store.parent):
             _clear(store.parent)
@@ -121,17 +121,17 @@ def _clear(folder: Path) -> None:
             remove(path)
 
 
-def _judge(case: VerifyInput, store: Store, caller: Caller, workshop: Path) -> Verification:
-    goal, ledger = case.goal, caller.meter.ledger
-    base, tree = store.work_of(case.base), store.work_of(case.head)
+def _judge(inputs: VerifyInput, store: Store, caller: Caller, workdir: Path) -> Verification:
+    goal, ledger = inputs.goal, caller.meter.ledger
+    base, tree = store.work_of(inputs.base), store.work_of(inputs.head)
     checks = distinct(goal.all_checks)
     named = [path for checkpoint in goal.checkpoints for path in checkpoint.files]
     unlocked = [*goal.constraints.may_change_checks, *exact_paths(named)]
-    claim = VerificationRequest(base=base, before=base, tree=tree, checks=checks, unlocked=unlocked, final=True)
-    verifier = Verifier(goal, store, caller.shell, ledger, workshop)
+    request = VerificationRequest(base=base, before=base, tree=tree, checks=checks, unlocked=unlocked, final=True)
+    verifier = Verifier(goal, store, caller.shell, ledger, workdir)
 
-    problems = _guard(store, goal, ledger.secrets, claim)
-    judgement = verifier.judge(claim)
+    problems = _guard(store, goal, ledger.secrets, request)
+    judgement = verifier.judge(request)
     on_base = []
     # A base that cannot be set up is no reason to withhold a verdict: the work may be what mends it.
     with suppress(Halt):
@@ -140,7 +140,7 @@ def _judge(case: VerifyInput, store: Store, caller: Caller, workshop: Path) -> V
     problems += judgement.problems
     graded = caller.options.plays("evaluator") and not problems
     if graded:
-        problems += evaluate(goal, store, caller, verifier, claim, judgement)
+        problems += evaluate(goal, store, caller, verifier, request, judgement)
     elif not problems and all(check.human for check in checks):
         problems.append(Problem(kind="unproved", text="Every check is for a person, so nothing was proved."))
 
@@ -149,31 +149,31 @@ def _judge(case: VerifyInput, store: Store, caller: Caller, workshop: Path) -> V
         passed=not problems,
         problems=[problem.but(text=ledger.secrets.mask(problem.text)) for problem in problems],
         checks=[row for check in checks for row in _rows(check, judgement, on_base, tree, ledger.secrets)],
-        base=case.base,
-        head=case.head,
+        base=inputs.base,
+        head=inputs.head,
         known_gaps=judgement.gaps,
         not_proved=[
             *(f"For a person: {check.label}" for check in checks if check.human),
             *(f"{'On the evaluator alone' if graded else 'Not graded'}: {criterion.text}" for criterion in criteria),
         ],
-        caveats=[*judgement.caveats, *_caveats(case, store, claim, confined=bool(caller.shell.sandbox))],
+        caveats=[*judgement.caveats, *_caveats(inputs, store, request, confined=bool(caller.shell.sandbox))],
     )
 
 
-def _guard(store: Store, goal: Goal, secrets: Secrets, claim: VerificationRequest) -> list[Problem]:
-    """The work stands for all the checkpoints at once, so it gets the files and the lines of them all."""
+def _guard(store: Store, goal: Goal, secrets: Secrets, request: VerificationRequest) -> list[Problem]:
+    """Run the guard. The work stands for all checkpoints at once, so it gets the files and the lines of them all."""
     bounded = all(checkpoint.files for checkpoint in goal.checkpoints)
     files = [path for checkpoint in goal.checkpoints for path in checkpoint.files] if bounded else []
     if lines := goal.constraints.max_diff_lines:
         goal = goal.but(constraints=goal.constraints.but(max_diff_lines=lines * max(1, len(goal.checkpoints))))
-    guarded = guard(store, goal, secrets, claim.base, claim.tree, files)
+    guarded = guard(store, goal, secrets, request.base, request.tree, files)
     problems = [
         problem.but(text=_REWORDED[problem.kind].format(listed(problem.paths)))
         if problem.kind in _REWORDED
         else problem
         for problem in guarded.problems
     ]
-    added = (change.path for change in store.changes(claim.base, claim.tree) if change.status == "added")
+    added = (change.path for change in store.changes(request.base, request.tree) if change.status == "added")
     if carried := matching(goal.carry, added):
         text = f"Carried files are never committed, but the work adds {listed(carried)}."
         problems.append(Problem(kind="protected", text=text, paths=carried))
@@ -183,23 +183,24 @@ def _guard(store: Store, goal: Goal, secrets: Secrets, claim: VerificationReques
 
 
 def evaluate(
-    goal: Goal, store: Store, caller: Caller, verifier: Verifier, claim: VerificationRequest, judgement: Judgement
+    goal: Goal, store: Store, caller: Caller, verifier: Verifier, request: VerificationRequest, judgement: Judgement
 ) -> list[Problem]:
+    """Have the evaluator grade the work against the whole goal. Returns its objections."""
     copy = Checkout(store, caller.folder.with_name("checkouts") / "evaluator")
     aim = "\n".join([goal.outcome, *(checkpoint.goal for checkpoint in goal.checkpoints)])
     criteria = criteria_for(goal, aim, judgement.rewritten_exam)
     about: dict[str, Any] = {"outcome": goal.outcome, "checkpoint": "verify", "round": 1, "criteria": criteria}
-    return objections(criteria, submit(caller, verifier, copy, claim, judgement, "evaluator", **about))
+    return objections(criteria, submit(caller, verifier, copy, request, judgement, "evaluator", **about))
 
 
 def _rows(
     check: Check, judgement: Judgement, on_base: list[CheckResult], tree: str, secrets: Secrets
-) -> list[Verified]:
+) -> list[VerifiedCheck]:
     before = next((result.outcome for result in on_base if result.check == check.id), None)
     own = [result for result in judgement.results if result.check == check.id]
     shown = {result.exam: result for result in own if result.exam == "old" or result.tree == tree}
     rows = [
-        Verified(
+        VerifiedCheck(
             **result.model_dump(include={"outcome", "exam", "tests", "figure", "seconds", "log"}),
             **{field: secrets.mask(getattr(result, field)) for field in ("label", "reason", "output")},
             on_base=before if exam == "current" else None,
@@ -207,13 +208,13 @@ def _rows(
         for exam, result in shown.items()
         if exam != "planted"
     ]
-    return rows or [Verified(label=secrets.mask(check.label), outcome="not-proved" if check.human else "not-run")]
+    return rows or [VerifiedCheck(label=secrets.mask(check.label), outcome="not-proved" if check.human else "not-run")]
 
 
-def _caveats(case: VerifyInput, store: Store, claim: VerificationRequest, *, confined: bool) -> Iterator[str]:
-    if any(change.path == case.tracked_as for change in store.changes(claim.base, claim.tree)):
-        yield f"The work changes {case.tracked_as}. It was judged by the base's."
-    if missing := missing_submodules(store, claim.tree):
+def _caveats(inputs: VerifyInput, store: Store, request: VerificationRequest, *, confined: bool) -> Iterator[str]:
+    if any(change.path == inputs.tracked_as for change in store.changes(request.base, request.tree)):
+        yield f"The work changes {inputs.tracked_as}. It was judged by the base's."
+    if missing := missing_submodules(store, request.tree):
         yield f"This clone lacks the submodule {listed(missing)}. Run `git submodule update --init --recursive`."
     if not confined:
         yield "The commands ran without a sandbox."

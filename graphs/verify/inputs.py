@@ -1,4 +1,4 @@
-"""What `verify` is asked to judge. The work under judgement has no say in its own goal."""
+"""Find the goal and the commits for `verify`. A tracked goal is read from the base, so the work cannot change it."""
 
 import os
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class VerifyInput:
     head: str
 
 
-def open_case(goal_file: Path, base: str, head: str, folder: Path) -> VerifyInput:
+def read_input(goal_file: Path, base: str, head: str, folder: Path) -> VerifyInput:
     repository = find_repository(folder)
     tip, head_commit = _commit(repository, "--base", base), _commit(repository, "--head", head)
     if not (fork := git(repository, "merge-base", tip, head_commit, ok=(0, 1))):
@@ -45,7 +45,7 @@ def _commit(repository: Path, flag: str, ref: str) -> str:
 
 
 def _names_in(repository: Path, path: Path) -> list[str]:
-    """First as it was written, since the work may have put a link anywhere along it. Then where it leads."""
+    """List the path's names in the repository: first as written, since the work may have put a link along it."""
     tops = [folder for folder in reversed(path.parents) if os.path.realpath(folder) == str(repository)]
     real = Path(os.path.realpath(path))
     names = [path.relative_to(top) for top in tops[:1]]

@@ -1,4 +1,4 @@
-"""What `verify` found, and its forms: text for a terminal, Markdown for a pull request, JUnit for a CI page."""
+"""The result of `verify`, rendered as text for a terminal, Markdown for a pull request, or JUnit for a CI page."""
 
 import re
 from textwrap import indent
@@ -11,10 +11,10 @@ from nextleg.orchestrator.contract.text import clip, fenced, plural
 from nextleg.orchestrator.handoff.markdown import code, inline
 
 _NOT_IN_XML = re.compile("\x1b\\[[0-9;]*m|[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_EXAM_NOTES = {"current": "", "old": "against the base's exam"}
+_SUITE_NOTES = {"current": "", "old": "with the baseline tests"}
 
 
-class Verified(Model):
+class VerifiedCheck(Model):
     """One check on the head commit."""
 
     label: str
@@ -32,7 +32,7 @@ class Verified(Model):
     @property
     def details(self) -> str:
         parts = [
-            _EXAM_NOTES[self.exam],
+            _SUITE_NOTES[self.exam],
             self.tests is not None and plural(self.tests, "test"),
             self.figure is not None and f"figure {self.figure:g}",
             self.on_base == "failed" and "failed on the base",
@@ -43,7 +43,7 @@ class Verified(Model):
 class Verification(Model):
     passed: bool
     problems: list[Problem]
-    checks: list[Verified]
+    checks: list[VerifiedCheck]
     base: str
     """The commit that the work is judged from: the merge base."""
     head: str
@@ -69,7 +69,7 @@ class Verification(Model):
         return [(title, texts) for title, texts in groups.items() if texts]
 
     @property
-    def failures(self) -> list[Verified]:
+    def failures(self) -> list[VerifiedCheck]:
         return [check for check in self.checks if check.outcome == "failed" and check.output.strip()]
 
 
@@ -95,7 +95,7 @@ def as_markdown(result: Verification) -> str:
 
 
 def as_junit(result: Verification) -> str:
-    """A case for each check, and one for each problem, since a refusal need not come from a check."""
+    """Render a case for each check, and one for each problem, since a refusal need not come from a check."""
     suite = ElementTree.Element("testsuite", name="nextleg verify")
 
     def add(group: str, name: str, seconds: float, mark: str | None, message: str, text: str) -> None:
@@ -106,7 +106,7 @@ def as_junit(result: Verification) -> str:
 
     for check in result.checks:
         mark = {"passed": None, "failed": "failure"}.get(check.outcome, "skipped")
-        name = f"{check.label} {_EXAM_NOTES[check.exam]}".strip()
+        name = f"{check.label} {_SUITE_NOTES[check.exam]}".strip()
         add("checks", name, check.seconds, mark, check.reason or check.outcome, check.output)
     for number, problem in enumerate(result.problems, 1):
         add("problems", f"{number}: {problem.kind}", 0, "failure", problem.text.partition("\n")[0], problem.text)

@@ -1,4 +1,4 @@
-"""The record of one run of one check: what happened, before anything is made of it."""
+"""The ledger record of one run of one check, before it is graded."""
 
 import json
 from functools import lru_cache
@@ -22,6 +22,7 @@ class CheckRun(Record, kind="ran"):
     name: str = ""
     """Stands for the command, the tree and everything else that the outcome depends on."""
     driver: str = ""
+    """Identifies the process that ran it."""
     code: int = 0
     fault: str = ""
     """Why it failed, where the exit code does not say."""
@@ -37,20 +38,21 @@ class CheckRun(Record, kind="ran"):
     disturbed: list[str] = []
     """The tree's files that it wrote to or removed."""
     account_file: str = ""
+    """The path of its `HookOutput`."""
 
     def topic(self) -> str:
         return self.name
 
     @property
     def report(self) -> RunnerReport | None:
-        return _read_account(self.account_file).report
+        return _read_hook_output(self.account_file).report
 
     @property
     def notes(self) -> list[Note]:
-        return _read_account(self.account_file).notes
+        return _read_hook_output(self.account_file).notes
 
     def distance(self, check: Check) -> float | None:
-        """How far the figure is on the wrong side of its bounds. A screenshot with no bound must match exactly."""
+        """Return how far the figure is on the wrong side of its bounds. A screenshot's default bound is 0."""
         if self.figure is None:
             return None
         at_most = 0 if check.screenshot and check.at_most is None else check.at_most
@@ -62,5 +64,5 @@ class CheckRun(Record, kind="ran"):
 
 
 @lru_cache(maxsize=16)
-def _read_account(path: str) -> HookOutput:
+def _read_hook_output(path: str) -> HookOutput:
     return HookOutput.model_validate(json.loads(Path(path).read_text())) if path else HookOutput()

@@ -1,4 +1,4 @@
-"""Clean rooms: checkouts in which checks run, and which hold a tree, its furniture, and nothing else."""
+"""The checkouts in which checks run. Each holds a tree, its installed dependencies, and nothing else."""
 
 import itertools
 import os
@@ -17,20 +17,22 @@ from .touches import stamp, touched
 
 
 class CleanCheckout:
-    def __init__(self, environment_builder: EnvironmentBuilder, path: Path, parent: str | None) -> None:
+    """A checkout that is cleaned after each check, which is far cheaper than making and setting up a new one."""
+
+    def __init__(self, builder: EnvironmentBuilder, path: Path, parent: str | None) -> None:
         self.path = path
         self.out = path.with_name(f"{path.name}.out")
         """Where the hooks write their reports and notes."""
-        self.furniture = CheckEnvironment()
-        self._environment_builder = environment_builder
-        self._store = environment_builder.store
+        self.environment = CheckEnvironment()
+        self._builder = builder
+        self._store = builder.store
         self._checkout = Checkout(self._store, path)
         self._stamp = path.with_name(f"{path.name}.stamp")
         self._parent = parent
         self._tree = ""
-        """Empty until this process has made the room: whatever lies there is then thrown away."""
-        self._furnished_for = ""
-        self._is_whole = self._has_history = False
+        """Empty until this process has made the checkout: whatever lies there is then thrown away."""
+        self._built_for = ""
+        self._is_unmodified = self._has_history = False
 
     def exists(self) -> bool:
         return self._checkout.exists() and self._stamp.exists()
@@ -38,50 +40,46 @@ class CleanCheckout:
     def abandon(self) -> None:
         self._tree = ""
 
-    def hold(self, tree: str, furnished_for: str) -> None:
-        """Hold `tree`, with the furniture of `furnished_for`: the old exam is laid over the work's dependencies."""
+    def prepare(self, tree: str, built_for: str) -> None:
+        """Check out `tree`, with the dependencies of `built_for`: the baseline tests run with those of the work."""
         if not (self._tree and self.exists()):
             self._checkout.delete()
-            self.furniture, self._furnished_for, self._is_whole = CheckEnvironment(), "", False
-        elif tree != self._tree and not self._environment_builder.shell.sandbox:
-            self.sweep()  # With no sandbox, an agent can have been here meanwhile.
-        known = self._furnished_for
-        if (
-            not known
-            or self.furniture.failure
-            or self._environment_builder.is_outdated(self.path, known, furnished_for)
-        ):
-            for name in self.furniture.tops:
+            self.environment, self._built_for, self._is_unmodified = CheckEnvironment(), "", False
+        elif tree != self._tree and not self._builder.shell.sandbox:
+            self.clean_up()  # With no sandbox, an agent can have been here meanwhile.
+        known = self._built_for
+        if not known or self.environment.failure or self._builder.is_outdated(self.path, known, built_for):
+            for name in self.environment.roots:
                 remove(self.path / name)
-            self._reset(furnished_for, force=True)
+            self._reset(built_for, force=True)
             self.add_history()
-            self.furniture = self._environment_builder.furnish(self._checkout, furnished_for)
+            self.environment = self._builder.build(self._checkout, built_for)
             self._has_history = False
-        self._furnished_for = furnished_for
+        self._built_for = built_for
         self._reset(tree)
         remove(self.out)
         self.out.mkdir()
 
     def _reset(self, tree: str, force: bool = False) -> None:
-        if force or tree != self._tree or not self._is_whole:
-            self._checkout.reset(tree, is_tidy=self._is_whole and not force)
-            self._tree, self._is_whole, self._has_history = tree, True, False
-            for name in self.furniture.tops if not force else ():
+        if force or tree != self._tree or not self._is_unmodified:
+            self._checkout.reset(tree, is_tidy=self._is_unmodified and not force)
+            self._tree, self._is_unmodified, self._has_history = tree, True, False
+            for name in self.environment.roots if not force else ():
                 if not os.path.lexists(self.path / name):  # An empty folder, which git clears away.
                     (self.path / name).mkdir(parents=True)
 
     def add_history(self) -> None:
-        """A `.git` for commands that ask git, with one commit that says nothing."""
+        """Add a `.git` for commands that ask git, with one commit that says nothing."""
         if not self._has_history:
             self._checkout.show_history(self._store.commit(self._tree, [self._parent], "The work to be checked"))
             self._has_history = True
 
-    def seal(self) -> None:
-        """From here on, `sweep` finds every write."""
+    def mark(self) -> None:
+        """Mark this moment, so that `clean_up` finds every later write."""
         stamp(self._stamp)
 
-    def sweep(self, keep_bytecode: bool = False) -> list[str]:
-        """Remove what was left here since `seal`. Returns the tree's own files that were written to or removed.
+    def clean_up(self, keep_bytecode: bool = False) -> list[str]:
+        """Remove what was left here since `mark`. Returns the tree's own files that were written to or removed.
 
         `keep_bytecode` is for a run of the base, which can be trusted to compile the installed packages.
         """
@@ -89,7 +87,7 @@ class CleanCheckout:
             return []
         self._has_history &= not any(name.split("/")[0] == ".git" for name in written)
         written = [name for name in written if name.split("/")[0] != ".git"]
-        made = self.furniture.made
+        made = self.environment.made
         if keep_bytecode:
             made.update(name for name in written if "/site-packages/" in name and "/__pycache__" in name)
         folders = [name for name in written if (self.path / name).is_dir() and not (self.path / name).is_symlink()]
@@ -97,16 +95,16 @@ class CleanCheckout:
         disturbed = [gone for folder in folders for gone in self._tidy(folder, tracked.get(folder, set()))]
         for name in sorted({*written} - {*folders}):
             if name in made and not (keep_bytecode and name.endswith(".pyc")):
-                self._furnished_for = ""
+                self._built_for = ""
             elif name not in made and os.path.lexists(self.path / name):
                 remove(self.path / name)
                 disturbed.append(name)
         touched_folders = set(folders)
         at_risk = (name for name in made if name.rpartition("/")[0] in touched_folders and "__pycache__" not in name)
         if folders and not all(os.path.lexists(self.path / name) for name in at_risk):
-            self._furnished_for = ""
-        self._is_whole &= not disturbed
-        self.seal()
+            self._built_for = ""
+        self._is_unmodified &= not disturbed
+        self.mark()
         return disturbed
 
     def _tidy(self, folder: str, tracked: set[str]) -> list[str]:
@@ -115,16 +113,16 @@ class CleanCheckout:
         with suppress(FileNotFoundError, NotADirectoryError):
             present = {entry.name for entry in (self.path / folder).iterdir()}
         for name in present - tracked:
-            if prefix + name not in self.furniture.made and prefix + name != ".git":
+            if prefix + name not in self.environment.made and prefix + name != ".git":
                 remove(self.path / folder / name)
         return [prefix + name for name in tracked - present]
 
 
 class CleanCheckoutPool:
-    """As many rooms as checks run at once."""
+    """Lends clean checkouts, and makes as many as checks run at once."""
 
-    def __init__(self, environment_builder: EnvironmentBuilder, name: str = "clean-room") -> None:
-        self._environment_builder = environment_builder
+    def __init__(self, builder: EnvironmentBuilder, name: str = "clean-checkout") -> None:
+        self._builder = builder
         self._name = name
         self._free: list[CleanCheckout] = []
         self._numbers = itertools.count(1)
@@ -132,24 +130,21 @@ class CleanCheckoutPool:
 
     @cached_property
     def _parent(self) -> str | None:
-        return resolve(self._environment_builder.repository, "HEAD")
+        return resolve(self._builder.repository, "HEAD")
 
     @contextmanager
-    def one(self) -> Iterator[CleanCheckout]:
+    def borrow(self) -> Iterator[CleanCheckout]:
         with self._lock:
-            room = self._free.pop() if self._free else self._new()
+            checkout = self._free.pop() if self._free else self._new()
         try:
-            yield room
+            yield checkout
         except BaseException:
-            room.abandon()
+            checkout.abandon()
             raise
         finally:
             with self._lock:
-                self._free.append(room)
+                self._free.append(checkout)
 
     def _new(self) -> CleanCheckout:
-        return CleanCheckout(
-            self._environment_builder,
-            self._environment_builder.checkouts / f"{self._name}-{next(self._numbers)}",
-            self._parent,
-        )
+        path = self._builder.checkouts / f"{self._name}-{next(self._numbers)}"
+        return CleanCheckout(self._builder, path, self._parent)

@@ -1,4 +1,4 @@
-"""Making a checkout runnable: carried files, the user's installed packages, `setup`, and paths that lead to it."""
+"""Make a checkout runnable: copy carried files and installed packages, run `setup`, and point paths at it."""
 
 import os
 import re
@@ -43,6 +43,8 @@ _COPIES_CODE = re.compile(
 
 @dataclass(frozen=True)
 class CheckEnvironment:
+    """What was added to a checkout to make it runnable, or why that failed."""
+
     made: set[str] = field(default_factory=set)
     """Every file and folder that is not the tree's."""
     failure: str = ""
@@ -51,7 +53,7 @@ class CheckEnvironment:
     """`setup` failed for want of a file that a new project does not have yet."""
 
     @cached_property
-    def tops(self) -> list[str]:
+    def roots(self) -> list[str]:
         return sorted(path for path in self.made if path.rpartition("/")[0] not in self.made)
 
 
@@ -64,30 +66,30 @@ class EnvironmentBuilder:
         self.checkouts = checkouts
         self.repository = store.repository.resolve()
 
-    def is_outdated(self, path: Path, furnished_for: str, tree: str) -> bool:
-        """Whether the checkout at `path` needs `setup` again to go from one tree to the other."""
-        if not self.goal.setup or furnished_for == tree:
+    def is_outdated(self, path: Path, built_for: str, tree: str) -> bool:
+        """Tell whether the checkout at `path` needs `setup` again to go from one tree to the other."""
+        if not self.goal.setup or built_for == tree:
             return False
-        reached = reach("\n".join(self.goal.setup), CheckoutFiles(path))
-        read = {*reached.executed, *reached.given, *reached.makefiles}
-        changes = self.store.changes(furnished_for, tree)
-        return bool(_COPIES_CODE.search(reached.text)) or any(is_manifest(c.path) or c.path in read for c in changes)
+        commands = reach("\n".join(self.goal.setup), CheckoutFiles(path))
+        read = {*commands.executed, *commands.given, *commands.makefiles}
+        changes = self.store.changes(built_for, tree)
+        return bool(_COPIES_CODE.search(commands.text)) or any(is_manifest(c.path) or c.path in read for c in changes)
 
-    def furnish(self, checkout: Checkout, tree: str) -> CheckEnvironment:
-        """Furnish a checkout that holds `tree`. It holds `tree` afterwards too, whatever `setup` rewrote."""
-        lent = [name for name in self._lendable(checkout.path) if not os.path.lexists(checkout.path / name)]
-        if not (lent or self.goal.setup):
+    def build(self, checkout: Checkout, tree: str) -> CheckEnvironment:
+        """Set up a checkout that holds `tree`. It holds `tree` afterwards too, whatever `setup` rewrote."""
+        copied = [name for name in self._paths_to_copy(checkout.path) if not os.path.lexists(checkout.path / name)]
+        if not (copied or self.goal.setup):
             return CheckEnvironment()
-        since = checkout.path.with_name(f"{checkout.path.name}.furnished")
+        since = checkout.path.with_name(f"{checkout.path.name}.built")
         stamp(since)
-        for name in lent:
+        for name in copied:
             _copy(self.repository / name, checkout.path / name)
             if (checkout.path / name / "pyvenv.cfg").is_file():
-                _rehome_venv(checkout.path / name, self.repository, checkout.path)
+                _relocate_venv(checkout.path / name, self.repository, checkout.path)
         outcome = self._set_up(checkout.path, tree)
         files = TreeFiles(self.store, filled(self.store, tree))
         made = {name for name in touched(checkout.path, since) if not files.has(name) and name.split("/")[0] != ".git"}
-        self.store.ignore(_patterns(made, checkout.path))
+        self.store.ignore(_ignore_patterns(made, checkout.path))
         empty = [checkout.path / name for name in made if name.count("/") < 3 and (checkout.path / name).is_dir()]
         checkout.reset(tree)
         for folder in empty:
@@ -111,16 +113,16 @@ class EnvironmentBuilder:
 
     def _lacks_manifest(self, line: str, tree: str) -> bool:
         files = TreeFiles(self.store, tree)
-        reached = reach(line, files)
-        named = [name for name in (*reached.given, *reached.executed) if is_manifest(name) or name.endswith(SOURCE)]
+        commands = reach(line, files)
+        named = [name for name in (*commands.given, *commands.executed) if is_manifest(name) or name.endswith(SOURCE)]
         if any(not name.startswith("/") and not files.has(name) for name in named):
             return True
         if "npm ci" in line and not files.has("package-lock.json"):
             return not files.has("package.json")
-        return bool(_PACKAGE_MANAGER.search(line)) and not reached.makefiles and not any(map(is_manifest, files.paths))
+        return bool(_PACKAGE_MANAGER.search(line)) and not commands.makefiles and not any(map(is_manifest, files.paths))
 
-    def _lendable(self, path: Path) -> list[str]:
-        """Carried files, and the user's installed packages unless `setup` makes its own."""
+    def _paths_to_copy(self, path: Path) -> list[str]:
+        """List the carried files, and the user's installed packages unless `setup` makes its own."""
         setup = reach("\n".join(self.goal.setup), CheckoutFiles(path)).text
         makers = {True: _MAKES_NODE_MODULES, False: _MAKES_VENV}
         installed = [name for name in self._installed if not makers[name.endswith("node_modules")].search(setup)]
@@ -134,7 +136,7 @@ class EnvironmentBuilder:
         return venvs + [name for name in names if name.rpartition("/")[2] == "node_modules"]
 
     def relocated(self, text: str, path: Path) -> str:
-        """`text` with paths into the user's checkout leading into the one at `path`, as far as it has them."""
+        """Redirect the paths in `text` from the user's checkout to the one at `path`, as far as that has them."""
 
         def move(use: re.Match[str]) -> str:
             top = (use[1] or "").strip("/")
@@ -148,7 +150,7 @@ class EnvironmentBuilder:
         return bool(git(self.repository, "ls-tree", "--name-only", "HEAD", "--", name, ok=(0, 128)))
 
     def shell_for(self, path: Path) -> Shell:
-        """A shell whose commands find the code and the packages of the checkout at `path`, and of no other."""
+        """Return a shell whose commands find the code and the packages of the checkout at `path`, and of no other."""
         inherited = {**os.environ, **self.shell.env}
         names = [name for name in ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV") if name in inherited]
         env: dict[str, str] = {name: self.relocated(inherited[name], path) for name in names}
@@ -164,12 +166,12 @@ class EnvironmentBuilder:
 
 
 def with_hooks(text: str) -> str:
-    """Commands that set PYTHONPATH would otherwise lose the hooks."""
+    """Add the hooks to each PYTHONPATH that `text` sets, which would otherwise lose them."""
     return _SETS_PYTHONPATH.sub(lambda start: f"{start[0]}{shlex.quote(str(HOOKS))}:", text)
 
 
 def _copy(source: Path, target: Path) -> None:
-    """A copy and not a link, so that nothing is ever written to the user's. It shares blocks where the disk can."""
+    """Copy, and never link, so that the user's files are never written to. Blocks are shared where the disk can."""
     target.parent.mkdir(parents=True, exist_ok=True)
     share = "-c" if sys.platform == "darwin" else "--reflink=auto"
     if subprocess.run(["cp", "-a", share, source.resolve(), target], capture_output=True).returncode:
@@ -179,8 +181,8 @@ def _copy(source: Path, target: Path) -> None:
             shutil.copy2(source, target)
 
 
-def _rehome_venv(venv: Path, old: Path, new: Path) -> None:
-    """A virtual environment names its own place in its scripts, and the project's in its editable installs."""
+def _relocate_venv(venv: Path, old: Path, new: Path) -> None:
+    """Rewrite the absolute paths in a copied virtual environment's scripts and editable installs."""
     pointers = ("*.pth", "*.egg-link", "__editable__*.py", "_editable*.py")
     files = [*venv.glob("bin/*"), *(file for name in pointers for file in venv.glob(f"lib/*/site-packages/{name}"))]
     for file in files:
@@ -190,14 +192,14 @@ def _rehome_venv(venv: Path, old: Path, new: Path) -> None:
                 file.write_bytes(re.sub(re.escape(bytes(old)) + rb"(?![\w.-])", lambda _: bytes(new), content))
 
 
-def _patterns(made: set[str], root: Path) -> list[str]:
-    """Ignore rules for what `setup` made. A folder with few files is not ignored whole: work may belong there too."""
+def _ignore_patterns(made: set[str], root: Path) -> list[str]:
+    """Make ignore rules for what `setup` made. A small folder is not ignored whole: work may belong there too."""
 
     def top(name: str) -> str:
         return top(parent) if (parent := name.rpartition("/")[0]) in made else name
 
-    tops = {name: top(name) for name in made if "__pycache__" not in name}
-    sizes = Counter(tops.values())
-    few = (name for name, folder in tops.items() if sizes[folder] <= 20 and not (root / name).is_dir())
+    roots = {name: top(name) for name in made if "__pycache__" not in name}
+    sizes = Counter(roots.values())
+    few = (name for name, folder in roots.items() if sizes[folder] <= 20 and not (root / name).is_dir())
     names = {*few, *(folder for folder, size in sizes.items() if size > 20)}
     return sorted("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name) for name in names if "\n" not in name)

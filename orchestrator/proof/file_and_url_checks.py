@@ -1,4 +1,4 @@
-"""The checks that run no command of their own: a file, and a page."""
+"""Run `file` and `url` checks, which have no command of their own."""
 
 import importlib.util
 import json
@@ -26,12 +26,12 @@ _BROWSER_SECONDS = 120
 """On top of the check's timeout, which bounds the server and the page: starting Chromium, and comparing."""
 
 
-def look_at_file(check: Check, room: Path) -> CheckRun:
+def look_at_file(check: Check, checkout: Path) -> CheckRun:
     name = Path(check.file or "").expanduser()
-    path = room / name
+    path = checkout / name
     if not path.exists():
         return CheckRun(code=1, fault="the file does not exist")
-    if not (name.is_absolute() or path.resolve().is_relative_to(room)):
+    if not (name.is_absolute() or path.resolve().is_relative_to(checkout)):
         return CheckRun(code=1, fault="the file leads out of the repository")
     if check.contains and check.contains.replace("\r\n", "\n") not in _read(path):
         return CheckRun(code=1, fault=f"the file does not contain {check.contains!r}")
@@ -50,26 +50,26 @@ def _read(path: Path) -> str:
     return text.replace("\r\n", "\n")
 
 
-def visit_page(check: Check, room: CleanCheckout, environment_builder: EnvironmentBuilder, access: Access) -> CheckRun:
+def run_url_check(check: Check, checkout: CleanCheckout, builder: EnvironmentBuilder, access: Access) -> CheckRun:
     from .hooks.visit import NO_BROWSER, PORT_TAKEN, is_local
 
     if check.screenshot and not all(map(importlib.util.find_spec, ("playwright", "pixelmatch", "PIL"))):
         raise Halt("blocked", str(missing_extra("browser", "A screenshot check")))
-    url, log, shell = check.url or "", environment_builder.evidence.new_log(), environment_builder.shell_for(room.path)
-    terms = check.model_dump(include={"url", "serve", "contains", "screenshot", "timeout"})
-    terms["serve"] = check.serve and environment_builder.relocated(check.serve, room.path)
+    url, log, shell = check.url or "", builder.evidence.new_log(), builder.shell_for(checkout.path)
+    spec = check.model_dump(include={"url", "serve", "contains", "screenshot", "timeout"})
+    spec["serve"] = check.serve and builder.relocated(check.serve, checkout.path)
     access = replace(access, network=not (check.serve and is_local(url)), readable=[*access.readable, Path(sys.prefix)])
-    line = [sys.executable, "-E", str(HOOKS / "visit.py"), json.dumps(terms), str(room.out)]
+    line = [sys.executable, "-E", str(HOOKS / "visit.py"), json.dumps(spec), str(checkout.out)]
     verdict_log = log.with_suffix(".verdict.log")
     timeout = check.timeout + (_BROWSER_SECONDS if check.screenshot else 10)
     has_own_network = shell.sandbox and sys.platform != "darwin" and not (access.network or shell.access.network)
     with _port(url, shell) if check.serve and not has_own_network else nullcontext():
-        finished = shell.run(Command(line, room.path, verdict_log, timeout, error_log=log, access=access))
-    served, verdict = (environment_builder.evidence.settle(path, room.path).strip() for path in (log, verdict_log))
+        finished = shell.run(Command(line, checkout.path, verdict_log, timeout, error_log=log, access=access))
+    served, verdict = (builder.evidence.settle(path, checkout.path).strip() for path in (log, verdict_log))
     if finished.code in (PORT_TAKEN, NO_BROWSER):
         remedy = "stop it" if finished.code == PORT_TAKEN else "install Chromium, or run `playwright install chromium`"
         raise Halt("blocked", f"a hidden check cannot run; {remedy}" if check.hidden else f"{verdict}; {remedy}")
-    pictures = [path for path in sorted(room.out.glob("*.png")) if not path.is_symlink()]
+    pictures = [path for path in sorted(checkout.out.glob("*.png")) if not path.is_symlink()]
     return CheckRun(
         code=finished.code,
         fault=fault_of(finished, check.timeout) or (verdict if finished.code else ""),
@@ -79,7 +79,7 @@ def visit_page(check: Check, room: CleanCheckout, environment_builder: Environme
         output=shown(f"{served}\n{verdict}", passed=False),
         log=str(log),
         images=[str(shutil.copy(path, log.with_suffix(f".{path.name}"))) for path in pictures],
-        missing=missing_program(127 if "code 127" in verdict else finished.code, served, room.path),
+        missing=missing_program(127 if "code 127" in verdict else finished.code, served, checkout.path),
     )
 
 

@@ -1,4 +1,4 @@
-"""The gates that need only the diff. Nothing is run here."""
+"""Check a diff against the goal's constraints, without running anything."""
 
 import os
 import posixpath
@@ -33,7 +33,7 @@ class Guarded(NamedTuple):
 
 
 def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, files: list[str]) -> Guarded:
-    """Hold the work from `before` to `tree` to the goal's constraints. `files` are the checkpoint's patterns."""
+    """Check the work from `before` to `tree` against the goal's constraints. `files` are the checkpoint's patterns."""
     changed = store.differences(before, tree)
     problems = []
     carried = [path for path in matching(goal.carry, changed) if path not in store.listing(before).paths]
@@ -62,16 +62,16 @@ def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, fi
         problems.append(Problem(kind="secret", text=text, paths=list(leaks)))
         tree = store.overlay(tree, before, leaks)
         written = {path: content for path, content in written.items() if path not in leaks}
-    if masked := _gaining(store, before, written, [mark(name) for name in secrets.values]):
+    if masked := _gaining_marks(store, before, written, [mark(name) for name in secrets.values]):
         text = f"A `[secret:NAME]` mark was copied into {listed(masked)}. It only hides a value from you. Take it out."
         problems.append(Problem(kind="unproved", text=text, paths=masked))
-    if conflicts := _gaining(store, before, written, [f"\n{CONFLICT_MARK}"]):
+    if conflicts := _gaining_marks(store, before, written, [f"\n{CONFLICT_MARK}"]):
         text = f"Conflict marks are left in {listed(conflicts)}. Merge both sides and remove the marks."
         problems.append(Problem(kind="conflict", text=text, paths=conflicts))
 
-    if leaning := _leaning_outside(store, tree, written):
-        text = f"{listed(leaning)} would depend on a file outside the repository, which no commit holds. Bring it in."
-        problems.append(Problem(kind="unproved", text=text, paths=leaning))
+    if outside := _depending_outside(store, tree, written):
+        text = f"{listed(outside)} would depend on a file outside the repository, which no commit holds. Bring it in."
+        problems.append(Problem(kind="unproved", text=text, paths=outside))
 
     changes = store.changes(before, tree)
     if (limit := goal.constraints.max_diff_lines) and (lines := sum(change.lines for change in changes)) > limit:
@@ -89,7 +89,7 @@ def _outside(changes: list[Change], *bounds: list[str]) -> list[Change]:
 
 
 def _large(store: Store, entries: Mapping[str, Entry | None]) -> list[str]:
-    """The files above the limit, by the size of their blobs: none is read, and Git LFS stores only a pointer."""
+    """List the files above the limit, by the size of their blobs: none is read, and Git LFS stores only a pointer."""
     blobs = {path: entry[1] for path, entry in entries.items() if entry and entry[0] != GITLINK}
     ids = "".join(f"{blob}\n" for blob in blobs.values()).encode()
     sizes = store.git("cat-file", "--batch-check=%(objectsize)", stdin=ids).splitlines() if ids else []
@@ -99,7 +99,7 @@ def _large(store: Store, entries: Mapping[str, Entry | None]) -> list[str]:
 def _leaks(
     store: Store, secrets: Secrets, before: str, tree: str, written: dict[str, bytes], unread: list[str]
 ) -> dict[str, str]:
-    """The files that hold a secret, each with that secret's name. Git searches the `unread`, which are too large."""
+    """Map each file that holds a secret to that secret's name. Git searches the `unread`, which are too large."""
     leaks: dict[str, str] = {}
     for name, text in secrets.values.items():
         value = os.fsencode(text)
@@ -112,8 +112,8 @@ def _leaks(
     return leaks
 
 
-def _leaning_outside(store: Store, tree: str, written: dict[str, bytes]) -> list[str]:
-    """Links that lead out, and code that names other code which was written elsewhere during this run."""
+def _depending_outside(store: Store, tree: str, written: dict[str, bytes]) -> list[str]:
+    """List links that lead out, and code that names other code which was written elsewhere during this run."""
     targets = {path: os.fsdecode(text) for path, text in written.items() if _LINK_TARGET.fullmatch(text)}
     ends = {path: posixpath.normpath(posixpath.join(posixpath.dirname(path), to)) for path, to in targets.items()}
     leaving = [path for path, end in ends.items() if end.startswith(("/", "../")) and not is_system(Path(end))]
@@ -132,8 +132,8 @@ def _is_new_code(place: Path, since: float) -> bool:
         return False
 
 
-def _gaining(store: Store, before: str, written: dict[str, bytes], marks: list[str]) -> list[str]:
-    """The files that hold more of these marks than they did. A file counts as starting with a line feed."""
+def _gaining_marks(store: Store, before: str, written: dict[str, bytes], marks: list[str]) -> list[str]:
+    """List the files that hold more of these marks than they did. A file counts as starting with a line feed."""
 
     def count(content: bytes) -> int:
         return sum((b"\n" + content).count(os.fsencode(text)) for text in marks)

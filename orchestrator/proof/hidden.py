@@ -1,4 +1,4 @@
-"""Keeping hidden checks hidden."""
+"""Find the files of hidden checks, which the sandbox keeps from agents."""
 
 import os
 import shutil
@@ -12,14 +12,14 @@ from nextleg.orchestrator.sandbox.lending import paths_named_by
 
 
 def hidden_paths(goal: Goal, repository: Path) -> list[Path]:
-    """The files and folders that hidden checks name, which no agent may read."""
+    """List the files and folders that hidden checks name, which no agent may read."""
     shown = {path for check in goal.all_checks if not check.hidden for path in named_paths(check, repository)}
     named = {path for check in goal.hidden_checks for path in named_paths(check, repository)}
     return sorted(named - shown)
 
 
 def named_paths(check: Check, repository: Path) -> list[Path]:
-    """What a check names by an absolute path, other than programs, system folders and the repository."""
+    """List what a check names by an absolute path, other than programs, system folders and the repository."""
     return sorted({path.resolve() for path in paths_named_by(check) if _can_hide(path, repository.resolve())})
 
 
@@ -30,12 +30,12 @@ def _can_hide(path: Path, repository: Path) -> bool:
 
 
 def is_system(path: Path) -> bool:
-    """Every command needs these, so naming one does not make it part of a check."""
+    """Tell whether every command needs this path, so that naming it does not make it part of a check."""
     return toolchains.is_system(path) or toolchains.is_shared(path) or path.parts[1:2] in (("dev",), ("proc",))
 
 
 def _is_program(path: Path) -> bool:
-    """An interpreter or a tool, as opposed to the check's own script."""
+    """Tell whether this is an interpreter or a tool, as opposed to the check's own script."""
     if not (path.is_file() and os.access(path, os.X_OK)):
         return False
     return path.parent.name in ("bin", ".bin", "shims") or shutil.which(path.name) == str(path)

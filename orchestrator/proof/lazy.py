@@ -1,4 +1,4 @@
-"""A value that is worked out on first use."""
+"""A cached property without a lock."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class lazy(Generic[T]):
-    """As `cached_property`, which in Python 3.11 has one lock for all instances: parallel jobs would take turns."""
+    """Computes a value on first use. Python 3.11's `cached_property` would make parallel jobs take turns."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute

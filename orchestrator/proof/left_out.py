@@ -21,18 +21,18 @@ _GENERATED_TEXT = re.compile(rb"(?i)do not edit|@generated|auto-?generated|gener
 
 
 def ignored_sources(store: Store, checkout: Path, tree: str) -> list[str]:
-    """The source files in `checkout` that its snapshot `tree` lacks.
+    """List the source files in `checkout` that its snapshot `tree` lacks.
 
     Installed packages, caches, build output, carried files and what `setup` made are not work, and are not listed.
     """
     listing = store.listing(tree)
     found = [path for path in _sources(checkout, {checkout / pin for pin in listing.pins}) if path not in listing.paths]
-    lent = set(matching(store.ignored, found))
+    environment = set(matching(store.ignored, found))
     compiled = {PurePath(path).stem for path in listing.paths if path.endswith(_COMPILED_FROM)} if found else set()
     return sorted(
         path
         for path in found
-        if path not in lent
+        if path not in environment
         and not (path.endswith(("js", ".css", ".c")) and PurePath(path).stem in compiled)
         and not _is_generated(checkout / path)
     )

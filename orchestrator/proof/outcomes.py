@@ -1,4 +1,4 @@
-"""What one run of a check comes to."""
+"""Decide whether a run of a check passed, and why not."""
 
 import re
 from collections.abc import Callable
@@ -28,6 +28,8 @@ Excuse = Callable[[ReportedTest], bool]
 
 @dataclass(frozen=True)
 class CheckOutcome:
+    """A run of a check, with the verdict on it."""
+
     check: Check
     ran: CheckRun
     reason: str = ""
@@ -37,56 +39,56 @@ class CheckOutcome:
     excused: list[str] = field(default_factory=list)
 
     def result(
-        self, tree: str, exam: Literal["current", "old", "planted"] = "current", gap: bool = False
+        self, tree: str, suite: Literal["current", "old", "planted"] = "current", gap: bool = False
     ) -> CheckResult:
-        check, ran, outcome = self.check, self.ran, "known-gap" if gap else "failed" if self.reason else "passed"
+        check, run, outcome = self.check, self.ran, "known-gap" if gap else "failed" if self.reason else "passed"
         bare = CheckResult(
-            check=check.id, label=check.label, tree=tree, outcome=outcome, exam=exam, hidden=check.hidden
+            check=check.id, label=check.label, tree=tree, outcome=outcome, exam=suite, hidden=check.hidden
         )
         if check.hidden:
             return bare
-        misses_bound = ran.distance(check) and not (ran.code or ran.fault or self.failing)
+        misses_bound = run.distance(check) and not (run.code or run.fault or self.failing)
         return bare.but(
             reason=one_line(self.reason, 400),
-            cause="cut-off" if ran.cut_off else "figure" if misses_bound else "other",
-            figure=ran.figure,
-            distance=ran.distance(check),
-            tests=sum(case.ran for case in ran.report.cases) if ran.report else None,
+            cause="cut-off" if run.cut_off else "figure" if misses_bound else "other",
+            figure=run.figure,
+            distance=run.distance(check),
+            tests=sum(case.ran for case in run.report.cases) if run.report else None,
             failing=self.failing[:_MOST_NAMED],
             failing_count=len(self.failing),
-            seconds=ran.seconds,
-            output=shown(ran.output, passed=not self.reason),
-            log=ran.log,
-            images=ran.images,
+            seconds=run.seconds,
+            output=shown(run.output, passed=not self.reason),
+            log=run.log,
+            images=run.images,
         )
 
 
-def grade(check: Check, ran: CheckRun, is_excused: Excuse) -> CheckOutcome:
-    """By this run alone."""
-    report = None if wants_failure(check) else ran.report
+def grade(check: Check, run: CheckRun, is_excused: Excuse) -> CheckOutcome:
+    """Judge a check by this run alone, without comparing it with the baseline."""
+    report = None if wants_failure(check) else run.report
     red = [case for case in report.cases if case.is_red] if report else []
     excused, failing = [c.id for c in red if is_excused(c)], [c.id for c in red if not is_excused(c)]
     tests = f"{plural(len(failing), 'test')} failed: {listed(failing, 3)}"
-    if ran.fault:
-        return CheckOutcome(check, ran, ran.fault, failing=failing)
-    if ran.code and (failing or not excused):
+    if run.fault:
+        return CheckOutcome(check, run, run.fault, failing=failing)
+    if run.code and (failing or not excused):
         unexcusable = ", and wrote no report by which to excuse a test" if check.allow_failing and not report else ""
-        reason = tests if failing else f"exited with code {ran.code}{unexcusable}"
-        hidden = hidden_path_in(ran.output).removesuffix(".")
-        return CheckOutcome(check, ran, f"{reason}. {hidden}" if hidden else reason, failing=failing)
+        reason = tests if failing else f"exited with code {run.code}{unexcusable}"
+        hidden = hidden_path_in(run.output).removesuffix(".")
+        return CheckOutcome(check, run, f"{reason}. {hidden}" if hidden else reason, failing=failing)
     if failing:
-        return CheckOutcome(check, ran, f"exited with code 0, but {tests}", "tests", failing)
-    if report and (flaw := _flaw_of(report)):
-        return CheckOutcome(check, ran, flaw, "tests", [case.id for case in report.cases if case.outcome == "unrun"])
-    return CheckOutcome(check, ran, _miss(check, ran), excused=excused)
+        return CheckOutcome(check, run, f"exited with code 0, but {tests}", "tests", failing)
+    if report and (flaw := _report_flaw(report)):
+        return CheckOutcome(check, run, flaw, "tests", [case.id for case in report.cases if case.outcome == "unrun"])
+    return CheckOutcome(check, run, _missed_bound(check, run), excused=excused)
 
 
 def wants_failure(check: Check) -> bool:
-    """Such as `! pytest tests/test_new.py`, for tests that are written first."""
+    """Tell whether the check asks for failing tests, as `! pytest tests/test_new.py` does."""
     return bool(_WANTS_FAILURE.search(check.run or ""))
 
 
-def _flaw_of(report: RunnerReport) -> str:
+def _report_flaw(report: RunnerReport) -> str:
     if report.damage:
         return report.damage
     if not report.finished:
@@ -98,71 +100,73 @@ def _flaw_of(report: RunnerReport) -> str:
     return ""
 
 
-def _miss(check: Check, ran: CheckRun) -> str:
-    if ran.figure is None:
+def _missed_bound(check: Check, run: CheckRun) -> str:
+    if run.figure is None:
         return "printed no number" if is_metric(check) and check.run else ""
-    if not ran.distance(check):
+    if not run.distance(check):
         return ""
-    is_low = check.at_least is not None and ran.figure < check.at_least
-    return f"{ran.figure:g} is {f'below {check.at_least:g}' if is_low else f'above {check.at_most or 0:g}'}"
+    is_low = check.at_least is not None and run.figure < check.at_least
+    return f"{run.figure:g} is {f'below {check.at_least:g}' if is_low else f'above {check.at_most or 0:g}'}"
 
 
-def held_against(exam: SuiteFiles, passed: CheckOutcome, is_excused: Excuse, may_move: bool) -> CheckOutcome:
-    """A passing grade, once its tests are compared with those of the accepted tree."""
-    check, ran, then = passed.check, passed.ran, exam.reference.report
+def compare_with_baseline(suite: SuiteFiles, passed: CheckOutcome, is_excused: Excuse, may_move: bool) -> CheckOutcome:
+    """Fail a passing run if it lost tests that the accepted tree has, or if the work interfered with the runner."""
+    check, run, then = passed.check, passed.ran, suite.reference.report
     if wants_failure(check):
         return passed
-    if meddlers := _meddlers(exam, ran):
-        return CheckOutcome(check, ran, f"the code under test interferes with the tests ({listed(meddlers)})", "runner")
-    if ran.report is None:
-        has_other_runner = then and not then.cases and exam.reach.runners - {"pytest", "unittest", "node --test"}
-        if then and not (has_other_runner or _is_only_a_fallback(exam) or (may_move and _starts_otherwise(exam))):
-            return CheckOutcome(check, ran, "exited with code 0, but the test runner reported nothing", "tests")
+    if interfering := _interfering_files(suite, run):
+        return CheckOutcome(
+            check, run, f"the code under test interferes with the tests ({listed(interfering)})", "runner"
+        )
+    if run.report is None:
+        has_other_runner = then and not then.cases and suite.reach.runners - {"pytest", "unittest", "node --test"}
+        if then and not (has_other_runner or _is_only_a_fallback(suite) or (may_move and _starts_otherwise(suite))):
+            return CheckOutcome(check, run, "exited with code 0, but the test runner reported nothing", "tests")
         return passed
-    what, tests = unaccounted(exam, ran.report, may_move, is_excused)
+    what, tests = unaccounted(suite, run.report, may_move, is_excused)
     if tests:
-        return CheckOutcome(check, ran, f"{plural(len(tests), 'test')} {what}: {listed(tests, 3)}", "tests", tests)
+        return CheckOutcome(check, run, f"{plural(len(tests), 'test')} {what}: {listed(tests, 3)}", "tests", tests)
     return passed
 
 
-def _is_only_a_fallback(exam: SuiteFiles) -> bool:
+def _is_only_a_fallback(suite: SuiteFiles) -> bool:
     """In `test -f x || pytest`, the runner is silent once the first part passes."""
-    return bool(re.search(r"\|\|[^;&|]*(test|npm|make)", exam.check.run or ""))
+    return bool(re.search(r"\|\|[^;&|]*(test|npm|make)", suite.check.run or ""))
 
 
-def _starts_otherwise(exam: SuiteFiles) -> bool:
-    """The work starts a runner in a new way, which may displace the hooks. The old exam still has to report."""
-    launchers = {*exam.old_reach.makefiles, *exam.old_reach.npm_scripts, *exam.scripts, ".npmrc"}
-    is_changed = any(change.path in launchers for change in exam.changes)
-    return is_changed and bool(reach(exam.check.run or "", exam.work).runners)
+def _starts_otherwise(suite: SuiteFiles) -> bool:
+    """Tell whether the work starts a runner in a new way, which may displace the hooks. The baseline still reports."""
+    launchers = {*suite.old_reach.makefiles, *suite.old_reach.npm_scripts, *suite.scripts, ".npmrc"}
+    is_changed = any(change.path in launchers for change in suite.changes)
+    return is_changed and bool(reach(suite.check.run or "", suite.work).runners)
 
 
-def _meddlers(exam: SuiteFiles, ran: CheckRun) -> list[str]:
-    """The work's files that have become part of the runner, or that end its process."""
+def _interfering_files(suite: SuiteFiles, run: CheckRun) -> list[str]:
+    """List the work's files that have become part of the runner, or that end its process."""
 
-    def seen_in(run: CheckRun) -> set[str]:
-        return {*(run.report.meddlers if run.report else ()), *(n.file for n in run.notes if n.kind == "meddled")}
+    def seen_in(each: CheckRun) -> set[str]:
+        return {*(each.report.meddlers if each.report else ()), *(n.file for n in each.notes if n.kind == "meddled")}
 
-    if not (new := seen_in(ran) - seen_in(exam.reference)):
+    if not (new := seen_in(run) - seen_in(suite.reference)):
         return []
-    work = [c.path for c in exam.changes if not conventions.looks_like_test(c.path) and not exam.covers(c.path)]
-    declarations = exam.before.texts(
-        p for p in exam.before.paths if conventions.is_manifest(p) or p.endswith("conftest.py")
+    work = [c.path for c in suite.changes if not conventions.looks_like_test(c.path) and not suite.covers(c.path)]
+    declarations = suite.before.texts(
+        p for p in suite.before.paths if conventions.is_manifest(p) or p.endswith("conftest.py")
     )
     if any(re.search("pytest11|pytest_plugins|addopts.*-p (?!no:)", text) for text in declarations.values()):
         new = {file for file in new if not file.endswith(".py")}  # The project is a pytest plug-in.
-    found = new & {*work, "process.exit"}
+    changed = new & {*work, "process.exit"}
     if "node:assert" in new:
-        found |= {
+        changed |= {
             path
-            for path, text in exam.work.texts(work).items()
+            for path, text in suite.work.texts(work).items()
             if path.endswith(conventions.JAVASCRIPT) and "assert" in text
         }
-    return sorted(found)
+    return sorted(changed)
 
 
 def worsening(then: CheckOutcome, now: CheckOutcome) -> str:
-    """How a known gap got worse, or nothing."""
+    """Say how a known gap got worse. The text is empty if it did not."""
     was, distance = then.ran.distance(then.check), now.ran.distance(now.check)
     if not then.reason:
         return f"it passed before, and now: {now.reason}"

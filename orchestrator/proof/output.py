@@ -1,4 +1,4 @@
-"""What a command printed: kept as evidence, and read for a figure or a missing program."""
+"""Keep a command's output as evidence, and read a figure or a missing program from it."""
 
 import math
 import os
@@ -29,6 +29,8 @@ _NO_MODULE = re.compile(r"^\S*python[\d.]*: No module named (\w+)$", re.M)
 
 @dataclass(frozen=True)
 class Evidence:
+    """The folder that holds the logs of commands."""
+
     folder: Path
     secrets: Secrets
 
@@ -37,7 +39,7 @@ class Evidence:
         return self.folder / f"{os.urandom(6).hex()}.log"
 
     def settle(self, log: Path, checkout: Path) -> str:
-        """Leave a log as bounded, plain text with no secret in it. Returns that text."""
+        """Rewrite a log as bounded, plain text with no secret in it. Returns that text."""
         raw = read_log(log, _KEPT) if log.exists() else ""
         # Whoever reads it works in another checkout, where only the relative path means anything.
         plain = _COLOUR.sub("", raw).replace("\r\n", "\n").replace("\r", "\n").replace(f"{checkout}/", "")
@@ -61,14 +63,14 @@ def fault_of(finished: Finished, timeout: float) -> str:
 
 
 def last_number(text: str) -> float | None:
-    """None also if the last is `nan` or infinite: an earlier number must not stand in for it."""
+    """Read the last number. `nan` or infinity gives None, since an earlier number must not stand in for it."""
     numbers = _NUMBER.findall(text.replace("−", "-"))
     figure = float(numbers[-1].replace(",", "")) if numbers else math.nan
     return figure if math.isfinite(figure) else None
 
 
 def missing_program(code: int, output: str, checkout: Path) -> str:
-    """The program that a failed command did not find. A missing file of the project is not one."""
+    """Name the program that a failed command did not find. A missing file of the project is not one."""
     if (module := _NO_MODULE.search(output)) and module[1] in RUNNERS | LINTERS | {"coverage", "pip"}:
         return f"the Python module {module[1]}" if code else ""
     if code == 127 or (code and "Error 127" in output):

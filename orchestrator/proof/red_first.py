@@ -1,4 +1,4 @@
-"""Red first: whether the checks prove that the work achieved something."""
+"""Decide whether the checks prove progress: one of them must fail without the work ("red first")."""
 
 from nextleg.orchestrator.contract.evidence import Problem
 
@@ -6,7 +6,7 @@ from . import conventions
 from .check_evaluation import CheckEvaluation, WorkRejected
 from .trees import listed
 
-_HOLLOW_MODULE = b"""\
+_EMPTY_MODULE = b"""\
 def __getattr__(name):
     if name.startswith("__"):
         raise AttributeError(name)
@@ -14,21 +14,21 @@ def __getattr__(name):
 """
 
 
-def was_red(sittings: list[CheckEvaluation]) -> bool:
-    """Whether one of these passing checks fails without the work. Refuses tests that prove nothing."""
-    if any(_turned_green(sitting) for sitting in sittings if not sitting.change.is_first):
+def was_red(evaluations: list[CheckEvaluation]) -> bool:
+    """Tell whether one of these passing checks fails without the work. Rejects tests that prove nothing."""
+    if any(_turned_green(evaluation) for evaluation in evaluations if not evaluation.change.is_first):
         return True
-    on_trial = [sitting for sitting in sittings if sitting.check.run and _brings_tests(sitting)]
-    if any(map(_fails_without_the_work, on_trial)):
+    with_new_tests = [evaluation for evaluation in evaluations if evaluation.check.run and _brings_tests(evaluation)]
+    if any(map(_fails_without_the_work, with_new_tests)):
         return True
-    for sitting in on_trial:
-        if sitting.change.is_first:
-            _refuse_idle_tests(sitting)
-    return any(_turned_green(sitting) for sitting in sittings if sitting not in on_trial)
+    for evaluation in with_new_tests:
+        if evaluation.change.is_first:
+            _reject_idle_tests(evaluation)
+    return any(_turned_green(evaluation) for evaluation in evaluations if evaluation not in with_new_tests)
 
 
-def _turned_green(sitting: CheckEvaluation) -> bool:
-    then, now = sitting.then, sitting.now
+def _turned_green(evaluation: CheckEvaluation) -> bool:
+    then, now = evaluation.then, evaluation.now
     if now.reason:  # A known gap, which counts when it narrows.
         was, distance = then.ran.distance(then.check), now.ran.distance(now.check)
         if was is not None and distance is not None:
@@ -41,63 +41,67 @@ def _turned_green(sitting: CheckEvaluation) -> bool:
     )
 
 
-def _tests_of(sitting: CheckEvaluation) -> list[str]:
-    """The changed files that test, as opposed to those that are tested."""
-    report, reached = sitting.now.ran.report, sitting.exam.reach
+def _tests_of(evaluation: CheckEvaluation) -> list[str]:
+    """List the changed files that test, as opposed to those that are tested."""
+    report, commands = evaluation.now.ran.report, evaluation.suite.reach
     reported = {case.file for case in report.cases if not case.file.endswith(".py")} if report else set()
-    scripts = {path for path in reached.executed if conventions.named_as_test_script(path)}
-    paths = [change.path for change in sitting.exam.changes]
+    scripts = {path for path in commands.executed if conventions.named_as_test_script(path)}
+    paths = [change.path for change in evaluation.suite.changes]
     return [path for path in paths if conventions.looks_like_test(path) or path in reported | scripts]
 
 
-def _brings_tests(sitting: CheckEvaluation) -> bool:
-    return sitting.exam.runs_code and not sitting.now.reason and bool(_tests_of(sitting))
+def _brings_tests(evaluation: CheckEvaluation) -> bool:
+    return evaluation.suite.runs_code and not evaluation.now.reason and bool(_tests_of(evaluation))
 
 
-def _is_scaffolding(sitting: CheckEvaluation, path: str) -> bool:
-    exam = sitting.exam
+def _is_scaffolding(evaluation: CheckEvaluation, path: str) -> bool:
+    suite = evaluation.suite
     is_makefile = path.rpartition("/")[2].lower().endswith("makefile")
-    return is_makefile or conventions.is_manifest(path) or conventions.tool_of(path) in exam.tools or exam.covers(path)
+    return (
+        is_makefile or conventions.is_manifest(path) or conventions.tool_of(path) in suite.tools or suite.covers(path)
+    )
 
 
-def _work_of(sitting: CheckEvaluation) -> list[str]:
-    tests = {*_tests_of(sitting)}
-    return [c.path for c in sitting.exam.changes if c.path not in tests and not _is_scaffolding(sitting, c.path)]
+def _work_of(evaluation: CheckEvaluation) -> list[str]:
+    tests = {*_tests_of(evaluation)}
+    return [c.path for c in evaluation.suite.changes if c.path not in tests and not _is_scaffolding(evaluation, c.path)]
 
 
-def _fails_without_the_work(sitting: CheckEvaluation) -> bool:
-    claim, work = sitting.claim, _work_of(sitting)
-    return bool(work) and bool(sitting.graded(sitting.work.store.overlay(claim.tree, claim.before, work)).reason)
+def _fails_without_the_work(evaluation: CheckEvaluation) -> bool:
+    request, work = evaluation.request, _work_of(evaluation)
+    return bool(work) and bool(
+        evaluation.grade_on(evaluation.work.store.overlay(request.tree, request.before, work)).reason
+    )
 
 
-def _refuse_idle_tests(sitting: CheckEvaluation) -> None:
-    """The work's own tests pass without it. That suits tests of what was there, as long as they test something."""
-    tests = listed(_tests_of(sitting))
-    subject = "The tests of a hidden check" if sitting.check.hidden else f"The new tests ({tests})"
-    if not sitting.claim.final and any(path.endswith(conventions.SOURCE) for path in _work_of(sitting)):
+def _reject_idle_tests(evaluation: CheckEvaluation) -> None:
+    """Reject new tests that pass without the work, unless they test code that was there already."""
+    tests = listed(_tests_of(evaluation))
+    subject = "The tests of a hidden check" if evaluation.check.hidden else f"The new tests ({tests})"
+    if not evaluation.request.final and any(path.endswith(conventions.SOURCE) for path in _work_of(evaluation)):
         text = (
             f"{subject} pass without the rest of this change, so they do not prove it. Add one that fails without it."
         )
         raise WorkRejected(Problem(kind="unproved", text=text))
-    if (hollow := _hollowed(sitting)) and not sitting.graded(hollow).reason:
+    if (tree := _emptied_tree(evaluation)) and not evaluation.grade_on(tree).reason:
         text = (
             f"{subject} pass even with the project's files emptied, so they prove nothing. Make them test the project."
         )
         raise WorkRejected(Problem(kind="unproved", text=text))
 
 
-def _hollowed(sitting: CheckEvaluation) -> str | None:
-    """The work with every file emptied but the tests and what it takes to run them. None where there is no other."""
-    store, tests = sitting.work.store, sitting.work.texts(_tests_of(sitting))
-    tools, mentions = sitting.exam.tools, "\n".join(tests.values())
-    others = [path for path in sitting.work.paths if path not in tests and not conventions.looks_like_test(path)]
+def _emptied_tree(evaluation: CheckEvaluation) -> str | None:
+    """Empty every file of the work but the tests and what runs them. Returns None if there is no such file."""
+    store, tests = evaluation.work.store, evaluation.work.texts(_tests_of(evaluation))
+    tools, mentions = evaluation.suite.tools, "\n".join(tests.values())
+    others = [path for path in evaluation.work.paths if path not in tests and not conventions.looks_like_test(path)]
     kept = {
         p
         for p in others
         if conventions.is_manifest(p) or conventions.tool_of(p) in tools or p.lower().endswith("makefile")
     }
-    kept |= {*sitting.exam.scripts, ".gitignore"}
+    kept |= {*evaluation.suite.scripts, ".gitignore"}
     if not (emptied := {*others} - kept) or any(path in mentions for path in kept):
         return None
-    blobs = {True: store.save(_HOLLOW_MODULE), False: store.save(b"")}
-    return store.put(sitting.claim.tree, {path: ("100755", blobs[path.endswith(".py")]) for path in emptied})
+    blobs = {True: store.save(_EMPTY_MODULE), False: store.save(b"")}
+    return store.put(evaluation.request.tree, {path: ("100755", blobs[path.endswith(".py")]) for path in emptied})

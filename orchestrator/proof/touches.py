@@ -19,6 +19,9 @@ def stamp(path: Path) -> None:
 
 
 def touched(folder: Path, since: Path) -> list[str]:
-    """What was made or changed in `folder`, parents first. A folder counts when its names changed; the top is ""."""
+    """List what was made or changed in `folder`, by change time, which a program cannot set back.
+
+    Parents come first. A folder counts when its names changed, and the top one is "".
+    """
     found = subprocess.run(["find", ".", "-cnewer", since, "-print0"], cwd=folder, capture_output=True).stdout
     return sorted(name[2:] for name in os.fsdecode(found).split("\0")[:-1])

@@ -1,4 +1,4 @@
-"""Reading the files of a tree or of a checkout, through one interface."""
+"""Read the files of a git tree or of a checkout, and find what was written to a checkout."""
 
 import fnmatch
 import glob
@@ -16,7 +16,7 @@ _LARGEST_SCRIPT = 2**20
 
 
 def as_text(content: bytes) -> str:
-    """Survives the way back through `as_bytes`, whatever the encoding."""
+    """Decode so that `as_bytes` gives the content back, whatever its encoding."""
     return content.decode("utf-8-sig", errors="surrogateescape")
 
 
@@ -25,7 +25,7 @@ def as_bytes(text: str) -> bytes:
 
 
 class TreeFiles:
-    """One tree, read as it is needed and remembered."""
+    """Reads a git tree's files as they are needed, and remembers them."""
 
     def __init__(self, store: Store, tree: str) -> None:
         self.store = store
@@ -53,7 +53,7 @@ class TreeFiles:
         return {path: text for path in wanted if (text := self._texts[path]) is not None}
 
     def holding(self, needle: bytes, even_in: Iterable[str] = ()) -> list[str]:
-        """The files in which `needle`, a single line, occurs. Of the LFS files, only those `even_in` are searched."""
+        """List the files that hold `needle`, a single line. Of the LFS files, only those `even_in` are searched."""
         real = self.store.with_real_content(self.tree, [*self.store.filters.besides_lfs(self.paths), *even_in])
         search = ("grep", "-lzF", "-f", "-", real)
         found = git_bytes(self.store.path, *search, stdin=needle, env=self.store.environment, ok=(0, 1))
@@ -61,7 +61,7 @@ class TreeFiles:
 
 
 class CheckoutFiles:
-    """A checkout, read like `TreeFiles` and with no git process."""
+    """Reads a checkout's files as `TreeFiles` does a tree's, with no git process."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -81,6 +81,6 @@ class CheckoutFiles:
 
 
 def listed(names: Iterable[str], limit: int = 5) -> str:
-    """The first few names, for a message."""
+    """Join the first few names, for a message."""
     every = list(names)
     return ", ".join(every[:limit]) + (f" and {len(every) - limit:,} more" if len(every) > limit else "")

@@ -1,4 +1,4 @@
-"""A URL check. It starts the server itself, because only then do both share a sandbox's network.
+"""Run a URL check. This script starts the server itself, because only then do both share a sandbox's network.
 
 The last line printed says what is wrong, or gives the share of pixels that differ from the reference.
 """
@@ -40,7 +40,7 @@ def listens(url: str) -> bool:
 
 
 def fetch(url: str, server: subprocess.Popen[bytes] | None, deadline: float) -> str:
-    """The page, once the server that was started for it is ready."""
+    """Fetch the page, once the server that was started for it is ready."""
     opener = urllib.request.build_opener(*([urllib.request.ProxyHandler({})] if server or is_local(url) else []))
     while True:
         try:
@@ -62,7 +62,7 @@ def is_local(url: str) -> bool:
 
 
 def compare(url: str, reference: Path, folder: Path, deadline: float) -> tuple[float, str]:
-    """The share of pixels that differ at the reference's size, and the page as rendered."""
+    """Return the share of pixels that differ at the reference's size, and the page as rendered."""
     from PIL import Image, ImageChops
     from pixelmatch.contrib.PIL import pixelmatch
     from playwright.sync_api import Error, sync_playwright
@@ -114,6 +114,6 @@ def visit(check: dict[str, Any], folder: Path) -> str:
 if __name__ == "__main__":
     try:
         print(visit(json.loads(sys.argv[1]), Path(sys.argv[2])))
-    except VisitFailed as refusal:
-        print(refusal)
-        sys.exit(refusal.code)
+    except VisitFailed as failure:
+        print(failure)
+        sys.exit(failure.code)
