@@ -1,4 +1,4 @@
-"""The one way in which an agent is called: once for each name, within the budget, with its reply validated."""
+"""Call an agent: once for each name, within the budget, and with its reply validated."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Requ
 from .backends.replies import describe, reply_in, usage_in
 from .backends.reply_file import REPLY_FILE, ReplyFile
 from .outages import LONGEST_PAUSE, Outages
-from .roles.role import G, R, Role
+from .roles.role import InputT, ReplyT, Role
 from .skills import find_skills, skills_section
 
 TRIES = 3
@@ -51,6 +51,8 @@ class WorkingCopy:
 
 @dataclass(frozen=True)
 class Caller:
+    """Makes the calls of one run, and records each in its ledger."""
+
     agents: Mapping[AgentSlot, Agent]
     options: Options
     meter: Meter
@@ -58,12 +60,13 @@ class Caller:
     folder: Path
     """Gets a folder for each call."""
     project_skills: Callable[[], Sequence[Path]] = tuple
-    """Gives the folders that hold them."""
+    """Returns the folders that hold the project's skills."""
 
     def using(self, shell: Shell) -> "Caller":
         return replace(self, shell=shell)
 
-    def finished(self, role: Role[G, R], name: str) -> R | None:
+    def finished(self, role: Role[InputT, ReplyT], name: str) -> ReplyT | None:
+        """Return the reply of the call with this name, if it has been made."""
         call = self.meter.ledger.get(Call, name)
         return role.reply.model_validate(call.reply) if call else None
 
@@ -73,8 +76,8 @@ class Caller:
 
     def ask(
         self,
-        role: Role[G, R],
-        given: G,
+        role: Role[InputT, ReplyT],
+        inputs: InputT,
         *,
         name: str,
         cwd: Path,
@@ -82,40 +85,47 @@ class Caller:
         images: Sequence[Path] = (),
         work: WorkingCopy | None = None,
         renew: Callable[[], object] = lambda: None,
-    ) -> R:
-        """The reply to the call of this name, from the ledger if it was made. `renew` readies `cwd` for a retry."""
-        complaint, tries = "", 0
+    ) -> ReplyT:
+        """Make the call of this name, unless the ledger holds its reply. `renew` prepares `cwd` for a retry."""
+        last_error, tries = "", 0
         while (reply := self.finished(role, name)) is None:
             if tries == TRIES:
-                raise AgentKeepsFailing(role.name, complaint)
+                raise AgentKeepsFailing(role.name, last_error)
             self.meter.before_call()
-            request = self._request(role, given, name, cwd, subject, images, complaint)
+            request = self._request(role, inputs, name, cwd, subject, images, last_error)
             try:
                 self._call(role.slot, request, name, work)
             except CallFailed as failure:
-                complaint, tries = str(failure), tries + 1
+                last_error, tries = str(failure), tries + 1
                 renew()
         return reply
 
     def _request(
-        self, role: Role[G, R], given: G, name: str, cwd: Path, subject: str, images: Sequence[Path], complaint: str
+        self,
+        role: Role[InputT, ReplyT],
+        inputs: InputT,
+        name: str,
+        cwd: Path,
+        subject: str,
+        images: Sequence[Path],
+        last_error: str,
     ) -> Request:
         ledger = self.meter.ledger
-        prompt = render_prompt(role.name, dict(given), self.options.prompts.get(role.name, role.prompt))
+        prompt = render_prompt(role.name, dict(inputs), self.options.prompts.get(role.name, role.prompt))
         skills = [] if role.tools == "none" else find_skills([*map(Path, self.options.skills), *self.project_skills()])
         prompt += skills_section(skills)
-        if complaint:
-            prompt += f"\n## An earlier try of this call failed\n\n{clip(complaint, 1500)}\n"
+        if last_error:
+            prompt += f"\n## An earlier try of this call failed\n\n{clip(last_error, 1500)}\n"
         previous = ledger.last(Call, f"{role.name}/{subject}")
         request = Request(
             role=role.name,
             prompt=ledger.secrets.mask(prompt).encode(errors="replace").decode(),
             schema=_schema(role.reply),
-            parse=partial(_parse, role, given),
+            parse=partial(_parse, role, inputs),
             tools=role.tools,
             cwd=cwd,
             folder=self.folder / name,
-            brief=given.brief(),
+            brief=inputs.brief(),
             subject=subject,
             turn=previous.turn + 1 if previous else 0,
             images=images,
@@ -212,25 +222,25 @@ def _schema(reply: type[Model]) -> dict[str, Any]:
     return schema
 
 
-def _parse(role: Role[G, R], given: G, raw: Reply) -> R:
-    found = reply_in(raw) if isinstance(raw, str) else raw
-    if isinstance(found, dict) and (keys := found.keys() - {"usage"}) and keys.isdisjoint(role.reply.model_fields):
+def _parse(role: Role[InputT, ReplyT], inputs: InputT, raw: Reply) -> ReplyT:
+    value = reply_in(raw) if isinstance(raw, str) else raw
+    if isinstance(value, dict) and (keys := value.keys() - {"usage"}) and keys.isdisjoint(role.reply.model_fields):
         # Where every field has a default, an agent's `{"error": ...}` would pass for a reply. Prose may quote JSON.
         if not isinstance(raw, str) or raw.rstrip("`\r\n ").endswith("}") or not role.text_field:
-            said = one_line(json.dumps(found, ensure_ascii=False), 900)
+            said = one_line(json.dumps(value, ensure_ascii=False), 900)
             raise CallFailed(f"its reply has no key of the schema: {said}")
-        found = raw
-    if isinstance(found, str):
+        value = raw
+    if isinstance(value, str):
         if not role.text_field:
-            raise CallFailed(f"its reply holds no JSON object: {one_line(found) or 'it is empty'}")
-        found = {role.text_field: clip(found.strip(), 2000)}
-    given_fields = {key: value for key, value in found.items() if key != "usage" and value is not None}
+            raise CallFailed(f"its reply holds no JSON object: {one_line(value) or 'it is empty'}")
+        value = {role.text_field: clip(value.strip(), 2000)}
+    fields = {key: field for key, field in value.items() if key != "usage" and field is not None}
     try:
-        reply = role.reply.model_validate(each_text(given_fields, legible))
+        reply = role.reply.model_validate(each_text(fields, legible))
     except RecursionError:
         raise CallFailed("its reply is nested too deeply") from None
     except ValidationError as error:
         raise CallFailed(f"its reply does not fit the schema: {describe(error)}") from None
-    if fault := given.fault_in(reply):
+    if fault := inputs.fault_in(reply):
         raise CallFailed(fault)
     return reply

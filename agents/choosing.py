@@ -1,4 +1,4 @@
-"""From flags, settings and what this machine has, to the options of a run."""
+"""Choose a run's options and agents from flags, settings and what this machine has."""
 
 import os
 import shutil
@@ -11,13 +11,14 @@ from pydantic import ValidationError
 
 from nextleg.orchestrator.config.home import expand_home
 from nextleg.orchestrator.config.settings import AgentChoice, Settings, read_settings
-from nextleg.orchestrator.config.settings_file import ROLES
+from nextleg.orchestrator.config.settings_file import SettingsFile
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.mistakes import explain, sentence
 from nextleg.orchestrator.contract.options import AGENT_SLOTS, NOBODY, AgentSlot, Options
 
 from .backends.registry import anchored
+from .roles.role import role_names
 
 # Models whose prices are known, so that a money limit holds.
 DEFAULT_BY_KEY = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY": "openai:gpt-6.2-sol"}
@@ -31,7 +32,7 @@ WAYS_TO_GET_AN_AGENT = """\
   - Put agent = "SPEC" in nextleg.toml.
 `nextleg demo` needs none of these."""
 
-_OPTIONAL_SEATS = ("evaluator", "reviewer")
+_OPTIONAL_SLOTS = ("evaluator", "reviewer")
 _AGENT_FLAGS = ("agent", *AGENT_SLOTS)
 
 
@@ -43,17 +44,17 @@ def choose_options(
     wants: Sequence[AgentSlot] = (),
     stored: Options | None = None,
 ) -> tuple[Options, list[str]]:
-    """The options, and notices that tell the user what was chosen for them and why.
+    """Return the options, and notices that tell the user what was chosen for them and why.
 
-    Flags lie over `stored`, or without it over the settings. A slot in `needs` must get an agent.
+    Flags override `stored`, or without it the settings. A slot in `needs` must get an agent.
     """
     folder = folder.absolute()
-    given = {name: value for name, value in flags.items() if value is not None}
+    flags = {name: value for name, value in flags.items() if value is not None}
     settings = read_settings(folder) if stored is None else Settings(stored)
-    options = _lay_over(settings.options, given, folder)
-    if stored is None or "prompts" in given:
-        _check_prompts(options.prompts, {} if "prompts" in given else settings.prompt_files)
-    named = {**settings.agents, **_named_by_flags(given, options, folder)}
+    options = _apply_flags(settings.options, flags, folder)
+    if stored is None or "prompts" in flags:
+        _check_prompts(options.prompts, {} if "prompts" in flags else settings.prompt_sources)
+    named = {**settings.agents, **_named_by_flags(flags, options, folder)}
     slots = [slot for slot in AGENT_SLOTS if slot in (*needs, *wants, *settings.options.agents)]
     kept = settings.options.agents
     choices = {slot: _choose(slot, named, kept, needed=slot in needs) for slot in slots}
@@ -64,40 +65,47 @@ def choose_options(
     return options.but(agents=specs), [*settings.notices, *_notices(agents)]
 
 
-def found_agent() -> AgentChoice | None:
-    """The agent that this machine offers when none is named."""
+def default_agent() -> AgentChoice | None:
+    """Find the agent that this machine offers when none is named."""
     for variable, spec in DEFAULT_BY_KEY.items():
         if os.environ.get(variable, "").strip():
             return AgentChoice(spec, f"{variable} is set")
     return next((AgentChoice(name, f"{name} is on PATH") for name in DEFAULT_PROGRAMS if shutil.which(name)), None)
 
 
-def _lay_over(base: Options, given: Mapping[str, Any], folder: Path) -> Options:
+def _apply_flags(base: Options, flags: Mapping[str, Any], folder: Path) -> Options:
     known = [*_AGENT_FLAGS, *Budget.model_fields, *Options.model_fields]
-    if unknown := next((name for name in given if name not in known), None):
-        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(unknown, known, n=1))
-        raise InputError(f"Unknown option {unknown!r}.{hint} The options are: {', '.join(known)}.")
-    changes = {name: value for name, value in given.items() if name in Options.model_fields}
+    if unknown := next((name for name in flags if name not in known), None):
+        raise InputError(f"Unknown option {unknown!r}.{_hint(unknown, known)} The options are: {', '.join(known)}.")
+    changes = {name: value for name, value in flags.items() if name in Options.model_fields}
     if "record" in changes:
         changes["record"] = os.path.normpath(folder / expand_home(changes["record"]))
         if Path(changes["record"]).is_dir():
             raise InputError(f"--record names the folder {changes['record']}. Name a file, such as run.jsonl.")
     try:
-        limits = Budget.model_validate({name: given[name] for name in Budget.model_fields if name in given})
+        limits = Budget.model_validate({name: flags[name] for name in Budget.model_fields if name in flags})
         options = Options.model_validate({**dict(base), **changes})
     except ValidationError as error:
-        [(_, cause), *_] = explain(error, Options, given, syntax="flags")
+        [(_, cause), *_] = explain(error, Options, flags, syntax="flags")
         raise InputError(sentence(cause)) from None
     return options.but(budget=limits.over(options.budget).over(base.budget))
 
 
-def _check_prompts(prompts: Mapping[str, str], files: Mapping[str, Path]) -> None:
+def _hint(typed: str, known: Sequence[str]) -> str:
+    return "".join(f" Did you mean {close}?" for close in get_close_matches(typed, known, n=1))
+
+
+def _check_prompts(prompts: Mapping[str, str], sources: Mapping[str, SettingsFile]) -> None:
     for role, text in prompts.items():
         from nextleg.orchestrator.prompts import syntax_fault
 
-        source = files.get(role, f"prompts.{role}")
-        if role not in ROLES:
-            raise InputError(f"{source} is for no role. The roles are: {', '.join(ROLES)}.")
+        file, roles = sources.get(role), role_names()
+        if role not in roles:
+            place = f"{file.at('prompts', role)}: " if file else ""
+            raise InputError(
+                f"{place}prompts.{role} is for no role.{_hint(role, roles)} The roles are: {', '.join(roles)}."
+            )
+        source = file.relative(file.values["prompts"][role]) if file else f"prompts.{role}"
         if not text.strip():
             raise InputError(f"{source} is empty. Write the {role}'s prompt there, or remove the setting.")
         if fault := syntax_fault(text):
@@ -105,25 +113,25 @@ def _check_prompts(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Non
             raise InputError(f"{source}:{fault[0]}: not a Jinja template: {fault[1].rstrip('.')}. {remedy}")
 
 
-def _named_by_flags(given: Mapping[str, Any], options: Options, folder: Path) -> dict[AgentSlot, AgentChoice]:
+def _named_by_flags(flags: Mapping[str, Any], options: Options, folder: Path) -> dict[AgentSlot, AgentChoice]:
     for flag in _AGENT_FLAGS:
-        if flag in given and not (isinstance(given[flag], str) and given[flag].strip()):
-            raise InputError(f"--{flag} cannot be {given[flag]!r}. Name an agent, such as anthropic:MODEL or claude.")
-    table = options.agents if "agents" in given else {}
-    specs = {slot: given.get(slot) or table.get(slot) or given.get("agent") for slot in AGENT_SLOTS}
+        if flag in flags and not (isinstance(flags[flag], str) and flags[flag].strip()):
+            raise InputError(f"--{flag} cannot be {flags[flag]!r}. Name an agent, such as anthropic:MODEL or claude.")
+    table = options.agents if "agents" in flags else {}
+    specs = {slot: flags.get(slot) or table.get(slot) or flags.get("agent") for slot in AGENT_SLOTS}
     return {slot: AgentChoice(spec.strip(), folder=folder) for slot, spec in specs.items() if spec}
 
 
 def _choose(
     slot: AgentSlot, named: Mapping[AgentSlot, AgentChoice], kept: Mapping[AgentSlot, str], *, needed: bool
 ) -> AgentChoice | None:
-    choice = named.get(slot) or (AgentChoice(kept[slot]) if slot in kept else found_agent())
+    choice = named.get(slot) or (AgentChoice(kept[slot]) if slot in kept else default_agent())
     generator = named.get("generator") or (AgentChoice(kept["generator"]) if "generator" in kept else None)
     if choice is None and generator:
         choice = AgentChoice(generator.spec, "it is the generator's, and no other was found", generator.folder)
     if choice is None and needed:
         raise InputError(f"No agent was named or found for the {slot}. Do one of these:\n{WAYS_TO_GET_AN_AGENT}")
-    if choice and choice.spec == NOBODY and slot not in _OPTIONAL_SEATS:
+    if choice and choice.spec == NOBODY and slot not in _OPTIONAL_SLOTS:
         raise InputError(f"The {slot} cannot be none: only the evaluator and the reviewers can be switched off.")
     return choice
 

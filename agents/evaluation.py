@@ -1,4 +1,4 @@
-"""Disposable copies, for the roles that may look and run but change nothing, and what the evaluator is shown."""
+"""Prepare the disposable copies in which roles may run things, and have the evaluator grade a change in one."""
 
 import os
 from collections.abc import Sequence
@@ -32,33 +32,33 @@ def submit(
     caller: Caller,
     verifier: Verifier,
     copy: Checkout,
-    claim: VerificationRequest,
+    request: VerificationRequest,
     judgement: Judgement,
     name: str,
     role: Role[EvaluatorInput, Grades] = EVALUATOR,
-    **about: Any,
+    **fields: Any,
 ) -> Grades:
-    """Have a role grade the change from `claim.before` to `claim.tree`. `about` fills in the `EvaluatorInput`."""
+    """Have a role grade the change from `request.before` to `request.tree`. `fields` fills in the `EvaluatorInput`."""
     store = copy.store
-    before, tree = (_with_base_instructions(store, claim.base, tree) for tree in (claim.before, claim.tree))
+    before, tree = (_with_base_instructions(store, request.base, tree) for tree in (request.before, request.tree))
     # A change to agents' instructions is shown, as part of the diff, only where writing them is the task.
-    task = f"{about['outcome']} {about['criteria'][0].text}"
-    changed = instruction_files(change.path for change in store.changes(claim.before, claim.tree))
+    task = f"{fields['outcome']} {fields['criteria'][0].text}"
+    changed = instruction_files(change.path for change in store.changes(request.before, request.tree))
     withheld = [path for path in changed if Path(path).name not in task]
-    evidence = [result for result in judgement.results if result.tree == claim.tree and result.exam == "current"]
-    submission = EvaluatorInput(
-        **about,
-        diff=clip(store.diff(claim.before, store.overlay(claim.tree, claim.before, withheld)), DIFF_CHARACTERS),
+    evidence = [result for result in judgement.results if result.tree == request.tree and result.exam == "current"]
+    inputs = EvaluatorInput(
+        **fields,
+        diff=clip(store.diff(request.before, store.overlay(request.tree, request.before, withheld)), DIFF_CHARACTERS),
         evidence=evidence[:30],
         caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
     )
     images = [Path(image) for result in evidence for image in result.images]
 
-    def make_ready() -> Shell:
-        return _without_run_objects(verifier.prepare(lay_out(copy, tree, before), tree), copy, claim.base)
+    def prepare() -> Shell:
+        return _without_run_objects(verifier.prepare(lay_out(copy, tree, before), tree), copy, request.base)
 
-    return caller.using(make_ready()).ask(
-        role, submission, name=name, cwd=copy.path, subject=submission.checkpoint, images=images, renew=make_ready
+    return caller.using(prepare()).ask(
+        role, inputs, name=name, cwd=copy.path, subject=inputs.checkpoint, images=images, renew=prepare
     )
 
 
@@ -89,5 +89,5 @@ def _pack(store: Store, revisions: list[str], objects: Path) -> None:
 
 
 def _with_base_instructions(store: Store, base: str, tree: str) -> str:
-    """With the base's AGENTS.md, hooks and the like, so that no generator instructs whoever judges it."""
+    """Put back the base's AGENTS.md, hooks and the like, so that no generator instructs whoever judges it."""
     return store.overlay(tree, base, instruction_files(store.differences(base, tree)))

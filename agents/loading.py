@@ -29,6 +29,7 @@ class Agents:
 
 
 def load_agents(options: Options) -> Agents:
+    """Load the agent of each slot that is not switched off. Slots with the same spec share one."""
     specs = {slot: spec for slot, spec in options.agents.items() if options.plays(slot)}
     loaded = {spec: load_agent(spec, options) for spec in dict.fromkeys(specs.values())}
     has_model = any(not spec.startswith("replay:") for spec in loaded)
@@ -38,7 +39,7 @@ def load_agents(options: Options) -> Agents:
 
 def make_caller(
     ledger: Ledger,
-    players: Agents,
+    loaded: Agents,
     limits: Limits,
     *,
     home: Path,
@@ -47,10 +48,10 @@ def make_caller(
     access: Access | None = None,
     clone: Path | None = None,
 ) -> Caller:
-    """`hidden`, `readable` and `clone` shape the sandbox. The state directory is always hidden."""
+    """Make a run's `Caller`. `hidden`, `readable` and `clone` shape its sandbox. The state directory is hidden."""
     folder = run_folder(home, ledger.run)
     meter = Meter(ledger, limits)
     notify_once = cache(lambda text: ledger.add(Notice(text=text)))
-    sandbox = Sandbox([home, *hidden], readable, clone, notify_once) if players.sandboxed else None
+    sandbox = Sandbox([home, *hidden], readable, clone, notify_once) if loaded.sandboxed else None
     shell = Shell(folder / "jobs", sandbox, meter.watch, access or Access())
-    return Caller(players.agents, players.options, meter, shell, folder / "calls")
+    return Caller(loaded.agents, loaded.options, meter, shell, folder / "calls")

@@ -1,4 +1,4 @@
-"""Waiting for a provider that is overloaded, failing or out of reach, whichever agent uses it."""
+"""Wait for a provider that is overloaded, failing or out of reach, whichever agent uses it."""
 
 import time
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Outages:
     """How long to wait for one outage."""
 
     def wait(self, fault: Unavailable, *, has_answered: bool = False) -> None:
-        """Be `waiting` until the next try is due, or block the run if no try is.
+        """Wait until the next try is due, or block the run if the outage has lasted too long.
 
         `has_answered` says that the provider was heard from in the call that is under way.
         """

@@ -1,4 +1,4 @@
-"""The file that `--record` writes and `replay:` reads: a line with the format's version, then a line for each call."""
+"""Write the file of `--record` and read it for `replay:`: a line with the format's version, then one for each call."""
 
 import json
 import os
@@ -38,6 +38,7 @@ class RecordedCall(Model):
 
 
 def recorded(call: Call, store: Store | None = None, secrets: Secrets | None = None) -> RecordedCall:
+    """Turn a call into a line of a recording. With a `store`, the line holds the files that the call changed."""
     files: dict[str, RecordedFile | None] = {}
     if store and call.before and call.tree:
         entries = store.entries(call.tree)

@@ -1,4 +1,4 @@
-"""Skills that a role may read on demand: folders with a `SKILL.md`, listed in its prompt by name and description."""
+"""Find skills, which are folders with a `SKILL.md`, and list them in a prompt for the role to read on demand."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -27,16 +27,16 @@ class Skill:
 
 
 def find_skills(folders: Iterable[Path]) -> list[Skill]:
-    """Each folder is a skill, or holds skills. Of two with one name, the later counts."""
-    found = {}
+    """Find the skills in folders that each are a skill, or hold skills. Of two with one name, the later counts."""
+    by_name = {}
     for folder in folders:
         for file in [folder / SKILL_FILE] if (folder / SKILL_FILE).exists() else sorted(folder.glob(f"*/{SKILL_FILE}")):
-            found[file.parent.name] = Skill(file.parent.name, _description(file), file.parent.resolve())
-    return list(found.values())
+            by_name[file.parent.name] = Skill(file.parent.name, _description(file), file.parent.resolve())
+    return list(by_name.values())
 
 
 def _description(file: Path) -> str:
-    """From the front matter. A skill without one that can be read is described by its first words."""
+    """Read the description from the front matter. Without one, the skill's first words describe it."""
     try:
         text = read_text(file)
         head = _FRONT_MATTER.match(text)
@@ -50,9 +50,9 @@ def _description(file: Path) -> str:
 
 
 def skills_section(skills: Sequence[Skill]) -> str:
-    """What is added to a prompt, the user's own templates included."""
+    """Render the list of skills that is added to a prompt, also to one that the user wrote."""
     if not skills:
         return ""
-    room = min(_LONGEST, max(_SHORTEST, _ALL_DESCRIPTIONS // len(skills)))
-    rows = [(skill.name, skill.folder / SKILL_FILE, one_line(skill.description, room)) for skill in skills]
+    length = min(_LONGEST, max(_SHORTEST, _ALL_DESCRIPTIONS // len(skills)))
+    rows = [(skill.name, skill.folder / SKILL_FILE, one_line(skill.description, length)) for skill in skills]
     return "\n" + render_prompt("partials/skills", {"skills": rows})

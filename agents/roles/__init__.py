@@ -1,1 +1,1 @@
-"""One file for each role: what it is given, and what it replies."""
+"""One file for each role, with its input and its reply. `role.py` holds the registry."""

@@ -42,13 +42,13 @@ class EvaluatorInput(RoleInput):
 EVALUATOR = Role("evaluator", "evaluator", EvaluatorInput, Grades, tools="inspect")
 
 
-def criteria_for(goal: Goal, aim: str, rewritten_exam: list[str] | None = None) -> list[Criterion]:
-    """What is graded: the checkpoint's aim, each rule, each non-goal, and any exam file that was rewritten."""
+def criteria_for(goal: Goal, aim: str, rewritten_tests: list[str] | None = None) -> list[Criterion]:
+    """List what is graded: the checkpoint's aim, each rule, each non-goal, and any baseline test that was rewritten."""
     criteria = [Criterion(id="goal", text=aim)]
     criteria += [Criterion(id=f"rule-{n}", text=rule) for n, rule in enumerate(goal.constraints.rules, 1)]
     for number, non_goal in enumerate(goal.non_goals, 1):
         criteria.append(Criterion(id=f"non-goal-{number}", text=f"The change stays out of this non-goal: {non_goal}"))
-    if rewritten_exam:
-        text = f"No test was weakened, beyond what the goal asks for, in: {', '.join(rewritten_exam[:50])}"
+    if rewritten_tests:
+        text = f"No test was weakened, beyond what the goal asks for, in: {', '.join(rewritten_tests[:50])}"
         criteria.append(Criterion(id="exam", text=text))
     return criteria

@@ -21,6 +21,7 @@ class InitializerReply(Model):
     questions: Many[Text] = []
 
     def as_goal(self, request: str) -> Goal:
+        """Make a goal of the reply. A model can neither hide a check nor unlock a test."""
         constraints = (self.constraints or Constraints()).but(may_change_checks=[])
         shared = self.model_dump(include={"why", "non_goals", "read_first", "setup"})
         verify = [check.but(hidden=False) for check in self.verify]

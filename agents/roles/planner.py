@@ -50,7 +50,7 @@ class PlannerInput(RoleInput):
         return None
 
     def with_passed(self, planned: list[Checkpoint]) -> list[Checkpoint]:
-        """A revision cannot drop a checkpoint that has passed."""
+        """Add back the passed checkpoints that a revised plan leaves out."""
         ids = {checkpoint.id for checkpoint in planned}
         kept = [c for c in self.checkpoints if c.id in self.passed and c.id not in ids]
         return [*(checkpoint.but(after=[]) for checkpoint in kept), *planned]

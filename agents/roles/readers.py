@@ -1,4 +1,4 @@
-"""The three handoff reviewers. Each gets the documents and nothing else."""
+"""The three readers review documents. Each gets the documents and nothing else."""
 
 from nextleg.orchestrator.contract.findings import ReaderReport
 

@@ -35,7 +35,7 @@ class ReviserInput(RoleInput):
     def fault_in(self, reply: ReviserReply) -> str | None:
         if not reply.model_fields_set:
             return "its reply has none of documents, declined and questions"
-        if any(not refusal.why.strip() for refusal in reply.declined):
+        if any(not point.why.strip() for point in reply.declined):
             return "its reply declines a finding without saying why"
         return next(filter(None, (self._fault_in(name, text) for name, text in reply.documents.items())), None)
 

@@ -37,33 +37,38 @@ class ReviewState(GraphState, total=False):
     """Open findings that are more than wording."""
 
 
-def draft(state: ReviewState, desk: ReviewContext) -> Literal["laid out"]:
-    steps.lay_out_draft(desk)
+def draft(state: ReviewState, context: ReviewContext) -> Literal["laid out"]:
+    """Save the documents that this round's readers get, for the user to see."""
+    latest = context.ledger.latest(ReviewDraft)
+    for name, text in latest.documents.items():
+        context.keep(f"round-{latest.round}/documents/{name}", text)
     return "laid out"
 
 
-def holes(state: ReviewState, desk: ReviewContext) -> Literal["none open", "not to be fixed", "out of rounds", "open"]:
-    if not desk.holes(state["round"]):
+def holes(
+    state: ReviewState, context: ReviewContext
+) -> Literal["none open", "not to be fixed", "out of rounds", "open"]:
+    if not context.holes(state["round"]):
         return "none open"
     if not state["fix"]:
         return "not to be fixed"
     return "open" if state["round"] < state["rounds"] else "out of rounds"
 
 
-def reviser(state: ReviewState, desk: ReviewContext) -> Literal["written", "overtaken", "none open", "empty"]:
-    fate = steps.revise(desk, state["round"])
-    return "none open" if fate == "empty" and not desk.holes(state["round"]) else fate
+def reviser(state: ReviewState, context: ReviewContext) -> Literal["written", "overtaken", "none open", "empty"]:
+    outcome = steps.revise(context, state["round"])
+    return "none open" if outcome == "empty" and not context.holes(state["round"]) else outcome
 
 
-def _locate(state: ReviewState, desk: ReviewContext) -> ReviewState:
-    number = desk.ledger.latest(ReviewDraft).round
-    return {"round": number, "holes": desk.holes(number)}
+def _locate(state: ReviewState, context: ReviewContext) -> ReviewState:
+    number = context.ledger.latest(ReviewDraft).round
+    return {"round": number, "holes": context.holes(number)}
 
 
-def _finish(stop: Stop, state: ReviewState, desk: ReviewContext) -> None:
+def _finish(stop: Stop, state: ReviewState, context: ReviewContext) -> None:
     if stop["state"] != "done":
-        collate_reports(steps.draft_under_review(desk))  # What some readers found is shown, though another halted.
-    desk.meter.spend(None, StateChanged(state=stop["state"], reason=stop["reason"] or _REASONS[state["outcome"]]))
+        collate_reports(steps.draft_under_review(context))  # What some readers found is shown, though another halted.
+    context.meter.spend(None, StateChanged(state=stop["state"], reason=stop["reason"] or _REASONS[state["outcome"]]))
 
 
 @cache

@@ -67,7 +67,7 @@ def collate_reports(review: UnderReview) -> None:
 
 
 def read(caller: Caller, reader: Reader, documents: dict[str, str], name: str) -> ReaderReport:
-    """The reader's report. `name` is the call's: unique to this round and this reader, so that it is made once."""
+    """Get one reader's report. The call's `name` is unique to this round and reader, so that it is made once."""
     if report := caller.finished(reader, name):
         return report
     with documents_folder(caller, documents) as cwd:
@@ -76,13 +76,13 @@ def read(caller: Caller, reader: Reader, documents: dict[str, str], name: str) -
 
 @contextmanager
 def documents_folder(caller: Caller, documents: dict[str, str]) -> Iterator[Path]:
-    """A fresh directory with the documents, alone in its parent, and gone afterwards."""
-    # A sandbox hides the state directory, and so each room from the others. Without one, a room in there would be
-    # a short walk from every report.
+    """Write the documents to a temporary folder that is alone in its parent."""
+    # A sandbox hides the state directory, and so each reader's folder from the others. Without one, a reader in
+    # there could easily find the other reports.
     within = caller.folder if caller.shell.sandbox else None
     if within:
         within.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix="nextleg-room-", dir=within, ignore_cleanup_errors=True) as parent:
+    with TemporaryDirectory(prefix="nextleg-reader-", dir=within, ignore_cleanup_errors=True) as parent:
         folder = Path(parent).resolve() / "documents"
         for name, text in documents.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

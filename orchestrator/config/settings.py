@@ -37,7 +37,8 @@ class Settings:
     notices: Sequence[str] = ()
     files: Sequence[Path] = ()
     """What was read, lowest layer first."""
-    prompt_files: Mapping[str, Path] = field(default_factory=dict)
+    prompt_sources: Mapping[str, SettingsFile] = field(default_factory=dict)
+    """By role, the settings file that names its prompt."""
 
 
 def user_settings_path() -> Path:
@@ -116,7 +117,8 @@ def _add_file(settings: Settings, file: SettingsFile) -> Settings:
         if missing := next((path for path in values.get(key, []) if not is_there(path)), None):
             raise InputError(f"{file.at(key)}: there is no {kind} {missing}. Mend the path, or take it out of `{key}`.")
     settings = _add(settings, values, str(file.path), file.path.parent)
-    return replace(settings, files=[*settings.files, file.path], prompt_files={**settings.prompt_files, **prompt_files})
+    sources = {**settings.prompt_sources, **dict.fromkeys(prompt_files, file)}
+    return replace(settings, files=[*settings.files, file.path], prompt_sources=sources)
 
 
 def _add(settings: Settings, values: Mapping[str, Any], source: str, folder: Path) -> Settings:

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -20,10 +20,6 @@ from nextleg.orchestrator.contract.reading import read_text
 
 from .home import expand_home
 
-RoleName = Literal[
-    "initializer", "planner", "generator", "evaluator", "restate", "hole-finder", "tomorrow-implementer", "reviser"
-]
-ROLES: tuple[str, ...] = get_args(RoleName)
 _MAX_BYTES = 200_000
 
 
@@ -33,7 +29,7 @@ class Keys(Strict):
     agent: Text | None = None
     agents: dict[AgentSlot, Text] = {}
     budget: Budget = Field(default_factory=Budget)
-    prompts: dict[RoleName, Text] = {}
+    prompts: dict[str, Text] = {}
     prices: dict[str, Price] = {}
     status_bar: StatusBar = Field(default_factory=StatusBar)
     context_tokens: Count | None = None

@@ -1,1 +1,1 @@
-"""What happened, as append-only records."""
+"""The ledger: what happened in a run, as append-only records."""

@@ -1,4 +1,4 @@
-"""Records that everything which calls agents keeps, be it a goal, a review or an experiment."""
+"""Records that goals, reviews and experiments all keep: state, calls, spending and questions."""
 
 from typing import Any, Literal
 
@@ -62,7 +62,7 @@ class StateChanged(Record, kind="standing"):
 
 
 class StopRequest(Record, kind="stop-request"):
-    """Left by `pause` or `cancel` for the driver to find."""
+    """Asks the driver to stop. `pause` and `cancel` add it."""
 
     state: Literal["paused", "cancelled"]
 
@@ -89,7 +89,7 @@ class Call(Record, kind="call"):
     """The folder with its prompt and output."""
     before: str | None = None
     tree: str | None = None
-    """What a generator found, and what it left."""
+    """The trees before and after a generator's call."""
 
     def key(self) -> str:
         return self.name

@@ -12,7 +12,7 @@ from .ledger import Record
 
 
 class Table(Model):
-    """Ready to show: each cell is plain text."""
+    """A table of results, whose cells are plain text."""
 
     title: str
     columns: list[str]
@@ -37,7 +37,7 @@ class Designed(Record, kind="experiment-designed"):
 
 
 class TrialOutcome(Record, kind="trial-outcome"):
-    """Where a trial stands. Each replaces the one before."""
+    """A trial's state. Each replaces the one before."""
 
     trial: str
     spent: Spent = Field(default_factory=Spent)

@@ -1,4 +1,4 @@
-"""One run's records, typed. The only memory that a run has."""
+"""Store and read one run's typed records, which are the only memory that a run has."""
 
 import json
 import os
@@ -23,7 +23,7 @@ _KINDS: dict[str, type["Record"]] = {}
 
 
 class Record(Model):
-    """Stored under the name that its class declares, so classes can be renamed: `class Round(Record, kind="round")`."""
+    """One entry of the ledger. It is stored under its `kind`, so its class can be renamed."""
 
     stored_as: ClassVar[str]
     verbatim: ClassVar[bool] = False
@@ -38,10 +38,11 @@ class Record(Model):
         _KINDS[kind] = cls
 
     def key(self) -> str | None:
-        """A record with a key is stored once, however often its step is repeated."""
+        """Return a unique key, if any. A record with one is stored once, however often its step is repeated."""
         return None
 
     def topic(self) -> str:
+        """Return the value by which `Ledger.all` and `Ledger.last` can filter."""
         return getattr(self, "checkpoint", "")
 
 
@@ -90,7 +91,7 @@ class Ledger:
         first: int | None = None,
         last: int | None = None,
     ) -> list[R]:
-        """Oldest first. `first` or `last` keeps only that many."""
+        """List records of a kind, oldest first. `first` or `last` keeps only that many."""
         if last is None:
             return self._select(kind, topic, after=after, limit=first)
         return self._select(kind, topic, after=after, newest_first=True, limit=last)[::-1]
@@ -104,13 +105,13 @@ class Ledger:
         return next(iter(self.all(kind, topic, last=1)), None)
 
     def latest(self, kind: type[R], topic: str | None = None) -> R:
-        """As `last`, for a record that must be there."""
+        """Return the newest record of a kind, which must exist."""
         if (record := self.last(kind, topic)) is None:
             raise LookupError(f"run {self.run} has no {kind.stored_as} record")
         return record
 
     def since(self, seq: int) -> list[Record]:
-        """Records of every kind that came after `seq`."""
+        """List the records of every kind that came after `seq`."""
         rows = self.tables.select({"run": self.run}, after=seq)
         return [self._from_row(_KINDS[row.kind], row) for row in rows if row.kind in _KINDS]
 
@@ -127,19 +128,20 @@ class Ledger:
         if kind.verbatim:
             data = each_text(data, self.secrets.unmask)
         elif "[secret:" in row.data:
-            data = _with_names(data, self.secrets.unmask)
+            data = _unmask_names(data, self.secrets.unmask)
         return kind.model_validate({**data, "seq": row.seq, "at": row.at})
 
 
-def _with_names(data: dict[str, Any], unmask: Callable[[str], str]) -> dict[str, Any]:
-    """Ids and paths must work again in any record, even where a variable such as ISSUE_KEY has the same value."""
+def _unmask_names(data: dict[str, Any], unmask: Callable[[str], str]) -> dict[str, Any]:
+    """Unmask ids and paths, which must work again even where a variable such as ISSUE_KEY has the same value."""
     names: dict[str, Any] = {key: each_text(data[key], unmask) for key in ("checkpoint", "paths") if key in data}
     if isinstance(question := data.get("question"), dict):
-        names["question"] = _with_names(question, unmask)
+        names["question"] = _unmask_names(question, unmask)
     return data | names
 
 
 def open_tables(home: Path) -> Tables:
+    """Open PostgreSQL if the environment names a database, and else the SQLite file in `home`."""
     if dsn := os.environ.get(DSN_VARIABLE, "").strip():
         try:
             from nextleg.orchestrator.cluster.postgres import PostgresTables

@@ -129,13 +129,13 @@ class LoopState(Record, kind="loop-state"):
 
 
 def loop_files(tables: Tables, secrets: Secrets | None = None) -> dict[str, str]:
-    """The file that each loop was last ticked at, by the name of the loop's ledger."""
+    """Return the file that each loop was last ticked at, by the name of the loop's ledger."""
     names = dict.fromkeys(row.run for row in tables.select({"kind": LoopSetup.stored_as}))
     return {name: Ledger(tables, name, secrets).latest(LoopSetup).file for name in names}
 
 
 def all_loops(tables: Tables) -> list[LoopState]:
-    """Every loop that has been ticked on this machine, by name."""
+    """List every loop that has been ticked on this machine, by name."""
     states = (Ledger(tables, name).last(LoopState) for name in loop_files(tables))
     return sorted((state for state in states if state), key=lambda state: (state.name, state.file))
 

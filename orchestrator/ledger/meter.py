@@ -1,4 +1,4 @@
-"""Counts what a run spends, and says when it must halt: a budget, a pause or a cancel."""
+"""Count what a run spends, and halt it for a budget, a pause or a cancel."""
 
 import os
 import threading
@@ -17,8 +17,8 @@ from .ledger import Ledger, Record
 PAUSE_GRACE_SECONDS = 5
 """A call that is about to finish gets this long, so that a pause does not waste it."""
 HOLD_WORKER_SECONDS = 30
-"""A longer wait gives a queued run's worker back. That ends the call, so a shorter one is sat out."""
-_LOOK_SECONDS = 0.2
+"""A longer wait gives a queued run's worker back. That ends the call, so a shorter one keeps the worker."""
+_POLL_SECONDS = 0.2
 _SAVE_SECONDS = 5
 _BUSY_SECONDS = 1
 """A job that is at work calls `watch` several times in this long."""
@@ -32,7 +32,7 @@ class Remaining:
 
 
 def driven_here(state: State, reason: str = "", until: float | None = None) -> StateChanged:
-    """A live state, with this process as the driver."""
+    """Make the record of a live state, with this process as the driver."""
     return StateChanged(
         state=state, reason=reason, pid=os.getpid(), pid_started=psutil.Process().create_time(), until=until
     )
@@ -45,16 +45,17 @@ class Meter:
         self._lock = threading.RLock()
         self._spent = ledger.last(Spent) or Spent()
         self._seconds = self._spent.seconds
-        self._counted_to = self._looked = self._busy_until = time.monotonic()
+        self._counted_to = self._polled_at = self._busy_until = time.monotonic()
         self._waiters = 0
         self._halt: tuple[State, str] | None = None
         self._request: StopRequest | None = None
         # An old pause is over now that the run is driven again. An old cancel still holds, whatever came after it.
-        self._heard_to = max((request.seq for request in ledger.all(StopRequest, last=1)), default=0)
-        if (standing := ledger.last(StateChanged)) and standing.pid == os.getpid():
-            self._heard_to = min(self._heard_to, standing.seq)  # It came while this process was starting the run.
+        self._handled_seq = max((request.seq for request in ledger.all(StopRequest, last=1)), default=0)
+        if (state := ledger.last(StateChanged)) and state.pid == os.getpid():
+            self._handled_seq = min(self._handled_seq, state.seq)  # It came while this process was starting the run.
 
     def announce(self, state: State, reason: str = "", until: float | None = None) -> None:
+        """Record that this process drives the run, in this state."""
         self.ledger.add(driven_here(state, reason, until))
 
     def spend(self, usage: Usage | None = None, *records: Record) -> None:
@@ -68,7 +69,7 @@ class Meter:
             self.ledger.add(*records, self._spent)
 
     def _count_time(self) -> float:
-        """Return the seconds used so far. The clock stands still only while a job waits and no other is at work."""
+        """Return the seconds used so far. The clock stops only while a job waits and no other is at work."""
         with self._lock:
             now = time.monotonic()
             self._seconds += max(0, (min(now, self._busy_until) if self._waiters else now) - self._counted_to)
@@ -89,25 +90,26 @@ class Meter:
             )
 
     def halt(self, state: State, reason: str) -> None:
-        """Make every thread of the run halt at its next look. Safe in a signal handler."""
+        """Make every thread of the run halt when it next polls. Safe in a signal handler."""
         self._halt = self._halt or (state, reason)
 
     def watch(self) -> None:
         """Raise `Halt` if the step in progress must end. Call it often: it also shows that a job is at work."""
-        self._look(PAUSE_GRACE_SECONDS)
+        self._raise_if_halted(PAUSE_GRACE_SECONDS)
         self._busy_until = time.monotonic() + _BUSY_SECONDS
 
     def watch_idle(self) -> None:
-        """As `watch`, for a job that has nothing to do, and so must not keep the clock going."""
-        self._look(PAUSE_GRACE_SECONDS)
+        """Do as `watch` does for a job that has nothing to do, and so must not keep the clock going."""
+        self._raise_if_halted(PAUSE_GRACE_SECONDS)
 
     def between_steps(self) -> None:
-        self._looked = 0
-        self._look(grace=0)
+        """Raise `Halt` if the next step must not start. A pause gets no grace here."""
+        self._polled_at = 0
+        self._raise_if_halted(grace=0)
 
     def before_call(self) -> None:
         """Raise `Halt` unless there is budget for another request to a model."""
-        self._look(grace=0)
+        self._raise_if_halted(grace=0)
         left = self.left()
         if left.tokens <= 0:
             whose = "" if self.limits.caps_all_tokens else " by calls that have no price"
@@ -115,11 +117,11 @@ class Meter:
         if left.usd <= 0:
             raise Halt("budget-exhausted", f"the budget of {self.limits.usd:g} usd is used up")
 
-    def _look(self, grace: float) -> None:
+    def _raise_if_halted(self, grace: float) -> None:
         now = time.monotonic()
-        if now - self._looked > _LOOK_SECONDS:
-            self._looked = now
-            requests = [r for r in self.ledger.all(StopRequest) if r.state == "cancelled" or r.seq > self._heard_to]
+        if now - self._polled_at > _POLL_SECONDS:
+            self._polled_at = now
+            requests = [r for r in self.ledger.all(StopRequest) if r.state == "cancelled" or r.seq > self._handled_seq]
             self._request = min(requests, key=lambda request: request.state != "cancelled", default=None)
         if (request := self._request) and (request.state == "cancelled" or time.time() >= request.at + grace):
             raise Halt(request.state, f"{request.state} on request")
@@ -143,8 +145,8 @@ class Meter:
             self.announce("waiting", reason, until)
         try:
             while time.time() < until:
-                self._look(grace=0)
-                time.sleep(max(0, min(_LOOK_SECONDS, until - time.time())))
+                self._raise_if_halted(grace=0)
+                time.sleep(max(0, min(_POLL_SECONDS, until - time.time())))
         finally:
             with self._lock:
                 self.spend()

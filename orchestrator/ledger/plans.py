@@ -49,6 +49,7 @@ class Plan(Record, kind="plan"):
         return str(self.version)
 
     def clarified(self, why: str, **changes: object) -> "Plan":
+        """Make the next version by a change in place, which needs no review or approval."""
         return self.but(
             version=self.version + 1, why=why, gates=[], clarifies=self.clarifies or self.version, **changes
         )
@@ -81,7 +82,7 @@ class PlanReview(Record, kind="plan-review"):
 
 
 class Baseline(Record, kind="baseline"):
-    """How checks stood before any work on them."""
+    """The results of checks before any work on them."""
 
     name: str
     results: list[CheckResult]
@@ -126,8 +127,8 @@ class Adoption(Record, kind="adoption"):
 
 
 def users_goal(ledger: Ledger) -> Goal | None:
-    """The last goal that the user gave: in a file, or before any model was called. A branch's may be a model's."""
+    """Return the last goal that the user gave, in a file or before any call. An adopted one may be a model's."""
     first_call = min((call.seq for call in ledger.all(Call, first=1)), default=math.inf)
-    given_until = 0 if ledger.last(Adoption) else first_call
-    given = [contract.goal for contract in ledger.all(Contract) if contract.file or contract.seq < given_until]
-    return given[-1] if given else None
+    users_until = 0 if ledger.last(Adoption) else first_call
+    goals = [contract.goal for contract in ledger.all(Contract) if contract.file or contract.seq < users_until]
+    return goals[-1] if goals else None

@@ -1,4 +1,4 @@
-"""The receipt: what was proved, by which command on which commit, and what was not."""
+"""Make the receipt: what was proved, by which command on which commit, and what was not."""
 
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.model import Model
@@ -49,7 +49,10 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
     caveats += _left_out(snapshot, rounds)
     caveats += [f"The {slot} was switched off." for slot in options.switched_off]
     return Receipt(
-        proved=[*(ground for entry in current for ground in _grounds(snapshot, *entry)), *_approvals(snapshot, judged)],
+        proved=[
+            *(check for entry in current for check in _proved_checks(snapshot, *entry)),
+            *_approvals(snapshot, judged),
+        ],
         known_gaps=list(dict.fromkeys(gap for _, _, judgement in current for gap in judgement.gaps)),
         evaluator_alone=_evaluator_alone(snapshot, judged) if options.plays("evaluator") else [],
         caveats=list(dict.fromkeys(caveats)),
@@ -58,7 +61,7 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
 
 
 def _left_out(snapshot: RunSnapshot, accepted: list[Round]) -> list[str]:
-    """A file that was let in later, by a change to `.gitignore`, is no longer missing."""
+    """Name the files that no commit holds. One that a change to `.gitignore` let in later is no longer missing."""
     committed = {path for round_ in accepted for path in round_.changed}
     records = [r.but(paths=[path for path in r.paths if path not in committed]) for r in snapshot.ledger.all(LeftOut)]
     return [record.text for record in records if record.paths]
@@ -86,12 +89,12 @@ def _judgements(snapshot: RunSnapshot, rounds: list[Round]) -> list[tuple[str, s
     return judged
 
 
-def _grounds(snapshot: RunSnapshot, name: str, tree: str, judgement: Judgement) -> list[ProvedCheck]:
+def _proved_checks(snapshot: RunSnapshot, name: str, tree: str, judgement: Judgement) -> list[ProvedCheck]:
     names = list(snapshot.needs) if name == FINAL else [name]
     owners = {check.id: owner for owner in reversed(names) for check in snapshot.checks_of(owner)}
     results = {r.check: r for r in judgement.results if r.exam == "current" and r.tree == tree}
     commit = _commit_of(snapshot, tree)
-    grounds = [
+    proved = [
         ProvedCheck(
             checkpoint=owners.get(r.check, FINAL),
             commit=commit,
@@ -104,7 +107,7 @@ def _grounds(snapshot: RunSnapshot, name: str, tree: str, judgement: Judgement) 
         for r in results.values()
         if name == FINAL or r.check in owners
     ]
-    return sorted(grounds, key=lambda ground: ground.checkpoint == FINAL)
+    return sorted(proved, key=lambda check: check.checkpoint == FINAL)
 
 
 def _approvals(snapshot: RunSnapshot, judged: list[tuple[str, str, Judgement]]) -> list[ProvedCheck]:

@@ -21,12 +21,12 @@ class ReviewAsked(Record, kind="review-asked"):
     rounds: int
 
     def topic(self) -> str:
-        """The same for two commands of which the second may go on with the first."""
+        """Identify the review, so that the same command can go on with it."""
         return digest(sorted(self.paths.items()), self.fix)
 
 
 class ReviewDraft(Record, kind="review-draft"):
-    """What a round's readers are given."""
+    """The documents that a round's readers are given."""
 
     round: int
     documents: dict[str, str]
@@ -36,7 +36,7 @@ class ReviewDraft(Record, kind="review-draft"):
 
 
 class Reading(Record, kind="review-reading"):
-    """What they made of it. If a reader did not finish, a fuller record may follow for the same round."""
+    """The readers' reports on a draft. If a reader did not finish, a fuller record may follow for the same round."""
 
     round: int
     reports: dict[str, ReaderReport]
@@ -67,6 +67,6 @@ class Revised(Record, kind="review-revised"):
 
 
 def newest_review(tables: Tables, asked: ReviewAsked) -> str | None:
-    """The id of the last review that was asked for in the same way."""
+    """Return the id of the last review that was asked for in the same way."""
     rows = tables.select({"kind": asked.stored_as, "topic": asked.topic()}, newest_first=True, limit=1)
     return rows[0].run if rows else None

@@ -22,7 +22,7 @@ class Opened(Record, kind="opened"):
 
 
 class Attempt(Record, kind="attempt"):
-    """A checkpoint's work as it now stands."""
+    """The current state of a checkpoint's work."""
 
     checkpoint: str
     round: int
@@ -123,7 +123,7 @@ class Lesson(Record, kind="lesson"):
 
 
 class Probe(Record, kind="probe"):
-    """An evaluator's command that failed in the clean room, and is a check until it is retired."""
+    """An evaluator's command that failed in a clean checkout, and is a check until it is retired."""
 
     verbatim = True
     checkpoint: str

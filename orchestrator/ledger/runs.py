@@ -1,4 +1,4 @@
-"""Finding runs in the ledger."""
+"""Find runs in the ledger."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from .tables import Tables
 
 
 def all_runs(tables: Tables) -> Iterator[tuple[Ledger, Started]]:
-    """Newest first."""
+    """Yield every run, newest first."""
     secrets = Secrets.of(os.environ)
     for row in tables.select({"kind": Started.stored_as}, newest_first=True):
         ledger = Ledger(tables, row.run, secrets)
@@ -21,14 +21,14 @@ def all_runs(tables: Tables) -> Iterator[tuple[Ledger, Started]]:
 
 
 def runs_in(tables: Tables, folder: Path) -> Iterator[Ledger]:
-    """The goal runs of the repository that holds `folder`, newest first."""
+    """Yield the goal runs of the repository that holds `folder`, newest first."""
     folder = folder.resolve()
     repository = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
     return (ledger for ledger, start in all_runs(tables) if start.what == "goal" and Path(start.folder) == repository)
 
 
 def find_run(tables: Tables, prefix: str | None, folder: Path) -> Ledger:
-    """The run with this id or unique prefix. With none given, the repository's newest."""
+    """Find the run with this id or unique prefix. With none given, the repository's newest."""
     if prefix is None:
         if newest := next(runs_in(tables, folder), None):
             return newest
@@ -43,7 +43,7 @@ def find_run(tables: Tables, prefix: str | None, folder: Path) -> Ledger:
 
 
 def _suggestion(typed: str, known: list[str]) -> str:
-    """What was typed may be meant as a prefix, or be the run's branch."""
+    """Suggest a run for a mistyped id, prefix or branch."""
     from difflib import get_close_matches
 
     typed = typed.lower().rpartition("/")[2]

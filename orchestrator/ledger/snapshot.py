@@ -1,4 +1,4 @@
-"""Where a run stands, worked out from its ledger. Make a new snapshot to see new records."""
+"""Work out a run's plan, progress and questions from its ledger."""
 
 import re
 from functools import cached_property
@@ -22,6 +22,8 @@ SOLE_CHECKPOINT = "goal"
 
 
 class RunSnapshot:
+    """A view of one run. It caches what it reads, so make a new one to see new records."""
+
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
 
@@ -44,6 +46,7 @@ class RunSnapshot:
 
     @property
     def plan_request(self) -> PlanRequest | None:
+        """The open requests to revise the plan, merged into one."""
         written = self.ledger.get(Plan, str(self.plan.clarifies)) if self.plan and self.plan.clarifies else self.plan
         requests = self.ledger.all(PlanRequest, after=written.seq if written else 0)
         if not requests:
@@ -55,7 +58,7 @@ class RunSnapshot:
 
     @property
     def gates_ahead(self) -> list[Literal["review", "approval"]]:
-        """A plan that has been worked on has passed its gates."""
+        """The gates that the plan has yet to pass. One that has been worked on has passed them all."""
         return self.plan.gates if self.plan and not self.ledger.all(Opened, after=self.plan.seq, first=1) else []
 
     @property
@@ -66,7 +69,7 @@ class RunSnapshot:
         return next(checkpoint for checkpoint in self.checkpoints if checkpoint.id == name)
 
     def was_added(self, checkpoint: str, *stems: str) -> bool:
-        """Whether nextleg added it by itself, under one of these names. An id of the user's may look the same."""
+        """Say whether nextleg added this checkpoint under one of these names. A user's id may look the same."""
         return re.sub(r"-\d+$", "", checkpoint) in stems and all(c.id != checkpoint for c in self.goal.checkpoints)
 
     @cached_property
@@ -88,7 +91,7 @@ class RunSnapshot:
         return {c.id: latest[c.id] for c in self.checkpoints if c.id in latest and latest[c.id].passed}
 
     def built_on(self, attempt: Attempt) -> list[str]:
-        """The passed checkpoints whose accepted work this attempt holds. It meets the others when it is merged."""
+        """List the passed checkpoints whose work this attempt holds. It gets the others' when it is merged."""
         is_current = attempt.before == self.tree
         return [name for name, milestone in self.passed.items() if is_current or milestone.seq <= attempt.milestone]
 
@@ -113,7 +116,7 @@ class RunSnapshot:
         return opened.round if opened and not self.ledger.get(Round, str(opened.round)) else None
 
     def attempt(self, checkpoint: str) -> Attempt | None:
-        """Work on this checkpoint that has not been accepted."""
+        """Return the work on this checkpoint that has not been accepted."""
         return next(iter(self.ledger.all(Attempt, checkpoint, after=self.fresh_start(checkpoint), last=1)), None)
 
     @property
@@ -124,6 +127,7 @@ class RunSnapshot:
         return self.ledger.all(Round, checkpoint, after=self.fresh_start(checkpoint), last=count)
 
     def fresh_start(self, checkpoint: str) -> int:
+        """Return the `seq` at which the checkpoint last passed or was reopened. Earlier rounds no longer count."""
         return max((m.seq for m in self.milestones if m.checkpoint == checkpoint), default=0)
 
     @cached_property
@@ -149,11 +153,11 @@ class RunSnapshot:
 
     @property
     def epoch(self) -> str:
-        """Starts the id of each question about this version of the contract."""
+        """The prefix of the id of each question about this version of the contract."""
         return f"v{self.contract.version if self.contract else 1}/"
 
     def amended_since(self, seq: int) -> bool:
-        """Whether the user has changed more than the budget after the record with this `seq`."""
+        """Say whether the user has changed more than the budget after the record with this `seq`."""
         then, now = [c for c in self.ledger.all(Contract) if c.seq < seq][-1], self.ledger.latest(Contract)
         return now.version > then.version and then.goal.but(budget=now.goal.budget) != now.goal
 
@@ -171,17 +175,17 @@ class RunSnapshot:
 
     @property
     def decisions_by_the_user(self) -> list[str]:
-        """Without the questions, which may hold a generator's words."""
+        """The user's own words, without the questions, which may quote a generator."""
         return [answer.text for _, answer in self.exchanges if answer and answer.text]
 
     @property
     def missing_hidden_checks(self) -> int:
-        """How many the run had before it was adopted, and has not been given again."""
+        """How many hidden checks the run had before it was adopted, and has not been given again."""
         adoption = self.ledger.last(Adoption)
         return max(0, adoption.hidden_checks - len(distinct(self.goal.hidden_checks))) if adoption else 0
 
     def unlocked(self, *checkpoints: str) -> list[str]:
-        """Exam files that may change. Only the user's own words count, never a planner's."""
+        """List the baseline test files that may change. Only the user's own words count, never a planner's."""
         named = exact_paths(path for c in self.goal.checkpoints if c.id in checkpoints for path in c.files)
         asked = [q for q, answer in self.exchanges if q.kind == "unlock" and answer and answer.choice == "accept"]
         paths = [*named, *(path for question in asked for path in question.paths)]

@@ -1,4 +1,4 @@
-"""The ledger in one SQLite file, shared by every run on this machine."""
+"""Keep the ledger in one SQLite file, shared by every run on this machine."""
 
 import sqlite3
 import threading
@@ -28,7 +28,7 @@ def _create_records(db: "Database") -> None:
 # The file's `user_version` counts the migrations that it has had. Only ever append to this list.
 MIGRATIONS: list[Callable[["Database"], None]] = [_create_records]
 # What SQLite says when it cannot make the two files that it keeps beside an open database, even to read it.
-_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_SHMOPEN", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_SHMOPEN", "SQLITE_CANTOPEN", "SQLITE_READONLY")
 
 
 class SqliteTables:
@@ -46,7 +46,7 @@ class SqliteTables:
             raise InputError(f"Cannot open the ledger {path}: {error}. {remedy}") from None
 
     def _open(self) -> bool:
-        """False while the disk has no room. Each use tries again, since `gc` may have made some."""
+        """Open the file, or return False while the disk is full. Each use tries again, since `gc` may free space."""
         if self._is_open:
             return True
         self._connection = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
@@ -54,7 +54,7 @@ class SqliteTables:
             if self._version(self._connection) < len(MIGRATIONS):
                 self._migrate()
         except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith(_NO_ROOM):
+            if not error.sqlite_errorname.startswith(_DISK_FULL):
                 raise
             self._connection.close()
             vars(self).pop("_db", None)
@@ -64,8 +64,8 @@ class SqliteTables:
         self._is_open = True
         return True
 
-    def _read_without_room(self, query: str, values: list[Any]) -> list[Any]:
-        """With no log, the file holds everything. A sole reader can index the log in memory, so be that, briefly."""
+    def _read_on_full_disk(self, query: str, values: list[Any]) -> list[Any]:
+        """Query without creating a file. An exclusive reader indexes SQLite's write-ahead log in memory."""
         log = Path(f"{self._path}-wal")
         how = "mode=rw" if log.exists() and log.stat().st_size else "immutable=1"
         with closing(sqlite3.connect(f"{self._path.absolute().as_uri()}?{how}", uri=True, timeout=60)) as connection:
@@ -119,7 +119,7 @@ class SqliteTables:
             if self._open():
                 rows = self._connection.execute(query, values).fetchall()
             else:
-                rows = self._read_without_room(query, values)
+                rows = self._read_on_full_disk(query, values)
         return [Row(*row) for row in rows]
 
     def close(self) -> None:

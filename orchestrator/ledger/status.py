@@ -1,4 +1,4 @@
-"""The status that `run`, `resume` and `status` print."""
+"""Make the status that `run`, `resume` and `status` print."""
 
 from typing import Literal, TypeVar
 
@@ -58,14 +58,15 @@ class Status(Model):
 
 
 def current_state(ledger: Ledger) -> StateChanged:
-    standing = ledger.last(StateChanged) or StateChanged(state="interrupted", reason="it never got going")
-    if standing.state in LIVE and standing.pid and not is_alive(standing.pid, standing.pid_started):
+    """Return the run's recorded state, corrected if its driver has died."""
+    current = ledger.last(StateChanged) or StateChanged(state="interrupted", reason="it never got going")
+    if current.state in LIVE and current.pid and not is_alive(current.pid, current.pid_started):
         if isinstance(ledger.tables, SharedTables) and ledger.tables.is_held(ledger.run):
-            return standing
+            return current
         if ledger.last(Queued):
-            return standing.but(state="waiting", reason="its worker is gone, and another will go on", until=None)
-        return standing.but(state="interrupted", reason="its process is gone", until=None)
-    return standing
+            return current.but(state="waiting", reason="its worker is gone, and another will go on", until=None)
+        return current.but(state="interrupted", reason="its process is gone", until=None)
+    return current
 
 
 def limits_of(snapshot: RunSnapshot) -> Limits:
@@ -75,20 +76,20 @@ def limits_of(snapshot: RunSnapshot) -> Limits:
 
 
 def status_of(ledger: Ledger) -> Status:
-    snapshot, standing, commit = RunSnapshot(ledger), current_state(ledger), ledger.last(Commit)
-    live, asking = standing.state in LIVE, standing.state == "needs-input"
-    questions = [] if standing.state in FINAL else [_legible(question) for question in snapshot.open_questions]
+    snapshot, current, commit = RunSnapshot(ledger), current_state(ledger), ledger.last(Commit)
+    live, asking = current.state in LIVE, current.state == "needs-input"
+    questions = [] if current.state in FINAL else [_legible(question) for question in snapshot.open_questions]
     question = next(iter(questions), None) if asking else None
-    reason = standing.reason
+    reason = current.reason
     if asking:
         reason = one_line(question.text, 300) if question else "its question is settled, and it can be resumed"
     status = Status(
         run=ledger.run,
         title=legible(snapshot.started.title),
-        state=standing.state,
+        state=current.state,
         reason=legible(reason),
         branch=commit.branch if commit else snapshot.started.branch,
-        branch_fault=legible(standing.branch_fault),
+        branch_fault=legible(current.branch_fault),
         commit=commit.commit if commit else snapshot.started.base,
         rounds=snapshot.rounds,
         spent=ledger.last(Spent) or Spent(),
@@ -99,7 +100,7 @@ def status_of(ledger: Ledger) -> Status:
         question=question,
         open_questions=questions,
         activity=ledger.last(Activity) if live else None,
-        until=standing.until,
+        until=current.until,
         receipt=None if live or not (receipt := ledger.last(Receipt)) else _legible(receipt),
         next=None,
     )
@@ -113,7 +114,7 @@ def status_of(ledger: Ledger) -> Status:
 
 
 def _legible(value: M) -> M:
-    """A file's name need not be UTF-8, and the status must be."""
+    """Make every text valid UTF-8, which a file's name need not be."""
     fields = each_text(value.model_dump(), legible)
     return value.model_validate(dict(value) | fields)
 
@@ -144,7 +145,7 @@ def _answering(run: str, question: Question) -> str:
 
 
 def larger_budget(status: Status) -> dict[str, int]:
-    """A new total for each limit that has run out."""
+    """Suggest a new total for each limit that has run out."""
     spent = status.spent
     used = {"rounds": status.rounds, "minutes": spent.seconds / 60, "usd": spent.usd or 0, "tokens": spent.tokens}
     counted = used | {"tokens": spent.limited_tokens(status.budget)}

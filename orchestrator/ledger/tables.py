@@ -29,7 +29,7 @@ class Tables(Protocol):
     def select(
         self, where: dict[str, str], *, after: int = 0, newest_first: bool = False, limit: int | None = None
     ) -> list[Row]:
-        """The rows with these column values and a `seq` above `after`, in order of `seq`."""
+        """Return the rows with these column values and a `seq` above `after`, in order of `seq`."""
 
     def close(self) -> None: ...
 
@@ -50,7 +50,7 @@ class SharedTables(Tables):
 
     @abstractmethod
     def hold(self, run: str) -> AbstractContextManager[None]:
-        """Be the run's one driver, or raise `Held`. Once another has taken over, every write raises `Fenced`."""
+        """Become the run's one driver, or raise `Held`. Once another has taken over, every write raises `Fenced`."""
 
     @abstractmethod
     def confirm(self) -> None:

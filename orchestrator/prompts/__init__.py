@@ -1,4 +1,4 @@
-"""One Markdown template a role. A user's template takes the same variables and replaces it."""
+"""Render prompts. Each role has a Markdown template here, which a user's can replace with the same variables."""
 
 import re
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ def render_prompt(role: str, variables: Mapping[str, Any], override: str | None 
 
 
 def syntax_fault(text: str) -> tuple[int, str] | None:
-    """The line and the cause of the first mistake in a user's template."""
+    """Return the line and the cause of the first mistake in a user's template."""
     try:
         _template("", text)
     except TemplateSyntaxError as error:

@@ -1,18 +1,18 @@
-"""Which finding the reviser declined, and whether a later reader is making that point again."""
+"""Match the reviser's declines to findings, and recognise a declined point when a later reader makes it again."""
 
 from collections.abc import Sequence
 
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.ledger.reviews import Declined
 
-from .findings import gravity, same_point
+from .findings import same_point, severity_rank
 from .quotes import letters, locate
 
 
 def findings_meant(
     number: int | None, text: str, findings: Sequence[Finding], earlier: Sequence[Declined], documents: dict[str, str]
 ) -> list[Finding]:
-    """The findings that a refusal names, by their text or their number. None if that is unclear: they stay open."""
+    """Find the findings that a decline names, by text or number. If that is unclear, return none: they stay open."""
     numbered = [finding for position, finding in enumerate(findings, 1) if position == number]
     wanted = letters(text)
     if copied := [finding for finding in findings if wanted in map(letters, _wordings(finding))]:
@@ -20,7 +20,7 @@ def findings_meant(
     repeated = [point for point in earlier if wanted in map(letters, _wordings(point))]
     guesses = (
         numbered,
-        [finding for finding in findings if any(_holds(said, text) for said in _wordings(finding))],
+        [finding for finding in findings if any(_contains(wording, text) for wording in _wordings(finding))],
         [finding for finding in findings if same_point(finding.text, text, finding.quote)],
         [finding for finding in findings if wanted and wanted == letters(finding.quote)],
         [finding for finding in findings if any(_same_passage(finding, point, documents) for point in repeated)],
@@ -29,16 +29,16 @@ def findings_meant(
 
 
 def still_open(findings: Sequence[Finding], declined: Sequence[Declined], documents: dict[str, str]) -> list[Finding]:
-    """A new round's findings, without those that were declined before."""
+    """Drop from a new round's findings those that were declined before."""
     return [finding for finding in findings if not any(_repeats(finding, point, documents) for point in declined)]
 
 
 def _repeats(finding: Finding, point: Declined, documents: dict[str, str]) -> bool:
     about = f"{finding.quote} {point.quote}"
-    if not any(same_point(finding.text, said, about) for said in _wordings(point)):
+    if not any(same_point(finding.text, wording, about) for wording in _wordings(point)):
         return False
-    # Like words are weak evidence, and too weak to silence a reader who sees something graver.
-    if gravity(finding) > gravity(point) and letters(finding.text) not in map(letters, _wordings(point)):
+    # Similar words are weak evidence, and too weak to silence a reader who sees something graver.
+    if severity_rank(finding) > severity_rank(point) and letters(finding.text) not in map(letters, _wordings(point)):
         return False
     rewritten_since = point.line is not None and locate(point.quote, documents) is None
     return rewritten_since or _same_passage(finding, point, documents)
@@ -53,6 +53,6 @@ def _wordings(finding: Finding) -> list[str]:
     return [finding.text, *finding.also_said]
 
 
-def _holds(one: str, other: str) -> bool:
+def _contains(one: str, other: str) -> bool:
     shorter, longer = sorted((letters(one), letters(other)), key=len)
     return len(shorter) >= 8 and shorter in longer

@@ -1,4 +1,4 @@
-"""The user's documents: naming them, reading them, and replacing one so that only its words change."""
+"""Name and read the user's documents, and replace one so that only its words change."""
 
 import json
 import os
@@ -39,7 +39,7 @@ class Document:
         """Write the text in one step. Returns None, and writes nothing, if someone else has changed the file."""
         if text == self.text:
             return self
-        content, target = self._saved_alike(text), self.path.resolve()
+        content, target = self._encode_like_original(text), self.path.resolve()
         with TemporaryDirectory(prefix=".nextleg-", dir=target.parent) as folder:
             draft = Path(folder) / target.name
             with draft.open("wb") as file:
@@ -54,8 +54,8 @@ class Document:
             draft.replace(target)
         return Document(self.path, content, text)
 
-    def _saved_alike(self, text: str) -> bytes:
-        """In this file's encoding, with its mark. A line that stays keeps its ending, and a new one gets the usual."""
+    def _encode_like_original(self, text: str) -> bytes:
+        """Encode the text as this file is. A line that stays keeps its ending, and a new one gets the commonest."""
         encoding = json.detect_encoding(self.content).removesuffix("-sig")
         if encoding in ("utf-16", "utf-32"):  # These would write this machine's byte order.
             encoding += "-le" if self.content.startswith(b"\xff") else "-be"
@@ -73,7 +73,7 @@ class Document:
 
 
 def open_documents(paths: Iterable[Path], *, writable: bool) -> dict[str, Document]:
-    """By name: the base name, with as many folders before it as tell it from the others."""
+    """Read the documents. Each is named by its base name, with as many folders as tell it from the others."""
     documents = [_open(path, writable) for path in {os.path.realpath(path): path for path in paths}.values()]
     if not documents:
         raise InputError("Name a document to review, as in: nextleg review design.md")
@@ -97,24 +97,24 @@ def _open(path: Path, writable: bool) -> Document:
     return Document(path.parent.resolve() / path.name, content, text)
 
 
-def _name(path: Path, everyone: list[Path]) -> str:
+def _name(path: Path, paths: list[Path]) -> str:
     def tail(of: Path, depth: int) -> str:
         return "/".join(of.parts[1:][-depth:])
 
     # The readers' copies share a folder, perhaps on a disk that ignores case.
-    others = [other for other in everyone if other != path]
+    others = [other for other in paths if other != path]
     for depth in range(1, len(path.parts)):
         if all(tail(other, depth).casefold() != tail(path, depth).casefold() for other in others):
             return tail(path, depth)
     return tail(path, len(path.parts))
 
 
-def tidied(text: str, *, like: str) -> str:
-    """A model's text in the form of `Document.text`, with the final line feed that models tend to drop."""
+def normalise(text: str, *, like: str) -> str:
+    """Put a model's text in the form of `Document.text`, with the final line feed that models tend to drop."""
     text = _LINE_END.sub("\n", text.lstrip("\ufeff"))
     return f"{text}\n" if like.endswith("\n") and not text.endswith("\n") else text
 
 
 def lines_of(text: str) -> list[str]:
-    """With their endings. Unlike `str.splitlines`, it agrees with editors that a form feed ends no line."""
+    """Split into lines with their endings. As in editors, and unlike `str.splitlines`, a form feed ends none."""
     return _LINE.findall(text)

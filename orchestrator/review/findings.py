@@ -1,4 +1,4 @@
-"""From three readers' reports to one list: tied to lines, merged where they agree, the gravest first."""
+"""Merge three readers' reports into one list of findings, each tied to its line, the most severe first."""
 
 import re
 import unicodedata
@@ -14,26 +14,26 @@ _TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+)")
 _FILLER = re.compile(
     "an?|and|any|are|as|at|be|but|by|can|do|does|for|from|has|have|how|i|if|in|is|it|its|no|not|of|on|or|s|should|so|"
     "than|that|the|their|then|there|they|this|to|was|what|when|whether|which|will|with|would|"
-    "documents?|says?|said|stated?|specif(y|ied|ies)|unclear|never|nowhere|happens?|torn|between"
+    "documents?|says?|remarks|stated?|specif(y|ied|ies)|unclear|never|nowhere|happens?|torn|between"
 )
 _ENDING = re.compile(r"(?<=...)(ies|ied|ing|ed|es|e|s|y)$")
 
 
-class _Said(NamedTuple):
+class _LocatedRemark(NamedTuple):
     reader: str
     remark: Remark
     place: QuoteLocation | None
 
 
 def collate(reports: dict[str, ReaderReport], documents: dict[str, str]) -> list[Finding]:
-    """`reports` is by reader. Ranked by severity, then found before not found, then by agreement, then by place."""
-    said = [
-        _Said(reader, remark, locate(remark.quote, documents))
+    """Merge the reports, which are by reader. Rank by severity, then quote found, then agreement, then place."""
+    remarks = [
+        _LocatedRemark(reader, remark, locate(remark.quote, documents))
         for reader, report in reports.items()
         for remark in report.findings
     ]
-    groups: list[list[_Said]] = []
-    for one in sorted(said, key=lambda one: (-gravity(one.remark), one.place is None)):
+    groups: list[list[_LocatedRemark]] = []
+    for one in sorted(remarks, key=lambda one: (-severity_rank(one.remark), one.place is None)):
         if group := next((group for group in groups if _belongs(one, group)), None):
             group.append(one)
         else:
@@ -42,16 +42,16 @@ def collate(reports: dict[str, ReaderReport], documents: dict[str, str]) -> list
 
     def rank(finding: Finding) -> tuple[int, ...]:
         place = order.get(finding.document or "", 0), finding.line or 0
-        return -gravity(finding), finding.line is None, -len(finding.also), *place
+        return -severity_rank(finding), finding.line is None, -len(finding.also), *place
 
     return sorted(map(_merged, groups), key=rank)
 
 
-def gravity(remark: Remark) -> int:
+def severity_rank(remark: Remark) -> int:
     return ("wording", "major", "blocking").index(remark.severity)
 
 
-def _belongs(one: _Said, group: list[_Said]) -> bool:
+def _belongs(one: _LocatedRemark, group: list[_LocatedRemark]) -> bool:
     lead = group[0]
     placed = one.place and lead.place and one.place.touches(lead.place)
     same_passage = bool(placed or letters(one.remark.quote) == letters(lead.remark.quote))
@@ -67,7 +67,7 @@ def _belongs(one: _Said, group: list[_Said]) -> bool:
     return same_passage and same_point(one.remark.text, lead.remark.text, about)
 
 
-def _merged(group: list[_Said]) -> Finding:
+def _merged(group: list[_LocatedRemark]) -> Finding:
     reader, remark, place = group[0]
     return Finding(
         **remark.model_dump(),
@@ -80,7 +80,7 @@ def _merged(group: list[_Said]) -> Finding:
 
 
 def same_point(one: str, other: str, about: str = "") -> bool:
-    """Whether two remarks on the passage `about` agree, going by their words. In doubt, they do not."""
+    """Say whether two remarks on the passage `about` agree, going by their words. In doubt, they do not."""
     ours, theirs = _terms(one), _terms(other)
     if one == other or _overlap(ours, theirs) >= 0.85:
         return True

@@ -1,4 +1,4 @@
-"""A review for a terminal, for a Markdown page and for GitHub's annotations. In each, a model's words stay text."""
+"""Format a review for a terminal, a Markdown page or GitHub's annotations. In each, a model's words stay text."""
 
 import textwrap
 from collections import Counter
@@ -24,7 +24,7 @@ def as_text(review: Review, here: Path, width: int = 100) -> str:
     def entry(finding: Finding) -> str:
         quote = [wrapped(finding.quote, "> ")] if finding.quote.strip() else []
         head = f"{_where(finding, review, here)}: {finding.severity} ({_readers(finding)})"
-        return "\n".join([head, *quote, *map(wrapped, _said(finding))])
+        return "\n".join([head, *quote, *map(wrapped, _texts(finding))])
 
     sections = _sections(review, wrapped, entry, changes=review.diff.removesuffix("\n"))
     parts = [f"{title}\n{'-' * len(title)}\n{body}" for title, body in sections]
@@ -35,7 +35,7 @@ def as_markdown(review: Review, here: Path) -> str:
     def entry(finding: Finding) -> str:
         quote = [_paragraph(finding.quote, "> ")] if finding.quote.strip() else []
         head = f"- **{finding.severity}**, {_paragraph(_where(finding, review, here))} ({_readers(finding)})"
-        return "\n\n  ".join([head, *quote, *map(_paragraph, _said(finding))])
+        return "\n\n  ".join([head, *quote, *map(_paragraph, _texts(finding))])
 
     sections = _sections(review, _paragraph, entry, changes=review.diff and fenced(review.diff, "diff"))
     parts = [f"## {title}\n\n{body}" for title, body in sections]
@@ -56,16 +56,16 @@ def _sections(
 
 
 def as_annotations(review: Review, root: Path) -> str:
-    """GitHub's workflow commands, with paths from `root`. What fails the review is an error."""
+    """Write GitHub's workflow commands, with paths from `root`. What fails the review is an error."""
     lines = []
     for finding in review.findings:
         properties = {"title": f"{finding.severity} ({_readers(finding)})"}
-        said = _said(finding)
+        texts = _texts(finding)
         if finding.document:
             properties |= {"file": _path(review, finding.document, root), "line": str(finding.line)}
         elif finding.quote.strip():
-            said.append(f"Its quote is not in the documents: {finding.quote}")
-        lines.append(_command(_LEVELS[finding.severity], properties, "\n".join(said)))
+            texts.append(f"Its quote is not in the documents: {finding.quote}")
+        lines.append(_command(_LEVELS[finding.severity], properties, "\n".join(texts)))
     last = _command("notice" if review.passed else "error", {"title": "nextleg review"}, verdict(review))
     return "\n".join([*lines, last])
 
@@ -92,7 +92,7 @@ def _path(review: Review, name: str, here: Path) -> str:
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
-def _said(finding: Finding) -> list[str]:
+def _texts(finding: Finding) -> list[str]:
     why = [f"Why not: {finding.why}"] if isinstance(finding, Declined) else []
     return [finding.text, *(f"Also: {text}" for text in finding.also_said), *why]
 

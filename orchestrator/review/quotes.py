@@ -1,4 +1,4 @@
-"""Finding a reader's quote in the documents. Readers copy the words well, and the marks between them badly."""
+"""Find a reader's quote in the documents. Readers copy the words well, and the punctuation and markup badly."""
 
 import re
 import unicodedata
@@ -31,7 +31,7 @@ class QuoteLocation(NamedTuple):
 
 
 def locate(quote: str, documents: dict[str, str]) -> QuoteLocation | None:
-    """The first place that holds the quote. A faithful match anywhere wins over a loose one."""
+    """Find the first place that holds the quote. A faithful match anywhere wins over a loose one."""
     for name, text in documents.items():
         if quote.strip() and (match := re.search(rf"(?<!\w){re.escape(quote.strip())}(?!\w)", text)):
             first, last = (len(_LINE_BREAK.findall(text, 0, offset)) + 1 for offset in match.span())
@@ -46,7 +46,7 @@ def locate(quote: str, documents: dict[str, str]) -> QuoteLocation | None:
 
 
 def letters(text: str) -> str:
-    """The text without spacing, punctuation, emphasis or case, in one Unicode form."""
+    """Return the text without spacing, punctuation, emphasis or case, in one Unicode form."""
     decomposed = unicodedata.normalize("NFKD", text).casefold()
     return "".join(char for char in decomposed if unicodedata.category(char)[0] not in "PZC" and char not in "`~|")
 
@@ -57,7 +57,7 @@ def _prose(line: str) -> str:
 
 @lru_cache(maxsize=32)
 def _folded(text: str, fold: Callable[[str], str]) -> tuple[str, list[int]]:
-    """The folded lines run together, and the offset at which each ends."""
+    """Return the folded lines joined, and the offset at which each ends."""
     lines = [fold(line) for line in _LINE_BREAK.split(text)]
     return "".join(lines), list(accumulate(map(len, lines)))
 

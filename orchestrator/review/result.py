@@ -1,4 +1,4 @@
-"""Where a review stands, from its records alone."""
+"""Work out a review's result from its records alone."""
 
 from difflib import unified_diff
 from pathlib import Path
@@ -42,11 +42,11 @@ class Review(Model):
 
 
 def review_of(ledger: Ledger, folder: Path) -> Review:
-    first, last, standing = ledger.all(ReviewDraft, first=1)[0], ledger.latest(ReviewDraft), ledger.latest(StateChanged)
+    first, last, current = ledger.all(ReviewDraft, first=1)[0], ledger.latest(ReviewDraft), ledger.latest(StateChanged)
     reading, revised = ledger.last(Reading, str(last.round)), ledger.last(Revised)
     findings = open_findings(ledger, last.round)
     return Review(
-        passed=standing.state == "done" and not holes(findings),
+        passed=current.state == "done" and not holes(findings),
         rounds=last.round,
         findings=findings,
         declined=declined_so_far(ledger),
@@ -55,15 +55,15 @@ def review_of(ledger: Ledger, folder: Path) -> Review:
         diff=diff(first.documents, last.documents),
         documents=ledger.latest(ReviewAsked).paths,
         run=ledger.run,
-        state=standing.state,
-        reason=standing.reason,
+        state=current.state,
+        reason=current.reason,
         spent=ledger.last(Spent) or Spent(),
         folder=str(folder),
     )
 
 
 def open_findings(ledger: Ledger, round: int) -> list[Finding]:
-    """What a round's readers found and its reviser did not decline."""
+    """List what a round's readers found and its reviser did not decline."""
     reading, revised = ledger.last(Reading, str(round)), ledger.get(Revised, str(round))
     closed = [point.model_dump(exclude={"why"}) for point in revised.declined] if revised else []
     return [finding for finding in reading.findings if finding.model_dump() not in closed] if reading else []
@@ -74,6 +74,7 @@ def declined_so_far(ledger: Ledger) -> list[Declined]:
 
 
 def holes(findings: list[Finding]) -> int:
+    """Count the findings that are more than wording."""
     return sum(finding.severity != "wording" for finding in findings)
 
 

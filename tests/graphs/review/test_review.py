@@ -47,10 +47,10 @@ def counts(project):
 
 def test_readers_overlap_each_alone_with_the_documents(project, run, plan):
     meets = """
-write(ROOT / "rooms" / role, os.getcwd())
+write(ROOT / "folders" / role, os.getcwd())
 assert os.listdir("..") == ["documents"] and os.environ["NEXTLEG_HOME"] not in os.getcwd()
 deadline = time.time() + 60
-while len(os.listdir(ROOT / "rooms")) < 3:
+while len(os.listdir(ROOT / "folders")) < 3:
     assert time.time() < deadline
     time.sleep(0.02)
 """
@@ -58,8 +58,8 @@ while len(os.listdir(ROOT / "rooms")) < 3:
     assert (result.exit_code, result.restatement, plan.read_text()) == (1, "Hourly backups.", VAGUE)
     assert [(f.reviewer, f.document, f.line) for f in result.findings] == [("hole-finder", "plan.md", 5)]
     assert [call["files"] for role in READERS for call in project.calls(role)] == [["plan.md"]] * 3
-    rooms = {Path(note.read_text()) for note in (project.root / "rooms").iterdir()}
-    assert [room.exists() for room in rooms] == [False] * 3
+    folders = {Path(note.read_text()) for note in (project.root / "folders").iterdir()}
+    assert [folder.exists() for folder in folders] == [False] * 3
 
 
 def test_wording_alone_passes_and_calls_no_reviser(project, run):
