@@ -1,13 +1,14 @@
-"""Ticking a standing loop, and telling it things. `flags` are the command line's options, by the same names."""
+"""Ticking a standing loop, and telling it things."""
 
 import os
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.keywords import RunKeywords
 from nextleg.orchestrator.contract.options import AGENT_SLOTS
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import digest
@@ -36,9 +37,19 @@ def tick(
     home: Path | None = None,
     clock: Clock = time.time,
     on_record: Listener | None = None,
-    **flags: Any,
+    **flags: Unpack[RunKeywords],
 ) -> LoopStatus:
-    """Look, and do what is due. With `resume`, first lift a block or a pause. `folder` is where this was asked."""
+    """Poll the loop's triggers, and do what is due.
+
+    Args:
+        file: The loop file.
+        resume: First lift a block or a pause.
+        folder: Where relative paths in `flags` start.
+        home: The state directory, in place of the usual one.
+        clock: Returns the time in seconds. Pass your own to simulate it.
+        on_record: Called with the ledger and each new record, from any thread.
+        **flags: Agents, limits and other options. The loop keeps them for later ticks.
+    """
     with open_loop(file, home, clock) as loop, loop.turn(_TURN_SECONDS) as alone:
         if not alone:
             if resume:
@@ -58,7 +69,15 @@ def tick(
 
 
 def signal(file: Path | str, name: str, text: str = "", *, key: str | None = None, home: Path | None = None) -> Line:
-    """Leave a signal for the next tick. Signals with the same name and `key` are one."""
+    """Leave a signal for the next tick.
+
+    Args:
+        file: The loop file.
+        name: What a wait or `start_on` calls it. "start" starts a cycle of any loop.
+        text: What it says. Goal steps are told.
+        key: The sender's id for it. Signals with the same name and key act once.
+        home: The state directory, in place of the usual one.
+    """
     if not name.strip():
         raise InputError("A signal needs a name, such as mention.")
     name, text = (os.fsencode(words).decode(errors="replace") for words in (name.strip(), text))
@@ -69,7 +88,13 @@ def signal(file: Path | str, name: str, text: str = "", *, key: str | None = Non
 
 
 def state(file: Path | str, *, home: Path | None = None, clock: Clock = time.time) -> LoopState:
-    """As it stands now. Nothing is looked at or run, so the warnings are those of the last look."""
+    """Return the loop's state. Nothing is polled or run, so the warnings are those of the last tick.
+
+    Args:
+        file: The loop file.
+        home: The state directory, in place of the usual one.
+        clock: Returns the time in seconds. Pass your own to simulate it.
+    """
     with open_loop(file, home, clock) as loop:
         published = loop.ledger.last(LoopState)
         return loop_state(loop).but(warnings=published.warnings if published else [])

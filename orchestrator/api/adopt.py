@@ -1,4 +1,4 @@
-"""Rebuilding a run's records from its branch."""
+"""Rebuild a run's records from its branch."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +37,7 @@ def find_branch(repository: Path, branch: str) -> AdoptedBranch:
 
 
 def _begins_at(repository: Path, tip: str, base: str | None) -> bool:
-    """The base's tests are the exam, so a wrong base would weaken the proof."""
+    """Check that the branch begins at `base`. The baseline tests come from there, so a wrong one weakens the proof."""
     if base is None:
         first = git(repository, "rev-list", "--first-parent", "--max-parents=0", tip)
         return bool(git(repository, "ls-tree", first, HANDOFF))
@@ -45,13 +45,15 @@ def _begins_at(repository: Path, tip: str, base: str | None) -> bool:
     return is_shallow or git(repository, "merge-base", base, tip, ok=(0, 1)) == base != tip
 
 
-def record_adoption(ledger: Ledger, found: AdoptedBranch, repository: Path, home: Path, chosen: list[Record]) -> None:
-    manifest, branch = found.manifest, f"nextleg/{ledger.run}"
+def record_adoption(
+    ledger: Ledger, adopted: AdoptedBranch, repository: Path, home: Path, choices: list[Record]
+) -> None:
+    manifest, branch = adopted.manifest, f"nextleg/{ledger.run}"
     store = Store(run_folder(home, ledger.run) / "store", repository, base=manifest.base)
-    base_tree, work = store.work_of(manifest.base), store.work_of(found.tip)
+    base_tree, work = store.work_of(manifest.base), store.work_of(adopted.tip)
     added = ledger.add(
         Started(folder=str(repository), title=manifest.title, base=manifest.base, base_tree=base_tree, branch=branch),
-        *chosen,
+        *choices,
         Contract(goal=manifest.goal),
         *([manifest.plan] if manifest.plan else []),
         manifest.spent,
@@ -65,7 +67,7 @@ def record_adoption(ledger: Ledger, found: AdoptedBranch, repository: Path, home
         # Renamed, so that an old answer is remembered but never taken for the answer to a new question.
         *(Asked(question=question.but(id=f"adopted/{question.id}")) for question in manifest.questions),
         *(answer.but(question=f"adopted/{answer.question}") for answer in manifest.answers),
-        Commit(commit=found.tip, branch=branch, work=work),
+        Commit(commit=adopted.tip, branch=branch, work=work),
         Adoption(tree=work, passed=manifest.passed, hidden_checks=manifest.hidden_checks),
     )
     if not added:

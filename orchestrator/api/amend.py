@@ -1,4 +1,4 @@
-"""Changing a stopped run from outside: a new contract, or a step back."""
+"""Give a stopped run a new contract, or take it back to an earlier checkpoint."""
 
 from collections.abc import Container
 from pathlib import Path
@@ -26,6 +26,8 @@ _PLANNED_FROM = {"outcome", "checkpoints", "non_goals", "constraints.may_change"
 
 
 class Amendment(Model):
+    """What `amend` changed. All lists but `changed` hold ids of checkpoints."""
+
     run: str
     changed: list[str]
     """The keys of the goal that differ."""
@@ -40,7 +42,14 @@ class Amendment(Model):
 def amend(
     run: str | None, goal: Goal | Path | str, *, repository: Path | str = ".", home: Path | None = None
 ) -> Amendment:
-    """Change the contract. Only the checkpoints that the change touches are reopened, and their work stays."""
+    """Change a run's contract. Only the checkpoints that the change touches are reopened, and their work stays.
+
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        goal: The whole new goal, or the path of its file.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+    """
     new, file = (goal, None) if isinstance(goal, Goal) else (read_goal(Path(goal)), str(Path(goal).resolve()))
     with stopped_run(run, repository, home) as ledger:
         snapshot, store = RunSnapshot(ledger), open_store(ledger, home or state_home())
@@ -95,7 +104,7 @@ def _plan_records(snapshot: RunSnapshot, new: Goal, changed: list[str], why: str
     still_owed = any(snapshot.was_added(c.id, AMENDMENT) and c.id not in ids for c in snapshot.to_do)
     if not (kept and (still_owed or _asks_more(snapshot.goal, new))):
         return revision_records(snapshot, revised)
-    # One more look at all the work so far costs less than reopening every checkpoint.
+    # One more evaluation of all the work so far costs less than reopening every checkpoint.
     aim = "The work so far keeps every rule and non-goal of the amended contract."
     again = Checkpoint(
         id=unused_id(snapshot, AMENDMENT), goal=aim, after=[c.id for c in checkpoints], verify=new.verify
@@ -107,7 +116,7 @@ def _plan_records(snapshot: RunSnapshot, new: Goal, changed: list[str], why: str
 
 
 def _outdated_probes(snapshot: RunSnapshot, new: Goal) -> list[Probe]:
-    """A probe tests what its checkpoint used to promise, and the user may now want the opposite."""
+    """Retire the probes of rewritten checkpoints, since the user may now want the opposite of what they test."""
     aims = {checkpoint.id: checkpoint.goal for checkpoint in snapshot.goal.checkpoints} if snapshot.plan else {}
     rewritten = [c.id for c in new.checkpoints if aims.get(c.id, c.goal) != c.goal]
     return [probe.but(retired=True) for name in rewritten for probe in snapshot.probes(name)]
@@ -118,7 +127,7 @@ def _asks_more(old: Goal, new: Goal) -> bool:
 
 
 def _with_final_checks(snapshot: RunSnapshot, checkpoints: list[Checkpoint], new: Goal) -> list[Checkpoint]:
-    """Checkpoints that nextleg added to meet the final checks follow those checks."""
+    """Give the new final checks to the checkpoints that nextleg added to meet the old ones."""
     final = _final_checks(new)
     return [c.but(verify=final) if snapshot.was_added(c.id, FINAL_REPAIR, AMENDMENT) else c for c in checkpoints]
 
@@ -128,7 +137,7 @@ def _final_checks(goal: Goal) -> list[Check]:
 
 
 def _without_repairs(snapshot: RunSnapshot, passed: Container[str]) -> list[Checkpoint]:
-    """The plan without the repairs that are still to do. The final checks add one again if they still fail."""
+    """Leave out the repairs that are still to do. The final checks add one again if they still fail."""
     gone = {name for name in snapshot.needs if snapshot.was_added(name, FINAL_REPAIR) and name not in passed}
     kept = [checkpoint for checkpoint in snapshot.checkpoints if checkpoint.id not in gone]
     return [
@@ -137,7 +146,14 @@ def _without_repairs(snapshot: RunSnapshot, passed: Container[str]) -> list[Chec
 
 
 def rewind(run: str | None, checkpoint: str, *, repository: Path | str = ".", home: Path | None = None) -> Status:
-    """Go back to the work as it was when `checkpoint` was accepted. The later commits stay in the branch's history."""
+    """Take a stopped run back to an accepted checkpoint. Later commits stay in the branch's history.
+
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        checkpoint: The id of the last checkpoint to keep.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+    """
     with stopped_run(run, repository, home) as ledger:
         snapshot, store = RunSnapshot(ledger), open_store(ledger, home or state_home())
         if checkpoint not in snapshot.passed:

@@ -1,4 +1,4 @@
-"""Looking at a run and steering it from outside, whether or not a process drives it."""
+"""Read and steer a run from outside, whether or not a process drives it."""
 
 import time
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.runs import find_run
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
+from nextleg.orchestrator.session.driving import AlreadyDriven, sole_driver
 
 _CANCEL_SECONDS = 10
 
@@ -22,7 +23,7 @@ _CANCEL_SECONDS = 10
 def open_run(
     run: str | None, folder: Path | str = ".", home: Path | None = None, *, what: str | None = None
 ) -> Iterator[Ledger]:
-    """The ledger of the run with this id or prefix; with none, of the newest run of the repository at `folder`."""
+    """Open the ledger of the run with this id or prefix; with none, of the newest run of the repository at `folder`."""
     with closing(open_tables(home or state_home())) as tables:
         ledger = find_run(tables, run, Path(folder))
         if what and (actual := ledger.latest(Started).what) != what:
@@ -32,9 +33,7 @@ def open_run(
 
 @contextmanager
 def stopped_run(run: str | None, folder: Path | str, home: Path | None) -> Iterator[Ledger]:
-    """A goal run that can still change, held so that nothing drives it meanwhile."""
-    from nextleg.orchestrator.session.driving import sole_driver
-
+    """Open and lock a goal run that has stopped and can still change."""
     with open_run(run, folder, home, what="goal") as ledger:
         if (state := current_state(ledger).state) in LIVE:
             raise InputError(f"Run {ledger.run} is {state}. Stop it first: nextleg pause {ledger.run}")
@@ -49,6 +48,13 @@ def _refuse_final(ledger: Ledger) -> None:
 
 
 def status(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Status:
+    """Return a run's state, checkpoints, spending, receipt and open question.
+
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+    """
     with open_run(run, repository, home) as ledger:
         return status_of(ledger)
 
@@ -62,7 +68,16 @@ def answer(
     repository: Path | str = ".",
     home: Path | None = None,
 ) -> Status:
-    """Record the answer to the oldest open question, which must have the id `question` if given. `resume` goes on."""
+    """Answer a run's oldest open question. `resume` then goes on.
+
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        choice: One of the question's options, or your own words if it has none.
+        text: Your own words, for the plan and the next round.
+        question: Answer only if the open question still has this id.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+    """
     from nextleg.orchestrator.session.stores import learn_carried_secrets
 
     with open_run(run, repository, home) as ledger:
@@ -79,7 +94,13 @@ def answer(
 
 
 def pause(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Status:
-    """Ask the driver to stop. A run that nothing drives stays as it is."""
+    """Ask a live run to pause, and return at once. Any other run stays as it is.
+
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+    """
     with open_run(run, repository, home) as ledger:
         if current_state(ledger).state in LIVE:
             ledger.add(StopRequest(state="paused"))
@@ -89,18 +110,20 @@ def pause(run: str | None = None, *, repository: Path | str = ".", home: Path | 
 
 
 def _pause_in_queue(ledger: Ledger, home: Path) -> None:
-    """It may be hours before a worker finds the request."""
-    from nextleg.orchestrator.session.driving import AlreadyDriven, sole_driver
-
+    """Pause a run that waits in a queue, where no worker may see the request for hours."""
     with suppress(AlreadyDriven), sole_driver(run_folder(home, ledger.run), ledger):
         if current_state(ledger).state in LIVE:
             ledger.add(StateChanged(state="paused", reason="paused on request"))
 
 
 def cancel(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Status:
-    """End the run for good. What was accepted stays on its branch."""
-    from nextleg.orchestrator.session.driving import AlreadyDriven, sole_driver
+    """End a run for good. Its accepted work stays on its branch.
 
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+    """
     home = home or state_home()
     with open_run(run, repository, home) as ledger:
         if current_state(ledger).state not in FINAL:

@@ -1,4 +1,4 @@
-"""Drafting a goal file: from the repository's manifests, and with the initializer when there is an agent."""
+"""Draft a goal file: from the repository's manifests, and with the initializer when there is an agent."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -47,27 +47,34 @@ def draft_goal(
     flags: Mapping[str, Any] | None = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> Drafted:
-    """`flags` choose the agent as they do for a run. With None, with `verify` or with no sentence, none is called."""
+    """Draft a goal. `flags` choose the agent; with None, with `verify` or with no sentence, none is called."""
     if any(not command.strip() for command in verify):
         raise InputError("--verify is empty. Give it a command, such as --verify 'make test'.")
     sentence = sentence.encode(errors="replace").decode().strip()
     repository = find_repository(folder)
-    found = survey(repository, set(git(repository, "ls-files", "-zco", "--exclude-standard").split("\0")))
-    checks = distinct([Check(run=command) for command in (*verify, *found.tests)])
-    ask = Check(human=f"Is this true? {sentence}" if sentence else "Is the outcome reached?")
-    goal = Goal(outcome=sentence or "TODO", read_first=found.read_first, setup=found.setup, verify=checks or [ask])
+    project = survey(repository, set(git(repository, "ls-files", "-zco", "--exclude-standard").split("\0")))
+    checks = distinct([Check(run=command) for command in (*verify, *project.tests)])
+    human = Check(human=f"Is this true? {sentence}" if sentence else "Is the outcome reached?")
+    goal = Goal(
+        outcome=sentence or "TODO", read_first=project.read_first, setup=project.setup, verify=checks or [human]
+    )
     missing = [] if verify else ["Add a check that fails today: the tests that are there may pass without the work."]
     if not checks:
         missing = ["No test command was found, so a person is asked. Put a command that fails today in `verify`."]
-    if flags is not None and sentence and not verify and (reply := _consult(sentence, repository, folder, flags, say)):
-        told = reply.but(verify=reply.verify or goal.verify).as_goal(sentence)
-        goal = told.but(read_first=told.read_first or goal.read_first, setup=told.setup or goal.setup)
+    if (
+        flags is not None
+        and sentence
+        and not verify
+        and (reply := _ask_initializer(sentence, repository, folder, flags, say))
+    ):
+        drafted = reply.but(verify=reply.verify or goal.verify).as_goal(sentence)
+        goal = drafted.but(read_first=drafted.read_first or goal.read_first, setup=drafted.setup or goal.setup)
         missing = [*([] if reply.verify else missing), *(f"Settle this: {question}" for question in reply.questions)]
         say("A model wrote this draft. Running the file is consent to its commands, so read them.")
     return Drafted(goal, commented(goal, missing), missing)
 
 
-def _consult(
+def _ask_initializer(
     sentence: str, repository: Path, folder: Path, flags: Mapping[str, Any], say: Callable[[str], None]
 ) -> InitializerReply | None:
     options, notices = choose_options(flags, folder, needs=(), wants=["planner"])
@@ -77,7 +84,7 @@ def _consult(
     for notice in notices:
         say(notice)
     try:
-        return _ask(sentence, repository, options.but(agents={"planner": options.agents["planner"]}), say)
+        return _call_initializer(sentence, repository, options.but(agents={"planner": options.agents["planner"]}), say)
     except Halt as halt:
         if halt.state in ("paused", "cancelled"):
             raise
@@ -85,9 +92,11 @@ def _consult(
         return None
 
 
-def _ask(sentence: str, repository: Path, options: Options, say: Callable[[str], None]) -> InitializerReply:
-    """One call in a disposable copy. It has a ledger of its own, because a draft is not a run."""
-    players = load_agents(options)
+def _call_initializer(
+    sentence: str, repository: Path, options: Options, say: Callable[[str], None]
+) -> InitializerReply:
+    """Call the initializer in a disposable copy. The call has a ledger of its own, because a draft is not a run."""
+    agents = load_agents(options)
     home = state_home()
     home.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="draft-", dir=home) as scratch, open_ledger(home=Path(scratch)) as ledger:
@@ -99,11 +108,11 @@ def _ask(sentence: str, repository: Path, options: Options, say: Callable[[str],
             copy.show_history(head)
         limits = options.budget.over(_BUDGET).limits()
         objects = (repository / git(repository, "rev-parse", "--git-path", "objects")).resolve()
-        caller = make_caller(ledger, players, limits, home=Path(scratch), hidden=[home], readable=[store.path, objects])
+        caller = make_caller(ledger, agents, limits, home=Path(scratch), hidden=[home], readable=[store.path, objects])
         say("The initializer is reading the repository.")
         with pausing_on_signals(caller.meter):
-            wish = InitializerInput(request=sentence, files=outline(store.entries(tree)))
-            reply = caller.ask(INITIALIZER, wish, name="initializer", cwd=copy.path)
+            role_input = InitializerInput(request=sentence, files=outline(store.entries(tree)))
+            reply = caller.ask(INITIALIZER, role_input, name="initializer", cwd=copy.path)
         if (spent := ledger.last(Spent)) and spent.tokens:
             say(f"It used {spent.tokens:,} tokens" + (f" and {spent.cost}." if spent.usd else "."))
         if options.record:

@@ -1,4 +1,4 @@
-"""What runs have in common: where they failed, what each role cost, and the rules that could become skills."""
+"""Summarize runs: where they failed, what each role cost, and the rules that could become skills."""
 
 import json
 import re
@@ -23,8 +23,8 @@ class LearnedSkill(Model):
     run: str
 
 
-def offer(rule: str, run: str) -> LearnedSkill:
-    """The name follows from the rule, so that an accepted rule is not offered again."""
+def skill_from_rule(rule: str, run: str) -> LearnedSkill:
+    """Name a skill after its rule, so that an accepted rule is not offered again."""
     words = "-".join(re.findall("[a-z0-9]+", rule.lower())[:4])[:50].strip("-")
     return LearnedSkill(name=f"{words or 'rule'}-{digest(rule.casefold())[:4]}", rule=rule, run=run)
 
@@ -41,7 +41,7 @@ def accept_skill(repository: Path, skill: LearnedSkill) -> Path:
     return path
 
 
-_MOST = 15
+_MAX_ENTRIES = 15
 
 
 class Cost(Totals):
@@ -59,24 +59,28 @@ class Insights(Model):
     """Rules that the repository does not have yet."""
 
 
-def sum_up(ledgers: list[Ledger], repository: Path) -> Insights:
+def summarize(ledgers: list[Ledger], repository: Path) -> Insights:
     rounds = [round_ for ledger in ledgers for round_ in ledger.all(Round)]
     failures = Counter(f"{r.checkpoint}, {p.kind}: {one_line(p.text, 160)}" for r in rounds for p in r.problems[:1])
-    skills = {s.name: s for ledger in ledgers for s in (offer(x.text, ledger.run) for x in ledger.all(Lesson, "rule"))}
+    skills = {
+        s.name: s
+        for ledger in ledgers
+        for s in (skill_from_rule(x.text, ledger.run) for x in ledger.all(Lesson, "rule"))
+    }
     abandoned = [lesson.text for ledger in ledgers for lesson in ledger.all(Lesson, "abandoned")]
     return Insights(
         states=Counter(current_state(ledger).state for ledger in ledgers),
         rounds=len(rounds),
-        failures=dict(failures.most_common(_MOST)),
-        abandoned=list(dict.fromkeys(abandoned))[:_MOST],
-        friction=dict(Counter(text for ledger in ledgers for text in _friction(ledger)).most_common(_MOST)),
+        failures=dict(failures.most_common(_MAX_ENTRIES)),
+        abandoned=list(dict.fromkeys(abandoned))[:_MAX_ENTRIES],
+        friction=dict(Counter(text for ledger in ledgers for text in _friction(ledger)).most_common(_MAX_ENTRIES)),
         costs=_costs(ledgers),
         skills=[skill for skill in skills.values() if not skill_file(repository, skill).exists()],
     )
 
 
 def _friction(ledger: Ledger) -> Iterator[str]:
-    """Whatever cost time without being work on the goal."""
+    """List whatever cost time without being work on the goal."""
     yield from (f"a question for you ({asked.question.kind})" for asked in ledger.all(Asked))
     yield from (f"a failed call of the {call.role}" for call in ledger.all(FailedCall))
     yield from (f"drift to {path}" for drift in ledger.all(Drift) for path in drift.paths)

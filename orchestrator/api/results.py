@@ -1,4 +1,4 @@
-"""What to do with a run's work: see it, and clear away its checkouts."""
+"""Find the trees that hold a run's work, and remove the working files of finished runs."""
 
 from contextlib import closing, suppress
 from pathlib import Path
@@ -20,7 +20,7 @@ from nextleg.orchestrator.session.stores import open_store
 
 
 def trees_of(ledger: Ledger, *, round_: int | None = None, attempt: bool = False) -> tuple[str, str]:
-    """What to compare: by default all accepted work, else one round's work, or the work that awaits an answer."""
+    """Return the trees before and after all accepted work, one round's work, or the latest attempt."""
     snapshot = RunSnapshot(ledger)
     if round_ is not None:
         opened = ledger.get(Opened, str(round_))
@@ -53,7 +53,7 @@ def collect_garbage(home: Path | None = None) -> list[str]:
 
 
 def _work_is_saved(ledger: Ledger, home: Path) -> bool:
-    """A run may have been cancelled when no snapshot could be taken. Its checkouts stay until one can."""
+    """Save the unfinished work that `cancel` could not. The checkouts must stay until that succeeds."""
     try:
         if unsaved_attempts(ledger):
             save_unfinished_work(ledger, open_store(ledger, home), is_final=True)
@@ -69,13 +69,13 @@ def _working_files(folder: Path) -> list[Path]:
 
 
 def _is_over(ledger: Ledger) -> bool:
-    """A cancelled cycle's goal run may still be going."""
+    """Whether a run has ended, with all that it started. A cancelled cycle's goal run may still be going."""
     runs = [ledger, *(Ledger(ledger.tables, record.run) for record in ledger.all(Delegated))]
     return all(current_state(run).state in FINAL for run in runs)
 
 
 def clear_verifications(home: Path | None = None) -> int:
-    """Remove the logs of each `verify` that has ended, and the workshop of one that was killed. Returns how many."""
+    """Remove the logs of each `verify` that has ended, and the checkouts of one that was killed. Returns how many."""
     cleared = 0
     for folder in list((home or state_home()).glob("verify/runs/*")):
         # One that holds nothing else may be about to take its lock.

@@ -1,10 +1,10 @@
-"""`review()`: the handoff test for any documents, as a run that survives a kill."""
+"""Review any documents with three isolated readers, as a run that survives a kill."""
 
 import os
 from collections.abc import Callable, Iterable
 from contextvars import Context
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import Agents, load_agents, make_caller
@@ -15,6 +15,7 @@ from nextleg.graphs.streaming import OnRecord, stream_graph, stream_records
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.keywords import AgentKeywords
 from nextleg.orchestrator.contract.options import AgentSlot, Options
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.ledger.activity import Call, Configured, Notice, Started, StateChanged
@@ -24,8 +25,6 @@ from nextleg.orchestrator.review.documents import Document, open_documents
 from nextleg.orchestrator.review.output import as_markdown
 from nextleg.orchestrator.review.result import Review, review_of
 from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals, sole_driver
-
-__all__ = ["Review", "review", "review_graph"]
 
 ROUNDS = 3
 # In a review these get no tools, so there is nothing for a sandbox to confine.
@@ -40,17 +39,24 @@ def review(
     fix: bool = False,
     rounds: int = ROUNDS,
     on_record: Callable[[Record], None] | None = None,
-    **flags: Any,
+    **flags: Unpack[AgentKeywords],
 ) -> Review:
-    """Have three isolated readers test the documents. With `fix`, revise them in place for up to `rounds` readings.
+    """Have three isolated readers test documents. An unfinished review of the same ones goes on.
 
-    `flags` are those of the command, such as `agent="claude"` or `usd=2`. `on_record` hears each new record, on any
-    thread. An unfinished review of the same documents goes on. Raises `InputError` before anything starts.
+    Args:
+        paths: Markdown, reStructuredText or text files, which are read as one whole.
+        fix: Revise the files in place, and send fresh readers.
+        rounds: With `fix`, how many times the readers may read.
+        on_record: Called with each new record, from any thread.
+        **flags: Agents, limits and other options.
+
+    Raises:
+        InputError: The input is bad, and nothing was started.
     """
     if not isinstance(rounds, int) or rounds < 1:
         raise InputError(f"--rounds cannot be {rounds!r}. Give a whole number, 1 or more.")
     documents = open_documents(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths), writable=fix)
-    players, notices = _choose_players(flags, fix)
+    agents, notices = _choose_agents(flags, fix)
     asked = ReviewAsked(
         paths={name: str(document.path) for name, document in documents.items()}, fix=fix, rounds=rounds
     )
@@ -66,13 +72,13 @@ def review(
                     ledger.add(
                         asked, Notice(text=f"Going on with review {ledger.run}. No finished call is made again.")
                     )
-                ledger.add(Configured(options=players.options), *(Notice(text=notice) for notice in notices))
-            caller = make_caller(ledger, players, players.options.budget_for(Budget()).limits(), home=home)
+                ledger.add(Configured(options=agents.options), *(Notice(text=notice) for notice in notices))
+            caller = make_caller(ledger, agents, agents.options.budget_for(Budget()).limits(), home=home)
             # In a context of its own, so that it is no subgraph of a graph that calls it.
             return Context().run(_drive, ReviewContext(caller, documents, folder), asked, on_record)
 
 
-def _choose_players(flags: dict[str, Any], fix: bool) -> tuple[Agents, list[str]]:
+def _choose_agents(flags: AgentKeywords, fix: bool) -> tuple[Agents, list[str]]:
     slots: list[AgentSlot] = ["reviewer", "planner"] if fix else ["reviewer"]
     options, notices = choose_options(flags, Path.cwd(), needs=slots)
     if not options.plays("reviewer"):
@@ -84,11 +90,11 @@ def _choose_players(flags: dict[str, Any], fix: bool) -> tuple[Agents, list[str]
 
 
 def _unfinished(fresh: Ledger, asked: ReviewAsked, documents: dict[str, Document], home: Path) -> Ledger | None:
-    """The review to go on with: the last one, if it did not end and nobody has edited the documents since."""
+    """Find the review to go on with: the last one, if it did not end and nobody has edited the documents since."""
     if (run := newest_review(fresh.tables, asked)) is None:
         return None
     ledger = Ledger(fresh.tables, run, fresh.secrets)
-    if (standing := ledger.last(StateChanged)) and standing.state in FINAL:
+    if (state := ledger.last(StateChanged)) and state.state in FINAL:
         return None
     with sole_driver(run_folder(home, run)):
         draft = ledger.latest(ReviewDraft)
@@ -113,18 +119,18 @@ def _start(ledger: Ledger, asked: ReviewAsked, documents: dict[str, Document], f
     )
 
 
-def _drive(desk: ReviewContext, asked: ReviewAsked, on_record: OnRecord) -> Review:
-    stream_records(desk.ledger, on_record)
-    with pausing_on_signals(desk.caller.meter):
-        desk.caller.meter.announce("running")
-        stream_graph(review_graph(), {"fix": asked.fix, "rounds": asked.rounds}, {}, desk, on_record)
-    result = review_of(desk.ledger, desk.folder)
-    desk.keep("review.md", as_markdown(result, Path.cwd()) + "\n")
-    _record(desk.ledger, desk.caller.options)
+def _drive(context: ReviewContext, asked: ReviewAsked, on_record: OnRecord) -> Review:
+    stream_records(context.ledger, on_record)
+    with pausing_on_signals(context.caller.meter):
+        context.caller.meter.announce("running")
+        stream_graph(review_graph(), {"fix": asked.fix, "rounds": asked.rounds}, {}, context, on_record)
+    result = review_of(context.ledger, context.folder)
+    context.keep("review.md", as_markdown(result, Path.cwd()) + "\n")
+    _write_recording(context.ledger, context.caller.options)
     return result
 
 
-def _record(ledger: Ledger, options: Options) -> None:
+def _write_recording(ledger: Ledger, options: Options) -> None:
     if options.record:
         try:
             write_recording(Path(options.record), map(recorded, ledger.all(Call)))

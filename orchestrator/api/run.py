@@ -1,4 +1,4 @@
-"""Starting and continuing runs. `flags` are the command line's options, by the same names."""
+"""Start, resume and adopt runs."""
 
 import os
 import subprocess
@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from nextleg.agents.loading import Agents
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.keywords import RunKeywords
 from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, FINAL
 from nextleg.orchestrator.git.commands import find_repository
 from nextleg.orchestrator.handoff.publishing import lost_start
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from nextleg.graphs.goal.graph import GoalGraph
 
 Listener = Callable[[Ledger, Record], None]
-"""Told of each record that the run adds to its ledger. It may be called from any thread."""
+"""A function that is called with each record that a run adds to its ledger, from any thread."""
 
 
 def run(
@@ -45,26 +46,38 @@ def run(
     graph: "GoalGraph | None" = None,
     drive: bool = True,
     base: str | None = None,
-    **flags: Any,
+    **flags: Unpack[RunKeywords],
 ) -> Status:
-    """Take a goal, a goal file or a sentence to a stop. With `drive=False`, only record it, for `resume`.
+    """Work on a goal until it is proved, or stops for a named reason.
 
-    `base` is the id of a commit to start from in place of HEAD.
+    Args:
+        goal: A `Goal`, the path of a goal file, or a sentence.
+        verify: Commands that must exit 0. With a sentence, they take the place of the initializer and the planner.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+        on_record: Called with the ledger and each record that the run adds to it, from any thread.
+        graph: A graph from `build_goal_graph`, in place of the built-in one.
+        drive: With False, the run is only recorded, for `resume`.
+        base: The id of a commit to start from, in place of HEAD.
+        **flags: Agents, limits and other options.
+
+    Raises:
+        InputError: The input is bad, and nothing was started.
     """
     folder, home = Path(repository).resolve(), home or state_home()
     root = find_repository(folder)
     refuse_branch_clash(root)
-    ask = understand_goal(goal, [verify] if isinstance(verify, str) else verify, root)
-    players, chosen = choose_agents(flags, folder, ask.goal)
+    request = understand_goal(goal, [verify] if isinstance(verify, str) else verify, root)
+    agents, choices = choose_agents(flags, folder, request.goal)
     with open_ledger(home=home) as ledger:
 
         def start() -> Agents | None:
             # Recorded with the start, so that the run is never seen without a state.
-            standing = (
+            state = (
                 driven_here("running") if drive else StateChanged(state="paused", reason="it has not been driven yet")
             )
-            record_start(ledger, ask, root, home, [*chosen, *_own(graph), standing], base)
-            return players if drive else None
+            record_start(ledger, request, root, home, [*choices, *_graph_records(graph), state], base)
+            return agents if drive else None
 
         return _drive(ledger, home, graph, on_record, start)
 
@@ -76,9 +89,18 @@ def resume(
     home: Path | None = None,
     on_record: Listener | None = None,
     graph: "GoalGraph | None" = None,
-    **flags: Any,
+    **flags: Unpack[RunKeywords],
 ) -> Status:
-    """Go on with the run's own agents and options, unless given others."""
+    """Take a run that has stopped to its next stop.
+
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+        on_record: Called with the ledger and each record that the run adds to it, from any thread.
+        graph: A graph from `build_goal_graph`, in place of the built-in one.
+        **flags: Agents, limits and other options, in place of those that the run has stored.
+    """
     folder, home = Path(repository).resolve(), home or state_home()
     with open_run(run, folder, home, what="goal") as ledger:
         if ledger.last(Queued):
@@ -90,9 +112,9 @@ def resume(
             _refuse_other_graph(ledger, graph)
             snapshot = RunSnapshot(ledger)
             goal = snapshot.goal if snapshot.contract else None
-            players, chosen = choose_agents(flags, folder, goal, ledger.latest(Configured).options)
-            ledger.add(*chosen, *_own(graph))
-            return players
+            agents, choices = choose_agents(flags, folder, goal, ledger.latest(Configured).options)
+            ledger.add(*choices, *_graph_records(graph))
+            return agents
 
         return _drive(ledger, home, graph, on_record, configure)
 
@@ -104,33 +126,42 @@ def adopt(
     home: Path | None = None,
     on_record: Listener | None = None,
     graph: "GoalGraph | None" = None,
-    **flags: Any,
+    **flags: Unpack[RunKeywords],
 ) -> Status:
-    """Continue a run from its branch alone. What the branch claims is checked again."""
+    """Continue a run from its branch alone. What the branch says has passed is checked again.
+
+    Args:
+        branch: The run's branch, here or on a remote that has been fetched.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+        on_record: Called with the ledger and each record that the run adds to it, from any thread.
+        graph: A graph from `build_goal_graph`, in place of the built-in one.
+        **flags: Agents, limits and other options.
+    """
     folder, home = Path(repository).resolve(), home or state_home()
     root = find_repository(folder)
     refuse_branch_clash(root)
-    found = find_branch(root, branch)
-    players, chosen = choose_agents(flags, folder, found.manifest.goal)
-    with open_ledger(found.manifest.run, home) as own:
+    adopted = find_branch(root, branch)
+    agents, choices = choose_agents(flags, folder, adopted.manifest.goal)
+    with open_ledger(adopted.manifest.run, home) as own:
         known = own.last(Started)
         if known and Path(known.folder) == root and current_state(own).state not in FINAL:
             raise InputError(f"Run {own.run} is already known here. Go on with: nextleg resume {own.run}")
-    with open_ledger(None if known else found.manifest.run, home) as ledger:
+    with open_ledger(None if known else adopted.manifest.run, home) as ledger:
 
         def take_over() -> Agents:
-            record_adoption(ledger, found, root, home, [*chosen, *_own(graph)])
-            return players
+            record_adoption(ledger, adopted, root, home, [*choices, *_graph_records(graph)])
+            return agents
 
         return _drive(ledger, home, graph, on_record, take_over)
 
 
-def _own(graph: "GoalGraph | None") -> list[Record]:
+def _graph_records(graph: "GoalGraph | None") -> list[Record]:
     return [OwnGraph(name=graph.name)] if graph and graph.name != "nextleg" else []
 
 
 def _refuse_other_graph(ledger: Ledger, graph: "GoalGraph | None") -> None:
-    """Going on with the built-in graph would silently drop the gates that the run's own graph adds."""
+    """Refuse the built-in graph for a run that has its own, whose gates would silently be dropped."""
     if graph is None and (own := ledger.last(OwnGraph)):
         remedy = f"Go on from Python, with that graph: nextleg.resume({ledger.run!r}, graph=...)"
         raise InputError(f'Run {ledger.run} is driven by a graph of its own, "{own.name}". {remedy}')
@@ -143,19 +174,17 @@ def _drive(
     listener: Listener | None,
     prepare: Callable[[], Agents | None],
 ) -> Status:
-    """`prepare` runs under the run's lock, and gives the agents, or None if there is nothing to drive."""
+    """Lock the run, call `prepare` for its agents, and drive it to a stop. With no agents, nothing is driven."""
     with sole_driver(run_folder(home, ledger.run), ledger):
         on_record = partial(listener or (lambda ledger, record: None), ledger)
         with ledger.listening(on_record):
-            players = prepare()
-        if players is None:
+            agents = prepare()
+        if agents is None:
             return status_of(ledger)
-        from nextleg.orchestrator.runtime.driver import (
-            drive,  # Imports LangGraph, which a refusal should not have to wait for.
-        )
+        from nextleg.orchestrator.runtime.driver import drive  # Late, so that no refusal waits for LangGraph to load.
 
         try:
-            drive(ledger, players, home, graph, on_record)
+            drive(ledger, agents, home, graph, on_record)
         except Exception:
             # Objects that were pruned can fail any step, in any words.
             if not (lost := lost_start(ledger)):
@@ -167,7 +196,7 @@ def _drive(
 
 
 def resume_in_background(run: str | None, arguments: Sequence[str] = (), *, home: Path | None = None) -> Status:
-    """Returns once the new process drives the run. Its output goes to `driver.log` in the run's folder."""
+    """Resume a run in a new process, and return once that drives it. Its output goes to the run's `driver.log`."""
     home = home or state_home()
     with open_run(run, home=home, what="goal") as ledger:
         log, before = run_folder(home, ledger.run) / "driver.log", ledger.last(StateChanged)

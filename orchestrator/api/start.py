@@ -1,4 +1,4 @@
-"""Turning a goal or a sentence into a recorded run. Everything that can be refused is refused here."""
+"""Turn a goal or a sentence into a recorded run. Everything that can be refused is refused here."""
 
 import os
 import re
@@ -43,19 +43,20 @@ class RunRequest:
     file: str | None = None
 
 
-def understand_goal(given: Goal | Path | str, verify: Sequence[str], repository: Path) -> RunRequest:
+def understand_goal(source: Goal | Path | str, verify: Sequence[str], repository: Path) -> RunRequest:
+    """Read what the user passed as a goal, and refuse one that cannot be verified."""
     if any(command != legible(command) for command in verify):
         raise InputError("A --verify command holds bytes that are not UTF-8. Put it in a script, and name that.")
     if not all(command.strip() for command in verify):
         raise InputError("--verify needs a command, such as --verify 'make test'.")
     checks = [Check(run=command) for command in verify]
-    if isinstance(given, str) and not os.path.lexists(given) and (meant := _nearest_goal_file(given)):
-        raise InputError(f"{given} does not exist. Did you mean {meant}?")
-    file = None if isinstance(given, Goal) or not _names_a_file(given) else Path(given)
-    if isinstance(given, Goal) or file:
-        goal = given if isinstance(given, Goal) else read_goal(Path(given))
+    if isinstance(source, str) and not os.path.lexists(source) and (meant := _nearest_goal_file(source)):
+        raise InputError(f"{source} does not exist. Did you mean {meant}?")
+    file = None if isinstance(source, Goal) or not _names_a_file(source) else Path(source)
+    if isinstance(source, Goal) or file:
+        goal = source if isinstance(source, Goal) else read_goal(Path(source))
         goal = goal.but(verify=distinct([*goal.verify, *checks]))
-    elif not (sentence := legible(str(given)).strip()):
+    elif not (sentence := legible(str(source)).strip()):
         raise InputError("The goal is empty. Give a goal file, or say in a sentence what you want.")
     elif checks:
         goal = Goal(
@@ -67,20 +68,20 @@ def understand_goal(given: Goal | Path | str, verify: Sequence[str], repository:
     return RunRequest(goal.outcome, goal, str(file.resolve()) if file else None)
 
 
-def _names_a_file(given: Path | str) -> bool:
-    """A mistyped file name must not be handed to a model as a sentence."""
-    if isinstance(given, Path) or os.path.lexists(given):
+def _names_a_file(source: Path | str) -> bool:
+    """Tell a path from a sentence, so that a mistyped file name is never handed to a model."""
+    if isinstance(source, Path) or os.path.lexists(source):
         return True
-    one_word = len(given.split()) == 1
-    is_path = one_word or given.startswith(("/", "./", "../", "~/"))
+    one_word = len(source.split()) == 1
+    is_path = one_word or source.startswith(("/", "./", "../", "~/"))
     return bool(
-        (one_word and "/" in given) or (is_path and given.lower().endswith(_SUFFIXES)) or _FILE_NAME.fullmatch(given)
+        (one_word and "/" in source) or (is_path and source.lower().endswith(_SUFFIXES)) or _FILE_NAME.fullmatch(source)
     )
 
 
-def _nearest_goal_file(given: str) -> Path | None:
-    """One of as many words, since a sentence may well end in a file's name: "fix config.yaml"."""
-    typed = Path(given)
+def _nearest_goal_file(source: str) -> Path | None:
+    """Find a goal file with a similar name of as many words. "fix config.yaml" is a sentence, and no typo."""
+    typed = Path(source)
     spellings: dict[str, Path] = {}
     with suppress(OSError, ValueError):
         for file in sorted(typed.parent.iterdir()):
@@ -90,43 +91,42 @@ def _nearest_goal_file(given: str) -> Path | None:
 
 
 def refuse_unverifiable(goal: Goal, repository: Path, name: str) -> None:
-    found = gaps(goal, finder(repository, goal))
-    if errors := [gap.text for gap in found if gap.severity == "error"]:
+    if errors := [gap.text for gap in gaps(goal, finder(repository, goal)) if gap.severity == "error"]:
         raise InputError(f"{name} cannot be verified. " + "\n".join(errors))
 
 
 def choose_agents(
     flags: Mapping[str, Any], folder: Path, goal: Goal | None, stored: Options | None = None
 ) -> tuple[Agents, list[Record]]:
-    """The agents, and the records that say how they were chosen."""
+    """Load the agents, and make the records that say how they were chosen."""
     options, notices = choose_options(
         flags, folder, needs=["generator", "evaluator"], wants=["planner", "reviewer"], stored=stored
     )
     if options.otel:
         open_provider().shutdown()  # A missing extra is refused before anything starts.
     # A backend must know of a money limit wherever the user set it, to refuse a model with no known price.
-    players = load_agents(options.but(budget=options.budget_for(goal.budget if goal else Budget())))
+    agents = load_agents(options.but(budget=options.budget_for(goal.budget if goal else Budget())))
     records: list[Record] = [] if options == stored else [Configured(options=options)]
-    return players, records + [Notice(text=notice) for notice in notices]
+    return agents, records + [Notice(text=notice) for notice in notices]
 
 
 def record_start(
-    ledger: Ledger, ask: RunRequest, repository: Path, home: Path, chosen: list[Record], base: str | None = None
+    ledger: Ledger, request: RunRequest, repository: Path, home: Path, choices: list[Record], base: str | None = None
 ) -> None:
     head = resolve(repository, "HEAD")
     base = base or head
     store = Store(run_folder(home, ledger.run) / "store", repository, base=base)
     started = Started(
         folder=str(repository),
-        title=ask.title,
+        title=request.title,
         base=base,
         base_tree=store.work_of(base),
         branch=f"nextleg/{ledger.run}",
         continues=run_behind(store, base) if base and base != head else None,
     )
-    ledger.secrets.add(carried_secrets(repository, base, ask.goal.carry if ask.goal else []))
-    records = [started, *chosen, *([Contract(goal=ask.goal, file=ask.file)] if ask.goal else [])]
-    if has_uncommitted_work(repository, besides=ask.file):
+    ledger.secrets.add(carried_secrets(repository, base, request.goal.carry if request.goal else []))
+    records = [started, *choices, *([Contract(goal=request.goal, file=request.file)] if request.goal else [])]
+    if has_uncommitted_work(repository, besides=request.file):
         records.append(Notice(text="Your uncommitted work is left alone: the run starts from HEAD without it."))
     ledger.add(*records)
 

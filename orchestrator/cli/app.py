@@ -1,21 +1,22 @@
-"""The table of commands, and how each kind of failure leaves the process."""
+"""The table of commands, and the exit code for each kind of failure."""
 
 import sys
 from collections.abc import Sequence
+from typing import Literal
 
-from cyclopts import App, CycloptsError, Group
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, EXIT_BUG, EXIT_CTRL_C
 
-from .output import fail, note, print_any_language, print_without_failing, stdout_fault
+from .output import Json, escape_unprintable, fail, ignore_write_errors, note, show, stdout_fault
 
 # name: (module and function, summary). A module is imported only when its command runs.
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Start": {
         "demo": ("demo:demo", "Watch a whole run on a sample repository, with scripted agents."),
         "init": ("goals:init", "Draft a goal file from a sentence and the repository."),
-        "import": ("importing:import_plan", "Print a goal made from another tool's plan."),
+        "import": ("goals:import_plan", "Print a goal made from another tool's plan."),
         "check": ("goals:check", "Validate a goal file. Calls no model and runs nothing."),
         "run": ("running:run", "Run a goal until it is proved, or stops with a named reason."),
         "doctor": ("doctor:doctor", "Say what is set up, what is missing and how to get it."),
@@ -23,7 +24,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Watch": {
         "status": ("status:status", "Show where a run stands, and why to believe it."),
         "list": ("status:list_runs", "List runs."),
-        "log": ("log:log", "Show one entry a round."),
+        "log": ("status:log", "Show one entry a round."),
         "diff": ("results:diff", "Show a run's work."),
         "report": ("page:report", "Write a run as one HTML file, or as Markdown for a pull request."),
         "serve": ("page:serve", "Serve a local page that shows and steers runs."),
@@ -47,7 +48,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "review": ("review:review", "Have three isolated readers test a document."),
         "loop": ("loop:app", "Run a standing loop."),
         "eval": ("eval:app", "Score and tune evaluators, and compare roles."),
-        "completion": ("completion:completion", "Print a completion script for your shell."),
+        "completion": ("app:completion", "Print a completion script for your shell."),
         "worker": ("worker:worker", "Take runs from a Temporal queue."),
     },
 }
@@ -61,6 +62,7 @@ def build_app() -> App:
         help="Drive agents through a goal too big for one sitting, until outside evidence proves it done.",
         version=_version,
         result_action="return_value",
+        default_parameter=Parameter(negative=()),  # No `--no-json`, and no `--empty-verify`.
     )
     app["--help"].group = app["--version"].group = "Options"
     for title, commands in COMMANDS.items():
@@ -70,6 +72,12 @@ def build_app() -> App:
     return app
 
 
+def completion(shell: Literal["bash", "zsh", "fish"], /, *, as_json: Json = False) -> int:
+    script = build_app().generate_completion(prog_name="nextleg", shell=shell)
+    show({"shell": shell, "script": script}, script, as_json)
+    return 0
+
+
 def _version() -> str:
     from importlib.metadata import version
 
@@ -77,10 +85,10 @@ def _version() -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Each command returns its exit code."""
+    """Run one command, and return its exit code."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    print_without_failing()
-    print_any_language()
+    ignore_write_errors()
+    escape_unprintable()
     code = _run_command(words)
     fault = stdout_fault()
     if fault is None or isinstance(fault, BrokenPipeError):  # A reader such as `head` has seen enough.

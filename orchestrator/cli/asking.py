@@ -1,4 +1,4 @@
-"""Answering a question at the terminal where it came up."""
+"""Answer a question at the terminal where it came up."""
 
 import os
 import sys
@@ -12,8 +12,8 @@ from .output import fitted, note
 
 
 def answer_in_place(status: Status) -> bool:
-    """Whether the run can go on. The stop is already on record, so leaving the question open loses nothing."""
-    if not (status.question and _someone_is_there()):
+    """Ask each open question, and return whether the run can go on. Leaving one open loses nothing."""
+    if not (status.question and _is_interactive()):
         return False
     while question := status.question:
         note(fitted("\n".join(["", *question_lines(question)])))
@@ -35,8 +35,8 @@ def answer_in_place(status: Status) -> bool:
     return status.state == "needs-input"
 
 
-def _someone_is_there() -> bool:
-    """Not in a background job, which reading the terminal would suspend."""
+def _is_interactive() -> bool:
+    """Whether a person is at the terminal. A background job would be suspended if it read from there."""
     streams = (sys.stdin, sys.stdout, sys.stderr)
     try:
         return all(stream and stream.isatty() for stream in streams) and os.tcgetpgrp(0) == os.getpgrp()

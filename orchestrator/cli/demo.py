@@ -32,7 +32,7 @@ Then, to give the same goal to a real model, set ANTHROPIC_API_KEY and run:
 def demo(*, as_json: Json = False) -> int:
     note(_OPENING + "\n")
     folder = Path(tempfile.mkdtemp(prefix="nextleg-demo-")).resolve()
-    repository = lay_out(folder)
+    repository = write_sample(folder)
     # Spelled out, so that the user's settings cannot change the story.
     run = partial(api.run, agent=f"replay:{folder / 'recording.jsonl'}", approve_plan=False, jobs=1, prompts={})
     code = drive(partial(run, folder / "goal.yaml", repository=repository), as_json)
@@ -42,7 +42,7 @@ def demo(*, as_json: Json = False) -> int:
     return code
 
 
-def lay_out(folder: Path) -> Path:
+def write_sample(folder: Path) -> Path:
     """Write the sample's repository, goal and recording into `folder`. Returns the repository."""
     text = Path(__file__).with_name("demo.yaml").read_text(encoding="utf-8")
     if not shutil.which("python3"):

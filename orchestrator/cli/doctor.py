@@ -57,7 +57,7 @@ def doctor(
     as_json: Json = False,
 ) -> int:
     """Say what is set up, what is missing and how to get it. Only --live calls an agent."""
-    findings = [*_needs(Path.cwd(), agent), *_agents(), *_extras()]
+    findings = [*_requirements(Path.cwd(), agent), *_agents(), *_extras()]
     calls = []
     if live and not any(f.state == "problem" and f.name in ("state", "settings") for f in findings):
         calls = list(_live_calls(choose_options({"agent": agent}, Path.cwd(), needs=(), wants=AGENT_SLOTS)[0]))
@@ -73,7 +73,7 @@ def doctor(
 
 
 def _row(finding: Diagnosis) -> str:
-    """A name too long for its column, such as a `cmd:` agent's, gets a line of its own."""
+    """Render one finding. A name too long for its column, such as a `cmd:` agent's, gets a line of its own."""
     head, detail = f"  {finding.state:8} {finding.name:18} ", indent(finding.detail, " " * 30)
     return head + detail.lstrip() if len(head) == 30 else f"{head.rstrip()}\n{detail}"
 
@@ -93,7 +93,7 @@ def _live_finding(call: LiveCall) -> Diagnosis:
     return Diagnosis(_LIVE, call.agent, "problem" if call.fault else "ok", "\n".join(lines))
 
 
-def _needs(folder: Path, agent: str | None) -> Iterator[Diagnosis]:
+def _requirements(folder: Path, agent: str | None) -> Iterator[Diagnosis]:
     yield from _git(folder)
     home = state_home()
     existing = next(place for place in (home, *home.parents) if os.path.lexists(place))
@@ -113,7 +113,7 @@ def _needs(folder: Path, agent: str | None) -> Iterator[Diagnosis]:
         _NEEDED, "settings", "ok", read or f"Defaults. Change them in {FILE_NAME} or {user_settings_path()}."
     )
     yield _sandbox(options)
-    yield _chosen(options, [notice for notice in notices if notice not in settings.notices])
+    yield _chosen_agents(options, [notice for notice in notices if notice not in settings.notices])
 
 
 def _git(folder: Path) -> Iterator[Diagnosis]:
@@ -137,7 +137,7 @@ def _sandbox(options: Options) -> Diagnosis:
     return Diagnosis(_NEEDED, "sandbox", "ok", "It works.")
 
 
-def _chosen(options: Options, notices: list[str]) -> Diagnosis:
+def _chosen_agents(options: Options, notices: list[str]) -> Diagnosis:
     if unfilled := [slot for slot in AGENT_SLOTS if slot not in options.agents]:
         detail = f"None is named or found for: {', '.join(unfilled)}. Do one of these:\n{WAYS_TO_GET_AN_AGENT}"
         return Diagnosis(_NEEDED, "agent", "problem", detail)

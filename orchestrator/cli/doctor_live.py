@@ -66,13 +66,13 @@ class LiveCall:
 def call_live(spec: str, options: Options) -> LiveCall:
     """Call the agent once, with no second try and no waiting. It has a ledger of its own, because this is not a run."""
     try:
-        players = load_agents(options.but(agents={"generator": spec}, prompts={"generator": _PROMPT}))
+        agents = load_agents(options.but(agents={"generator": spec}, prompts={"generator": _PROMPT}))
     except InputError as error:
         return LiveCall(spec, str(error))
     (home := state_home()).mkdir(parents=True, exist_ok=True)
     folder, started = Path(mkdtemp(prefix="doctor-", dir=home)), time.monotonic()
     with open_ledger(home=folder) as ledger:
-        caller = make_caller(ledger, players, LIMITS, home=folder, hidden=[home])
+        caller = make_caller(ledger, agents, LIMITS, home=folder, hidden=[home])
         fault = _fault_of_call(caller, folder / "work")
         spent = ledger.last(Spent) or Spent()
     if not fault:
@@ -113,5 +113,5 @@ def _fault_of_call(caller: Caller, work: Path) -> str | None:
 
 
 def _content(path: Path) -> str:
-    """Not through a link, which could lead to a file that the sandbox hides."""
+    """Read a file's start, but not through a link, which could lead to a file that the sandbox hides."""
     return one_line(read_log(path, 500), 600) if path.is_file() and not path.is_symlink() else ""

@@ -2,31 +2,31 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.text import one_line, plural
 
-from .eval_flags import LabFlags, show_result
+from .eval_flags import ExperimentFlags, show_result
 from .flags import RunId
 from .output import Json, note, show
 
 app = App(name="eval", help="Score and tune evaluators, and compare roles.")
 
-Several = Annotated[list[str] | None, Parameter(negative="")]
+Repeatable = list[str] | None
 
 
 @app.command
 def evaluator(
     cases: str,
     *,
-    evaluator: Several = None,
-    prompt: Several = None,
+    evaluator: Repeatable = None,
+    prompt: Repeatable = None,
     limit: int | None = None,
     repeats: int = 1,
-    flags: LabFlags = LabFlags(),  # noqa: B008
+    flags: ExperimentFlags = ExperimentFlags(),  # noqa: B008
     as_json: Json = False,
 ) -> int:
     """Measure how often an evaluator approves wrong work, and refuses right work.
@@ -62,9 +62,9 @@ def evaluator(
 def tune(
     cases: str,
     *,
-    evaluator: Several = None,
-    prompt: Several = None,
-    strictness: Several = None,
+    evaluator: Repeatable = None,
+    prompt: Repeatable = None,
+    strictness: Repeatable = None,
     examples: int = 0,
     gepa: int = 0,
     weight: float = 1,
@@ -72,8 +72,8 @@ def tune(
     limit: int | None = None,
     repeats: int = 1,
     profile: Path = Path("tuned/profile.toml"),
-    use: Annotated[bool, Parameter(negative="")] = False,
-    flags: LabFlags = LabFlags(),  # noqa: B008
+    use: bool = False,
+    flags: ExperimentFlags = ExperimentFlags(),  # noqa: B008
     as_json: Json = False,
 ) -> int:
     """Choose an evaluator on one split of the cases, report it on another, and save it as a profile.
@@ -118,7 +118,7 @@ def tune(
 def roles(
     experiment: str,
     *,
-    arm: Several = None,
+    arm: Repeatable = None,
     limit: int | None = None,
     repeats: int | None = None,
     rounds: int | None = None,
@@ -126,7 +126,7 @@ def roles(
     generator: str | None = None,
     evaluator: str | None = None,
     reviewer: str | None = None,
-    flags: LabFlags = LabFlags(),  # noqa: B008
+    flags: ExperimentFlags = ExperimentFlags(),  # noqa: B008
     as_json: Json = False,
 ) -> int:
     """Measure what each role buys: tasks by arms by repeats, judged afterwards by an oracle.

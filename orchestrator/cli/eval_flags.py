@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 _PIPED_WIDTH = 160
 
 
-@Parameter(name="*", negative="")
+@Parameter(name="*")
 @dataclass(frozen=True)
-class LabFlags:
+class ExperimentFlags:
     agent: str | None = None
     """The agent for every role."""
     jobs: int = 1

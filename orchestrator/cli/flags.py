@@ -9,7 +9,7 @@ from cyclopts import Parameter
 RunId = Annotated[str | None, Parameter(help="A run's id, or a unique prefix. Default: this repository's newest run.")]
 
 
-@Parameter(name="*", negative="")
+@Parameter(name="*")
 @dataclass(frozen=True)
 class AgentFlags:
     agent: str | None = None
@@ -37,7 +37,7 @@ class AgentFlags:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-@Parameter(name="*", negative="")
+@Parameter(name="*")
 @dataclass(frozen=True)
 class RunFlags(AgentFlags):
     rounds: int | None = None

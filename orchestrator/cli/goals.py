@@ -1,19 +1,21 @@
-"""`nextleg init` and `nextleg check`."""
+"""`init`, `import` and `check`."""
 
 import shlex
 import sys
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from nextleg.orchestrator.config.goal_files import finder, read_goal
+from nextleg.orchestrator.config.goal_files import finder, read_goal, repository_around
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.five_questions import QUESTIONS, Gap, gaps
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.goal_file import goal_values
+from nextleg.orchestrator.contract.goal_file import dump_goal, goal_values
 from nextleg.orchestrator.contract.states import EXIT_CTRL_C, EXIT_PROBLEMS
 from nextleg.orchestrator.contract.text import plural
+from nextleg.orchestrator.importers import importing
 
 from .flags import AgentFlags
 from .output import Json, fail, note, show
@@ -28,24 +30,24 @@ def check(goal: Path = Path("goal.yaml"), /, *, as_json: Json = False) -> int:
         A goal file: YAML, JSON, or Markdown with front matter.
     """
     contract = read_goal(goal)
-    found = gaps(contract, finder(Path.cwd(), contract))
-    passed = _passes(found)
+    all_gaps = gaps(contract, finder(Path.cwd(), contract))
+    passed = _passes(all_gaps)
     lines = []
     for question in QUESTIONS:
-        own = [gap for gap in found if gap.question == question]
+        own = [gap for gap in all_gaps if gap.question == question]
         lines += [f"{'✗' if not _passes(own) else '!' if own else '✓'} {question}"]
         lines += [f"    {gap.severity}: {gap.text}" for gap in own]
     verdict = f"{goal} is ready: {_size(contract)}. Next: nextleg run {shlex.quote(str(goal))}"
     lines += ["", verdict if passed else f"{goal} cannot be verified. Mend the errors above."]
-    show({"passed": passed, "gaps": [gap.model_dump() for gap in found]}, "\n".join(lines), as_json)
+    show({"passed": passed, "gaps": [gap.model_dump() for gap in all_gaps]}, "\n".join(lines), as_json)
     return 0 if passed else EXIT_PROBLEMS
 
 
 def init(
     *text: str,
-    verify: Annotated[list[str] | None, Parameter(negative="", json_list=False)] = None,
+    verify: Annotated[list[str] | None, Parameter(json_list=False)] = None,
     output: Annotated[Path, Parameter(alias="-o")] = Path("goal.yaml"),
-    no_model: Annotated[bool, Parameter(negative="")] = False,
+    no_model: bool = False,
     flags: AgentFlags | None = None,
     as_json: Json = False,
 ) -> int:
@@ -96,10 +98,38 @@ def _must_be_free(output: Path) -> None:
         raise InputError(f"The draft is YAML. Name it {output.with_suffix('.yaml')}.")
 
 
-def _passes(found: list[Gap]) -> bool:
-    return all(gap.severity != "error" for gap in found)
+def _passes(all_gaps: list[Gap]) -> bool:
+    return all(gap.severity != "error" for gap in all_gaps)
 
 
 def _size(goal: Goal) -> str:
     steps = plural(len(goal.checkpoints), "checkpoint") if goal.checkpoints else "checkpoints left to the planner"
     return f"{plural(len(goal.verify), 'final check')} and {steps}"
+
+
+def import_plan(
+    path: Path,
+    /,
+    *,
+    verify: Annotated[list[str] | None, Parameter(json_list=False)] = None,
+    skip_ticked: bool = False,
+    as_json: Json = False,
+) -> int:
+    """Print a goal made from another tool's plan. Runs nothing.
+
+    Parameters
+    ----------
+    path
+        A prd.json, a feature_list.json, a spec-kit tasks.md, an OpenSpec change or a Codex-style plan.
+    verify
+        A command that every checkpoint and the result must pass, in place of questions to a person. Repeatable.
+    skip_ticked
+        Make no checkpoints of steps marked as done. Their criteria are judged at the end.
+    """
+    repository = repository_around(Path.cwd())
+    imported = importing.import_plan(path, repository=repository, verify=verify or (), skip_ticked=skip_ticked)
+    show(goal_values(imported.goal), dump_goal(imported.goal).rstrip("\n"), as_json)
+    note(f"Imported this {imported.format} as {plural(len(imported.goal.checkpoints), 'checkpoint')}. Nothing was run.")
+    for text in imported.notes:
+        note("- " + textwrap.indent(text, "  ").lstrip())
+    return 0

@@ -16,7 +16,7 @@ def graph(
     which: Literal["goal", "checkpoint", "review", "loop"] = "goal",
     /,
     *,
-    mermaid: Annotated[bool, Parameter(negative="", help="Print a Mermaid diagram.")] = False,
+    mermaid: Annotated[bool, Parameter(help="Print a Mermaid diagram.")] = False,
     as_json: Json = False,
 ) -> int:
     drawings = {

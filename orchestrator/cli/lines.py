@@ -1,4 +1,4 @@
-"""A run's records and status, in plain lines."""
+"""Render a run's records and status as plain lines."""
 
 import time
 
@@ -18,14 +18,14 @@ from .output import fitted
 MARKS = {"passed": "✓", "active": "→", "pending": "·"}
 
 
-def spending(rounds: int, spent: Spent, budget: Limits) -> str:
+def spending_line(rounds: int, spent: Spent, budget: Limits) -> str:
     parts = [f"round {rounds}/{budget.rounds}", f"{duration(spent.seconds)}/{duration(budget.minutes * 60)}"]
     parts += [f"{spent.cost}/${budget.usd:g}"] if spent.cost else []
     parts += [spent.token_use(budget, "/")] if spent.tokens else []
     return ", ".join([*parts, plural(spent.calls, "call")])
 
 
-def doing(activity: Activity) -> str:
+def activity_line(activity: Activity) -> str:
     place = f" on {activity.checkpoint}" if activity.checkpoint else ""
     return f"{activity.role}{place}" + (f": {one_line(activity.detail)}" if activity.detail else "")
 
@@ -41,7 +41,7 @@ def round_lines(round_: Round) -> list[str]:
 
 
 def record_lines(record: Record) -> list[str]:
-    """What someone who follows a run is told of this record. Most records say nothing."""
+    """Render a record for someone who follows the run. Most records give no line."""
     match record:
         case Notice():
             return [record.text]
@@ -52,8 +52,8 @@ def record_lines(record: Record) -> list[str]:
             return [f"plan version {record.version}: {names}"]
         case PlanReview():
             holes = [f"  {one_line(finding.text, 300)}" for finding in record.blocking]
-            found = f"{plural(len(record.findings), 'finding')}, {len(holes)} blocking"
-            return [f"review: {found}", *holes, f"  understood as: {one_line(record.restatement, 300)}"]
+            counts = f"{plural(len(record.findings), 'finding')}, {len(holes)} blocking"
+            return [f"review: {counts}", *holes, f"  understood as: {one_line(record.restatement, 300)}"]
         case Baseline():
             red = [f"  {one_line(result.label, 76)}" for result in record.results if result.outcome == "failed"]
             return [f"before the work, {len(red)} of {plural(len(record.results), 'check')} red", *red[:5]]
@@ -77,10 +77,10 @@ def status_text(status: Status) -> str:
     ]
     lines += [
         f"  goal    {one_line(status.title, 70)}",
-        f"  spent   {spending(status.rounds, status.spent, status.budget)}",
+        f"  spent   {spending_line(status.rounds, status.spent, status.budget)}",
     ]
     lines += [f"  branch  {status.branch}"] if status.branch else []
-    lines += [f"  now     {doing(status.activity)}"] if status.activity else []
+    lines += [f"  now     {activity_line(status.activity)}"] if status.activity else []
     lines += [f"  until   {time.strftime('%H:%M:%S', time.localtime(status.until))}"] if status.until else []
     if status.checkpoints:
         lines += [
@@ -103,7 +103,7 @@ def question_lines(question: Question) -> list[str]:
 
 def _receipt_lines(receipt: Receipt) -> list[str]:
     sections = {
-        "Proved": [_ground_line(ground) for ground in receipt.proved],
+        "Proved": [_proved_line(check) for check in receipt.proved],
         "Not proved": receipt.not_proved,
         "Known gaps": receipt.known_gaps,
         "Resting on the evaluator alone": receipt.evaluator_alone,
@@ -112,7 +112,7 @@ def _receipt_lines(receipt: Receipt) -> list[str]:
     return [line for title, texts in sections.items() if texts for line in ("", title, *(f"  {t}" for t in texts))]
 
 
-def _ground_line(ground: ProvedCheck) -> str:
-    facts = [ground.outcome, *([plural(ground.tests, "test")] if ground.tests else [])]
-    facts += [f"figure {ground.figure:g}"] if ground.figure is not None else []
-    return f"{(ground.commit or '')[:7]}  {ground.checkpoint}: {one_line(ground.check)} ({', '.join(facts)})"
+def _proved_line(check: ProvedCheck) -> str:
+    facts = [check.outcome, *([plural(check.tests, "test")] if check.tests else [])]
+    facts += [f"figure {check.figure:g}"] if check.figure is not None else []
+    return f"{(check.commit or '')[:7]}  {check.checkpoint}: {one_line(check.check)} ({', '.join(facts)})"

@@ -18,7 +18,7 @@ from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.status import Status, status_of
 
-from .lines import MARKS, check_line, doing, record_lines
+from .lines import MARKS, activity_line, check_line, record_lines
 from .output import fitted, plain
 
 _ROWS = 9
@@ -26,21 +26,21 @@ _STYLES = {"passed": "green", "active": "bold cyan", "pending": "dim", "failed":
 
 
 def _line(text: str, style: str = "") -> Text:
-    """A `Text` is never read as markup."""
+    """Make one line of `Text`, which is never read as markup."""
     return Text(one_line(plain(text), 400), style, no_wrap=True, overflow="ellipsis")
 
 
 class _View:
     def __init__(self) -> None:
         self.status: Status | None = None
-        self.doing: dict[str, Activity] = {}
+        self.activities: dict[str, Activity] = {}
         self.last_check = ""
         self.counted_at = time.time()
         self._spinner = Spinner("dots")
 
-    def hear(self, ledger: Ledger, record: Record) -> None:
+    def update(self, ledger: Ledger, record: Record) -> None:
         if isinstance(record, Activity):
-            self.doing = {**self.doing, record.checkpoint: record.but(at=time.time())}
+            self.activities = {**self.activities, record.checkpoint: record.but(at=time.time())}
         elif isinstance(record, Spent):
             self.counted_at = time.time()
         elif isinstance(record, Round):
@@ -73,9 +73,9 @@ class _View:
     def _now(self, status: Status) -> Group:
         if status.until:
             text = f"waiting {duration(max(0, status.until - time.time()))} more: {status.reason}"
-        elif self.doing:
-            latest = max(self.doing.values(), key=lambda activity: activity.at)
-            text = f"{duration(time.time() - latest.at)} {doing(latest)}"
+        elif self.activities:
+            latest = max(self.activities.values(), key=lambda activity: activity.at)
+            text = f"{duration(time.time() - latest.at)} {activity_line(latest)}"
         else:
             text = "starting"
         self._spinner.update(text=_line(text))
@@ -106,7 +106,7 @@ def live_view() -> Iterator[Callable[[Ledger, Record], None]]:
     live = Live(view, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
 
     def listener(ledger: Ledger, record: Record) -> None:
-        view.hear(ledger, record)
+        view.update(ledger, record)
         for number, line in enumerate(record_lines(record)):
             style = _STYLES.get(record.outcome, "") if isinstance(record, Round) and not number else ""
             console.print(Text(plain(fitted(line)), style))

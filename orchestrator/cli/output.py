@@ -1,4 +1,4 @@
-"""Printing: the result on stdout, everything else on stderr, and no terminal escape from anyone's text."""
+"""Print the result on stdout and all else on stderr, with no terminal escape from anyone's text."""
 
 import io
 import json
@@ -12,13 +12,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-Json = Annotated[bool, Parameter(name="--json", negative="", help="Print one JSON value on stdout.")]
+Json = Annotated[bool, Parameter(name="--json", help="Print one JSON value on stdout.")]
 
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class _Outlet(io.FileIO):
-    """Drops what it cannot write: a closed pipe or terminal, or a full disk, must not end a run or change its code."""
+class _LossyFile(io.FileIO):
+    """A file that drops what it cannot write, so that a closed pipe or a full disk never ends a run."""
 
     fault: OSError | None = None
 
@@ -33,26 +33,26 @@ class _Outlet(io.FileIO):
             return len(data)
 
 
-def print_without_failing() -> None:
-    """Below `print`, so that it also holds for rich, for tracebacks and for the flush as Python exits."""
+def ignore_write_errors() -> None:
+    """Replace stdout and stderr, so that rich, tracebacks and the flush at exit cannot fail either."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:  # Closed before the start, as by `>&-`.
-            setattr(sys, name, io.TextIOWrapper(_Outlet(os.devnull, "w"), "utf-8", "backslashreplace"))
+            setattr(sys, name, io.TextIOWrapper(_LossyFile(os.devnull, "w"), "utf-8", "backslashreplace"))
         elif stream is getattr(sys, f"__{name}__"):
-            buffer = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+            buffer = io.BufferedWriter(_LossyFile(stream.fileno(), "w", closefd=False))
             setattr(sys, name, io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True))
 
 
 def stdout_fault() -> OSError | None:
-    """Why some of the result was not written."""
+    """Return why some of the result was not written."""
     sys.stdout.flush()
-    outlet = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
-    return outlet.fault if isinstance(outlet, _Outlet) else None
+    file = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
+    return file.fault if isinstance(file, _LossyFile) else None
 
 
-def print_any_language() -> None:
-    """A locale that cannot show a character must not end a command. ASCII means that none was set."""
+def escape_unprintable() -> None:
+    """Escape the characters that the locale cannot show. ASCII means that none was set, so UTF-8 is used."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
             stream.reconfigure(encoding="utf-8" if stream.encoding == "ascii" else None, errors="backslashreplace")
@@ -63,7 +63,7 @@ def plain(text: str) -> str:
 
 
 def fitted(text: str) -> str:
-    """Wrapped to the terminal, with each line's indent kept. A command to copy, and piped text, stay whole."""
+    """Wrap text to the terminal, keeping each line's indent. A command to copy, and piped text, stay whole."""
     if not (sys.stdout.isatty() and sys.stderr.isatty()):
         return text
     width, lines = shutil.get_terminal_size().columns, []

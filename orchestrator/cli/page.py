@@ -42,7 +42,7 @@ def report(
     run: RunId = None,
     /,
     *,
-    markdown: Annotated[bool, Parameter(negative="", help="Markdown for a pull request, on stdout.")] = False,
+    markdown: Annotated[bool, Parameter(help="Markdown for a pull request, on stdout.")] = False,
     output: Annotated[
         str | None,
         Parameter(

@@ -22,7 +22,7 @@ def diff(
     /,
     *,
     round_: Annotated[int | None, Parameter(name="--round", help="The work as this round left it.")] = None,
-    attempt: Annotated[bool, Parameter(negative="", help="The latest attempt, accepted or not.")] = False,
+    attempt: Annotated[bool, Parameter(help="The latest attempt, accepted or not.")] = False,
     as_json: Json = False,
 ) -> int:
     with open_run(run, what="goal") as ledger:
@@ -48,8 +48,8 @@ def apply(
     run: RunId = None,
     /,
     *,
-    handoff: Annotated[bool, Parameter(negative="", help="Bring the .nextleg/ files too.")] = False,
-    partial: Annotated[bool, Parameter(negative="", help="Take the accepted work of a run that is not done.")] = False,
+    handoff: Annotated[bool, Parameter(help="Bring the .nextleg/ files too.")] = False,
+    partial: Annotated[bool, Parameter(help="Take the accepted work of a run that is not done.")] = False,
     as_json: Json = False,
 ) -> int:
     from nextleg.orchestrator.api import apply as applying

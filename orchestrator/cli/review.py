@@ -3,9 +3,7 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import EXIT_CTRL_C
@@ -20,7 +18,7 @@ from .output import Json, note, show
 
 def review(
     *documents: Path,
-    fix: Annotated[bool, Parameter(negative="")] = False,
+    fix: bool = False,
     rounds: int = 3,
     format: Literal["text", "markdown", "github", "json"] = "text",
     flags: AgentFlags | None = None,

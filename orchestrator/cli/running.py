@@ -21,7 +21,7 @@ from .output import Json, show
 from .watching import watching
 from .worker import followed, need_cluster
 
-Detach = Annotated[bool, Parameter(negative="", help="Go on in the background, and return at once.")]
+Detach = Annotated[bool, Parameter(help="Go on in the background, and return at once.")]
 
 
 def run(
@@ -29,7 +29,7 @@ def run(
     /,
     *,
     verify: Annotated[
-        tuple[str, ...], Parameter(negative="", help="A command that must exit 0. With a sentence, no planner is used.")
+        tuple[str, ...], Parameter(help="A command that must exit 0. With a sentence, no planner is used.")
     ] = (),
     flags: RunFlags | None = None,
     detach: Detach = False,
@@ -40,8 +40,8 @@ def run(
         need_cluster("--queue")
         from nextleg.orchestrator.cluster.submit import submit
 
-        hand_over = partial(submit, goal, queue, verify=verify, **(flags or RunFlags()).given())
-        return report(hand_over(), as_json) if detach else drive(followed(hand_over, from_the_start=True), as_json)
+        enqueue = partial(submit, goal, queue, verify=verify, **(flags or RunFlags()).given())
+        return report(enqueue(), as_json) if detach else drive(followed(enqueue, from_the_start=True), as_json)
     start = partial(api.run, goal, verify=verify, **(flags or RunFlags()).given())
     if detach:
         with watching() as listener:
@@ -58,13 +58,13 @@ def resume(
         from . import loop
 
         return loop.resume(file, flags=flags, as_json=as_json)
-    given = (flags or RunFlags()).given()
+    options = (flags or RunFlags()).given()
     if detach:
         words = [
-            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in given.items()
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in options.items()
         ]
         return report(resume_in_background(run, words), as_json)
-    return drive(_resumed(run, **given), as_json)
+    return drive(_resumed(run, **options), as_json)
 
 
 def _resumed(run: str | None, **flags: Any) -> Callable[..., Status]:

@@ -1,4 +1,4 @@
-"""`status` and `list`."""
+"""`status`, `list` and `log`."""
 
 import time
 from contextlib import closing
@@ -9,20 +9,25 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nextleg.orchestrator.api import control
+from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.config.home import state_home
+from nextleg.orchestrator.contract.evidence import Judgement
+from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.contract.text import one_line
-from nextleg.orchestrator.ledger.ledger import open_tables
+from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
+from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.runs import all_runs
-from nextleg.orchestrator.ledger.status import status_of
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import current_state, status_of
 
 from .flags import RunId
-from .lines import status_text
-from .output import Json, show
+from .lines import check_line, record_lines, round_lines, status_text
+from .output import Json, fitted, note, plain, show, stdout_fault
 
 
 def status(run: RunId = None, /, *, as_json: Json = False) -> int:
-    found = control.status(run)
-    show(found.model_dump(), status_text(found), as_json)
+    current = control.status(run)
+    show(current.model_dump(), status_text(current), as_json)
     return 0
 
 
@@ -33,11 +38,61 @@ def list_runs(
     with closing(open_tables(state_home())) as tables:
         runs = ((ledger, started) for ledger, started in all_runs(tables) if started.what in ("goal", "loop"))
         for ledger, started in islice(runs, limit and max(limit, 0)):
-            found = status_of(ledger)
-            rows.append({**found.model_dump(exclude={"receipt"}), "folder": started.folder, "started": started.at})
-            passed = f"{sum(c.state == 'passed' for c in found.checkpoints)}/{len(found.checkpoints)}"
+            current = status_of(ledger)
+            rows.append({**current.model_dump(exclude={"receipt"}), "folder": started.folder, "started": started.at})
+            passed = f"{sum(c.state == 'passed' for c in current.checkpoints)}/{len(current.checkpoints)}"
             when = time.strftime("%m-%d %H:%M", time.localtime(started.at))
-            about = one_line(f"{Path(started.folder).name}: {found.title}", 34)
-            lines.append(f"{found.run}  {when}  {found.state:16} {passed:>5}  {about}")
+            about = one_line(f"{Path(started.folder).name}: {current.title}", 34)
+            lines.append(f"{current.run}  {when}  {current.state:16} {passed:>5}  {about}")
     show(rows, "\n".join(lines) or "No runs yet. Try `nextleg demo`.", as_json)
     return 0
+
+
+def log(
+    run: RunId = None,
+    /,
+    *,
+    follow: Annotated[bool, Parameter(alias="-f", help="Keep printing until the run stops.")] = False,
+    as_json: Json = False,
+) -> int:
+    with open_run(run) as ledger:
+        if follow:
+            _follow(ledger, as_json)
+        rounds = sorted([*ledger.all(Round), *_open_rounds(RunSnapshot(ledger))], key=lambda round_: round_.number)
+        entries = [{"round": r.number, "at": r.at, **r.model_dump(exclude={"number"})} for r in rounds]
+        text = f"\n{status_text(status_of(ledger))}" if follow else "\n\n".join(map(_entry, rounds)) or "No rounds yet."
+        show(entries, text, as_json)
+    return 0
+
+
+def _open_rounds(snapshot: RunSnapshot) -> list[Round]:
+    """List the rounds that have begun, but are not yet judged and so not on record."""
+    attempts = [attempt for c in snapshot.to_do if snapshot.open_round(c.id) and (attempt := snapshot.attempt(c.id))]
+    return [
+        Round(number=a.round, checkpoint=a.checkpoint, outcome="open", judgement=Judgement(), at=a.at) for a in attempts
+    ]
+
+
+def _entry(round_: Round) -> str:
+    title, *problems = round_lines(round_)
+    lines = [f"{title}  ({time.strftime('%m-%d %H:%M', time.localtime(round_.at))})", *problems]
+    lines += [f"  changed: {one_line(', '.join(round_.changed))}"] if round_.changed else []
+    lines += [
+        f"  check: {check_line(r)}" for r in round_.judgement.results if r.exam == "current" and r.outcome != "failed"
+    ]
+    for result in round_.failures[:1]:
+        lines += [f"    {one_line(line)}" for line in result.output.strip().splitlines()[-8:]]
+        lines += [f"  whole output: {result.log}"] if result.log else []
+    lines += [f"  generator: {one_line(round_.summary, 300)}"] if round_.summary else []
+    return fitted("\n".join(lines + [f"  abandoned: {route}" for route in round_.abandoned]))
+
+
+def _follow(ledger: Ledger, as_json: bool) -> None:
+    seq, live = 0, True
+    while live and not stdout_fault():
+        live = current_state(ledger).state in LIVE
+        for record in ledger.since(seq):
+            seq = record.seq
+            for line in record_lines(record):
+                note(line) if as_json else print(plain(line), flush=True)
+        time.sleep(0.2 * live)

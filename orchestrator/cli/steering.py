@@ -34,7 +34,7 @@ def answer(
 
 
 def _as_choice(word: str) -> str:
-    """One word that is no choice may be a run's id. Several words never are."""
+    """Refuse a single word that is no choice, since it may be a run's id. Several words never are."""
     if len(word.split()) < 2 and not any(word in options for options in OPTIONS.values()):
         raise InputError(f"Give a run and a choice, as in: nextleg answer {word} accept")
     return word

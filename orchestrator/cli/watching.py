@@ -1,4 +1,4 @@
-"""Progress on stderr while a run is driven: a live view at a terminal, plain lines anywhere else."""
+"""Show progress on stderr while a run is driven: a live view at a terminal, plain lines anywhere else."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import limits_of
 
-from .lines import doing, record_lines, spending
+from .lines import activity_line, record_lines, spending_line
 from .output import note
 
 
@@ -28,6 +28,7 @@ def watching() -> Iterator[Callable[[Ledger, Record], None]]:
 def _plain_lines(ledger: Ledger, record: Record) -> None:
     if isinstance(record, Activity) and not record.detail:
         snapshot = RunSnapshot(ledger)
-        note(f"{doing(record)} ({spending(snapshot.rounds, ledger.last(Spent) or Spent(), limits_of(snapshot))})")
+        spent = spending_line(snapshot.rounds, ledger.last(Spent) or Spent(), limits_of(snapshot))
+        note(f"{activity_line(record)} ({spent})")
     for line in record_lines(record):
         note(line)

@@ -45,12 +45,12 @@ class _Notes(logging.Handler):
         note(_Notes.formatter.format(record))
 
 
-def followed(hand_over: Callable[[], Status], *, from_the_start: bool = False) -> Callable[..., Status]:
-    """Makes a queued run look like one that is driven here. Ctrl-C ends only the watching."""
+def followed(submit: Callable[[], Status], *, from_the_start: bool = False) -> Callable[..., Status]:
+    """Make a queued run look like one that is driven here. Ctrl-C ends only the watching."""
     from nextleg.orchestrator.cluster.submit import follow
 
     def start(on_record: Callable[..., None]) -> Status:
-        run = hand_over().run
+        run = submit().run
         try:
             return follow(run, on_record, from_the_start=from_the_start)
         except KeyboardInterrupt:

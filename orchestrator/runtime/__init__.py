@@ -1,1 +1,1 @@
-"""Driving the goal graph: the checkpointer, recovery after a crash, tracing and notices."""
+"""Drive the goal graph: the checkpointer, recovery after a crash, tracing and notices."""

@@ -13,7 +13,7 @@ _PRUNE_EVERY = 50
 
 
 class Checkpointer(SqliteSaver):
-    """LangGraph writes the whole state at every step and deletes none of it."""
+    """A `SqliteSaver` that prunes old positions, since LangGraph stores the whole state at every step."""
 
     _steps = 0
 
@@ -49,7 +49,7 @@ def open_checkpointer(folder: Path) -> Iterator[Checkpointer]:
 
 
 def _is_sound(path: Path) -> bool:
-    """A damaged file is no loss: the position can be found again from the ledger."""
+    """Check the file. A damaged one is no loss: the position can be found again from the ledger."""
     with closing(sqlite3.connect(path)) as connection, suppress(sqlite3.DatabaseError):
         return bool(connection.execute("pragma quick_check").fetchone() == ("ok",))
     return False

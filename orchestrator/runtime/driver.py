@@ -1,4 +1,4 @@
-"""Driving a run from wherever it stands to its next stop."""
+"""Drive a run from wherever it is to its next stop."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -36,7 +36,7 @@ from .tracing import traced
 
 def drive(
     ledger: Ledger,
-    players: Agents,
+    agents: Agents,
     home: Path,
     graph: GoalGraph | None = None,
     on_record: OnRecord = lambda record: None,
@@ -44,7 +44,7 @@ def drive(
 ) -> None:
     """Take a run to its next stop. The caller holds the run's lock."""
     # Inside a node of another graph, LangGraph would make this one a subgraph and ignore its checkpointer.
-    Context().run(lambda: _drive(RunContext(ledger, players, home, on_record), graph or goal_graph(), on_start))
+    Context().run(lambda: _drive(RunContext(ledger, agents, home, on_record), graph or goal_graph(), on_start))
 
 
 def _drive(run: RunContext, graph: GoalGraph, on_start: Callable[[RunContext], None]) -> None:
@@ -52,7 +52,7 @@ def _drive(run: RunContext, graph: GoalGraph, on_start: Callable[[RunContext], N
     ledger, thread = run.ledger, f"{run.ledger.run}/{STATE_VERSION}"
     config: RunnableConfig = {"configurable": {"thread_id": thread}, "max_concurrency": run.options.jobs + 4}
     tracing = traced(ledger) if run.options.otel else nullcontext()
-    with tracing, pausing_on_signals(run.meter), _open_positions(run) as checkpointer:
+    with tracing, pausing_on_signals(run.meter), _open_checkpointer(run) as checkpointer:
         graph, is_unchanged = graph.copy({"checkpointer": checkpointer}), _is_unchanged(ledger)
         run.meter.announce("running")
         try:
@@ -68,7 +68,7 @@ def _drive(run: RunContext, graph: GoalGraph, on_start: Callable[[RunContext], N
                 ledger.add(StateChanged(state="interrupted", reason=one_line(f"{type(error).__name__}: {error}", 500)))
             raise
     if run.options.record:
-        _record(run, Path(run.options.record))
+        _write_recording(run, Path(run.options.record))
 
 
 def _stream_to_a_stop(graph: GoalGraph, start: Any, config: RunnableConfig, run: RunContext) -> None:
@@ -90,10 +90,10 @@ def _answers(ledger: Ledger, interrupts: tuple[Interrupt, ...]) -> Command[Any] 
 
 def _is_unchanged(ledger: Ledger) -> bool:
     """Whether the last driver died or stopped for a question, and neither the options nor the contract are new."""
-    standing = ledger.last(StateChanged)
-    if standing is None or not (standing.state == "needs-input" or (standing.state in LIVE and standing.pid)):
+    state = ledger.last(StateChanged)
+    if state is None or not (state.state == "needs-input" or (state.state in LIVE and state.pid)):
         return False
-    return not any(ledger.all(kind, after=standing.seq, first=1) for kind in (Configured, Contract))
+    return not any(ledger.all(kind, after=state.seq, first=1) for kind in (Configured, Contract))
 
 
 def _can_go_on(run: RunContext, position: StateSnapshot) -> bool:
@@ -106,7 +106,7 @@ def _can_go_on(run: RunContext, position: StateSnapshot) -> bool:
 
 
 def _is_in_open_round(run: RunContext, worker: object) -> bool:
-    """A node can close its round just before a crash, and must not judge that round again."""
+    """Whether the worker's round is still open. One that was closed just before a crash must not be judged again."""
     state = worker.values if isinstance(worker, StateSnapshot) else {}
     return (
         bool(state.get("checkpoint"))
@@ -115,15 +115,15 @@ def _is_in_open_round(run: RunContext, worker: object) -> bool:
     )
 
 
-def _record(run: RunContext, path: Path) -> None:
-    """The run has reached its stop, and a failure here does not change that."""
+def _write_recording(run: RunContext, path: Path) -> None:
+    """Write the run's recording. A failure is only reported, since the run has already stopped."""
     try:
         write_recording(path, (recorded(call, run.store, run.ledger.secrets) for call in run.ledger.all(Call)))
     except (OSError, GitError) as error:
         run.ledger.add(Notice(text=f"The recording was not written to {path}: {error}"))
 
 
-def _open_positions(run: RunContext) -> AbstractContextManager[BaseCheckpointSaver[Any]]:
+def _open_checkpointer(run: RunContext) -> AbstractContextManager[BaseCheckpointSaver[Any]]:
     if not isinstance(run.ledger.tables, SharedTables):
         return open_checkpointer(run.folder)
     from nextleg.orchestrator.cluster.checkpointer import open_postgres_checkpointer  # Needs the cluster extra.
@@ -132,11 +132,11 @@ def _open_positions(run: RunContext) -> AbstractContextManager[BaseCheckpointSav
 
 
 def recover(run: RunContext) -> bool:
-    """Returns whether the graph's stored position still holds."""
+    """Save the work that a dead driver left. Return whether the graph's stored position still holds."""
     commit_milestone(run.ledger, run.store)
     snapshot = run.snapshot()
     attempts = [attempt for checkpoint in snapshot.to_do if (attempt := snapshot.attempt(checkpoint.id))]
-    return all([_recover_attempt(run, attempt) for attempt in attempts])  # noqa: C419 (each must be seen to)
+    return all([_recover_attempt(run, attempt) for attempt in attempts])  # noqa: C419 (each must be recovered)
 
 
 def _recover_attempt(run: RunContext, attempt: Attempt) -> bool:

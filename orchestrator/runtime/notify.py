@@ -1,4 +1,4 @@
-"""Telling the user's `--notify` command that a run has stopped."""
+"""Tell the user's `--notify` command that a run has stopped."""
 
 import os
 import signal
@@ -15,16 +15,16 @@ _TIMEOUT_SECONDS = 30
 
 
 def notify(ledger: Ledger, status: Status) -> None:
-    """The command is the user's own, so it gets their environment. Its failure changes nothing but is reported."""
+    """Run the command with the user's own environment. Its failure is reported, and changes nothing."""
     if not (command := ledger.latest(Configured).options.notify):
         return
-    with TemporaryFile() as given, TemporaryFile() as output:
-        given.write(status.model_dump_json().encode() + b"\n")
-        given.seek(0)
+    with TemporaryFile() as stdin, TemporaryFile() as output:
+        stdin.write(status.model_dump_json().encode() + b"\n")
+        stdin.seek(0)
         folder = ledger.latest(Started).folder
         folder = folder if Path(folder).is_dir() else os.curdir  # A worker has no such folder.
         process = subprocess.Popen(
-            command, shell=True, cwd=folder, stdin=given, stdout=output, stderr=output, start_new_session=True
+            command, shell=True, cwd=folder, stdin=stdin, stdout=output, stderr=output, start_new_session=True
         )
         try:
             fault = f"exited with {code}" if (code := process.wait(_TIMEOUT_SECONDS)) else None
@@ -34,5 +34,5 @@ def notify(ledger: Ledger, status: Status) -> None:
             fault = f"was ended after {_TIMEOUT_SECONDS} seconds"
         if fault:
             output.seek(0)
-            said = one_line(output.read(1000).decode(errors="replace"))
-            ledger.add(Notice(text=f"The notify command {fault}. {said}".strip()))
+            printed = one_line(output.read(1000).decode(errors="replace"))
+            ledger.add(Notice(text=f"The notify command {fault}. {printed}".strip()))

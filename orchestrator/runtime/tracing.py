@@ -1,4 +1,4 @@
-"""OpenTelemetry spans, made from the ledger's records when the user asks for them. They hold no prompt or reply."""
+"""Make OpenTelemetry spans from the ledger's records, if the user asks. They hold no prompt or reply."""
 
 import time
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def open_provider() -> "TracerProvider":
-    """Exports over OTLP/HTTP, to where the standard `OTEL_EXPORTER_OTLP_*` variables say."""
+    """Make a provider that exports over OTLP/HTTP, to where the standard `OTEL_EXPORTER_OTLP_*` variables say."""
     try:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.resources import Resource
@@ -32,7 +32,7 @@ def open_provider() -> "TracerProvider":
 
 @contextmanager
 def traced(ledger: Ledger) -> Iterator[None]:
-    """One trace for each time that the run is driven."""
+    """Trace the records that are added meanwhile, as one trace."""
     provider = open_provider()
     tracer = provider.get_tracer("nextleg")
     attributes = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.conversation.id": ledger.run}

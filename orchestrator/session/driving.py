@@ -1,4 +1,4 @@
-"""What driving any run takes: its ledger, its lock, and signals that become an orderly pause."""
+"""Open a run's ledger, hold its lock, and turn signals into an orderly pause."""
 
 import fcntl
 import os
@@ -33,7 +33,7 @@ class AlreadyDriven(InputError):
 
 @contextmanager
 def open_ledger(run: str | None = None, home: Path | None = None) -> Iterator[Ledger]:
-    """The ledger of a run, or of a new one."""
+    """Open the ledger of a run, or of a new one."""
     with closing(open_tables(home or state_home())) as tables:
         while run is None:
             name = secrets.choice(_ID_LETTERS) + "".join(secrets.choice(_ID_LETTERS + "23456789") for _ in range(5))
@@ -67,7 +67,7 @@ def sole_driver(folder: Path, ledger: Ledger | None = None) -> Iterator[None]:
 
 
 def _acquire(lock: int) -> bool:
-    """Tries for half a second, since `gc` and `cancel` hold a lock briefly."""
+    """Try to lock for half a second, since `gc` and `cancel` hold a lock briefly."""
     for _ in range(10):
         with suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -77,11 +77,11 @@ def _acquire(lock: int) -> bool:
 
 
 def _has_another_driver(ledger: Ledger) -> bool:
-    """A lock whose folder was deleted keeps nobody out. The ledger still names the process that holds it."""
+    """Ask the ledger whether another process drives the run. A lock whose folder was deleted keeps nobody out."""
     if isinstance(ledger.tables, SharedTables):
         return False  # `hold` decides.
-    standing = current_state(ledger)
-    return standing.state in LIVE and standing.pid not in (0, os.getpid())
+    state = current_state(ledger)
+    return state.state in LIVE and state.pid not in (0, os.getpid())
 
 
 @contextmanager

@@ -39,7 +39,7 @@ def push_base(repository: Path, url: str, run: str, base: str | None) -> None:
 
 
 def clone_for(ledger: Ledger, home: Path) -> Path:
-    """This machine's repository for all runs on that remote. It has their bases, and no files checked out."""
+    """Return this machine's clone for all runs on that remote. It has their bases, and no files checked out."""
     started, url = ledger.latest(Started), ledger.latest(Queued).remote
     clone, ref = home / "clones" / digest(url), f"refs/nextleg/{ledger.run}/base"
     clone.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def link(ledger: Ledger, store: Store) -> None:
     """Bring the store up to date, and from now on push whatever this ledger's records name."""
     remote = Remote(ledger, store)
     remote.fetch()
-    ledger.before_adding["remote"] = remote.keep
+    ledger.before_adding["remote"] = remote.push_objects
     ledger.listeners.append(lambda record: remote.publish(record) if isinstance(record, Commit) else None)
 
 
@@ -71,7 +71,7 @@ class Remote:
         self._started, self._url = ledger.latest(Started), ledger.latest(Queued).remote
         self._ref = f"refs/nextleg/{ledger.run}/{os.urandom(6).hex()}"
         self._tip = self._started.base
-        self._kept = {self._started.base_tree}
+        self._pushed = {self._started.base_tree}
         self._lock = threading.Lock()
 
     def fetch(self) -> None:
@@ -80,23 +80,23 @@ class Remote:
         with FileLock(self._store.path / "fetch.lock"):
             self._transfer(*_FETCH, "--no-tags", "--", self._url, f"+{refs}:{refs}")
 
-    def keep(self, records: Sequence[Record]) -> None:
+    def push_objects(self, records: Sequence[Record]) -> None:
         """Push the trees and commits that these records name."""
         named = [(tree, r) for r in records for name in _TREE_FIELDS if (tree := getattr(r, name, None))]
         if not named:
             return
         with self._lock:
             commits = [record.commit for record in records if isinstance(record, Commit)]
-            self._kept.update(record.tree for record in records if isinstance(record, Commit))
-            new = {tree for tree, record in named if tree not in self._kept and self._may_travel(tree, record)}
+            self._pushed.update(record.tree for record in records if isinstance(record, Commit))
+            new = {tree for tree, record in named if tree not in self._pushed and self._may_push(tree, record)}
             commits += [self._store.commit(tree, [self._tip], "Work") for tree in sorted(new)]
             if commits:
                 tip = self._store.commit(self._started.base_tree, [self._tip, *commits], "Keep")
                 self._transfer(*_PUSH, "--", self._url, f"{tip}:{self._ref}")
-                self._tip, self._kept = tip, self._kept | new
+                self._tip, self._pushed = tip, self._pushed | new
 
-    def _may_travel(self, tree: str, record: Record) -> bool:
-        """Work that the guard has yet to see may hold a key. It stays here, and its masked form travels."""
+    def _may_push(self, tree: str, record: Record) -> bool:
+        """Whether a tree may be pushed. Work that the guard has yet to see may hold a key, and then stays here."""
         if not isinstance(record, Call | Attempt | Round):
             return True
         if not self._store.has(tree):
@@ -107,7 +107,7 @@ class Remote:
         return not any(added.count(secret) > removed.count(secret) for secret in secrets)
 
     def publish(self, commit: Commit) -> None:
-        """Only forwards, and only to a commit in the ledger: a driver that wakes late cannot move the branch back."""
+        """Move the remote's branch to a recorded commit. Only forwards, so that a late driver cannot undo work."""
         try:
             self._transfer(*_PUSH, "--", self._url, f"{commit.commit}:refs/heads/{commit.branch}")
         except RemoteRefused as refusal:
@@ -122,7 +122,7 @@ class Remote:
 
 
 class RemoteRefused(InputError):
-    """The remote answered, and said no."""
+    """The remote answered, and error no."""
 
 
 def _is_patient(ledger: Ledger) -> bool:
@@ -140,8 +140,8 @@ def _transfer(folder: Path, *args: str, patient: bool = False) -> None:
             return
         if refusals := [line for line in done.stdout.decode(errors="replace").splitlines() if line.startswith("!")]:
             raise RemoteRefused(f"The git remote refused a push: {refusals[0].rpartition(chr(9))[2]}.")
-        said = one_line(done.stderr.decode(errors="replace"), 300)
+        error = one_line(done.stderr.decode(errors="replace"), 300)
         if time.monotonic() > deadline:
-            raise InputError(f"Cannot reach the git remote: {said}")
-        _log.warning("Waiting for the git remote: %s", said)
+            raise InputError(f"Cannot reach the git remote: {error}")
+        _log.warning("Waiting for the git remote: %s", error)
         time.sleep(pause := min(2 * pause, 30))

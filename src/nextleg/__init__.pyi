@@ -11,6 +11,7 @@ from .graphs.verify import verify as verify
 from .orchestrator.api.amend import amend as amend
 from .orchestrator.api.amend import rewind as rewind
 from .orchestrator.api.apply import apply as apply
+from .orchestrator.api.apply import rebase as rebase
 from .orchestrator.api.control import answer as answer
 from .orchestrator.api.control import cancel as cancel
 from .orchestrator.api.control import pause as pause
@@ -26,6 +27,9 @@ from .orchestrator.contract.goal import Checkpoint as Checkpoint
 from .orchestrator.contract.goal import Constraints as Constraints
 from .orchestrator.contract.goal import Goal as Goal
 from .orchestrator.contract.goal_file import load_goal as load_goal
+from .orchestrator.contract.keywords import AgentKeywords as AgentKeywords
+from .orchestrator.contract.keywords import CallKeywords as CallKeywords
+from .orchestrator.contract.keywords import RunKeywords as RunKeywords
 from .orchestrator.contract.verdict import Criterion as Criterion
 from .orchestrator.ledger.rounds import Evaluation as Evaluation
 from .orchestrator.ledger.status import Status as Status
