@@ -1,3 +1,4 @@
+import compileall
 import ipaddress
 import os
 import signal
@@ -9,7 +10,7 @@ from hypothesis import settings
 
 from nextleg.agents.choosing import DEFAULT_PROGRAMS
 from nextleg.orchestrator.contract.secrets import looks_secret
-from support.project import Project
+from support.project import ROOT, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -21,6 +22,12 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
 PROVIDER_PREFIXES = ("ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_", "LANGSMITH_", "LANGCHAIN_", "OTEL_", "NEXTLEG_")
 # The discard port: a test that forgets its mock is refused on this machine, and reaches no provider.
 NOWHERE = "http://127.0.0.1:9"
+
+
+def pytest_sessionstart():
+    """Where PYTHONDONTWRITEBYTECODE is set, each `nextleg` that a test starts would compile the source again."""
+    for folder in ("agents", "evals", "graphs", "orchestrator"):
+        compileall.compile_dir(ROOT / folder, quiet=2)
 
 
 @pytest.fixture(scope="session")
