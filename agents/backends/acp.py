@@ -31,22 +31,22 @@ class AcpAgent:
         self._is_gemini = any(Path(word).name == "gemini" or "@google/gemini-cli" in word for word in self._words[:3])
 
     def answer(self, request: Request, host: Host) -> Reply:
-        from .acp_session import converse
+        from .acp_session import run_session
 
         with private_home(request) as home:
-            env, keys = (_furnish_gemini(home, request), _GEMINI_KEYS) if self._is_gemini else ({}, ())
+            env, keys = (_prepare_gemini_home(home, request), _GEMINI_KEYS) if self._is_gemini else ({}, ())
             access = home.access(request, self._options, self._program, keys, files_named_in(self._words))
             command = Command(self._words, request.cwd, request.folder / "stderr.txt", env=env, access=access)
             with running(host, command):
-                return converse(self._program.name, command, request, host)
+                return run_session(self._program.name, command, request, host)
 
 
 def _gemini_home() -> Path:
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
 
 
-def _furnish_gemini(home: ProgramHome, request: Request) -> dict[str, str]:
-    """The protocol cannot switch off an agent's tools, hooks or memory. Gemini CLI's own settings can."""
+def _prepare_gemini_home(home: ProgramHome, request: Request) -> dict[str, str]:
+    """Write settings that switch off Gemini CLI's tools, hooks and memory, which the protocol cannot do."""
     users = json_keys(_gemini_home() / ".gemini/settings.json", ("model", "security", "privacy"))
     security = {"auth": users.get("security", {}).get("auth", {}), "folderTrust": {"enabled": True}}
     tools = {"core": []} if request.tools == "none" else {"exclude": ["save_memory", "ask_user"]}

@@ -1,4 +1,4 @@
-"""One call to an ACP agent: a session, a prompt, and the answers to what the agent asks on the way."""
+"""Make one call to an ACP agent: open a session, send the prompt, and answer the agent's requests."""
 
 import asyncio
 import json
@@ -30,7 +30,7 @@ _CANCEL_SECONDS = 1
 _LOG_IN = "Log in with the agent's own command, and lend it its key by agent_env or its folder by agent_paths"
 
 
-def converse(name: str, command: Command, request: Request, host: Host) -> str:
+def run_session(name: str, command: Command, request: Request, host: Host) -> str:
     session = _AcpClient(name, request, host)
     # In a thread of its own, because the caller's may already run an event loop, as a notebook's does.
     with ThreadPoolExecutor(1) as thread, host.shell.start(command, pipes=True) as process:
@@ -48,12 +48,12 @@ def converse(name: str, command: Command, request: Request, host: Host) -> str:
 
 
 class _AcpClient:
-    """The client's side. It offers no files and no terminal, so the agent works with its own, in the sandbox."""
+    """The client side of ACP. It offers no files and no terminal, so the agent uses its own, in the sandbox."""
 
     def __init__(self, name: str, request: Request, host: Host) -> None:
         self._name, self._request, self._host = name, request, host
-        self._tally, self._watchdog = UsageTracker(host), Watchdog(host)
-        self._id, self._said = "", ""
+        self._tracker, self._watchdog = UsageTracker(host), Watchdog(host)
+        self._id, self._reply = "", ""
         self._transcript = request.folder / "session.jsonl"
         self._wants_tool = self._used_tool = False
 
@@ -63,7 +63,7 @@ class _AcpClient:
         reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), process.stdout)
         writing, flow = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, process.stdin)
         writer = asyncio.StreamWriter(writing, flow, None, loop)
-        agent = ClientSideConnection(cast(acp.Client, self), writer, reader, observers=[self._note])
+        agent = ClientSideConnection(cast(acp.Client, self), writer, reader, observers=[self._log_event])
         work = asyncio.create_task(self._work(agent))
         with closing(reading), closing(writing):
             try:
@@ -71,7 +71,7 @@ class _AcpClient:
                     self._watch(errors)
                 return work.result()
             finally:
-                await self._leave(agent, work)
+                await self._close(agent, work)
 
     def _watch(self, errors: Path) -> None:
         self._host.meter.watch()
@@ -81,7 +81,7 @@ class _AcpClient:
         if errors.stat().st_size + self._transcript.stat().st_size > OUTPUT_LIMIT:
             raise CallFailed("it flooded its output")
 
-    async def _leave(self, agent: ClientSideConnection, work: asyncio.Task[str]) -> None:
+    async def _close(self, agent: ClientSideConnection, work: asyncio.Task[str]) -> None:
         with suppress(OSError, TimeoutError):
             if self._id and not work.done():
                 # Asked first, an agent can still say what it has used.
@@ -91,44 +91,44 @@ class _AcpClient:
         await asyncio.gather(work, asyncio.wait_for(agent.close(), _CANCEL_SECONDS), return_exceptions=True)
 
     async def _work(self, agent: ClientSideConnection) -> str:
-        hello = await agent.initialize(acp.PROTOCOL_VERSION)
-        if hello.protocol_version != acp.PROTOCOL_VERSION:
-            raise Halt("blocked", f"{self._name} speaks ACP {hello.protocol_version}, not {acp.PROTOCOL_VERSION}")
+        initialized = await agent.initialize(acp.PROTOCOL_VERSION)
+        if initialized.protocol_version != acp.PROTOCOL_VERSION:
+            raise Halt("blocked", f"{self._name} speaks ACP {initialized.protocol_version}, not {acp.PROTOCOL_VERSION}")
         self._id = (await agent.new_session(str(self._request.cwd), mcp_servers=[])).session_id
-        can = hello.agent_capabilities and hello.agent_capabilities.prompt_capabilities
-        images = [_image(path, inline=bool(can and can.image)) for path in self._request.images]
+        capabilities = initialized.agent_capabilities and initialized.agent_capabilities.prompt_capabilities
+        images = [_image(path, inline=bool(capabilities and capabilities.image)) for path in self._request.images]
         await self._turn(agent, [_text(with_schema(self._request)), *images])
-        if again := correction(self._request, self._said):
+        if again := correction(self._request, self._reply):
             await self._turn(agent, [_text(again)])
-        return self._said
+        return self._reply
 
     async def _turn(self, agent: ClientSideConnection, prompt: list[Any]) -> None:
-        self._said = ""
+        self._reply = ""
         ended = await agent.prompt(session_id=self._id, prompt=prompt)
         if ended.usage:
             # The protocol asks for the session's totals, but some agents give the turn's.
-            usage, before = _usage(ended.usage), self._tally.total
-            self._tally.reach(usage if usage.output_tokens > before.output_tokens else usage + before)
+            usage, before = _usage(ended.usage), self._tracker.total
+            self._tracker.update(usage if usage.output_tokens > before.output_tokens else usage + before)
         if ended.stop_reason != "end_turn":
             raise CallFailed(f"{self._name} stopped early: {ended.stop_reason}")
         if self._used_tool and self._request.tools == "none":
             raise CallFailed("it used a tool, and must judge the documents alone")
 
-    def _note(self, event: StreamEvent) -> None:
-        self._watchdog.hear()
+    def _log_event(self, event: StreamEvent) -> None:
+        self._watchdog.note_activity()
         with self._transcript.open("a") as transcript:
             print(self._host.meter.ledger.secrets.mask(json.dumps(event.message)), file=transcript)
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
-                self._said += text
+                self._reply += text
                 self._wants_tool = False
             case schema.ToolCallStart():
                 self._host.progress(update.title)
-                self._said, self._wants_tool = "", True  # Only what comes after the last tool is the reply.
+                self._reply, self._wants_tool = "", True  # Only what comes after the last tool is the reply.
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
-                self._tally.reach(Usage(usd=amount))
+                self._tracker.update(Usage(usd=amount))
         if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress) and update.status == "completed":
             self._used_tool |= update.kind != "think"
 
@@ -155,7 +155,7 @@ def _image(path: Path, *, inline: bool) -> schema.TextContentBlock | schema.Imag
 
 
 def _usage(used: schema.Usage) -> Usage:
-    """Agents differ on whether cached and thought tokens are inside the other counts. Their total settles it."""
+    """Convert ACP's usage. Its total tells whether cached and thought tokens are inside the other counts."""
     thought = used.thought_tokens or 0
     apart = used.input_tokens + used.output_tokens + thought <= used.total_tokens
     output = used.output_tokens + (thought if apart else 0)

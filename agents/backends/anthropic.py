@@ -27,5 +27,5 @@ class AnthropicAgent(BuiltinAgent):
         connect = partial(
             AsyncAnthropic, api_key=key, auth_token=token, base_url=url, default_headers=headers, max_retries=0
         )
-        tariff = Pricing("anthropic", model, url, options)
-        super().__init__(Provider("anthropic", model, url, connect, [MessagesAdapter()], tariff), options)
+        pricing = Pricing("anthropic", model, url, options)
+        super().__init__(Provider("anthropic", model, url, connect, [MessagesAdapter()], pricing), options)

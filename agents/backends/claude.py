@@ -10,12 +10,13 @@ from typing import Any
 
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.sandbox.shell import Command, read_log
 
+from .lent_login import LentLogin
 from .logins import ClaudeLogin
-from .program import Event, JsonLines, UsageTracker, Watchdog, at_list_price, correction, find_program, follow
+from .program import at_list_price, correction, find_program
+from .program_events import Event, EventReader
 from .program_faults import UNKNOWN_RESET_SECONDS, fault_of
-from .program_home import LentLogin, ProgramHome, json_keys, private_home
+from .program_home import ProgramHome, json_keys, private_home
 from .protocol import CallFailed, Host, RateLimited, Reply, Request, Unavailable
 
 INSTALL = "Run `npm install -g @anthropic-ai/claude-code`, then `claude` to log in."
@@ -53,21 +54,13 @@ class ClaudeAgent:
         )
         has_key = "apiKeyHelper" in settings or any(map((os.environ | users_env).get, KEYS + _CLOUDS))
         with private_home(request) as home:
-            env, lent = _furnish(home, request, settings, login), LentLogin(None if has_key else login, home, host)
-            turn = partial(self._turn, request, host, home, env, _ClaudeEvents(host, home, lent, self._options))
+            env, lent = _prepare_home(home, request, settings, login), LentLogin(None if has_key else login, home, host)
+            turn = partial(self._turn, _ClaudeEvents(request, host, home, lent, self._options), env)
             reply = lent.take_turn(turn, prompt)
             return lent.take_turn(turn, again) if (again := correction(request, reply)) else reply
 
-    def _turn(
-        self,
-        request: Request,
-        host: Host,
-        home: ProgramHome,
-        env: dict[str, str],
-        session: "_ClaudeEvents",
-        prompt: str,
-    ) -> Reply:
-        turn, tools = session.begin_turn(), _TOOLS[request.tools]
+    def _turn(self, events: "_ClaudeEvents", env: dict[str, str], prompt: str) -> Reply:
+        request, host, tools = events.request, events.host, _TOOLS[events.request.tools]
         words = [str(self._program), *_FLAGS, "--tools", tools, "--json-schema", json.dumps(request.schema)]
         # Its own guard refuses ordinary project files such as .npmrc, so it is dropped where the sandbox guards.
         confined = host.shell.sandbox is not None and request.tools != "none"
@@ -76,20 +69,14 @@ class ClaudeAgent:
         words += ["--max-budget-usd", f"{max(host.meter.left().usd, 0.0001):.4f}"]
         words += ["--allowedTools", tools] if tools else []
         words += [f"--model={self._model}"] if self._model else []
-        words += ["--continue"] if turn > 1 else []
-        stdin, errors = request.folder / f"turn-{turn}.md", request.folder / f"turn-{turn}.stderr.txt"
-        stdin.write_text(prompt, encoding="utf-8")
+        words += ["--continue"] if events.turns else []
         keys = [*KEYS, *(name for name in os.environ if name.startswith("CLAUDE_CODE_"))]
-        access = home.access(request, self._options, self._program, keys)
-        log = request.folder / f"turn-{turn}.jsonl"
-        command = Command(words, request.cwd, log, float("inf"), env, stdin, errors, access)
-        code = follow(host, command, session.take, session.poll)
-        if session.result is None:
-            raise CallFailed(f"claude exited with {code} and no result: {read_log(errors, 900).strip()}")
-        return session.reply(session.result)
+        access = events.home.access(request, self._options, self._program, keys)
+        events.refused_logins = 0
+        return events.reply(events.run_turn(words, env, access, prompt))
 
 
-def _furnish(home: ProgramHome, request: Request, settings: dict[str, Any], login: ClaudeLogin) -> dict[str, str]:
+def _prepare_home(home: ProgramHome, request: Request, settings: dict[str, Any], login: ClaudeLogin) -> dict[str, str]:
     """Fill the private folder, and return the variables that point Claude Code at it."""
     account = json_keys(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json", _ACCOUNT)
     if key := login.keychain_item("Claude Code"):  # What a login to the Console leaves on macOS.
@@ -104,32 +91,20 @@ def _furnish(home: ProgramHome, request: Request, settings: dict[str, Any], logi
     return env
 
 
-class _ClaudeEvents:
-    """Reads the events of one call."""
+class _ClaudeEvents(EventReader):
+    name, session_files = "claude", "projects/*/*.jsonl"
 
-    def __init__(self, host: Host, home: ProgramHome, login: LentLogin, options: Options) -> None:
-        self._host, self._home, self._login, self._options = host, home, login, options
-        self._transcript: JsonLines | None = None
-        self._tally, self._watchdog = UsageTracker(host), Watchdog(host)
+    def __init__(self, request: Request, host: Host, home: ProgramHome, login: LentLogin, options: Options) -> None:
+        super().__init__(request, host, home, login, options)
+        self.refused_logins = 0
         self._messages: dict[str, Usage] = {}
-        self._turns = self._refused_logins = 0
         self._resets_at: float | None = None
-        self.result: Event | None = None
 
-    def begin_turn(self) -> int:
-        self.result, self._turns, self._refused_logins = None, self._turns + 1, 0
-        return self._turns
+    def on_session(self, event: Event) -> None:
+        if event.get("type") == "assistant":
+            self._count(event["message"])
 
-    def poll(self) -> None:
-        """Its output has a message before the output tokens are counted. Its session file has it afterwards."""
-        self._login.poll()
-        if self._transcript is None and (path := next(self._home.folder.glob("projects/*/*.jsonl"), None)):
-            self._transcript = JsonLines(path)
-        for event in self._transcript.new() if self._transcript else ():
-            if event.get("type") == "assistant":
-                self._count(event["message"])
-
-    def take(self, event: Event) -> None:
+    def on_output(self, event: Event) -> None:
         match event:
             case {"type": "assistant", "message": dict(message)}:
                 self._message(message)
@@ -138,44 +113,44 @@ class _ClaudeEvents:
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
                 self._resets_at = moment
             case {"type": "result"}:
-                self.result = event
+                self._result = event
                 totals = map(_model_total, event.get("modelUsage", {}).values())
-                self._tally.reach(sum(totals, Usage(usd=event.get("total_cost_usd"))))
+                self._tracker.update(sum(totals, Usage(usd=event.get("total_cost_usd"))))
 
     def _count(self, message: dict[str, Any]) -> None:
-        """A message comes once for each of its blocks, and from two sources. Its highest count holds."""
+        """Count a message's usage. It comes once for each block and from two sources, so the highest count holds."""
         used = message.get("usage") or {}
         cached = used.get("cache_read_input_tokens") or 0
         fresh = (used.get("input_tokens") or 0) + (used.get("cache_creation_input_tokens") or 0)
         usage = Usage(input_tokens=fresh + cached, cached_tokens=cached, output_tokens=used.get("output_tokens") or 0)
         if usage.tokens > self._messages.get(name := message.get("id", ""), Usage()).tokens:
-            self._messages[name] = at_list_price(usage, "anthropic", message.get("model", ""), self._options)
-            self._tally.reach(sum(self._messages.values(), Usage()))
+            self._messages[name] = at_list_price(usage, "anthropic", message.get("model", ""), self.options)
+            self._tracker.update(sum(self._messages.values(), Usage()))
 
     def _message(self, message: dict[str, Any]) -> None:
         self._count(message)
-        self._refused_logins = 0
+        self.refused_logins = 0
         for block in message.get("content", []):
             if block.get("type") == "tool_use" and block["name"] != _REPLY_TOOL:
                 about = (block["input"].get(key) for key in ("command", "file_path", "pattern"))
-                self._host.progress(f"{block['name']} {next(filter(None, about), '')}")
+                self.host.progress(f"{block['name']} {next(filter(None, about), '')}")
                 self._watchdog.check_budget()
 
     def _retry(self, event: Event) -> None:
-        """It would try a bad key for minutes, and sleep through a limit or an outage as if it were working."""
+        """Cut Claude Code's retries short: it would try a bad key for minutes, and sleep through a limit."""
         seconds = event.get("retry_delay_ms", 0) / 1000
         if event.get("error") == "authentication_failed":
-            self._refused_logins += 1
-            if self._refused_logins > 1:  # The first may be a token that it is about to renew.
+            self.refused_logins += 1
+            if self.refused_logins > 1:  # The first may be a token that it is about to renew.
                 raise fault_of("claude", "its authentication was refused", LOG_IN)
         if event.get("error_status") == 429 and seconds > 20:
             raise RateLimited("claude: rate limit", seconds)
         status = event.get("error_status")
         # Once it has done some work, its own retries are worth their while: they keep its context.
-        if (status is None or status >= 500) and event.get("attempt", 0) > 2 and not self._tally.total.tokens:
+        if (status is None or status >= 500) and event.get("attempt", 0) > 2 and not self._tracker.total.tokens:
             cause = f"HTTP {status}: {event.get('error')}" if status else "no connection"
             raise Unavailable("claude", cause, address=None if status else _address())
-        self._host.progress(f"tries again in {seconds:.0f} s, after {event.get('error', 'a fault')}")
+        self.host.progress(f"tries again in {seconds:.0f} s, after {event.get('error', 'a fault')}")
 
     def reply(self, result: Event) -> Reply:
         text = result.get("result") or "; ".join(map(str, result.get("errors", [])))

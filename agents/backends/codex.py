@@ -11,22 +11,13 @@ from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.reading import read_text
-from nextleg.orchestrator.sandbox.shell import Command, read_log
 
+from .lent_login import LentLogin
 from .logins import NO_ADDRESS, CodexLogin
-from .program import (
-    Event,
-    JsonLines,
-    UsageTracker,
-    Watchdog,
-    at_list_price,
-    correction,
-    find_program,
-    follow,
-    with_schema,
-)
+from .program import at_list_price, correction, find_program, with_schema
+from .program_events import Event, EventReader
 from .program_faults import fault_of
-from .program_home import LentLogin, ProgramHome, private_home
+from .program_home import private_home
 from .protocol import CallFailed, Host, Reply, Request
 
 INSTALL = "Run `npm install -g @openai/codex`, then `codex login`."
@@ -53,7 +44,7 @@ class CodexAgent:
         self._program = find_program("codex", INSTALL)
         self._options = options
         self._settings: dict[str, Any] = _users_settings() | ({"model": argument} if argument else {})
-        provider = self._settings.get("model_providers", {}).get(self._settings.get("model_provider"), {})
+        provider = _provider(self._settings)
         own = [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
         self._keys = [*KEYS, *filter(None, own)]
         has_key = provider.get("env_key") or any(map(os.environ.get, KEYS))
@@ -66,7 +57,7 @@ class CodexAgent:
             if host.shell.sandbox and request.tools != "none":
                 home.write("rules/default.rules", f'prefix_rule(pattern=[{_toml(_ALLOWED)}], decision="allow")\n')
             login = LentLogin(self._login, home, host)
-            turn = partial(self._turn, request, host, home, _CodexEvents(request, host, home, login, self._options))
+            turn = partial(self._turn, _CodexEvents(request, host, home, login, self._options))
             # Not --output-schema: its strict mode takes no optional key and no free mapping, and replies have both.
             reply = login.take_turn(turn, with_schema(request))
             return login.take_turn(turn, again) if (again := correction(request, reply)) else reply
@@ -89,72 +80,52 @@ class CodexAgent:
             "check_for_update_on_startup": False,
         }
 
-    def _turn(self, request: Request, host: Host, home: ProgramHome, session: "_CodexEvents", prompt: str) -> str:
-        turn = session.begin_turn()
-        arguments = ["resume", "--last", "-"] if turn > 1 else [f"--image={image}" for image in request.images]
+    def _turn(self, events: "_CodexEvents", prompt: str) -> str:
+        request, home = events.request, events.home
+        arguments = ["resume", "--last", "-"] if events.turns else [f"--image={image}" for image in request.images]
         words = [str(self._program), "exec", "--json", "--skip-git-repo-check", *arguments]
-        stdin, errors = request.folder / f"turn-{turn}.md", request.folder / f"turn-{turn}.stderr.txt"
-        stdin.write_text(prompt, encoding="utf-8")
-        access = home.access(request, self._options, self._program, self._keys)
-        log = request.folder / f"turn-{turn}.jsonl"
         env = {"CODEX_HOME": str(home.folder), "CODEX_REFRESH_TOKEN_URL_OVERRIDE": NO_ADDRESS}
-        command = Command(words, request.cwd, log, float("inf"), env, stdin, errors, access)
-        code = follow(host, command, session.take, session.poll)
-        if not session.completed:
-            raise CallFailed(f"codex exited with {code} and no result: {read_log(errors, 900).strip()}")
-        return session.said
+        events.last_message = ""
+        events.run_turn(words, env, home.access(request, self._options, self._program, self._keys), prompt)
+        return events.last_message
 
 
-class _CodexEvents:
-    """Reads the events of one call."""
+class _CodexEvents(EventReader):
+    name, session_files = "codex", "sessions/**/*.jsonl"
+    last_message = ""
+    _steps = Usage()
 
-    def __init__(self, request: Request, host: Host, home: ProgramHome, login: LentLogin, options: Options) -> None:
-        self._request, self._host, self._home, self._login, self._options = request, host, home, login, options
-        self._tally, self._watchdog = UsageTracker(host), Watchdog(host)
-        self._rollout: JsonLines | None = None
-        self._turns, self._steps = 0, Usage()
-        self.said, self.completed = "", False
+    def on_session(self, event: Event) -> None:
+        match event:
+            case {"type": "token_usage_record", "payload": {"usage": dict(used), "model": str(model)}}:
+                self._steps += at_list_price(_usage(used), "openai", model, self.options)
+                self._tracker.update(self._steps)
 
-    def begin_turn(self) -> int:
-        self.said, self.completed, self._turns = "", False, self._turns + 1
-        return self._turns
-
-    def poll(self) -> None:
-        """Its output has the usage only at the end. Its session file has it after every step."""
-        self._login.poll()
-        if self._rollout is None and (path := next(self._home.folder.glob("sessions/**/*.jsonl"), None)):
-            self._rollout = JsonLines(path)
-        for event in self._rollout.new() if self._rollout else ():
-            match event:
-                case {"type": "token_usage_record", "payload": {"usage": dict(used), "model": str(model)}}:
-                    self._steps += at_list_price(_usage(used), "openai", model, self._options)
-                    self._tally.reach(self._steps)
-
-    def take(self, event: Event) -> None:
+    def on_output(self, event: Event) -> None:
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                self.said = text
+                self.last_message = text
             case {"type": "item.started" | "item.completed", "item": {"type": kind} as item} if kind in _TOOL_ITEMS:
                 self._tool(item, started=event["type"] == "item.started")
             case {"type": "error", "message": str(message)}:
-                self._host.progress(message)
+                self.host.progress(message)
             case {"type": "turn.completed", "usage": dict(used)}:
-                self.poll()
-                self._tally.reach(_usage(used))
-                self.completed = True
+                self._poll_session()
+                self._tracker.update(_usage(used))
+                self._result = event
             case {"type": "turn.failed", "error": {"message": "builder error"}}:  # It tried to renew at NO_ADDRESS.
-                self.poll()
+                self._poll_session()
                 raise fault_of("codex", "its authentication was refused", LOG_IN)
             case {"type": "turn.failed", "error": {"message": str(message)}}:
-                self.poll()
+                self._poll_session()
                 raise fault_of("codex", message, LOG_IN, _address())
 
     def _tool(self, item: Event, *, started: bool) -> None:
-        if self._request.tools == "none":
+        if self.request.tools == "none":
             raise CallFailed("it used a tool, and must judge the documents alone")
         if started:
             paths = " ".join(change.get("path", "") for change in item.get("changes", []))
-            self._host.progress(item.get("command") or f"{item['type'].replace('_', ' ')} {paths}")
+            self.host.progress(item.get("command") or f"{item['type'].replace('_', ' ')} {paths}")
             self._watchdog.check_budget()
 
 
@@ -170,9 +141,12 @@ def _usage(used: dict[str, Any]) -> Usage:
 def _address() -> str | None:
     """Return the provider's address, if the user has set one."""
     settings = _users_settings()
-    provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
-    address: str | None = provider.get("base_url") or settings.get("openai_base_url")
+    address: str | None = _provider(settings).get("base_url") or settings.get("openai_base_url")
     return address
+
+
+def _provider(settings: dict[str, Any]) -> Any:
+    return settings.get("model_providers", {}).get(settings.get("model_provider"), {})
 
 
 def _users_settings() -> dict[str, Any]:

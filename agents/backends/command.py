@@ -65,11 +65,11 @@ class CommandAgent:
         if finished.cut_off:
             raise CallFailed("it flooded its output")
         if finished.code:
-            said = read_log(errors, 900).strip() or clip(output.text().strip(), 900)
-            last_line = said.rpartition("\n")[2]
+            message = read_log(errors, 900).strip() or clip(output.text().strip(), 900)
+            last_line = message.rpartition("\n")[2]
             if finished.code == os.EX_TEMPFAIL or is_outage(last_line):
                 raise Unavailable(f"the {request.role}'s command", last_line or f"it exited with {finished.code}")
-            raise CallFailed(f"it exited with {finished.code}" + (f": {said}" if said else ""))
+            raise CallFailed(f"it exited with {finished.code}" + (f": {message}" if message else ""))
         return reply
 
 
@@ -77,28 +77,28 @@ class _IdleWatch:
     """Fails a command that prints nothing, changes no file and hardly uses the processor, for too long."""
 
     def __init__(self, request: Request, command: Command, budget_minutes: float) -> None:
-        self._folders, self._mark = (request.folder, request.cwd), str(command.log)
+        self._folders, self._log = (request.folder, request.cwd), str(command.log)
         self._limit = 60 * min(max(budget_minutes / 5, IDLE_MINUTES[0]), IDLE_MINUTES[1])
-        self._active = self._looked = time.monotonic()
-        self._processor = self._changed = 0.0
+        self._active = self._checked = time.monotonic()
+        self._cpu_seconds = self._changed = 0.0
 
     def check(self) -> None:
         now = time.monotonic()
-        if now - self._looked < self._limit / 10:
+        if now - self._checked < self._limit / 10:
             return
         processor, changed = self._processor_seconds(), self._last_change()
-        if changed != self._changed or abs(processor - self._processor) > _BUSY_SHARE * (now - self._looked):
+        if changed != self._changed or abs(processor - self._cpu_seconds) > _BUSY_SHARE * (now - self._checked):
             self._active = now
-        self._looked, self._processor, self._changed = now, processor, changed
+        self._checked, self._cpu_seconds, self._changed = now, processor, changed
         if now - self._active > self._limit:
             raise CallFailed(f"it hung: no output, changed file or processor use in {self._limit / 60:g} minutes")
 
     def _processor_seconds(self) -> float:
-        """Of the command and its descendants, ended ones included. Its wrapper has the log among its arguments."""
+        """Add up the CPU time of the command and its descendants. Its wrapper has the log among its arguments."""
         seconds = 0.0
         for child in psutil.Process().children():
             with suppress(psutil.Error):
-                for process in [child, *child.children(recursive=True)] if self._mark in child.cmdline() else ():
+                for process in [child, *child.children(recursive=True)] if self._log in child.cmdline() else ():
                     seconds += sum(process.cpu_times()[:4])
         return seconds
 

@@ -4,7 +4,6 @@ The agent's own program does the renewing, on a copy. Only a newer login replace
 blanks one that it could not renew.
 """
 
-import fcntl
 import json
 import os
 import pickle
@@ -16,6 +15,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from nextleg.orchestrator.git.folders import locked
 
 from .logins import BLANK, Login, read_json, write_json
 
@@ -42,7 +43,8 @@ def renew(login: Login, access_token: str) -> None:
     # In the keychain, Claude Code renews in place and takes its locks itself. The `security` program could
     # write a long item only by taking it on the command line, where every process can read it.
     locks = [] if login.in_keychain else login.locks()
-    with _one_renewal_at_a_time(login.folder), ExitStack() as held:
+    login.folder.mkdir(exist_ok=True)
+    with locked(login.folder), ExitStack() as held:
         for lock in locks:
             held.enter_context(_programs_lock(lock))
         _save_if_newer(login, folder)  # Left by a renewal that was itself killed.
@@ -82,18 +84,6 @@ def _save_if_newer(login: Login, folder: Path) -> bool:
     except OSError:  # A file that is mounted into a container cannot be replaced.
         login.file.write_text(json.dumps(users | renewed))
     return True
-
-
-@contextmanager
-def _one_renewal_at_a_time(folder: Path) -> Iterator[None]:
-    """Locks the folder itself, so that runs with different state directories agree, and no file is left in it."""
-    folder.mkdir(exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

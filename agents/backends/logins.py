@@ -60,11 +60,11 @@ class Login(ABC):
         return read_json(self.file)
 
     def locks(self) -> list[Path]:
-        """The folders that the user's own program makes, as locks, while it renews."""
+        """Return the folders that the user's own program makes, as locks, while it renews."""
         return []
 
     def was_refused(self, renewal_output: str) -> bool:
-        """Whether a renewal failed for good, as against the service being out of reach."""
+        """Tell whether a renewal failed for good, and not because the service was unreachable."""
         return bool(_REFUSED.search(renewal_output))
 
     @abstractmethod
@@ -78,7 +78,7 @@ class Login(ABC):
 
     @abstractmethod
     def renewal(self, folder: Path) -> tuple[list[str], dict[str, str]]:
-        """A command and its variables that renew an expired login in `folder`, and then reach no model."""
+        """Return a command and its variables that renew an expired login in `folder`, and call no model."""
 
 
 class ClaudeLogin(Login):
@@ -93,7 +93,7 @@ class ClaudeLogin(Login):
         return {key: value for key, value in content.items() if key == "claudeAiOauth"}
 
     def keychain_item(self, service: str) -> str:
-        """Read from outside the sandbox, which keeps the keychain closed. Empty if there is none."""
+        """Read a keychain item, or "" if there is none. The sandbox keeps the keychain closed, so this runs outside."""
         if not self.in_keychain:
             return ""
         if self.keychain_name:
@@ -168,12 +168,12 @@ def _with(content: Content, key: str, **changes: Any) -> Content:
 
 
 def read_json(path: Path) -> Content:
-    """A program's own settings or login. A file that is missing or broken is empty, as it is for the program."""
+    """Read a program's settings or login. A missing or broken file is empty, as it is for the program."""
     try:
-        found = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return {}
-    return found if isinstance(found, dict) else {}
+    return content if isinstance(content, dict) else {}
 
 
 def write_json(path: Path, content: Content) -> None:

@@ -86,6 +86,6 @@ def _read_reply(path: Path) -> Reply | None:
         text = decode(content, str(path))
     except InputError as error:
         return str(error) if settled else None
-    if (found := last_json_object(text)) is not None:
-        return found
+    if (reply := last_json_object(text)) is not None:
+        return reply
     return text if text.strip() and settled else None

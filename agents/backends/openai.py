@@ -27,7 +27,6 @@ class OpenAIAgent(BuiltinAgent):
         url, _, query = url.partition("?")  # Such as Azure's api-version. The SDK would append its path to it.
         parameters = dict(parse_qsl(query))
         connect = partial(AsyncOpenAI, api_key=key or "none", base_url=url, default_query=parameters, max_retries=0)
-        wires: list[Adapter] = [ResponsesAdapter()] if hosted else [ChatAdapter(), ResponsesAdapter()]
-        super().__init__(
-            Provider("openai", model, url, connect, wires, Pricing("openai", model, url, options)), options
-        )
+        adapters: list[Adapter] = [ResponsesAdapter()] if hosted else [ChatAdapter(), ResponsesAdapter()]
+        pricing = Pricing("openai", model, url, options)
+        super().__init__(Provider("openai", model, url, connect, adapters, pricing), options)

@@ -1,4 +1,4 @@
-"""Agent programs report faults in prose. This tells a wait from a dead end from a try that failed."""
+"""Classify an agent program's error message: wait, block the run, or try again."""
 
 import re
 from datetime import datetime, timedelta
@@ -40,22 +40,22 @@ _CLOCK = re.compile(r"again at (?:([A-Z][a-z]{2}) (\d+)\w*, (\d{4}) )?(\d+:\d\d 
 
 
 def fault_of(program: str, message: str, how_to_log_in: str, address: str | None = None) -> BaseException:
-    """What to raise for a program's own error message. `address` is its provider's, if the user has set one."""
-    said = one_line(message, 500).rstrip(".")
+    """Return the exception for a program's error message. `address` is its provider's, if the user has set one."""
+    summary = one_line(message, 500).rstrip(".")
     if _NO_MONEY.search(message):
-        return Halt("blocked", f"{program} has no credit ({said}). Add some, or choose another agent")
+        return Halt("blocked", f"{program} has no credit ({summary}). Add some, or choose another agent")
     if _LIMIT.search(message):
-        return RateLimited(f"{program}: {said}", seconds_to_reset(message, datetime.now()))
+        return RateLimited(f"{program}: {summary}", seconds_to_reset(message, datetime.now()))
     if _UNREACHABLE.search(message):
-        return Unavailable(program, said, address=address)
+        return Unavailable(program, summary, address=address)
     # Before the login: one that could not be renewed for want of a network is still good.
     if is_outage(message):
-        return Unavailable(program, said)
+        return Unavailable(program, summary)
     if _NO_LOGIN.search(message):
-        return Halt("blocked", f"{program} is not logged in ({said}). {how_to_log_in}")
+        return Halt("blocked", f"{program} is not logged in ({summary}). {how_to_log_in}")
     if _NO_MODEL.search(message):
-        return Halt("blocked", f"{program} cannot use its model ({said}). Name another")
-    return CallFailed(f"{program} failed: {said}")
+        return Halt("blocked", f"{program} cannot use its model ({summary}). Name another")
+    return CallFailed(f"{program} failed: {summary}")
 
 
 def is_outage(message: str) -> bool:
@@ -71,10 +71,10 @@ def seconds_to_reset(message: str, now: datetime) -> float:
 
 
 def _until_clock(message: str, now: datetime) -> float | None:
-    """Codex gives a local time, with a date unless it is today."""
-    if not (found := _CLOCK.search(message)):
+    """Return the seconds until the local time that Codex names, which has a date unless it is today."""
+    if not (match := _CLOCK.search(message)):
         return None
-    month, day, year, clock = found.groups()
+    month, day, year, clock = match.groups()
     date = datetime.strptime(f"{month} {day} {year}", "%b %d %Y") if month else now
     # Its seconds are cut off, so the limit may last to the end of that minute.
     reset = datetime.combine(date, datetime.strptime(clock, "%I:%M %p").time()) + timedelta(minutes=1)
@@ -82,6 +82,6 @@ def _until_clock(message: str, now: datetime) -> float | None:
 
 
 def _delay(message: str) -> float:
-    found = _DELAY.search(message)
-    parts = re.findall(r"([\d.]+) ?(ms|mil|[smhd])", found[1].lower()) if found else []
+    match = _DELAY.search(message)
+    parts = re.findall(r"([\d.]+) ?(ms|mil|[smhd])", match[1].lower()) if match else []
     return sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in parts)

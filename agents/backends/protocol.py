@@ -1,4 +1,4 @@
-"""What every backend is given, and how it may fail."""
+"""The protocol of a backend: its request, what it may use, and the errors that it may raise."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class CallFailed(Exception):
 
 
 class RateLimited(Exception):
-    """The call cannot start yet. The run waits in the open, then makes it again."""
+    """The call cannot start yet. The run reports a wait, then makes the call again."""
 
     def __init__(self, reason: str, seconds: float) -> None:
         super().__init__(reason)
@@ -30,7 +30,7 @@ class RateLimited(Exception):
 
 
 class Unavailable(Exception):
-    """The provider is overloaded, failing or out of reach. The run waits with backoff, then makes the call again.
+    """The provider is overloaded, failing or unreachable. The run waits with backoff, then makes the call again.
 
     Give `seconds` if the provider asked for a pause, and `address` if no server answered there, which may be a mistake.
     """

@@ -1,4 +1,4 @@
-"""From a spec such as `anthropic:MODEL` to an agent. A backend is imported only when it is used."""
+"""Load the agent for a spec such as `anthropic:MODEL`. A backend is imported only when it is used."""
 
 import os
 import re
@@ -60,7 +60,7 @@ def _load_plug_in(scheme: str) -> Any:
 
 
 def anchored(spec: str, folder: Path) -> str:
-    """The spec with its paths made absolute: agents run elsewhere, and a run may be resumed from elsewhere."""
+    """Make the paths in a spec absolute: agents run elsewhere, and a run may be resumed from elsewhere."""
     scheme, _, argument = spec.partition(":")
     if scheme in ("mailbox", "replay") and argument:
         return f"{scheme}:{folder / expand_home(argument)}"
@@ -73,7 +73,7 @@ def anchored(spec: str, folder: Path) -> str:
 
 
 def _script_position(words: list[str]) -> int:
-    """Of the first word after an interpreter and its flags, if that names a file. Otherwise 0."""
+    """Return the position of the script after an interpreter and its flags, or 0 if there is none."""
     if _INTERPRETER.fullmatch(Path(words[0]).name):
         for position, word in enumerate(words[1:], 1):
             if word in ("-m", "-c", "-e"):
@@ -84,7 +84,7 @@ def _script_position(words: list[str]) -> int:
 
 
 def files_named_in(words: list[str]) -> list[Path]:
-    """What a command needs to read of itself, such as its script, wherever that lies."""
+    """Return the files that a command names and must be able to read, such as its script."""
     return [Path(word) for word in words if word.startswith("/") and os.access(word, os.R_OK)]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from nextleg.agents.recording import RecordedFile, read_recording
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.git.checkout import remove
+from nextleg.orchestrator.git.folders import remove
 
 from .protocol import Host, Reply, Request
 
@@ -24,13 +24,13 @@ class ReplayAgent:
         call = calls[request.turn]
         for name, file in sorted(call.files.items(), key=lambda item: item[1] is not None):
             try:
-                _put(request.cwd, name, file)
+                _write_file(request.cwd, name, file)
             except (OSError, ValueError) as error:
                 raise Halt("blocked", f"{self._path} cannot write {name!r} in this repository: {error}") from None
         return call.reply
 
 
-def _put(checkout: Path, name: str, file: RecordedFile | None) -> None:
+def _write_file(checkout: Path, name: str, file: RecordedFile | None) -> None:
     path = checkout / name
     if path.name == ".." or not path.parent.resolve().is_relative_to(checkout.resolve()):
         raise Halt("blocked", f"the recording writes {name}, which is outside the checkout")

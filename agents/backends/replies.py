@@ -1,4 +1,4 @@
-"""Finding a reply in what an agent printed."""
+"""Find the reply, and the usage that it reports, in what an agent printed."""
 
 import json
 import re
@@ -14,12 +14,12 @@ _OBJECT_START = re.compile(r'\{\s*["}]')
 
 
 def last_json_object(text: str) -> dict[str, Any] | None:
-    """The last whole JSON object in the text that is not inside another."""
+    """Return the last whole JSON object in the text that is not inside another."""
     decoder = json.JSONDecoder(strict=False)
-    found, position = None, 0
+    reply, position = None, 0
     while start := _OBJECT_START.search(text, position):
         try:
-            found, position = decoder.raw_decode(text, start.start())
+            reply, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             # What lies inside a broken object is part of it, and must not be taken for the reply.
             if error.msg.startswith("Unterminated string"):
@@ -29,17 +29,18 @@ def last_json_object(text: str) -> dict[str, Any] | None:
                 position = max(position - 2, start.start() + 1)
         except (RecursionError, ValueError):
             return None
-    return found
+    return reply
 
 
 def reply_in(text: str) -> Reply:
-    found = last_json_object(text)
-    braces_in_prose = found == {} and not text.rstrip("`\r\n ").endswith("}")
-    return text if found is None or braces_in_prose else found
+    """Return the JSON object in the text, or the text itself if it has none."""
+    reply = last_json_object(text)
+    braces_in_prose = reply == {} and not text.rstrip("`\r\n ").endswith("}")
+    return text if reply is None or braces_in_prose else reply
 
 
 def usage_in(reply: Reply) -> Usage:
-    """The usage that a reply reports about itself."""
+    """Return the usage that a reply reports about itself."""
     reported = reply.get("usage") if isinstance(reply, dict) else None
     try:
         usage = Usage.model_validate(reported or {})

@@ -1,4 +1,4 @@
-"""Putting a call together: the tools that its role may have, a line to the model, and the loop between them."""
+"""Set up one call of the built-in agent: the role's tools, a session with the model, and the loop."""
 
 import json
 from contextlib import ExitStack
@@ -11,7 +11,7 @@ from nextleg.agents.outages import Outages
 from nextleg.agents.tools.background import Background
 from nextleg.agents.tools.browser import Browser, can_browse
 from nextleg.agents.tools.files import FileTools
-from nextleg.agents.tools.mcp import mcp_tools, need_mcp
+from nextleg.agents.tools.mcp import mcp_tools, require_mcp
 from nextleg.agents.tools.terminal import Terminal
 from nextleg.agents.tools.todo import TodoList
 from nextleg.agents.tools.toolbox import Toolbox, described, tools_from
@@ -31,8 +31,7 @@ class BuiltinAgent:
     options: Options
 
     def __post_init__(self) -> None:
-        if self.options.uses_mcp:
-            need_mcp()
+        require_mcp(self.options)
 
     def answer(self, request: Request, host: Host) -> Reply:
         parts, mask, outputs = self.options.status_bar, host.meter.ledger.secrets.mask, request.folder / "outputs"
@@ -45,18 +44,17 @@ class BuiltinAgent:
                 tools += mcp_tools(host, self.options, request.folder, background, stack)
             toolbox = Toolbox(tools, outputs, mask, detailed_errors=parts.errors)
             reply = described(REPLY, "End your work with your reply. Call it alone.", request.schema)
-            offer = RequestPrefix(
+            prefix = RequestPrefix(
                 tools=[*toolbox.described(), reply] if tools else [],
                 schema=None if tools else reply["parameters"],
                 cache_key=digest(request.folder),
             )
             variables = {"tools": request.tools, "todo": parts.todo, "schema": json.dumps(reply["parameters"])}
-            bar = StatusBarWriter(parts, host.meter, self.provider.tariff.known, todo, toolbox, terminal)
+            bar = StatusBarWriter(parts, host.meter, self.provider.pricing.known, todo, toolbox, terminal)
             outages = Outages(host.meter, self.provider.spec, self.options.outage_minutes)
-            exchange = ProviderSession(self.provider, offer, host, background, outages)
-            return AgentLoop(request, host, self.provider, exchange, toolbox, bar).run(
-                render_prompt("builtin", variables)
-            )
+            session = ProviderSession(self.provider, prefix, host, background, outages)
+            loop = AgentLoop(request, host, self.provider, session, toolbox, bar)
+            return loop.run(render_prompt("builtin", variables))
 
     def _own_tools(self, request: Request, terminal: Terminal, files: FileTools, todo: TodoList) -> list[BaseTool]:
         tools = tools_from(terminal.shell, files.read, files.search)

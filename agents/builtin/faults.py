@@ -1,4 +1,4 @@
-"""What a provider's error means. Both SDKs and every compatible server are read by one table."""
+"""Classify a provider's error. One table serves both SDKs and every compatible server."""
 
 import re
 import time
@@ -46,13 +46,12 @@ class ProviderFault:
     @property
     def asks_for_another_api(self) -> bool:
         """Whether the server has no Chat Completions, or none for this model with tools."""
-        return self.kind == "endpoint" or (
-            self.kind in ("rejected", "model") and bool(_USE_RESPONSES.search(self.text))
-        )
+        is_redirected = self.kind in ("rejected", "model") and bool(_USE_RESPONSES.search(self.text))
+        return self.kind == "endpoint" or is_redirected
 
 
 def fault_from(error: Exception) -> ProviderFault:
-    """From what an SDK raised."""
+    """Classify an exception of an SDK."""
     response, body = getattr(error, "response", None), getattr(error, "body", None)
     if response is None and body is None:
         cause = f" ({error.__cause__})" if str(error.__cause__ or "") else ""
@@ -66,7 +65,7 @@ def fault_from(error: Exception) -> ProviderFault:
 
 
 def fault_in(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> ProviderFault:
-    """From an error's body. In mid-stream the status is 200, and only the words tell."""
+    """Classify an error's body. In mid-stream the status is 200, and only the words tell."""
     body = body.get("error") or body if isinstance(body, dict) else body
     error = body if isinstance(body, dict) else {"message": body}
     message = str(error.get("message") or error.get("detail") or body)
@@ -92,5 +91,5 @@ def _asked_wait(headers: Mapping[str, str], message: str) -> float | None:
 
 
 def _seconds(span: str) -> float:
-    """Of a span such as `6m0.5s`."""
+    """Parse a duration such as `6m0.5s`."""
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+(?:\.\d+)?)(ms|s|m|h)", span))

@@ -1,4 +1,4 @@
-"""What has been said in a call. Messages are only ever added, so that a provider's cache keeps hitting."""
+"""The messages of a call. They are only ever appended, so that a provider's cache keeps hitting."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -8,7 +8,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from nextleg.agents.tools.outcome import Image
+from nextleg.agents.tools.result import Image
+from nextleg.orchestrator.contract.text import each_text
 
 ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}
 
@@ -22,18 +23,11 @@ class History:
     def add(self, *messages: BaseMessage) -> None:
         self.messages += messages
         with self._transcript.open("a", encoding="utf-8") as file:
-            file.writelines(json.dumps(self._masked(_line(message))) + "\n" for message in messages)
+            file.writelines(json.dumps(each_text(_line(message), self._mask)) + "\n" for message in messages)
 
-    def start_afresh(self, *messages: BaseMessage) -> None:
+    def restart(self, *messages: BaseMessage) -> None:
         self.messages = []
         self.add(*messages)
-
-    def _masked(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._masked(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._masked(item) for item in value]
-        return self._mask(value) if isinstance(value, str) else value
 
 
 def content(text: str, images: Sequence[Image] = ()) -> Any:
@@ -42,14 +36,14 @@ def content(text: str, images: Sequence[Image] = ()) -> Any:
 
 
 def images_in(message: BaseMessage) -> list[Image]:
-    blocks = (
-        [block for block in message.content if isinstance(block, dict)] if isinstance(message.content, list) else []
-    )
+    if isinstance(message.content, str):
+        return []
+    blocks = [block for block in message.content if isinstance(block, dict)]
     return [Image(block["mime_type"], block["base64"]) for block in blocks if block["type"] == "image"]
 
 
 def size_of(messages: Sequence[BaseMessage]) -> int:
-    """A guess in tokens, for what no provider has counted."""
+    """Estimate the tokens of messages that no provider has counted."""
     calls = [message.tool_calls for message in messages if isinstance(message, AIMessage)]
     characters = len(str(calls)) + sum(len(message.text) for message in messages)
     return characters // 4 + 1500 * sum(len(images_in(message)) for message in messages)

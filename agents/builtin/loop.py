@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from langchain_core.messages.tool import tool_call
 
 from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
-from nextleg.agents.tools.outcome import ToolResult, image_from
+from nextleg.agents.tools.result import ToolResult, image_from
 from nextleg.agents.tools.toolbox import Toolbox
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import clip, one_line
@@ -20,9 +20,9 @@ from .repeats import Repeats, Stuck
 from .status_bar import StatusBarWriter
 
 REPLY = "reply"
-SECOND_CHANCES = 2
+RETRIES = 2
 """For replies that do not fit, and for answers in a row that were cut off."""
-BREAKER = 3
+MOST_FAILED_HANDOFFS = 3
 """Failed handoffs in a row that end the call."""
 _FULL = 0.75
 """The share of the context at which a handoff is due."""
@@ -43,28 +43,28 @@ class AgentLoop:
         request: Request,
         host: Host,
         provider: Provider,
-        exchange: ProviderSession,
+        session: ProviderSession,
         toolbox: Toolbox,
         bar: StatusBarWriter,
     ) -> None:
-        self._request, self._host, self._exchange, self._toolbox, self._bar = request, host, exchange, toolbox, bar
-        self._provider, self._room = provider, provider.tariff.context_tokens
+        self._request, self._host, self._session, self._toolbox, self._bar = request, host, session, toolbox, bar
+        self._provider, self._context_tokens = provider, provider.pricing.context_tokens
         self._history = History(request.folder / "transcript.jsonl", host.meter.ledger.secrets.mask)
-        self._latest: deque[str] = deque(maxlen=12)
+        self._recent_calls: deque[str] = deque(maxlen=12)
         self._repeats = Repeats()
         self._notes = ""
-        self._size = self._steps = self._unfit = self._cut_off = self._failed_handoffs = 0
+        self._size = self._steps = self._invalid_replies = self._cut_off = self._failed_handoffs = 0
 
     def run(self, system: str) -> Reply:
         self._begin(system)
         try:
             while True:
-                answer = self._ask()
-                if answer.stop == "overflow":
-                    self._recover(answer)
-                elif (reply := self._act_on(answer)) is not None:
+                response = self._call_model()
+                if response.stop == "overflow":
+                    self._recover(response)
+                elif (reply := self._act_on(response)) is not None:
                     return reply
-                elif answer.calls and self._size > self._room * _FULL:
+                elif response.calls and self._size > self._context_tokens * _FULL:
                     self._hand_off()
         except Stuck as stuck:
             if self._request.tools != "edit":
@@ -78,124 +78,125 @@ class AgentLoop:
             image = image_from(path.read_bytes()) if path.is_file() else None
             text += f"\nImage {number}: {path.name}" + ("" if image else " (cannot be shown)")
             images += [image] if image else []
-        if self._latest:
-            text += "\n" + render_prompt("builtin-afresh", {"notes": self._notes, "latest": self._latest})
+        if self._recent_calls:
+            text += "\n" + render_prompt("builtin-afresh", {"notes": self._notes, "latest": self._recent_calls})
         if self._request.tools != "none":
             text += f"\n{self._bar.render()}"
-        self._history.start_afresh(SystemMessage(system), HumanMessage(content(self._bar.stamped(text), images)))
+        self._history.restart(SystemMessage(system), HumanMessage(content(self._bar.stamped(text), images)))
         self._steps = 0
 
-    def _tell(self, text: str) -> None:
+    def _add_user_message(self, text: str) -> None:
         self._history.add(HumanMessage(self._bar.stamped(text)))
 
-    def _ask(self) -> ModelResponse:
-        answer = self._exchange.ask(self._history.messages)
-        if answer.window:
-            self._shrink_to(answer.window)
-        if answer.stop == "overflow":
-            return answer
-        if answer.stop not in ("finished", "paused") or not (answer.calls or answer.text.strip()):
+    def _call_model(self) -> ModelResponse:
+        response = self._session.request(self._history.messages)
+        if response.window:
+            self._shrink_to(response.window)
+        if response.stop == "overflow":
+            return response
+        if response.stop not in ("finished", "paused") or not (response.calls or response.text.strip()):
             # Half a tool call is never run, and would make the history invalid.
-            answer.calls, answer.native = [], []
+            response.calls, response.native = [], []
+        metadata = {"model": self._provider.model, "stop": response.stop, "usage": response.usage.model_dump()}
         message = AIMessage(
-            answer.text if answer.calls or answer.native else clip(answer.text.strip(), 2000) or "(nothing)",
-            tool_calls=[tool_call(id=c.id, name=c.name, args=c.parsed() or {}) for c in answer.calls],
-            additional_kwargs={"native": answer.native},
-            response_metadata={"model": self._provider.model, "stop": answer.stop, "usage": answer.usage.model_dump()},
+            response.text if response.calls or response.native else clip(response.text.strip(), 2000) or "(nothing)",
+            tool_calls=[tool_call(id=c.id, name=c.name, args=c.parsed() or {}) for c in response.calls],
+            additional_kwargs={"native": response.native},
+            response_metadata=metadata,
         )
         self._history.add(message)
-        self._size, self._steps = answer.usage.tokens, self._steps + 1
-        if answer.stop == "refused":
-            raise CallFailed(f"the model refused: {one_line(answer.text) or 'it gave no reason'}")
-        return answer
+        self._size, self._steps = response.usage.tokens, self._steps + 1
+        if response.stop == "refused":
+            raise CallFailed(f"the model refused: {one_line(response.text) or 'it gave no reason'}")
+        return response
 
     def _shrink_to(self, window: int) -> None:
         """Keep this call and later ones within what the server reads, and tell the user how to give it more."""
-        if window < self._provider.tariff.context_tokens:
-            self._provider.tariff.context_tokens = window
+        if window < self._provider.pricing.context_tokens:
+            self._provider.pricing.context_tokens = window
             text = f"The server of {self._provider.spec} reads about {window:,} tokens and drops the rest. {_ENLARGE}."
             self._host.meter.ledger.add(Notice(text=text))
-        self._room = min(self._room, window)
+        self._context_tokens = min(self._context_tokens, window)
 
-    def _act_on(self, answer: ModelResponse) -> Reply | None:
-        self._cut_off = 0 if answer.stop == "finished" else self._cut_off + 1
-        if self._cut_off > SECOND_CHANCES:
+    def _act_on(self, response: ModelResponse) -> Reply | None:
+        self._cut_off = 0 if response.stop == "finished" else self._cut_off + 1
+        if self._cut_off > RETRIES:
             raise Stuck(f"the model left {self._cut_off} answers in a row unfinished")
-        if answer.stop == "truncated":
-            self._tell(_CUT_OFF)
-        elif answer.calls:
-            return self._run_tools(answer.calls)
-        elif answer.stop == "finished":
-            if not (complaint := self._complaint_about(answer.text)):
-                return answer.text
-            self._tell(complaint)
+        if response.stop == "truncated":
+            self._add_user_message(_CUT_OFF)
+        elif response.calls:
+            return self._run_tools(response.calls)
+        elif response.stop == "finished":
+            if not (error_text := self._error_in(response.text)):
+                return response.text
+            self._add_user_message(error_text)
         return None
 
-    def _complaint_about(self, reply: Reply) -> str | None:
+    def _error_in(self, reply: Reply) -> str | None:
         try:
             if isinstance(reply, str) and not reply.strip():
                 raise CallFailed("its reply is empty")
             self._request.parse(reply)
         except CallFailed as failure:
-            self._unfit += 1
-            if self._unfit > SECOND_CHANCES:
+            self._invalid_replies += 1
+            if self._invalid_replies > RETRIES:
                 raise
             how = "as one JSON object" if self._request.tools == "none" else f"with the `{REPLY}` tool"
             return f"Your answer was not accepted: {failure}. When your work is done, give the whole reply {how}."
         return None
 
     def _run_tools(self, calls: list[ToolCall]) -> Reply | None:
-        outcomes = []
+        results = []
         for call in calls:
             if call.name != REPLY:
-                outcomes.append(self._run_tool(call))
+                results.append(self._run_tool(call))
             elif any(other.name not in (REPLY, "todo") for other in calls):
-                outcomes.append(ToolResult("Not accepted: read the other results first, then reply.", failed=True))
-            elif complaint := self._complaint_about(reply := call.parsed() or call.arguments or {}):
-                outcomes.append(ToolResult(complaint, failed=True))
+                results.append(ToolResult("Not accepted: read the other results first, then reply.", failed=True))
+            elif error_text := self._error_in(reply := call.parsed() or call.arguments or {}):
+                results.append(ToolResult(error_text, failed=True))
             else:
                 return reply
-        warning = self._repeats.warning(calls, outcomes)
-        results = []
-        for number, (call, outcome) in enumerate(zip(calls, outcomes, strict=True), 1):
-            # The bar rides on the last result: in a message of the user's, it would end the model's line of thought.
-            text = outcome.text + (f"\n\n{self._bar.render(warning)}" if number == len(calls) else "")
-            body, status = content(self._bar.stamped(text), outcome.images), "error" if outcome.failed else "success"
-            results.append(ToolMessage(body, tool_call_id=call.id, name=call.name, status=status))
-        self._history.add(*results)
+        warning = self._repeats.warning(calls, results)
+        messages = []
+        for number, (call, result) in enumerate(zip(calls, results, strict=True), 1):
+            # The bar goes into the last result, since a user message would end the model's chain of thought.
+            text = result.text + (f"\n\n{self._bar.render(warning)}" if number == len(calls) else "")
+            body, status = content(self._bar.stamped(text), result.images), "error" if result.failed else "success"
+            messages.append(ToolMessage(body, tool_call_id=call.id, name=call.name, status=status))
+        self._history.add(*messages)
         self._repeats.end_if_stuck()
-        self._size += size_of(results)
+        self._size += size_of(messages)
         return None
 
     def _run_tool(self, call: ToolCall) -> ToolResult:
         self._host.meter.watch()
         arguments = call.parsed()
         subject = next((value for value in (arguments or {}).values() if isinstance(value, str)), "")
-        self._latest.append(one_line(self._host.meter.ledger.secrets.mask(f"{call.name} {subject}"), 160))
-        self._host.progress(self._latest[-1])
+        self._recent_calls.append(one_line(self._host.meter.ledger.secrets.mask(f"{call.name} {subject}"), 160))
+        self._host.progress(self._recent_calls[-1])
         return self._toolbox.run(call.name, call.arguments if arguments is None else arguments)
 
     def _hand_off(self) -> None:
         self._host.progress("writes its handoff, to go on in a fresh context")
         worthwhile = self._steps >= _WORTHWHILE_STEPS
-        self._tell(_HAND_OFF)
-        answer = self._ask()
-        written = answer.text.strip() if answer.stop != "overflow" else ""
+        self._add_user_message(_HAND_OFF)
+        response = self._call_model()
+        written = response.text.strip() if response.stop != "overflow" else ""
         self._notes = clip(written, 8000) or self._notes
-        self._go_on_afresh(failed=not (written and worthwhile))
+        self._restart(failed=not (written and worthwhile))
 
     def _recover(self, overflow: ModelResponse) -> None:
-        """The window is smaller than was thought, and it is too late to ask for a handoff."""
-        if not self._latest:
-            complaint = f"its prompt does not fit the model's context window ({one_line(overflow.text)})"
-            raise Halt("blocked", f"{complaint}. {_ENLARGE}") if overflow.window else CallFailed(complaint)
+        """Restart after an overflow: the window is smaller than assumed, and it is too late to ask for a handoff."""
+        if not self._recent_calls:
+            error_text = f"its prompt does not fit the model's context window ({one_line(overflow.text)})"
+            raise Halt("blocked", f"{error_text}. {_ENLARGE}") if overflow.window else CallFailed(error_text)
         size = max(self._size, size_of(self._history.messages))
         if size > 2 * size_of(self._history.messages[:2]) and self._steps >= _WORTHWHILE_STEPS:
-            self._room = min(self._room, size)
-        self._go_on_afresh(failed=True)
+            self._context_tokens = min(self._context_tokens, size)
+        self._restart(failed=True)
 
-    def _go_on_afresh(self, *, failed: bool) -> None:
+    def _restart(self, *, failed: bool) -> None:
         self._failed_handoffs = self._failed_handoffs + 1 if failed else 0
-        if self._failed_handoffs == BREAKER:
-            raise Stuck(f"the model's context filled up {BREAKER} times in a row with no useful handoff")
+        if self._failed_handoffs == MOST_FAILED_HANDOFFS:
+            raise Stuck(f"the model's context filled up {MOST_FAILED_HANDOFFS} times in a row with no useful handoff")
         self._begin(self._history.messages[0].text)

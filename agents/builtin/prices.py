@@ -1,4 +1,4 @@
-"""What a model costs and how much it can read: from the settings, else from the data that genai-prices ships."""
+"""Look up a model's price and context window: in the settings, or else in the data of genai-prices."""
 
 from contextlib import suppress
 

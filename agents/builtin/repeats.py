@@ -1,11 +1,11 @@
-"""Noticing a model that goes round in circles."""
+"""Detect a model that repeats the same call, error or failure."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nextleg.agents.tools.outcome import ToolResult
+from nextleg.agents.tools.result import ToolResult
 from nextleg.orchestrator.contract.text import digest, one_line
 from nextleg.orchestrator.progress.fingerprint import Fingerprint, gist_of
 from nextleg.orchestrator.progress.trend import Figures, any_improves
@@ -31,7 +31,7 @@ _WORD = re.compile(r"\w+")
 
 
 class Stuck(Exception):
-    """Going on in this context is of no use."""
+    """The model makes no progress in this context."""
 
 
 @dataclass
@@ -51,54 +51,54 @@ class Repeats:
         self._steps = 0
         self._failures: dict[str, _Failure] = {}
         self._known_failures: set[str] = set()
-        self._verdict = ""
+        self._stuck_reason = ""
 
-    def warning(self, calls: Sequence[ToolCall], outcomes: Sequence[ToolResult]) -> str:
-        """Take note of a step. Returns what to tell a model that has one more chance."""
+    def warning(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> str:
+        """Record a step, and return a warning if one more repeat would end the call."""
         step = digest([(call.name, call.parsed()) for call in calls])
-        result = digest(step, [_DURATION.sub("", outcome.text) for outcome in outcomes])
+        step_and_result = digest(step, [_DURATION.sub("", result.text) for result in results])
         if step not in self._known:
             self._known.add(step)
             self._since_new.clear()
-        self._since_new.update([step, result])
-        error = _without_noise(outcomes[-1].error) if all(outcome.error for outcome in outcomes) else ""
+        self._since_new.update([step, step_and_result])
+        error = _normalised(results[-1].error) if all(result.error for result in results) else ""
         self._error, self._errors = error, (self._errors + 1 if error == self._error else 1) if error else 0
         self._steps += 1
-        failures = [failure for pair in zip(calls, outcomes, strict=True) if (failure := self._note(*pair))]
+        failures = [failure for pair in zip(calls, results, strict=True) if (failure := self._note(*pair))]
         call = one_line(f"{calls[-1].name} {calls[-1].arguments}")
         chances, what = min(
-            (SAME_RESULT - self._since_new[result], f"one call: {call}"),
+            (SAME_RESULT - self._since_new[step_and_result], f"one call: {call}"),
             (SAME_CALL - self._since_new[step], f"one call: {call}"),
-            (SAME_ERROR - self._errors, f"one error: {one_line(outcomes[-1].error)}"),
+            (SAME_ERROR - self._errors, f"one error: {one_line(results[-1].error)}"),
             *((SAME_FAILURE - failure.times, f"one failure: {failure.text}") for failure in failures),
         )
-        self._verdict = f"the model kept repeating {what}" if chances <= 0 else ""
+        self._stuck_reason = f"the model kept repeating {what}" if chances <= 0 else ""
         return "You are repeating yourself, and once more ends your work. Try another way." if chances == 1 else ""
 
     def end_if_stuck(self) -> None:
-        if self._verdict:
-            raise Stuck(self._verdict)
+        if self._stuck_reason:
+            raise Stuck(self._stuck_reason)
 
-    def _note(self, call: ToolCall, outcome: ToolResult) -> _Failure | None:
+    def _note(self, call: ToolCall, result: ToolResult) -> _Failure | None:
         """Count the call's failure, if it has one. A command or tool that works, or fails anew, clears its others."""
         source = _command(call) or call.name
-        text, gist = _failure_of(call, outcome) or ("", None)
-        name = digest(call.name, sorted(gist.lines)) if gist else ""
+        text, signature = _failure_of(call, result) or ("", None)
+        name = digest(call.name, sorted(signature.lines)) if signature else ""
         self._failures = {
             other: failure
             for other, failure in self._failures.items()
             if self._steps - failure.last_step <= FORGOTTEN_AFTER
             and (name in self._known_failures or source not in failure.sources)
         }
-        if gist is None:
+        if signature is None:
             return None
         self._known_failures.add(name)
         failure = self._failures.setdefault(name, _Failure(one_line(text)))
-        if any_improves(gist.figures, failure.figures):
+        if any_improves(signature.figures, failure.figures):
             failure.times = 0
         # Calls that were asked for together are one try.
         failure.times += failure.last_step != self._steps
-        failure.last_step, failure.figures = self._steps, [*failure.figures[-SAME_FAILURE:], gist.figures]
+        failure.last_step, failure.figures = self._steps, [*failure.figures[-SAME_FAILURE:], signature.figures]
         failure.sources.add(source)
         return failure
 
@@ -107,21 +107,21 @@ def _command(call: ToolCall) -> str:
     return str((call.parsed() or {}).get("command", "")) if call.name == "shell" else ""
 
 
-def _failure_of(call: ToolCall, outcome: ToolResult) -> tuple[str, Fingerprint] | None:
-    if outcome.failed:
+def _failure_of(call: ToolCall, result: ToolResult) -> tuple[str, Fingerprint] | None:
+    if result.failed:
         # A tool that is down names what it was asked for, which does not make its error a new one.
         asked = set(_WORD.findall(str(call.parsed())))
-        text = outcome.error or outcome.text
+        text = result.error or result.text
         return text, gist_of(_WORD.sub(lambda word: "" if word[0] in asked else word[0], text))
-    if not (command := _command(call)) or outcome.exit_code is None:
+    if not (command := _command(call)) or result.exit_code is None:
         return None
-    output = outcome.output.strip()
-    if outcome.exit_code == 0 and not (_HIDES_EXIT_CODE.search(command) and _SAYS_IT_FAILED.search(output)):
+    output = result.output.strip()
+    if result.exit_code == 0 and not (_HIDES_EXIT_CODE.search(command) and _SAYS_IT_FAILED.search(output)):
         return None
     # Searches that find nothing all print the same, so a silent failure is known by its command.
     return (output, gist_of(output)) if output else (command, Fingerprint(frozenset([command]), {}))
 
 
-def _without_noise(error: str) -> str:
-    gist = gist_of(error)
-    return digest(sorted(gist.lines), sorted(item for item in gist.figures.items() if item[1].kind != "rough"))
+def _normalised(error: str) -> str:
+    lines, figures = gist_of(error)
+    return digest(sorted(lines), sorted(item for item in figures.items() if item[1].kind != "rough"))

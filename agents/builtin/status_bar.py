@@ -1,4 +1,4 @@
-"""What a model cannot sense for itself. It is added to new messages, and old ones are left as they were."""
+"""Tell the model its budget, directory and to-do list. Only new messages get this, so the cache holds."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from nextleg.agents.backends.replies import last_json_object
 from nextleg.orchestrator.contract.text import clip
 
-from .outcome import Image, ToolError, ToolResult
+from .result import Image, ToolError, ToolResult
 from .terminal import HERE, Terminal
 
 _PROGRAMS = (
@@ -50,12 +50,12 @@ class Browser:
             width: The window's width in pixels.
         """
         program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
-        order = {"program": program, "url": url, "steps": [step.model_dump() for step in steps], "width": width}
-        words = [sys.executable, "-I", str(HERE / "browser_driver.py"), json.dumps(order)]
-        ran = self.terminal.run(shlex.join(words), 300, self.terminal.root)
-        result = last_json_object(ran.output) or {}
+        job = {"program": program, "url": url, "steps": [step.model_dump() for step in steps], "width": width}
+        words = [sys.executable, "-I", str(HERE / "browser_driver.py"), json.dumps(job)]
+        finished = self.terminal.run(shlex.join(words), 300, self.terminal.root)
+        result = last_json_object(finished.output) or {}
         if "screenshot" not in result:
-            fault = clip(result.get("error") or ran.cut_off or ran.output, 1500)
+            fault = clip(result.get("error") or finished.cut_off or finished.output, 1500)
             hint = "See with `curl` that the server is up." if "net::" in fault else "Chromium may not be installed."
             raise ToolError(fault, hint)
         return ToolResult(result["text"], images=[Image("image/png", result["screenshot"])])

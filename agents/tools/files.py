@@ -2,23 +2,63 @@
 
 import codecs
 import difflib
+import os
 import re
 import shlex
+import stat
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from nextleg.orchestrator.contract.text import plural
 
-from .confined import ConfinedFiles, locate
-from .outcome import IMAGE_BYTES, ToolError, ToolResult, image_from, image_type
+from .result import IMAGE_BYTES, ToolError, ToolResult, image_from, image_type
 from .terminal import Terminal
 from .toolbox import SHOWN_CHARACTERS
 
 _LARGEST_FILE = 80 * 2**20
 _LONGEST_LINE = 2000
 _MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True)
+class ConfinedPath:
+    """A path that a file tool may open. The tools run outside the sandbox, so they stay below `root`."""
+
+    root: Path
+    relative: Path
+    """Holds no link and no `..`."""
+
+    def open(self, *, write: bool = False) -> BinaryIO:
+        """Walks down without following links, since a background job may have planted one since `locate`."""
+        with ExitStack() as stack:
+            stack.callback(os.close, folder := os.open(self.root, os.O_RDONLY | os.O_DIRECTORY))
+            for name in self.relative.parts[:-1]:
+                if write:
+                    with suppress(FileExistsError):
+                        os.mkdir(name, dir_fd=folder)
+                folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+                stack.callback(os.close, folder)
+            # Without O_NONBLOCK, opening a named pipe would hang.
+            flags = (os.O_WRONLY | os.O_CREAT | os.O_TRUNC if write else os.O_RDONLY) | os.O_NOFOLLOW | os.O_NONBLOCK
+            file = os.open(self.relative.name or ".", flags, 0o666, dir_fd=folder)
+        if not stat.S_ISREG(os.fstat(file).st_mode):
+            os.close(file)
+            raise ToolError(f"{self.relative} is not a regular file", "List a folder with `ls` in the shell.")
+        return os.fdopen(file, "wb") if write else os.fdopen(file, "rb")
+
+
+def locate(path: Path, roots: Sequence[Path]) -> ConfinedPath:
+    """Resolve a path, and raise `ToolError` unless it lies in one of `roots`."""
+    real = Path(os.path.realpath(path))
+    for root in roots:
+        if real.is_relative_to(root):
+            return ConfinedPath(root, real.relative_to(root))
+    hint = f"This tool reaches only {roots[0]}. For /tmp, or what the goal lends by `read`, use the shell."
+    raise ToolError(f"{path} is outside the repository, or leads out of it", hint)
 
 
 @dataclass(frozen=True)
@@ -35,7 +75,7 @@ class FileTools:
             start: The first line to show.
             lines: How many to show.
         """
-        data = self._load(self._place(path))
+        data = self._load(self._locate(path))
         if image_type(data):
             if not (image := image_from(data)):
                 raise ToolError(f"{path} is over {IMAGE_BYTES:,} bytes", "Make a smaller copy, and read that.")
@@ -57,21 +97,29 @@ class FileTools:
             path: A file or folder.
             glob: Only files like this, such as *.py
         """
-        place = self._place(path)
-        if not (target := place.root / place.relative).exists():
-            raise self._missing(place)
-        where = f":(glob){place.relative}/**/{glob}" if glob and target.is_dir() else f":(literal){place.relative}"
+        file_path = self._locate(path)
+        if not (target := file_path.root / file_path.relative).exists():
+            raise self._missing(file_path)
+        where = (
+            f":(glob){file_path.relative}/**/{glob}" if glob and target.is_dir() else f":(literal){file_path.relative}"
+        )
         # Whoever names an ignored place means to search it.
-        ignored = self.terminal.run(shlex.join(["git", "check-ignore", "-q", f"./{place.relative}"]), 20, place.root)
-        ignoring = "--no-exclude-standard" if place.relative.parts and ignored.code == 0 else "--exclude-standard"
+        ignored = self.terminal.run(
+            shlex.join(["git", "check-ignore", "-q", f"./{file_path.relative}"]), 20, file_path.root
+        )
+        ignoring = "--no-exclude-standard" if file_path.relative.parts and ignored.code == 0 else "--exclude-standard"
         for dialect in ("--perl-regexp", "--extended-regexp"):  # Not every git is built with the first.
             words = ["git", "grep", "--no-index", ignoring, "--no-color", "-nI", dialect, "-e", pattern, "--", where]
-            ran = self.terminal.run(shlex.join(words), 60, place.root)
-            if "USE_LIBPCRE" not in ran.output or ran.code == 0:
+            finished = self.terminal.run(shlex.join(words), 60, file_path.root)
+            if "USE_LIBPCRE" not in finished.output or finished.code == 0:
                 break
-        if ran.code not in (0, 1):
-            raise ToolError(ran.cut_off or ran.output.strip(), "Escape ( [ { with a backslash, or narrow the search.")
-        return ToolResult("\n".join(_short(line, 300) for line in _lines(self.mask(ran.output))) or "No line matches.")
+        if finished.code not in (0, 1):
+            raise ToolError(
+                finished.cut_off or finished.output.strip(), "Escape ( [ { with a backslash, or narrow the search."
+            )
+        return ToolResult(
+            "\n".join(_short(line, 300) for line in _lines(self.mask(finished.output))) or "No line matches."
+        )
 
     def edit(self, path: str, old: str, new: str, every: bool = False) -> ToolResult:
         """Replace exact text in a file.
@@ -82,20 +130,20 @@ class FileTools:
             new: What takes its place.
             every: Replace all occurrences.
         """
-        place = self._place(path, write=True)
-        text, encoding = _decoded(self._load(place), path)
+        file_path = self._locate(path, write=True)
+        text, encoding = _decoded(self._load(file_path), path)
         if not old or old == new:
             raise ToolError("`old` is empty, or the same as `new`", "Quote the text to replace, or use `write`.")
         if "\r\n" in text and (old not in text or text.count("\r\n") == text.count("\n")):
             old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
-        starts = [text.count("\n", 0, found.start()) + 1 for found in islice(re.finditer(re.escape(old), text), 20)]
+        starts = [text.count("\n", 0, match.start()) + 1 for match in islice(re.finditer(re.escape(old), text), 20)]
         if not starts:
-            raise ToolError(f"`old` is not in {place.relative}", _nearest(_lines(self.mask(text)), _lines(old)))
+            raise ToolError(f"`old` is not in {file_path.relative}", _nearest(_lines(self.mask(text)), _lines(old)))
         if len(starts) > 1 and not every:
             hint = f"It starts at lines {', '.join(map(str, starts))}. Quote more around one of them, or set `every`."
-            raise ToolError(f"`old` occurs {text.count(old)} times in {place.relative}", hint)
-        _save(place, text.replace(old, new).encode(encoding, "surrogateescape"))
-        return ToolResult(f"Changed {place.relative} in {plural(text.count(old), 'place')}, from line {starts[0]}.")
+            raise ToolError(f"`old` occurs {text.count(old)} times in {file_path.relative}", hint)
+        _save(file_path, text.replace(old, new).encode(encoding, "surrogateescape"))
+        return ToolResult(f"Changed {file_path.relative} in {plural(text.count(old), 'place')}, from line {starts[0]}.")
 
     def write(self, path: str, content: str) -> ToolResult:
         """Create a file and its folders, or replace it whole.
@@ -104,41 +152,41 @@ class FileTools:
             path: The file.
             content: All of its text.
         """
-        place = self._place(path, write=True)
-        _save(place, content.encode())
-        return ToolResult(f"Wrote {place.relative}: {plural(len(_lines(content)), 'line')}.")
+        file_path = self._locate(path, write=True)
+        _save(file_path, content.encode())
+        return ToolResult(f"Wrote {file_path.relative}: {plural(len(_lines(content)), 'line')}.")
 
-    def _place(self, path: str, *, write: bool = False) -> ConfinedFiles:
+    def _locate(self, path: str, *, write: bool = False) -> ConfinedPath:
         roots = [self.terminal.root] if write else [self.terminal.root, self.terminal.outputs, *self.skills]
         return locate(self.terminal.directory / path, roots)
 
-    def _load(self, place: ConfinedFiles) -> bytes:
+    def _load(self, file_path: ConfinedPath) -> bytes:
         try:
-            with place.open() as file:
+            with file_path.open() as file:
                 data = file.read(_LARGEST_FILE + 1)
         except (FileNotFoundError, NotADirectoryError):
-            raise self._missing(place) from None
+            raise self._missing(file_path) from None
         if len(data) > _LARGEST_FILE:
-            raise ToolError(f"{place.relative} is too large", "Use `search`, or `head` and `sed` in the shell.")
+            raise ToolError(f"{file_path.relative} is too large", "Use `search`, or `head` and `sed` in the shell.")
         return data
 
-    def _missing(self, place: ConfinedFiles) -> ToolError:
+    def _missing(self, file_path: ConfinedPath) -> ToolError:
         listed = self.terminal.run("git ls-files -zco --exclude-standard", 20, self.terminal.root)
         known = listed.output.split("\0") if listed.code == 0 else []
-        alike = [name for name in known if name.rpartition("/")[2] == place.relative.name][:3]
-        alike = alike or difflib.get_close_matches(str(place.relative), known[:5000], cutoff=0.75)
+        alike = [name for name in known if name.rpartition("/")[2] == file_path.relative.name][:3]
+        alike = alike or difflib.get_close_matches(str(file_path.relative), known[:5000], cutoff=0.75)
         hint = f"Paths start from {self.terminal.directory}."
         hint += f" Did you mean {' or '.join(str(self.terminal.root / name) for name in alike)}?" if alike else ""
-        return ToolError(f"{place.relative} does not exist", hint)
+        return ToolError(f"{file_path.relative} does not exist", hint)
 
 
-def _save(place: ConfinedFiles, data: bytes) -> None:
-    with place.open(write=True) as file:
+def _save(file_path: ConfinedPath, data: bytes) -> None:
+    with file_path.open(write=True) as file:
         file.write(data)
 
 
 def _decoded(data: bytes, path: str) -> tuple[str, str]:
-    """Text and its encoding, such that bytes which an edit does not touch are written back as they were."""
+    """Return the text and its encoding, such that bytes which an edit does not touch are written back unchanged."""
     encoding = _MARKS.get(data[:2], "utf-8")
     if encoding == "utf-8" and b"\0" in data[:8000]:
         raise ToolError(f"{path} is not a text file", "Look at it from the shell, with `file` or `od`.")
@@ -146,7 +194,7 @@ def _decoded(data: bytes, path: str) -> tuple[str, str]:
 
 
 def _lines(text: str) -> list[str]:
-    """As editors and compilers count them: `splitlines` also breaks at a form feed."""
+    """Split text into lines as editors and compilers do: `splitlines` also breaks at a form feed."""
     return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
 
 
@@ -155,18 +203,18 @@ def _short(line: str, limit: int) -> str:
 
 
 def _numbered(lines: list[str], first: int) -> list[str]:
-    """As many as can be shown whole."""
-    shown, room = [], SHOWN_CHARACTERS - 100
+    """Number as many lines as can be shown whole."""
+    shown, space = [], SHOWN_CHARACTERS - 100
     for number, line in enumerate(lines, first):
         numbered = f"{number}\t{_short(line, _LONGEST_LINE)}"
-        if (room := room - len(numbered) - 1) < 0:
+        if (space := space - len(numbered) - 1) < 0:
             break
         shown.append(numbered)
     return shown
 
 
 def _nearest(lines: list[str], wanted: list[str]) -> str:
-    """Shows the passage that was probably meant."""
+    """Show the passage that was probably meant."""
     bare, sought = [line.strip() for line in lines[:20_000]], [line.strip() for line in wanted]
     offset, anchor = max(enumerate(sought), key=lambda item: len(item[1]))
     close = difflib.get_close_matches(anchor[:300], {line[:300] for line in bare}, n=1)

@@ -27,7 +27,7 @@ from nextleg.orchestrator.prompts import render_prompt
 
 from .background import Background
 from .browser import Browser, can_browse
-from .mcp import mcp_tools, need_mcp
+from .mcp import mcp_tools, require_mcp
 from .terminal import HERE, Terminal
 from .toolbox import Toolbox, tools_from
 
@@ -40,8 +40,7 @@ class WithTools:
     options: Options
 
     def __post_init__(self) -> None:
-        if self.options.uses_mcp:
-            need_mcp()
+        require_mcp(self.options)
 
     def answer(self, request: Request, host: Host) -> Reply:
         browses = request.role == "evaluator" and can_browse()
@@ -70,7 +69,7 @@ class WithTools:
 
 @contextmanager
 def _serving(toolbox: Toolbox, folder: Path) -> Iterator[Path]:
-    """Take calls on loopback within the block. Gives the command that makes one."""
+    """Serve tool calls on loopback within the block, and yield the command that makes one."""
     # Any local process can reach the port, a reviewer's included. Only this call's program can read the token.
     token, one_at_a_time = secrets.token_hex(), threading.Lock()
 
@@ -103,10 +102,10 @@ def _run(toolbox: Toolbox, folder: Path, name: str, arguments: str) -> dict[str,
         parsed = json.loads(arguments)
     except ValueError:
         parsed = None
-    outcome = toolbox.run(name, parsed if isinstance(parsed, dict) else arguments)
-    lines = [outcome.text]
-    for image in outcome.images:
+    result = toolbox.run(name, parsed if isinstance(parsed, dict) else arguments)
+    lines = [result.text]
+    for image in result.images:
         path = folder / f"{digest(image.base64)}{mimetypes.guess_extension(image.mime_type) or ''}"
         path.write_bytes(b64decode(image.base64))
         lines.append(f"Look at the image {path}")
-    return {"text": "\n".join(lines), "failed": outcome.failed}
+    return {"text": "\n".join(lines), "failed": result.failed}

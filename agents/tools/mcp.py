@@ -27,15 +27,16 @@ from nextleg.orchestrator.sandbox.shell import Command, read_log
 
 from .background import Background
 from .mcp_files import McpServer, mcp_servers
-from .outcome import Image, ToolError, ToolResult
+from .result import Image, ToolError, ToolResult
 from .terminal import close_pipes
 
 _START_SECONDS = 120
 _CALL_SECONDS = 600
 
 
-def need_mcp() -> None:
-    if not find_spec("mcp"):
+def require_mcp(options: Options) -> None:
+    """Raise `InputError` if the run uses MCP servers and the library is not installed."""
+    if options.uses_mcp and not find_spec("mcp"):
         raise missing_extra("mcp", "Using MCP servers")
 
 
@@ -54,15 +55,15 @@ def mcp_tools(host: Host, options: Options, folder: Path, background: Background
                 transport = _piped(process)
             client, offered = _connect(transport, background)
         except Exception as error:
-            said = read_log(log, 400) if log.exists() else ""
-            why = one_line(f"{_innermost(error)!r} {said}", 500)
+            stderr = read_log(log, 400) if log.exists() else ""
+            why = one_line(f"{_innermost(error)!r} {stderr}", 500)
             raise Halt("blocked", f"the MCP server {name} cannot be used: {why}. Mend it, and resume") from None
         tools += [_as_tool(name, tool, partial(_call, client, tool.name, background)) for tool in offered]
     return tools
 
 
 def _command(server: McpServer, origin: Path, log: Path, options: Options) -> Command:
-    """A server has the network and its own keys, so it starts in an empty folder, away from what an agent can write."""
+    """Build a server's command. It has the network and keys, so it starts in an empty folder that no agent writes."""
     words, readable = [server.command, *server.args], []
     for position, word in enumerate(words):
         path = origin / expand_home(word)
@@ -78,7 +79,7 @@ def _command(server: McpServer, origin: Path, log: Path, options: Options) -> Co
 
 @asynccontextmanager
 async def _piped(process: psutil.Popen) -> AsyncIterator[Any]:
-    """The library's own transport would start the server itself, outside the sandbox."""
+    """Connect to a server's pipes. The library's own transport would start it outside the sandbox."""
     from mcp.shared.message import SessionMessage
     from mcp.types import jsonrpc_message_adapter
 
@@ -176,9 +177,8 @@ def _call(client: Any, name: str, background: Background, /, **arguments: Any) -
     text = "\n".join(filter(None, texts)) or json.dumps(result.structured_content or "Done.")
     if result.is_error:
         raise ToolError(text, "The server refused it. Compare your arguments with the tool's description.")
-    return ToolResult(
-        text, images=[Image(part.mime_type, part.data) for part in result.content if part.type == "image"]
-    )
+    images = [Image(part.mime_type, part.data) for part in result.content if part.type == "image"]
+    return ToolResult(text, images=images)
 
 
 def _innermost(error: BaseException) -> BaseException:

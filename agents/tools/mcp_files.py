@@ -22,7 +22,7 @@ _LARGEST_FILE = 100_000_000  # Claude Code keeps its servers in the file that ho
 
 
 class McpServer(Model):
-    """With the names that Claude Code, Codex and Gemini CLI give these keys."""
+    """A server's settings, under the keys that Claude Code, Codex and Gemini CLI use."""
 
     command: str = ""
     args: list[str] = []
@@ -40,7 +40,7 @@ class _File(Model):
 
 
 def mcp_servers(options: Options, started: Started | None) -> dict[str, tuple[McpServer, Path]]:
-    """Each server by name, with the folder that its paths start from. The user's own win over the project's."""
+    """Return each server by name, with the folder that its paths start from. The user's win over the project's."""
     servers: dict[str, tuple[McpServer, Path]] = {}
     if options.mcp and started and started.base:
         repository = Path(started.folder)
@@ -69,8 +69,8 @@ def _with_variables(server: McpServer) -> McpServer:
     return McpServer.model_validate(each_text(values, lambda text: _VARIABLE.sub(_value, text)))
 
 
-def _value(found: re.Match[str]) -> str:
-    name, default = found.groups()
+def _value(match: re.Match[str]) -> str:
+    name, default = match.groups()
     if (value := os.environ.get(name) or default) is None:
         raise ValueError(f"it needs the variable {name}, which is not set")
     return value

@@ -18,7 +18,7 @@ import psutil
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import OUTPUT_LIMIT, Command, Shell, read_log
 
-from .outcome import ToolError, ToolResult
+from .result import ToolError, ToolResult
 
 HERE = Path(__file__).resolve().parent
 _QUIET = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "TERM": "dumb", "NO_COLOR": "1"}
@@ -68,36 +68,36 @@ class Terminal:
             timeout: Seconds until it is killed.
         """
         started = time.monotonic()
-        ran = self.run(command, timeout)
-        self.directory = ran.directory
-        lines = _ESCAPES.sub("", ran.output).split("\n")
+        finished = self.run(command, timeout)
+        self.directory = finished.directory
+        lines = _ESCAPES.sub("", finished.output).split("\n")
         # A progress bar redraws its line, and only the last drawing is of use.
         output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).rstrip()
-        ending = f"killed: {ran.cut_off}" if ran.cut_off else f"exit {ran.code}"
+        ending = f"killed: {finished.cut_off}" if finished.cut_off else f"exit {finished.code}"
         text = f"{output}\n[{ending}, {time.monotonic() - started:.1f} s]".lstrip("\n")
-        if ran.cut_off:
-            return ToolResult(text, failed=True, error=ending, hint=_CUT_OFF_HINTS.get(ran.cut_off, ""))
+        if finished.cut_off:
+            return ToolResult(text, failed=True, error=ending, hint=_CUT_OFF_HINTS.get(finished.cut_off, ""))
         hints = (hint for pattern, hint in _HINTS.items() if re.search(pattern, output[-2000:]))
-        if not ran.code:
+        if not finished.code:
             return ToolResult(text, exit_code=0, output=output)
         hint = self._shell.explain(output[-2000:]).strip() or next(hints, "")
-        return ToolResult(text, error=output, hint=hint, exit_code=ran.code, output=output)
+        return ToolResult(text, error=output, hint=hint, exit_code=finished.code, output=output)
 
     def run(self, command: str, timeout: float, directory: Path | None = None) -> ShellResult:
         directory = directory or self.directory
-        order = {"command": command, "directory": str(directory), "timeout": timeout, "limit": OUTPUT_LIMIT}
+        job = {"command": command, "directory": str(directory), "timeout": timeout, "limit": OUTPUT_LIMIT}
         try:
             driver = self._driver or self._start()
-            driver.stdin.write(json.dumps(order).encode() + b"\n")
+            driver.stdin.write(json.dumps(job).encode() + b"\n")
             driver.stdin.flush()
             result = json.loads(self._line(driver, time.monotonic() + timeout + _GRACE_SECONDS))
             output = b64decode(result["output"]).decode(errors="replace")
             return ShellResult(result["code"], output, Path(result.get("directory", self.root)), result.get("cut_off"))
         except (OSError, ValueError, LookupError, TypeError) as error:
             self.__exit__()
-            said = read_log(self._log, 600).strip() if self._log.exists() else ""
+            stderr = read_log(self._log, 600).strip() if self._log.exists() else ""
             hint = "The next command gets a new shell. Background jobs are gone. End processes only by their ids."
-            raise ToolError(f"the shell ended: {said or error}", hint) from None
+            raise ToolError(f"the shell ended: {stderr or error}", hint) from None
 
     @property
     def _log(self) -> Path:

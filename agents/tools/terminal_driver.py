@@ -40,17 +40,12 @@ def run(command: str, directory: str, timeout: float, limit: int) -> dict[str, A
         for descriptor in (output_end, report_end, report):
             os.close(descriptor)
         threading.Thread(target=_discard, args=[output], daemon=True).start()
-    text = b64encode(printed).decode()
-    return {
-        "code": process.returncode,
-        "output": text,
-        "cut_off": cut_off,
-        "directory": _or_root(ended_in or directory),
-    }
+    text, directory = b64encode(printed).decode(), _or_root(ended_in or directory)
+    return {"code": process.returncode, "output": text, "cut_off": cut_off, "directory": directory}
 
 
 def _or_root(directory: str) -> str:
-    """A folder may have been removed. Only here can that be seen, as the sandbox has folders of its own."""
+    """Fall back to the root if a folder is gone. That shows only in here, as the sandbox has folders of its own."""
     return directory if os.access(directory, os.X_OK) else _ROOT
 
 
@@ -72,7 +67,7 @@ def _waiting_in(pipe: int) -> bytes:
 
 
 def _discard(pipe: int) -> None:
-    """A job in the background would stall or die if nobody read what it prints."""
+    """Drain a pipe, since a background job would stall or die if nobody read what it prints."""
     while os.read(pipe, 2**16):
         pass
     os.close(pipe)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from nextleg.orchestrator.contract.text import one_line
 
-from .outcome import ToolError, ToolResult
+from .result import ToolError, ToolResult
 
 State = Literal["pending", "doing", "done", "dropped"]
 _SHOWN_CLOSED = 5

@@ -1,4 +1,4 @@
-"""Running a model's tool call: arguments validated, output masked and bounded, errors explained."""
+"""Run a model's tool call: validate the arguments, mask and limit the output, and explain errors."""
 
 import json
 import traceback
@@ -15,25 +15,25 @@ from pydantic import ValidationError
 from nextleg.agents.backends.replies import describe
 from nextleg.orchestrator.contract.text import clip
 
-from .outcome import ToolError, ToolResult
+from .result import ToolError, ToolResult
 
 SHOWN_CHARACTERS = 16_000
 
 
 def tools_from(*methods: Callable[..., ToolResult]) -> list[BaseTool]:
-    """A method's name, signature and docstring are all that the model is told about it."""
+    """Make tools of methods. Their names, signatures and docstrings are all that the model is told."""
     return [StructuredTool.from_function(method, parse_docstring=True) for method in methods]
 
 
 def described(name: str, description: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """A tool's description from a JSON Schema, with references resolved, since many servers cannot follow them."""
+    """Describe a tool by a JSON Schema, with references resolved, since many servers cannot follow them."""
     resolved = _untitled(dereference_refs(schema))
     parameters = {key: value for key, value in resolved.items() if key not in ("$defs", "description")}
     return {"name": name, "description": description, "parameters": {"type": "object", "properties": {}} | parameters}
 
 
 def _untitled(value: Any) -> Any:
-    """Titles only repeat the names. A property that is called `title` stays."""
+    """Drop a schema's titles, which only repeat the names. A property that is called `title` stays."""
     if isinstance(value, dict):
         return {key: _untitled(item) for key, item in value.items() if key != "title" or not isinstance(item, str)}
     return [_untitled(item) for item in value] if isinstance(value, list) else value
@@ -53,14 +53,14 @@ class Toolbox:
         ]
 
     def run(self, name: str, arguments: dict[str, Any] | str) -> ToolResult:
-        """`arguments` is text when the model sent something other than a JSON object."""
+        """Run a tool. `arguments` is text when the model sent something other than a JSON object."""
         try:
-            outcome = self._invoke(name, arguments)
+            result = self._invoke(name, arguments)
         except Exception as fault:
-            outcome = self._explained(fault, name, arguments)
-        text = outcome.text + (f"\nhint: {outcome.hint}" if outcome.hint and self._detailed_errors else "")
-        error, output = self._mask(outcome.error)[-2000:], clip(self._mask(outcome.output), SHOWN_CHARACTERS)
-        return replace(outcome, text=self._bounded(self._mask(text)), error=error, output=output)
+            result = self._explained(fault, name, arguments)
+        text = result.text + (f"\nhint: {result.hint}" if result.hint and self._detailed_errors else "")
+        error, output = self._mask(result.error)[-2000:], clip(self._mask(result.output), SHOWN_CHARACTERS)
+        return replace(result, text=self._bounded(self._mask(text)), error=error, output=output)
 
     def _invoke(self, name: str, arguments: dict[str, Any] | str) -> ToolResult:
         if (tool := self._tools.get(name)) is None:

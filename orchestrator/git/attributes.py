@@ -14,7 +14,7 @@ _MACRO = "[attr]"
 
 
 def fixed_attributes(files: Iterable[tuple[str, str]], submodules: Iterable[str]) -> str:
-    """One attributes file with the conversions of all these. Each is a folder and its text, the weakest first."""
+    """Merge the conversions of attributes files into one. Each is a folder and its text, the weakest first."""
     rules = [(folder, *rule) for folder, text in files for rule in _rules(text)]
     # Git takes no macro from a subfolder.
     rules = [rule for rule in rules if not (rule[0] and rule[1].startswith(_MACRO))]
@@ -37,7 +37,7 @@ def _rules(text: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def _from_the_top(folder: str, pattern: str) -> str:
-    """A pattern of the `.gitattributes` in `folder`, as one that means the same in the top folder."""
+    """Rewrite a pattern of the `.gitattributes` in `folder`, so that it means the same in the top folder."""
     if not folder:
         return pattern
     inner = pattern[1:-1] if pattern.startswith('"') else _quoted(pattern)

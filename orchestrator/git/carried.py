@@ -15,32 +15,32 @@ _INSTALLED = {".git", "node_modules", "site-packages", "__pycache__"}
 
 
 def carried_paths(folder: Path, patterns: Iterable[str]) -> list[str]:
-    """The files and folders in `folder` that the patterns name."""
+    """Return the files and folders in `folder` that the patterns name."""
     globs = [pattern.removeprefix("./").strip("/") for pattern in patterns]
-    found = (path.relative_to(folder) for glob in globs if glob.strip(".") for path in folder.glob(glob))
-    return sorted({str(path) for path in found if ".." not in path.parts})
+    matches = (path.relative_to(folder) for glob in globs if glob.strip(".") for path in folder.glob(glob))
+    return sorted({str(path) for path in matches if ".." not in path.parts})
 
 
 def carried_secrets(
     repository: Path, base: str | None, patterns: Collection[str], checkouts: Iterable[Path] = ()
 ) -> list[tuple[str, str]]:
-    """The name and value of each secret in the carried files, and in their copies, which may hold an older key.
+    """Return the name and value of each secret in the carried files and their copies, which may be older.
 
     What the commit `base` holds already is no secret: a `.env` often starts as a copy of `.env.example`.
     """
-    found = [
+    secrets = [
         secret
         for folder in (repository, *checkouts)
         for name in carried_paths(folder, patterns)
         for file in _files(folder / name)
         for secret in _secrets_of(file, file.relative_to(folder), file.stat().st_mtime_ns)
     ]
-    public = _committed(repository, base, tuple(value for _, value in found)) if found and base else set()
-    return [(name, value) for name, value in found if value not in public]
+    public = _committed(repository, base, tuple(value for _, value in secrets)) if secrets and base else set()
+    return [(name, value) for name, value in secrets if value not in public]
 
 
 def _files(path: Path) -> Iterator[Path]:
-    """The regular files at or below `path`, without installed packages."""
+    """List the regular files at or below `path`, without installed packages."""
     paths = [path]
     for parent, folders, names in os.walk(path):
         folders[:] = sorted(set(folders) - _INSTALLED)
@@ -50,10 +50,9 @@ def _files(path: Path) -> Iterator[Path]:
 
 @lru_cache(maxsize=4096)
 def _secrets_of(file: Path, name: Path, modified: int) -> list[tuple[str, str]]:
-    """Remembered until the file is modified, since every round asks."""
-    from nextleg.orchestrator.contract.secret_files import (
-        secrets_in,  # Most goals carry nothing, and its parsers are slow to import.
-    )
+    """Return a file's secrets. They are cached until it is modified, since every round asks."""
+    # Most goals carry nothing, and its parsers are slow to import.
+    from nextleg.orchestrator.contract.secret_files import secrets_in
 
     with suppress(InputError):  # A database or a picture holds no settings.
         return list(secrets_in(name, read_text(file)))
@@ -62,9 +61,9 @@ def _secrets_of(file: Path, name: Path, modified: int) -> list[tuple[str, str]]:
 
 @lru_cache(maxsize=16)
 def _committed(repository: Path, commit: str, values: tuple[str, ...]) -> set[str]:
-    """Those values that a file of the commit holds. One of several lines is looked up by its longest."""
+    """Return the values that a file of the commit holds. One of several lines is looked up by its longest."""
     lines = {value: os.fsencode(max(value.splitlines(), key=len)) for value in values}
-    needles = b"\n".join(set(lines.values()))
+    patterns = b"\n".join(set(lines.values()))
     # 128: the user has pruned the commit. Then every value stays a secret.
-    matches = git_bytes(repository, "grep", "-IhF", "--no-color", "-f", "-", commit, stdin=needles, ok=(0, 1, 128))
+    matches = git_bytes(repository, "grep", "-IhF", "--no-color", "-f", "-", commit, stdin=patterns, ok=(0, 1, 128))
     return {value for value, line in lines.items() if line in matches}

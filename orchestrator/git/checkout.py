@@ -44,13 +44,13 @@ class Checkout:
         self._was_reset = False
         self._last_snapshot: str | None = None
         self._index = path.with_name(f"{path.name}.index")
-        self._note = path.with_name(f"{path.name}.tree")
+        self._tree_file = path.with_name(f"{path.name}.tree")
 
     def exists(self) -> bool:
         return self._is_folder() and self._index.exists()
 
     def is_as_snapshot(self, tree: str) -> bool:
-        """Whether the last thing done here was a snapshot that gave `tree`, so that a reset would change nothing."""
+        """Tell whether the last action was a snapshot that gave `tree`, so that a reset would change nothing."""
         left_out = self.submodule_edits or self.refused
         return self._last_snapshot == tree and self._was_reset and not left_out and self.exists()
 
@@ -63,7 +63,7 @@ class Checkout:
             remove(self.path)
             remove(self._index)
             self.path.mkdir(parents=True)
-        self._hold(tree)
+        self._record_tree(tree)
         content = filled(self.store, tree)
         if not self._was_reset:
             # The user may have set up a filter since the last process, so git is made to write these files again.
@@ -72,41 +72,43 @@ class Checkout:
         # Cleaning can uncover more: what a stray .gitignore hid, or a folder that a link stood in for.
         for _ in range(_MOST_CLEANINGS):
             self._git("read-tree", "--reset", "-u", content)
-            if is_tidy or not self._git("clean", "-ffd", *self._left_alone()):
+            if is_tidy or not self._git("clean", "-ffd", *self._exclude_flags()):
                 break
         for path in missing_submodules(self.store, tree):
             with suppress(OSError):
                 (self.path / path).mkdir(parents=True)
 
     def snapshot(self) -> str:
-        """The folder's real content as a tree, without ignored files, edits to submodules or the handoff folder."""
-        held, self.refused = self._held(), {}
+        """Store the folder's content as a tree, without ignored files, edits to submodules or the handoff folder."""
+        recorded, self.refused = self._recorded_tree(), {}
         if not self._is_folder():
-            return held  # With the folder gone, the work in it is lost. That is not a wish to delete every file.
+            return recorded  # With the folder gone, the work in it is lost. That does not mean deleting every file.
         if not self._index.exists():
-            self._git("read-tree", filled(self.store, held))
+            self._git("read-tree", filled(self.store, recorded))
         remove(self.path / HANDOFF)
-        content = self._take_in()
-        tree = self.store.edit(content, {path: (GITLINK, commit) for path, commit in pins(self.store, held).items()})
+        content = self._write_tree()
+        tree = self.store.edit(
+            content, {path: (GITLINK, commit) for path, commit in pins(self.store, recorded).items()}
+        )
         self.submodule_edits = []
         if tree != content:
             self.submodule_edits = [change.path for change in self.store.changes(filled(self.store, tree), content)]
-        self._hold(tree)
+        self._record_tree(tree)
         self._last_snapshot = tree
         return tree
 
     def mend(self, tree: str) -> bool:
-        """For a folder that was handed to an agent holding `tree`. If it was deleted since, put back what it lacks.
+        """Put back the files of `tree` if an agent deleted the whole folder, and return whether it did.
 
         An agent may have made the folder anew and written to it. That stays, and nothing else counts as deleted.
         """
-        if self.exists() and self._outlived(tree):
+        if self.exists() and self._was_kept(tree):
             return False
         if not self._is_folder():
             remove(self.path)
             self.path.mkdir(parents=True)
         remove(self._index)
-        self._hold(tree)
+        self._record_tree(tree)
         self._git("read-tree", filled(self.store, tree))
         # For the ignore rules. Git gives up at a folder whose place a file has taken, so the rest is put back below.
         self._git("checkout-index", "--all", "--quiet", ok=(0, 1, 128))
@@ -114,8 +116,8 @@ class Checkout:
         self.reset(self.store.edit(tree, written))
         return True
 
-    def _outlived(self, tree: str) -> bool:
-        """Whether anything that nextleg put into the folder is still there: its own folders, or an untouched file."""
+    def _was_kept(self, tree: str) -> bool:
+        """Tell whether anything that nextleg put into the folder is still there: its folders, or an untouched file."""
         if any(os.path.lexists(self.path / name) for name in (".git", HANDOFF)):
             return True
         handed_over = self._index.stat().st_mtime_ns
@@ -125,22 +127,22 @@ class Checkout:
                     return True
         return False
 
-    def _take_in(self) -> str:
+    def _write_tree(self) -> str:
         """Bring the index up to date with the folder, and give its tree.
 
         `git add` would refuse a pipe, make a nested repository a submodule, and let a .gitignore overrule `ignored`.
         """
         changed, gone = self._changed_files()
         self._update_index(gone, "--force-remove")
-        self._add(sorted(self._without_obstacles(changed | self._new_files())))
+        self._add(sorted(self._storable(changed | self._new_files())))
         return self._git("write-tree")
 
-    def _without_obstacles(self, names: set[str]) -> set[str]:
+    def _storable(self, names: set[str]) -> set[str]:
         """Refuse and undo each change that no filter can store. Left here, it would pass for real content later."""
         for name, filter_name in self.store.filters.of(names).items():
             grant(path := self.path / name, stat.S_IRUSR)
-            if not path.is_symlink() and (obstacle := self.store.filters.obstacle(filter_name, path)):
-                self.refused[name] = obstacle
+            if not path.is_symlink() and (refusal := self.store.filters.refusal(filter_name, path)):
+                self.refused[name] = refusal
                 remove(path)
                 self._git("checkout-index", "--quiet", "--", name, ok=(0, 1))
         return names - self.refused.keys()
@@ -159,12 +161,12 @@ class Checkout:
                 self._add(names[len(names) // 2 :])
 
     def _changed_files(self) -> tuple[set[str], set[str]]:
-        """Of the files in the index: those that may have changed, and those that are no longer files."""
+        """Return the files of the index that may have changed, and those that are no longer files."""
         changed, gone = set(), set()
         fields = self._git("diff-files", "-z").split("\0")
         filtered = self.store.filters.of(fields[1::2])
-        for facts, name in zip(fields[::2], fields[1::2], strict=False):
-            old_mode, new_mode, blob, _, status = facts.removeprefix(":").split()
+        for info, name in zip(fields[::2], fields[1::2], strict=False):
+            old_mode, new_mode, blob, _, status = info.removeprefix(":").split()
             path = self.path / name
             if status == "D" or not (path.is_symlink() or path.is_file()):
                 gone.add(name)
@@ -173,23 +175,23 @@ class Checkout:
         return changed, gone
 
     def _is_unchanged(self, name: str, blob: str, is_filtered: bool) -> bool:
-        """Git calls an untouched file changed if its line ends go against `.gitattributes`, or its filter uses salt."""
+        """Compare a file with its blob. Git calls it changed if its line ends are unusual or its filter uses salt."""
         file = self.path / name
         if file.is_symlink() or not os.access(file, os.R_OK):
             return False
         return _holds_blob(file, blob) or (is_filtered and _holds_blob(file, self.store.filters.smudge(name, blob)))
 
     def _new_files(self) -> set[str]:
-        names = set(self._git("ls-files", "-oz", "--exclude-standard", *self._left_alone()).split("\0")[:-1])
+        names = set(self._git("ls-files", "-oz", "--exclude-standard", *self._exclude_flags()).split("\0")[:-1])
         # Git lists a repository that an agent made as one folder. Without its `.git`, its files count like any others.
         repositories = [self.path / name / ".git" for name in names if name.endswith("/")]
         for dot_git in repositories:
             remove(dot_git)
         return self._new_files() if repositories else names
 
-    def _left_alone(self) -> list[str]:
-        """As flags, which no .gitignore overrules. `setup` may have fetched a submodule that the user's clone lacks."""
-        unfilled = [f"/{path}/" for path in missing_submodules(self.store, self._held())]
+    def _exclude_flags(self) -> list[str]:
+        """Return the flags for what git must not touch. `setup` may have fetched a submodule that the clone lacks."""
+        unfilled = [f"/{path}/" for path in missing_submodules(self.store, self._recorded_tree())]
         return [f"--exclude={pattern}" for pattern in (*self.store.ignored, *unfilled)]
 
     def _filtered(self, tree: str) -> Collection[str]:
@@ -216,10 +218,10 @@ class Checkout:
         fill(dot_git, files | ({"shallow": (store / "shallow").read_bytes()} if (store / "shallow").exists() else {}))
         shutil.copy2(self._index, dot_git / "index")
         own_index = {"GIT_INDEX_FILE": str(dot_git / "index")}
-        if pins(self.store, held := self._held()):
-            self._git("read-tree", "--reset", held, env=own_index)
+        if pins(self.store, recorded := self._recorded_tree()):
+            self._git("read-tree", "--reset", recorded, env=own_index)
         # This git has no filters. It would call their files changed, and `git stash` would write the stored form.
-        self._update_index(self._filtered(held), "--skip-worktree", env=own_index)
+        self._update_index(self._filtered(recorded), "--skip-worktree", env=own_index)
 
     def write_handoff(self, files: Mapping[str, str]) -> None:
         fill(self.path / HANDOFF, {name: text.encode(errors="replace") for name, text in files.items()})
@@ -247,22 +249,22 @@ class Checkout:
             return not try_git(Path(drafts), *merge, env=self.store.environment).returncode
 
     def delete(self) -> None:
-        for path in (self.path, self._index, self._note):
+        for path in (self.path, self._index, self._tree_file):
             remove(path)
 
     def _is_folder(self) -> bool:
         # Through a link, `reset` would clean out whatever folder it leads to.
         return self.path.is_dir() and not self.path.is_symlink()
 
-    def _hold(self, tree: str) -> None:
+    def _record_tree(self, tree: str) -> None:
         self._last_snapshot = None
         # In place, as every id has one length. Replacing a file makes ext4 write it out, which is slow.
-        with os.fdopen(os.open(self._note, os.O_WRONLY | os.O_CREAT, 0o666), "wb", buffering=0) as note:
+        with os.fdopen(os.open(self._tree_file, os.O_WRONLY | os.O_CREAT, 0o666), "wb", buffering=0) as note:
             note.write(tree.encode())
 
-    def _held(self) -> str:
-        """The tree of the last reset or snapshot."""
-        return (self._note.exists() and self._note.read_text()) or self.store.work_of(None)
+    def _recorded_tree(self) -> str:
+        """Return the tree of the last reset or snapshot."""
+        return (self._tree_file.exists() and self._tree_file.read_text()) or self.store.work_of(None)
 
     def _git(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, ok: tuple[int, ...] = (0,)
@@ -271,18 +273,18 @@ class Checkout:
         private = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(self._index)}
         env = {**self.store.environment, **private, **(env or {})}
         grant(self.path, stat.S_IRWXU)
-        complaint = b""
+        message = b""
         with suppress(TimeoutExpired):
             first = try_git(self.path, *args, stdin=stdin, env=env, timeout=STUCK_SECONDS)
             # Of a folder that it may not enter or change, git only warns.
             if first.returncode in ok and b"Permission denied" not in first.stderr:
                 return os.fsdecode(first.stdout).removesuffix("\n")
-            complaint = first.stderr
+            message = first.stderr
         unlock(self.path)
         remove(self._index.with_name(f"{self._index.name}.lock"))
-        if _BROKEN_INDEX.search(complaint):
+        if _BROKEN_INDEX.search(message):
             remove(self._index)
-            git(self.path, "read-tree", filled(self.store, self._held()), env=env)
+            git(self.path, "read-tree", filled(self.store, self._recorded_tree()), env=env)
         with self.store.filters.explained():
             return git(self.path, *args, stdin=stdin, env=env, ok=ok)
 

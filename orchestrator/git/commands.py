@@ -1,4 +1,4 @@
-"""Running git, with no hook and nothing inherited from a surrounding git command."""
+"""Run git, with no hook and nothing inherited from a surrounding git command."""
 
 import os
 import subprocess
@@ -18,7 +18,7 @@ _KEPT = (
 NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
 # A reftable has one lock for all refs, which any other git of the user's may hold for a moment.
-_PATIENCE = ("-c", "reftable.lockTimeout=10000")
+_LOCK_TIMEOUT = ("-c", "reftable.lockTimeout=10000")
 # The ledger names objects and branches, so they reach the disk first. By default a power cut can leave them empty.
 _DURABLE = ("-c", "core.fsync=loose-object,reference")
 
@@ -45,7 +45,7 @@ def start_git(
 ) -> subprocess.Popen[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
     return _Process(
-        ["git", *_NO_HOOKS, *_PATIENCE, *_DURABLE, *args],
+        ["git", *_NO_HOOKS, *_LOCK_TIMEOUT, *_DURABLE, *args],
         cwd=cwd,
         stdin=stdin,
         stdout=PIPE,
@@ -60,15 +60,15 @@ def try_git(
 ) -> subprocess.CompletedProcess[bytes]:
     with start_git(cwd, *args, env=env) as process:
         try:
-            output, complaints = process.communicate(stdin, timeout)
+            output, messages = process.communicate(stdin, timeout)
         except BaseException:
             process.kill()
             raise
-    return subprocess.CompletedProcess(process.args, process.returncode, output, complaints)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, messages)
 
 
 def pipe(first: Invocation, second: Invocation, stdin: bytes = b"") -> str:
-    """The output of one git command that reads another's. It streams, since a file may be of any size."""
+    """Pipe one git command into another, and return the output. It streams, since a file may be of any size."""
     with TemporaryFile() as errors:
         with start_git(first[0], *first[1], env=first[2], stderr=errors) as writer:
             assert writer.stdin and writer.stdout
@@ -76,10 +76,10 @@ def pipe(first: Invocation, second: Invocation, stdin: bytes = b"") -> str:
                 writer.stdin.write(stdin)
             with start_git(second[0], *second[1], env=second[2], stdin=writer.stdout) as reader:
                 writer.stdout.close()
-                output, complaints = reader.communicate()
+                output, messages = reader.communicate()
         if writer.returncode or reader.returncode:
             errors.seek(0)
-            cause = (errors.read() + complaints).decode(errors="replace").strip()
+            cause = (errors.read() + messages).decode(errors="replace").strip()
             raise GitError(f"git {first[1][0]}, or the git that read from it, failed: {cause}")
     return output.decode().strip()
 
@@ -110,7 +110,7 @@ def find_repository(folder: Path) -> Path:
 
 
 def resolve(repository: Path, ref: str) -> str | None:
-    """The commit that `ref` names, or None."""
+    """Return the commit that `ref` names, or None."""
     return git(repository, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}", ok=(0, 1)) or None
 
 

@@ -1,10 +1,9 @@
-"""Moving the user's checkout to a later commit: all or nothing, and never over a file that git does not hold.
+"""Move the user's checkout to a later commit: all or nothing, and never over a file that git does not hold.
 
 Git does the writing, so the user's filters apply. It writes file by file and cannot undo that, so the files at stake
 are first copied to a backup folder. That is put back if git fails, or by the next `apply` if git was killed.
 """
 
-import fcntl
 import filecmp
 import os
 import shutil
@@ -17,6 +16,7 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.text import one_line
 
 from .commands import GitError, git, git_bytes, resolve, start_git
+from .folders import locked
 
 # Spelt out, since the user's settings may choose otherwise.
 _MERGE = ("merge", "-q", "--ff-only", "--no-squash", "--commit", "--no-autostash", "--no-overwrite-ignore")
@@ -34,17 +34,13 @@ _GIT_START_SECONDS = 10
 def lock_worktree(root: Path) -> Iterator["Worktree"]:
     """Wait for any other `apply` in this checkout, and undo what a killed one left."""
     git_dir = Path(git(root, "rev-parse", "--absolute-git-dir"))
-    lock = os.open(git_dir, os.O_RDONLY)  # The folder itself, since a full disk has no room for a lock file.
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(git_dir) as lock:
         worktree = Worktree(root, git_dir, lock)
         worktree.recover()
         for marker, operation in _UNFINISHED.items():
             if (git_dir / marker).exists():
                 raise InputError(f"A {operation} of yours is in progress. Finish it or abort it, then apply again.")
         yield worktree
-    finally:
-        os.close(lock)
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ class Worktree:
         # By inode, since a disk may take two spellings for one name.
         leaving = {_inode(self.root / path) for path in self._files(p for p, how in changes.items() if how == "D")}
         added = (path for path, how in changes.items() if how == "A")
-        in_the_way = {file for path in added for file in self._standing_at(path) if _inode(file) not in leaving}
+        in_the_way = {file for path in added for file in self._files_blocking(path) if _inode(file) not in leaving}
         if names := ", ".join(sorted(str(file.relative_to(self.root)) for file in in_the_way)):
             raise InputError(
                 f"The work would replace {one_line(names, 500)}, which git does not track under that name. "
@@ -89,10 +85,10 @@ class Worktree:
             raise
         # Git outlives a kill of this process, and finishes. With the lock as its input, it holds that until then.
         with start_git(self.root, *_MERGE, new, stdin=self.lock) as merge:
-            complaint = merge.communicate()[1].decode(errors="replace").strip()
+            message = merge.communicate()[1].decode(errors="replace").strip()
         if resolve(self.root, "HEAD") == old:
             self._restore(old, new, may_replace=lambda path: True)
-            raise GitError(complaint or "git was killed")
+            raise GitError(message or "git was killed")
         self._drop_backup()
 
     def recover(self) -> None:
@@ -102,8 +98,8 @@ class Worktree:
         if new and (resolve(self.root, "HEAD") or "") == old:
             with suppress(FileNotFoundError):
                 # Git takes this lock as it starts and fills it as it ends, so any other git's is later or not empty.
-                found = (index_lock := self.git_dir / "index.lock").stat()
-                if not found.st_size and 0 <= found.st_mtime - note.stat().st_mtime < _GIT_START_SECONDS:
+                status = (index_lock := self.git_dir / "index.lock").stat()
+                if not status.st_size and 0 <= status.st_mtime - note.stat().st_mtime < _GIT_START_SECONDS:
                     index_lock.unlink()
             self._restore(old or None, new, may_replace=lambda path: self._was_written_from(new, path))
         self._drop_backup()
@@ -128,7 +124,7 @@ class Worktree:
                     with suppress(OSError):
                         os.removedirs(file.parent)
             for path in changes:
-                if _is_file(copies / path) and not any(self._standing_at(path)):
+                if _is_file(copies / path) and not any(self._files_blocking(path)):
                     shutil.rmtree(self.root / path, ignore_errors=True)  # Git may have made empty folders there.
                     (self.root / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.move(copies / path, self.root / path)
@@ -154,8 +150,8 @@ class Worktree:
         content = os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
         return git_bytes(self.root, "cat-file", "--filters", f"{commit}:{path}", ok=(0, 128)).startswith(content)
 
-    def _standing_at(self, path: str) -> Iterator[Path]:
-        """The files and links that must go before `path` can be written: one at it or above it, or all below it."""
+    def _files_blocking(self, path: str) -> Iterator[Path]:
+        """Yield the files and links in the way of `path`: one at it or above it, or all below it."""
         place = self.root
         for name in path.split("/"):
             if _is_file(place := place / name):
@@ -165,11 +161,11 @@ class Worktree:
             yield from filter(_is_file, (Path(folder, name) for name in (*folders, *files)))
 
     def _files(self, paths: Iterable[str]) -> list[str]:
-        """Those paths that are files or links on the disk, and are not reached through a link."""
-        return [path for path in paths if next(self._standing_at(path), None) == self.root / path]
+        """Return those paths that are files or links on the disk, and are not reached through a link."""
+        return [path for path in paths if next(self._files_blocking(path), None) == self.root / path]
 
     def _changes(self, old: str | None, new: str) -> dict[str, str]:
-        """Git's letter for each path that differs."""
+        """Return git's status letter for each path that differs."""
         fields = self._list("diff-tree", "-r", "-z", "--no-renames", "--name-status", self._tree(old), new)
         return dict(zip(fields[1::2], fields[::2], strict=True))
 

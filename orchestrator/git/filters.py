@@ -50,25 +50,25 @@ class Filters:
         return self.are_used or b" working-tree-encoding=" in self._attributes
 
     def of(self, paths: Iterable[str]) -> dict[str, str]:
-        """The name of the filter, for those paths that have one."""
+        """Return the name of the filter, for those paths that have one."""
         if not self.are_used:
             return {}
-        question = os.fsencode("".join(f"{path}\0" for path in paths))
-        answer = git(self._store, "check-attr", "-z", "--stdin", "filter", stdin=question, env=self.environment)
+        query = os.fsencode("".join(f"{path}\0" for path in paths))
+        answer = git(self._store, "check-attr", "-z", "--stdin", "filter", stdin=query, env=self.environment)
         fields = answer.split("\0")
         named = zip(fields[::3], fields[2::3], strict=False)
         return {path: name for path, name in named if name not in ("", "set", "unset", "unspecified")}
 
     def besides_lfs(self, paths: Iterable[str]) -> list[str]:
-        """The filtered paths that are cheap to convert in bulk. LFS files may be many gigabytes."""
+        """Return the filtered paths that are cheap to convert in bulk. LFS files may be many gigabytes."""
         return [path for path, name in self.of(paths).items() if name != LFS]
 
     def _smudge(self, path: str, blob: str) -> str:
-        """The id of a blob with the real content of the stored `blob`."""
+        """Return the id of a blob with the real content of the stored `blob`."""
         return self._convert(["--filters", f"--path={path}", blob], "--no-filters")
 
     def clean(self, path: str, blob: str) -> str:
-        """The id of a blob with the stored form of the real content in `blob`."""
+        """Return the id of a blob with the stored form of the real content in `blob`."""
         return self._convert(["blob", blob], f"--path={path}")
 
     def _convert(self, reading: list[str], writing: str) -> str:
@@ -78,8 +78,8 @@ class Filters:
             writer = ["-c", "core.compression=0", "hash-object", "-w", "--stdin", writing]
             return pipe((self._store, reader, self.environment), (self._store, writer, self.environment))
 
-    def obstacle(self, name: str, file: Path) -> str:
-        """Why a changed file under the filter `name` would be stored corrupt or in clear, if it would."""
+    def refusal(self, name: str, file: Path) -> str:
+        """Say why a changed file under the filter `name` would be stored corrupt or unencrypted, or return ""."""
         if name not in self._commands:
             return (
                 f"it needs the git filter `{name}`, which is not set up in {self._repository}. The user can set it up "
@@ -92,7 +92,7 @@ class Filters:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Within the block, git's failure is put down to a filter if there is any."""
+        """Turn a git error within the block into `FilterError`, if the project uses filters."""
         try:
             yield
         except GitError as error:
@@ -119,10 +119,10 @@ class Filters:
         env["GIT_CONFIG_COUNT"] = str(len(settings))
         for number, (key, value) in enumerate(settings):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        return env | self._ways_to_the_clone([*env, "GIT_WORK_TREE", "GIT_INDEX_FILE"])
+        return env | self._cd_scripts([*env, "GIT_WORK_TREE", "GIT_INDEX_FILE"])
 
-    def _ways_to_the_clone(self, changed: list[str]) -> dict[str, str]:
-        """Shell code, in variables, with which a filter leaves the checkout and these variables of ours behind."""
+    def _cd_scripts(self, changed: list[str]) -> dict[str, str]:
+        """Return variables with shell code that takes a filter to the user's clone, and unsets the `changed` ones."""
         theirs = [name for name in (*changed, "LC_ALL") if name in os.environ and name.startswith(("GIT_CONFIG", "LC"))]
         exports = "".join(f"; export {name}={shlex.quote(os.environ[name])}" for name in theirs)
         to_clone = f"unset {' '.join(changed)} LC_ALL{exports}; cd {shlex.quote(str(self._repository))}"

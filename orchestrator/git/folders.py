@@ -1,11 +1,23 @@
-"""Writing and removing folders, whatever links and permissions an agent left in them."""
+"""Lock, write and remove folders, whatever links and permissions an agent left in them."""
 
+import fcntl
 import os
 import shutil
 import stat
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[int]:
+    """Lock a folder against other processes, and yield the descriptor. No lock file is left, or needs free space."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def fill(top: Path, files: Mapping[str, bytes]) -> None:
@@ -49,6 +61,7 @@ def unlock(top: Path) -> None:
 
 
 def grant(path: Path, rights: int) -> None:
+    """Add permission bits to a file or folder, but not through a link."""
     with suppress(OSError):
         mode = path.lstat().st_mode
         if not stat.S_ISLNK(mode) and mode & rights != rights:

@@ -24,7 +24,7 @@ _CONFIG = f"""[core]
 \tsafecrlf = false
 \tbigFileThreshold = 50m
 """
-_NOBODY = {"NAME": "nextleg", "EMAIL": "nextleg@localhost"}
+_DEFAULT_IDENTITY = {"NAME": "nextleg", "EMAIL": "nextleg@localhost"}
 
 
 class Store(Trees):
@@ -60,7 +60,7 @@ class Store(Trees):
         (self.path / "ready").touch()
 
     def _users_rules(self, setting: str, usual_name: str, name_in_clone: str) -> list[bytes]:
-        """The user's own ignore rules or attributes: those for all their repositories, and those of this clone."""
+        """Read the user's own ignore rules or attributes: those for all their repositories, and those of this clone."""
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / usual_name
         personal = git(self.repository, "config", "--path", setting, ok=(0, 1)) or usual
         files = (self.repository / personal, self.source / "info" / name_in_clone)
@@ -71,12 +71,12 @@ class Store(Trees):
         files, submodules = [("", personal)], []
         # In the user's clone, since git on the store needs the attributes.
         rows = git(self.repository, "ls-tree", "-rz", base).split("\0")[:-1] if base else []
-        for facts, path in sorted((row.split("\t", 1) for row in rows), key=lambda row: row[1].count("/")):
+        for info, path in sorted((row.split("\t", 1) for row in rows), key=lambda row: row[1].count("/")):
             folder, _, name = path.rpartition("/")
-            if facts.startswith(GITLINK):
+            if info.startswith(GITLINK):
                 submodules.append(path)
-            elif name == ".gitattributes" and facts.startswith("100"):
-                files.append((folder, git_bytes(self.repository, "cat-file", "blob", facts.split()[2])))
+            elif name == ".gitattributes" and info.startswith("100"):
+                files.append((folder, git_bytes(self.repository, "cat-file", "blob", info.split()[2])))
         texts = [(folder, os.fsdecode(content)) for folder, content in [*files, ("", of_clone)]]
         (self.path / "info/attributes").write_bytes(os.fsencode(fixed_attributes(texts, submodules)))
         if base:
@@ -98,6 +98,7 @@ class Store(Trees):
         return [self.source / "config", self.source / "modules"]
 
     def borrow(self, objects: Path) -> None:
+        """Let the store read the objects of another repository."""
         _add_lines(self.path / "objects/info/alternates", [str(objects)])
 
     def ignore(self, patterns: Iterable[str]) -> None:
@@ -109,11 +110,11 @@ class Store(Trees):
         return _lines(self.path / "info/never")
 
     def work_of(self, commit: str | None) -> str:
-        """A commit's tree without the handoff folder. No commit gives the empty tree."""
+        """Return a commit's tree without the handoff folder. No commit gives the empty tree."""
         return self.save_tree(self.top_level(commit) if commit else {}, without=HANDOFF)
 
     def with_handoff(self, tree: str, files: Mapping[str, str]) -> str:
-        """`tree` with a handoff folder that holds these files."""
+        """Return `tree` with a handoff folder that holds these files."""
         with TemporaryDirectory(dir=self.path) as drafts:
             fill(Path(drafts), {name: text.encode() for name, text in files.items()})
             blobs = self.git("hash-object", "-w", "--no-filters", *(f"{drafts}/{name}" for name in files)).split()
@@ -139,7 +140,7 @@ class Store(Trees):
     def identity(self) -> dict[str, str]:
         """The user's name and address where git knows them."""
         identity = {}
-        for key, fallback in _NOBODY.items():
+        for key, fallback in _DEFAULT_IDENTITY.items():
             configured = git(self.repository, "config", f"user.{key.lower()}", ok=(0, 1))
             for variable in (f"GIT_AUTHOR_{key}", f"GIT_COMMITTER_{key}"):
                 identity[variable] = os.environ.get(variable) or configured or fallback

@@ -11,17 +11,17 @@ from .trees import GITLINK, Entry
 
 
 def pins(store: Store, tree: str) -> dict[str, str]:
-    """The commit of each submodule, by path."""
+    """Return the commit of each submodule, by path."""
     return store.listing(tree).pins
 
 
 def missing_submodules(store: Store, tree: str) -> list[str]:
-    """Those whose commit the user's clone lacks. They stay empty until `git submodule update --init --recursive`."""
+    """List the submodules whose commit the user's clone lacks. They stay empty until the user fetches them."""
     return [path for path, commit in _all_pins(store, pins(store, tree), "") if commit is None]
 
 
 def filled(store: Store, tree: str) -> str:
-    """`tree` with the files of each submodule in place of its pin."""
+    """Return `tree` with the files of each submodule in place of its pin."""
     entries: dict[str, Entry | None] = {}
     for path, commit in _all_pins(store, pins(store, tree), ""):
         entries[path] = None
@@ -30,7 +30,7 @@ def filled(store: Store, tree: str) -> str:
 
 
 def _all_pins(store: Store, pinned: dict[str, str], prefix: str) -> Iterator[tuple[str, str | None]]:
-    """Nested submodules too. The commit is None where it cannot be had."""
+    """Yield each submodule's path and commit, nested ones too. The commit is None where it is missing."""
     for name, commit in pinned.items():
         path = prefix + name
         if not _has(store, commit):
@@ -45,7 +45,7 @@ def _all_pins(store: Store, pinned: dict[str, str], prefix: str) -> Iterator[tup
 
 @lru_cache(maxsize=64)
 def _inner_pins(store: Store, commit: str) -> dict[str, str]:
-    """Every reset and snapshot asks again."""
+    """Return the submodules of a submodule. They are cached, since every reset and snapshot asks."""
     return {name: target for name, (mode, target) in store.entries(commit).items() if mode == GITLINK}
 
 
@@ -54,11 +54,11 @@ def _has(store: Store, commit: str) -> bool:
 
 
 def _clones(store: Store, path: str) -> Iterator[Path]:
-    """Where the user may have it: checked out at its path, or put away under `.git/modules`."""
+    """Yield where the user may have a submodule: checked out at its path, or under `.git/modules`."""
     if (store.repository / path / ".git").exists():
-        found = try_git(store.repository / path, "rev-parse", "--absolute-git-dir")
-        if found.returncode == 0:
-            yield Path(os.fsdecode(found.stdout).removesuffix("\n"))
+        result = try_git(store.repository / path, "rev-parse", "--absolute-git-dir")
+        if result.returncode == 0:
+            yield Path(os.fsdecode(result.stdout).removesuffix("\n"))
     for folder, inner, files in os.walk(store.source / "modules"):
         if "HEAD" in files and "objects" in inner:
             yield Path(folder)

@@ -1,4 +1,4 @@
-"""Reading, comparing and editing the trees of a bare repository.
+"""Read, compare and edit the trees of a bare repository.
 
 A tree holds a filtered file in its stored form. Whatever is read or compared here is the real content.
 """
@@ -52,7 +52,7 @@ class Trees:
         return not self.git("cat-file", "--batch-check", stdin=f"{tree}\n".encode()).endswith("missing")
 
     def read(self, tree: str, path: str) -> bytes | None:
-        """A file's content as a checkout would hold it, or None if `tree` has no such file."""
+        """Return a file's content as a checkout would hold it, or None if `tree` has no such file."""
         listing = self.listing(tree)
         if path not in listing.paths or path in listing.pins:
             return None
@@ -60,11 +60,11 @@ class Trees:
             return self.git_bytes("cat-file", "--filters", f"{tree}:{path}")
 
     def read_all(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
-        """The content of those paths that are files in `tree`."""
+        """Return the content of those paths that are files in `tree`."""
         wanted = [path for path in paths if "\n" not in path]
         tree = self.with_real_content(tree, wanted)
-        question = os.fsencode("".join(f"{tree}:{path}\n" for path in wanted))
-        answer = self.git_bytes("cat-file", "--batch", stdin=question) if wanted else b""
+        query = os.fsencode("".join(f"{tree}:{path}\n" for path in wanted))
+        answer = self.git_bytes("cat-file", "--batch", stdin=query) if wanted else b""
         contents, at = {}, 0
         for path in wanted:
             end = answer.index(b"\n", at)
@@ -77,16 +77,16 @@ class Trees:
         return contents
 
     def entries(self, tree: str) -> dict[str, Entry]:
-        """Every file and submodule, by path."""
+        """Return every file and submodule, by path."""
         return self._list(tree, "-r")
 
     def top_level(self, tree: str) -> dict[str, Entry]:
-        """The files and folders at the top of a tree or commit, by name."""
+        """Return the files and folders at the top of a tree or commit, by name."""
         return self._list(tree)
 
     def _list(self, tree: str, *flags: str) -> dict[str, Entry]:
         rows = (row.split("\t", 1) for row in self.git("ls-tree", "-z", *flags, tree).split("\0") if row)
-        return {path: (facts[:6], facts.rpartition(" ")[2]) for facts, path in rows}
+        return {path: (info[:6], info.rpartition(" ")[2]) for info, path in rows}
 
     def _listing(self, tree: str) -> Listing:
         entries = self._list(tree, "-r", "-t")
@@ -95,7 +95,7 @@ class Trees:
         return Listing(frozenset(entries.keys() - folders), folders, pins)
 
     def names_in(self, tree: str, folders: Iterable[str]) -> dict[str, set[str]]:
-        """The names that `tree` has in each of these folders. The top folder is the empty path."""
+        """Return the names that `tree` has in each of these folders. The top folder is the empty path."""
         names: dict[str, set[str]] = {folder: set() for folder in folders}
         listing = self.listing(tree)
         for path in (*listing.paths, *listing.folders):
@@ -105,11 +105,11 @@ class Trees:
         return names
 
     def _differences(self, before: str, after: str) -> dict[str, Entry | None]:
-        """What each path that differs is in `after`."""
+        """Return the entry in `after` of each path that differs, or None if it was deleted."""
         if before == after:
             return {}
         fields = self.git("diff-tree", "-r", "-z", "--no-renames", before, after).split("\0")
-        rows = ((facts.split(), path) for facts, path in zip(fields[::2], fields[1::2], strict=False))
+        rows = ((info.split(), path) for info, path in zip(fields[::2], fields[1::2], strict=False))
         return {path: None if status == "D" else (mode, target) for (_, mode, _, target, status), path in rows}
 
     def _changes(self, before: str, after: str) -> list[Change]:
@@ -135,7 +135,7 @@ class Trees:
         return [self.with_real_content(tree, paths) for tree in trees]
 
     def with_real_content(self, tree: str, paths: Iterable[str]) -> str:
-        """`tree` with those of these paths that are filtered in their real form. Only to be read, never committed."""
+        """Return `tree` with the filtered files among `paths` in their real form. It must never be committed."""
         filtered = self.filters.of(paths)
         entries = self.entries(tree) if filtered else {}
         files = {path: entries[path] for path in filtered if path in entries and _is_file(entries[path])}
@@ -145,7 +145,7 @@ class Trees:
         return self.git("hash-object", "-w", "-t", kind, "--stdin", stdin=content)
 
     def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
-        """`tree` with these files set to a mode and object id, or removed. The ids are of the stored form."""
+        """Return `tree` with these files set to a mode and object id, or removed. The ids are of the stored form."""
         if not entries:
             return tree
         index = self.path / f"index-{os.urandom(8).hex()}"
@@ -160,13 +160,13 @@ class Trees:
             index.unlink(missing_ok=True)
 
     def put(self, tree: str, entries: Mapping[str, Entry]) -> str:
-        """As `edit`, for blobs of real content, in a tree that is only to be checked out."""
+        """Like `edit`, but take blobs of real content. The tree is only to be checked out."""
         # LFS hands on whatever is not a pointer.
         stored = {p: (entries[p][0], self.filters.clean(p, entries[p][1])) for p in self.filters.besides_lfs(entries)}
         return self.edit(tree, {**entries, **stored})
 
     def overlay(self, tree: str, source: str, paths: Iterable[str]) -> str:
-        """`tree` with `paths` as they are in `source`. Those that `source` lacks are removed."""
+        """Return `tree` with `paths` as they are in `source`. Those that `source` lacks are removed."""
         wanted = set(paths)
         differences = self.differences(tree, source) if wanted else {}
         return self.edit(tree, {path: entry for path, entry in differences.items() if path in wanted})

@@ -1,1 +1,1 @@
-"""Starting commands: confined, without secrets, and leaving no process behind."""
+"""The sandbox, and the shell that runs commands in it."""

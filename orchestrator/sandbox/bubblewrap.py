@@ -14,7 +14,7 @@ TMP = Path("/tmp").resolve()
 
 
 def open_sockets() -> Iterator[Path]:
-    """The socket files that programs listen on. A read-only mount would leave them open."""
+    """Yield the socket files that programs listen on. A read-only mount would leave them open."""
     with suppress(OSError):
         for row in Path("/proc/net/unix").read_bytes().splitlines():
             path = Path(os.fsdecode(row.split(maxsplit=7)[-1]))
@@ -59,7 +59,7 @@ def _is_mounted_over(path: Path, view: View) -> bool:
 
 
 def _clear_mount_point(path: Path, scratch: Scratch | None) -> None:
-    """An earlier command may have left a link in its /tmp, which bwrap would follow while it is still outside."""
+    """Remove a link that an earlier command left in its /tmp, which bwrap would follow while still outside."""
     if scratch and path.is_relative_to(TMP):
         place = scratch.tmp
         for part in path.relative_to(TMP).parts:

@@ -65,7 +65,7 @@ _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__", "objects", "con
 
 
 def credential_paths(granted: Collection[str] = ()) -> list[Path]:
-    """Files and folders to hide. One that a `granted` variable points at is not listed for that variable."""
+    """List files and folders to hide. One that a `granted` variable points at is not listed for that variable."""
     paths = [Path.home() / name for name in _IN_HOME.split()]
     paths += [folder / name for folder in _config_folders() for name in _IN_CONFIG.split()]
     paths += [*(Path.home() / name for name in _SHELL_SETTINGS.split()), *_private_in_etc()]
@@ -77,14 +77,14 @@ def credential_paths(granted: Collection[str] = ()) -> list[Path]:
 
 @cache
 def _private_in_etc() -> list[Path]:
-    """What this user may read there and others may not. For root, that is every password of the machine."""
-    found = []
+    """List what this user may read in /etc and others may not. For root, that is every password."""
+    paths = []
     for folder, subfolders, files in os.walk("/etc"):
         for path in (Path(folder, name) for name in (*subfolders, *files)):
             with suppress(OSError):
                 if not path.lstat().st_mode & stat.S_IROTH and os.access(path, os.R_OK):
-                    found.append(path)
-    return found
+                    paths.append(path)
+    return paths
 
 
 def is_dotenv(name: str) -> bool:
@@ -92,7 +92,7 @@ def is_dotenv(name: str) -> bool:
 
 
 def project_secrets(folder: Path, most: int = 1000) -> Iterator[Path]:
-    """The .env files and the settings files in a folder, from its `most` highest folders."""
+    """Yield the .env files and the settings files in a folder, from its `most` highest folders."""
     queue = [] if folder.name in _NOT_SEARCHED else [folder]
     for place in islice(queue, most):
         with suppress(OSError), os.scandir(place) as entries:
@@ -109,7 +109,7 @@ def project_secrets(folder: Path, most: int = 1000) -> Iterator[Path]:
 
 
 def pointed_at(name: str) -> list[Path]:
-    """The paths in the value of a variable that has to do with credentials."""
+    """Return the paths in the value of a variable that has to do with credentials."""
     value = os.environ.get(name, "")
     if name not in POINTERS and not looks_secret(name, value):
         return []
@@ -127,7 +127,7 @@ def settings_paths() -> list[Path]:
 
 
 def without_credentials(settings: bytes) -> bytes:
-    """A settings file with its secret values blanked. A value such as `${NPM_TOKEN}` is no secret, and stays."""
+    """Blank the secret values of a settings file. A value such as `${NPM_TOKEN}` is no secret, and stays."""
     return _URL_LOGIN.sub(b"", _ASSIGNMENT.sub(rb'\1""', _XML_SECRET.sub(rb"\1", settings)))
 
 

@@ -23,7 +23,7 @@ NOT_FILES = (Path("/dev"), Path("/proc"))
 
 
 def lent_by(goal: Goal, repository: Path, users: Goal | None) -> list[Path]:
-    """`users` is the goal as far as a person wrote it. A model's commands could name anything."""
+    """List the paths that a goal lends. Only `users`, the part that a person wrote, lends by naming a path."""
     read = [repository / _expanded(name) for name in goal.read]
     named = [path for check in users.all_checks for path in paths_named_by(check)] if users else []
     named += [path for line in users.setup for path in paths_in(line)] if users else []
@@ -43,7 +43,7 @@ def paths_named_by(check: Check) -> list[Path]:
 
 
 def paths_in(text: str) -> list[Path]:
-    """The files and folders that a command or a message names by an absolute path, except those it redirects into."""
+    """List the absolute paths that a command or a message names, except those that it redirects into."""
     text = _REDIRECT.sub("", text)
     words = [*_PATH.findall(text), *_QUOTED_PATH.findall(text)]
     with suppress(ValueError):
@@ -52,7 +52,7 @@ def paths_in(text: str) -> list[Path]:
 
 
 def untracked_virtualenvs(repository: Path) -> list[Path]:
-    """Checkouts get copies of these, which need the same interpreters and editable installs."""
+    """List the clone's virtual environments. Their copies need the same interpreters and editable installs."""
     listing = git(repository, "ls-files", "-oz", "--directory", env={"GIT_OPTIONAL_LOCKS": "0"}, ok=(0, 128))
     folders = (repository / name for name in listing.split("\0")[:-1])
     return [folder for folder in folders if os.access(folder / "pyvenv.cfg", os.R_OK)]
@@ -63,13 +63,13 @@ def _expanded(word: str) -> str:
 
 
 def _existing(words: Iterable[str]) -> list[Path]:
-    found: list[Path] = []
+    paths: list[Path] = []
     for word in dict.fromkeys(words):
         with suppress(OSError, ValueError):
             if (name := _expanded(word)).startswith("/") and name.strip("/"):
                 is_pattern = not Path(name).exists()
-                found += Path("/").glob(name.lstrip("/").replace("**", "*")) if is_pattern else [Path(name)]
-    return found
+                paths += Path("/").glob(name.lstrip("/").replace("**", "*")) if is_pattern else [Path(name)]
+    return paths
 
 
 def _is_tracked(path: Path, repository: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Ending a command together with everything that it started, also after nextleg itself was killed."""
+"""End a command together with everything that it started, also after nextleg itself was killed."""
 
 import os
 import signal
@@ -20,47 +20,47 @@ _SWEEPS = 20
 
 
 class Job:
-    """Noted in the registry from before its process starts until after it has been ended."""
+    """A command's processes, which are listed in the registry from before they start until they have ended."""
 
     def __init__(self, registry: Path) -> None:
-        self._note = registry / os.urandom(7).hex()
+        self._entry = registry / os.urandom(7).hex()
         self._leader: psutil.Popen | None = None
         self._older_pids = set(psutil.pids())
-        self.environment = {_MARK: f"{os.environ.get(_MARK, '')} {self._note.name}".strip()}
+        self.environment = {_MARK: f"{os.environ.get(_MARK, '')} {self._entry.name}".strip()}
 
     def __enter__(self) -> Self:
-        self._note.parent.mkdir(parents=True, exist_ok=True)
-        self._note.touch()
+        self._entry.parent.mkdir(parents=True, exist_ok=True)
+        self._entry.touch()
         return self
 
     def lead(self, process: psutil.Popen) -> None:
         self._leader = process
         if sys.platform == "linux":
             with suppress(psutil.Error, OSError, ValueError):
-                process.rlimit(_RLIMIT_LOCKS, (int(self._note.name, 16), process.rlimit(_RLIMIT_LOCKS)[1]))
-        with suppress(psutil.Error), self._note.open("a") as note:
-            note.write(f"{process.pid} {process.create_time()}")
+                process.rlimit(_RLIMIT_LOCKS, (int(self._entry.name, 16), process.rlimit(_RLIMIT_LOCKS)[1]))
+        with suppress(psutil.Error), self._entry.open("a") as entry:
+            entry.write(f"{process.pid} {process.create_time()}")
 
     def __exit__(self, *_: object) -> None:
         if self._leader:
             _end_group(self._leader.pid)
             self._leader.wait()
-            _end_marked({self._note.name}, spared=self._older_pids)
-        self._note.unlink(missing_ok=True)
+            _end_marked({self._entry.name}, spared=self._older_pids)
+        self._entry.unlink(missing_ok=True)
 
 
 def end_leftovers(registry: Path) -> None:
     """End the commands of a driver that died."""
-    notes = list(registry.glob("*"))
-    for note in notes:
+    entries = list(registry.glob("*"))
+    for entry in entries:
         with suppress(ValueError, OSError, psutil.Error):
-            pid, started = note.read_text().split()
+            pid, started = entry.read_text().split()
             if is_alive(int(pid), float(started)):
                 _end_group(int(pid))
-    if notes:
-        _end_marked({note.name for note in notes}, spared=set())
-    for note in notes:
-        note.unlink(missing_ok=True)
+    if entries:
+        _end_marked({entry.name for entry in entries}, spared=set())
+    for entry in entries:
+        entry.unlink(missing_ok=True)
 
 
 def _end_group(leader: int) -> None:
@@ -69,7 +69,7 @@ def _end_group(leader: int) -> None:
 
 
 def _end_marked(marks: set[str], spared: set[int]) -> None:
-    """Sweeps until nothing is left, since a daemon may start another while it is being ended."""
+    """Kill marked processes until none is left, since a daemon may start another while it is being ended."""
     for sweep in range(_SWEEPS):
         marked = [pid for pid in set(psutil.pids()) - spared - {os.getpid()} if marks & _marks_of(pid)]
         if not marked:
@@ -77,9 +77,9 @@ def _end_marked(marks: set[str], spared: set[int]) -> None:
         for pid in marked:
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
-                for doomed in [process, *process.children(recursive=True)]:
+                for member in [process, *process.children(recursive=True)]:
                     with suppress(psutil.Error):
-                        doomed.kill()
+                        member.kill()
         time.sleep(0.005 * sweep)
 
 

@@ -1,4 +1,4 @@
-"""Confining a command to its own checkout."""
+"""Confine a command to its own checkout."""
 
 import errno
 import os
@@ -55,7 +55,7 @@ class Access:
 
 
 def goal_access(goal: Goal, repository: Path, users: Goal | None) -> Access:
-    """What a goal grants to every command. `users` is the goal as far as a person wrote it."""
+    """Return what a goal grants to every command. `users` is the goal as far as a person wrote it."""
     return Access(network=goal.network, secrets=goal.env, lent=lent_by(goal, repository, users))
 
 
@@ -80,14 +80,14 @@ class Sandbox:
     def confine(
         self, argv: Sequence[str], cwd: Path, access: Access, folder: Path, inherited: Env, own: Env
     ) -> Confined:
-        """A command, with its scratch files in `folder`. Its `own` variables win over the sandbox's.
+        """Wrap a command in the sandbox, with its scratch files in `folder`. Its `own` variables win.
 
         Raises `OSError` if its program is not there, as starting it would without a sandbox.
         """
         program = _find_program(argv[0], cwd, inherited | own)
         # nextleg and the user name programs. A model's line goes to a shell, and a model writes only under `cwd`.
         named = [path] if (path := Path(argv[0])).is_absolute() and not path.is_relative_to(cwd) else []
-        view = self.view(access, self._open(named))
+        view = self.view(access, self._without_hidden(named))
         scratch = Scratch(folder, short_tmp=_ON_MACOS)
         scratch.make(cwd, view.replaced)
         view.set("write", [cwd, *access.writable, scratch.cache])
@@ -101,10 +101,10 @@ class Sandbox:
         return Confined([*words, "--chdir", str(cwd.resolve()), "--", *argv], env, view)
 
     def explain(self, view: View, output: str) -> str:
-        """A line for each hidden path that a failed command complains of, with the remedy."""
+        """Return a line for each hidden path that a failed command complains of, with the remedy."""
         # A pattern stands for its folder. Expanded, it would let a model have any folder listed.
-        complaints = [re.sub(r"[*?[]", " ", line) for line in output.splitlines() if _NOT_THERE.search(line)]
-        paths = [path for line in complaints[-100:] for path in paths_in(line)]
+        errors = [re.sub(r"[*?[]", " ", line) for line in output.splitlines() if _NOT_THERE.search(line)]
+        paths = [path for line in errors[-100:] for path in paths_in(line)]
         reals = [
             path.resolve() for path in paths if not (is_shared(path) or is_inside(path, [*self.hidden, *NOT_FILES]))
         ]
@@ -115,9 +115,9 @@ class Sandbox:
         return "".join(f"\nnextleg: {line}" for line in lines)
 
     def view(self, access: Access, programs: Sequence[Path] = ()) -> View:
-        """What a command with this access can read. For the same path, each step overrides those before it."""
+        """Work out what a command with this access can read. For one path, each step overrides those before it."""
         readable = [*self.readable, *access.readable, *(path for name in access.secrets for path in pointed_at(name))]
-        readable = [path for named in readable for path in _with_lenders(named) if not is_shared(path)]
+        readable = [path for named in readable for path in _with_alternates(named) if not is_shared(path)]
         granted = [*access.lent, *readable]
         tools = Toolchains()
         tools.add([*programs, *granted])
@@ -126,21 +126,21 @@ class Sandbox:
         # The project's own code comes from the checkout. Python drops an editable install whose folder is missing.
         relocated = {path for path in sources if is_inside(path, closed) and path.name != "site-packages"}
         code = [path for source in sources - relocated for path in importable_from(source)]
-        secrets = [secret for folder in self._open({*code, *granted}) for secret in project_secrets(folder)]
+        secrets = [secret for folder in self._without_hidden({*code, *granted}) for secret in project_secrets(folder)]
 
         view = self._base.copy()
         view.empty = {path.resolve() for path in (*relocated, Path.home(), Path("/var/tmp")) if path.is_dir()}
-        view.set("read", self._open([*tools.paths, *code]))
+        view.set("read", self._without_hidden([*tools.paths, *code]))
         view.set("hidden", [*credential_paths(access.secrets), *closed, *bubblewrap.open_sockets()])
         view.set("read", settings := settings_paths())
-        _remove_secrets(view, [*settings, *self._open(secrets)])
+        _remove_secrets(view, [*settings, *self._without_hidden(secrets)])
         view.set("read", access.lent)
         view.set("hidden", [*self.hidden, bubblewrap.TMP])
         view.set("read", readable)
         return view
 
-    def _open(self, paths: Iterable[Path]) -> list[Path]:
-        """Those of `paths` that are not off limits."""
+    def _without_hidden(self, paths: Iterable[Path]) -> list[Path]:
+        """Drop the paths that lie in a hidden folder."""
         return [path for path in paths if not is_inside(path, self.hidden)]
 
     @cached_property
@@ -153,7 +153,7 @@ class Sandbox:
     @cached_property
     def _base(self) -> View:
         """What every command can read."""
-        view, tools = View(), self._open(path for path in self._toolchains.paths if not is_system(path))
+        view, tools = View(), self._without_hidden(path for path in self._toolchains.paths if not is_system(path))
         view.set("read", [*system_folders(), *tools, *installed_in_cache(), Path("/etc/resolv.conf")])
         # A folder on PATH may be part of a project.
         _remove_secrets(view, [secret for folder in tools for secret in project_secrets(folder, most=20)])
@@ -161,8 +161,8 @@ class Sandbox:
 
 
 def hidden_path_in(output: str) -> str:
-    """What `Sandbox.explain` added to a command's output, if anything."""
-    return found[0] if (found := re.search(_HIDES.format(path=".+"), output)) else ""
+    """Return what `Sandbox.explain` added to a command's output, if anything."""
+    return match[0] if (match := re.search(_HIDES.format(path=".+"), output)) else ""
 
 
 def _remove_secrets(view: View, files: Iterable[Path]) -> None:
@@ -175,37 +175,37 @@ def _remove_secrets(view: View, files: Iterable[Path]) -> None:
                 view.replace(path, cleaned)
 
 
-def _with_lenders(path: Path) -> list[Path]:
-    """A path, and if it is a git object store, those from which it borrows, as after `git clone --reference`."""
-    found = [path]
-    for folder in islice(found, 20):
+def _with_alternates(path: Path) -> list[Path]:
+    """Return a path, and if it is a git object store, those that it borrows from (`git clone --reference`)."""
+    stores = [path]
+    for folder in islice(stores, 20):
         with suppress(OSError):
             lines = (folder / "info/alternates").read_bytes().splitlines() if folder.name == "objects" else []
-            found += [folder / os.fsdecode(line) for line in lines if line.endswith(b"objects")]
-    return found
+            stores += [folder / os.fsdecode(line) for line in lines if line.endswith(b"objects")]
+    return stores
 
 
 def _find_program(name: str, cwd: Path, env: Mapping[str, str]) -> Path:
     places = [cwd / name] if "/" in name else [cwd / folder / name for folder in os.get_exec_path(env)]
-    if found := next((place for place in places if shutil.which(place)), None):
-        return found.resolve()
+    if program := next((place for place in places if shutil.which(place)), None):
+        return program.resolve()
     code = errno.EACCES if any(map(os.path.exists, places)) else errno.ENOENT
     raise OSError(code, os.strerror(code), name)
 
 
 def sandbox_fault() -> str | None:
-    """Why commands cannot be confined on this machine, with the remedy. None if they can."""
+    """Say why commands cannot be confined on this machine, with the remedy. None if they can."""
     program = shutil.which("sandbox-exec" if _ON_MACOS else "bwrap")
     if program is None:
         return f"No sandbox is installed. {'Put /usr/bin on PATH' if _ON_MACOS else _INSTALL}"
-    if complaint := _try_out(program):
+    if message := _probe(program):
         remedy = "Start nextleg outside any other sandbox" if _ON_MACOS else _ALLOW
-        return f"The sandbox does not work here ({complaint}). {remedy}"
+        return f"The sandbox does not work here ({message}). {remedy}"
     return None
 
 
 @cache
-def _try_out(program: str) -> str:
+def _probe(program: str) -> str:
     view = View()
     view.set("read", system_folders())
     words = (seatbelt if _ON_MACOS else bubblewrap).arguments(view, False)
@@ -217,7 +217,7 @@ def _try_out(program: str) -> str:
 
 
 def use_sandbox(mode: str, *, has_model: bool) -> bool:
-    """Whether commands are confined. Refuses to give a model a shell with no sandbox, unless told to."""
+    """Decide whether to confine commands. Refuse to give a model a shell with no sandbox, unless told to."""
     if mode == "off":
         return False
     fault = sandbox_fault()

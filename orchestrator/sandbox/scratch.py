@@ -56,7 +56,7 @@ class Scratch:
         return own | {"MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} {maven}".strip()}
 
     def make(self, checkout: Path, settings: Mapping[Path, bytes]) -> None:
-        """`settings` are the user's settings files that are shown with other content."""
+        """Create the folders. `settings` are the user's settings files that are shown with other content."""
         if not self.cache.exists():
             self._fill_cache(settings)
         self.tmp.mkdir(mode=0o700, exist_ok=True)
@@ -78,14 +78,14 @@ class Scratch:
             (self.cache / "cargo/config.toml").write_bytes(settings.get(cargo) or cargo.read_bytes())
 
     def keep(self, name: str, content: bytes) -> Path:
-        """A file beside the writable folders, out of any command's reach."""
+        """Write a file beside the writable folders, where no command can change it."""
         draft = self.folder / os.urandom(8).hex()
         draft.write_bytes(content)
         return draft.replace(self.folder / name)
 
 
 def _borrow_maven_repository(own: Path) -> None:
-    """Maven has one local repository, which it must be able to write. This one links to the user's artefacts."""
+    """Make a writable Maven repository of links to the user's artefacts, since Maven takes only one."""
 
     def link_or_copy(source: str, target: str) -> None:
         (os.symlink if source.endswith((".jar", ".pom", ".sha1")) else shutil.copyfile)(source, target)
@@ -95,6 +95,6 @@ def _borrow_maven_repository(own: Path) -> None:
 
 
 def installed_in_cache() -> list[Path]:
-    """Browsers and models in the user's cache. They are really installed there: nothing would fetch them again."""
+    """List the browsers and models in the user's cache, which nothing would fetch again."""
     caches = (Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"), Path.home() / "Library/Caches")
     return [cache / name for cache in caches for name in _INSTALLED]

@@ -67,7 +67,7 @@ def arguments(view: View, network: bool) -> list[str]:
 
 
 def environment(view: View, scratch: Scratch, env: Mapping[str, str]) -> dict[str, str]:
-    """`env`, with the command's own home and temporary folder. The view is extended to show them."""
+    """Return `env` with the command's own home and temporary folder, and extend the view to show them."""
     home, tmp = _make_home(view, scratch), scratch.tmp.resolve()
     view.set("read", [home])
     view.set("write", [tmp])

@@ -1,4 +1,4 @@
-"""Starting commands: confined, without secrets, in bounded time and space, and leaving nothing behind."""
+"""Run commands: confined, without secrets, in bounded time and space, and leaving nothing behind."""
 
 import os
 import re
@@ -81,14 +81,14 @@ class Shell:
                 self.watch()
 
     def start(self, command: Command, *, pipes: bool = False) -> AbstractContextManager[psutil.Popen]:
-        """A running command, ended with all its descendants on leaving the block.
+        """Start a command, which is ended with all its descendants on leaving the block.
 
         With `pipes`, its stdin and stdout are pipes and only stderr goes to the log.
         """
         return self._spawn(command, self._prepare(command), pipes)
 
     def explain(self, output: str) -> str:
-        """What to add to the output of a command that failed, if the sandbox hid a path from it."""
+        """Return what to add to the output of a command that failed, if the sandbox hid a path from it."""
         return self.sandbox.explain(self.sandbox.view(self.access), output) if self.sandbox else ""
 
     def _explain_failure(self, view: View, logs: list[Path]) -> None:
@@ -125,7 +125,7 @@ class Shell:
     def _prepare(self, command: Command) -> Confined:
         access = self._granted(command.access)
         words = ["/bin/sh", "-c", command.line] if isinstance(command.line, str) else command.line
-        argv = [_passable(word) for word in words]
+        argv = [_encodable(word) for word in words]
         inherited, own = _environment(access), {"PWD": str(command.cwd), **self.env, **command.env}
         # An agent may have deleted the folder, which must not look like a missing program.
         command.cwd.mkdir(parents=True, exist_ok=True)
@@ -144,8 +144,8 @@ class Shell:
         )
 
 
-def _passable(word: str) -> str:
-    """An argument that the system takes: without NUL, and as UTF-8 where the locale cannot spell it."""
+def _encodable(word: str) -> str:
+    """Make an argument that the system takes: without NUL, and as UTF-8 where the locale cannot spell it."""
     try:
         os.fsencode(word)
     except UnicodeEncodeError:
@@ -169,7 +169,7 @@ def _environment(access: Access) -> dict[str, str]:
 
 
 def read_log(path: Path, limit: int) -> str:
-    """The head and tail of a log of any size, as text."""
+    """Return the head and tail of a log of any size, as text."""
     size = path.stat().st_size
     with path.open("rb") as log:
         if size <= limit:

@@ -41,7 +41,7 @@ _PATH_VARIABLES = re.compile(
 )
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 # A folder that holds one of these is a toolchain and nothing else.
-_SIGNS = """
+_TOOLCHAIN_MARKERS = """
     conda-meta libexec/*env Cellar include/node/node.h include/python3*/Python.h lib/rustlib pkg/tool/*_*
     lib/jrt-fs.jar jre/lib boot/plexus*.jar lib/gradle-*.jar lib/kotlin-compiler.jar bin/cache/dart-sdk
 """
@@ -157,7 +157,7 @@ class Toolchains:
         if os.access(prefix / "pyvenv.cfg", os.R_OK):
             self._add_virtualenv(prefix)
         elif not is_shared(prefix):
-            is_toolchain = any(any(prefix.glob(sign)) for sign in _SIGNS.split())
+            is_toolchain = any(any(prefix.glob(marker)) for marker in _TOOLCHAIN_MARKERS.split())
             parts = ("lib", "lib64", "libexec", "include", "share")
             self.paths.update([prefix] if is_toolchain else [prefix / name for name in parts])
         self._add_editable_installs(prefix)
@@ -169,7 +169,7 @@ class Toolchains:
 
 
 def importable_from(source: Path) -> Iterator[Path]:
-    """The modules and packages in a folder, which may be the top of a project that holds much else."""
+    """Yield the modules and packages in a folder, which may be the top of a project that holds much else."""
     with suppress(OSError):
         if source.name == "site-packages" or not source.is_dir() or (source / "__init__.py").exists():
             yield source if source.exists() else source.with_suffix(".py")
@@ -181,7 +181,7 @@ def importable_from(source: Path) -> Iterator[Path]:
 
 
 def _holds_one_application(folder: Path) -> bool:
-    """Such as /opt/google/chrome, where a program lies among its libraries, as opposed to a project."""
+    """Tell whether a folder holds a program among its libraries, as /opt/google/chrome does, and no project."""
     places = (Path("/opt"), Path.home().resolve() / ".local")
     is_project = any(os.path.lexists(place / ".git") for place in (folder, *folder.parents) if not is_shared(place))
     return any(place in folder.parents for place in places) and not is_shared(folder) and not is_project

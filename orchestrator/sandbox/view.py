@@ -1,4 +1,4 @@
-"""What a confined command sees of the file system. Each kind of sandbox puts it into its own words."""
+"""The file system as a confined command sees it. Each kind of sandbox translates this into its own rules."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ class View:
     """Folders that exist even though they are hidden."""
 
     def set(self, right: Right, paths: Iterable[Path]) -> None:
-        """Replaces an earlier rule for the same path, and no rule for a path inside it."""
+        """Give paths a right. This replaces an earlier rule for the same path, and no rule for a path inside it."""
         for path in paths:
             with suppress(OSError, RuntimeError):
                 # A setting may point at /dev/null, which has to go on working.
@@ -44,7 +44,7 @@ class View:
         return next((self.rules[place] for place in (real_path, *real_path.parents) if place in self.rules), "hidden")
 
     def __iter__(self) -> Iterator[tuple[Path, Right]]:
-        """The rules that make a difference, a folder's before those for what is in it."""
+        """Yield the rules that make a difference, a folder's before those for what is in it."""
         for path, right in sorted(self.rules.items()):
             if right != (self.right_to(path.parent) if path.name else "hidden"):
                 yield path, right
@@ -54,7 +54,7 @@ class View:
 
 
 def links_to(path: Path) -> Iterator[Path]:
-    """The symbolic links that opening `path` passes through. The path must exist, so that they form no loop."""
+    """Yield the symbolic links that opening `path` passes through. The path must exist, so that they form no loop."""
     for step in (path, *path.parents):
         if step.is_symlink():
             yield (link := step.parent.resolve() / step.name)

@@ -1,1 +1,1 @@
-"""The formats in which models are spoken to. Each turns the history into a request, and events into an answer."""
+"""Adapters for the providers' APIs. Each turns the history into a request, and events into a response."""

@@ -1,4 +1,4 @@
-"""What every wire format is given, and what it gives back."""
+"""The protocol of an adapter, and the types that it takes and returns."""
 
 import json
 from collections.abc import Awaitable, Sequence
@@ -54,7 +54,7 @@ class ModelResponse:
     """A failure that the SDK did not raise."""
 
     def count_as_openai(self, usage: Any, read: str, written: str) -> None:
-        """Its two wires differ only in their names for the tokens that were read and written."""
+        """Set the usage from either of OpenAI's APIs, which differ only in their names for input and output."""
         self.cache_writes = count(usage, f"{read}_details", "cache_write_tokens")
         self.usage = Usage(
             input_tokens=count(usage, read),
@@ -65,16 +65,16 @@ class ModelResponse:
 
 
 class Adapter(Protocol):
-    def body(self, messages: Sequence[BaseMessage], offer: RequestPrefix) -> Json: ...
+    def body(self, messages: Sequence[BaseMessage], prefix: RequestPrefix) -> Json: ...
 
-    def extras(self, offer: RequestPrefix) -> Json:
-        """Parameters that can be left out for a server that refuses them."""
+    def extras(self, prefix: RequestPrefix) -> Json:
+        """Return parameters that can be left out for a server that refuses them."""
 
     def send(self, client: Any, body: Json) -> Awaitable[Any]:
-        """The SDK's stream of raw events. Its helpers would guess at half a tool call, or lose the usage."""
+        """Start the SDK's stream of raw events. Its helpers would guess at half a tool call, or lose the usage."""
 
     def read(self, events: Sequence[Json]) -> ModelResponse:
-        """From the events so far, or from a whole response as the only event."""
+        """Build a response from the events so far, or from a whole response as the only event."""
 
 
 def native_of(message: BaseMessage) -> list[Json]:
@@ -83,7 +83,7 @@ def native_of(message: BaseMessage) -> list[Json]:
 
 
 def count(usage: Any, *path: str) -> int:
-    """A token count, wherever a server leaves it out or sends null."""
+    """Return the token count at `path`, or 0 where a server leaves it out or sends null."""
     for key in path:
         usage = usage.get(key) if isinstance(usage, dict) else None
     return max(int(usage), 0) if isinstance(usage, int | float) else 0

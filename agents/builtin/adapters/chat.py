@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from openai import AsyncOpenAI
 
 from nextleg.agents.builtin.history import ROLES, images_in
-from nextleg.agents.tools.outcome import Image
+from nextleg.agents.tools.result import Image
 
 from .base import Json, ModelResponse, RequestPrefix, Stop, ToolCall, native_of
 
@@ -19,23 +19,21 @@ _TEXTS = ("content", "refusal", "reasoning_content", "reasoning")
 
 
 class ChatAdapter:
-    def body(self, messages: Sequence[BaseMessage], offer: RequestPrefix) -> Json:
+    def body(self, messages: Sequence[BaseMessage], prefix: RequestPrefix) -> Json:
         turns: list[Json] = []
         for are_results, group in groupby(messages, lambda message: isinstance(message, ToolMessage)):
             if are_results:
                 turns += _results([message for message in group if isinstance(message, ToolMessage)])
             else:
                 turns += [turn for m in group for turn in native_of(m) or [_turn(ROLES[m.type], m.text, images_in(m))]]
-        tools = [{"type": "function", "function": tool} for tool in offer.tools]
+        tools = [{"type": "function", "function": tool} for tool in prefix.tools]
         return {"messages": turns} | ({"tools": tools} if tools else {})
 
-    def extras(self, offer: RequestPrefix) -> Json:
+    def extras(self, prefix: RequestPrefix) -> Json:
         extras: Json = {"stream_options": {"include_usage": True}}
-        if offer.schema:
-            extras["response_format"] = {
-                "type": "json_schema",
-                "json_schema": {"name": "reply", "schema": offer.schema},
-            }
+        if prefix.schema:
+            schema = {"name": "reply", "schema": prefix.schema}
+            extras["response_format"] = {"type": "json_schema", "json_schema": schema}
         return extras
 
     def send(self, client: AsyncOpenAI, body: Json) -> Awaitable[Any]:
@@ -46,21 +44,21 @@ class ChatAdapter:
         pieces = [choice.get("delta") or choice.get("message") or {} for choice in choices]
         texts = {key: "".join(_text(piece.get(key)) for piece in pieces) for key in _TEXTS}
         usage = next((event["usage"] for event in reversed(events) if event.get("usage")), None)
-        answer = ModelResponse(text=texts["content"] or texts["refusal"])
-        answer.count_as_openai(usage, "prompt_tokens", "completion_tokens")
+        response = ModelResponse(text=texts["content"] or texts["refusal"])
+        response.count_as_openai(usage, "prompt_tokens", "completion_tokens")
         reasons = [choice["finish_reason"] for choice in choices if choice.get("finish_reason")]
         if reasons or any("message" in choice for choice in choices):
-            answer.stop = "refused" if texts["refusal"] else _STOPS.get(reasons[-1] if reasons else "", "finished")
+            response.stop = "refused" if texts["refusal"] else _STOPS.get(reasons[-1] if reasons else "", "finished")
         calls = _joined([part for piece in pieces for part in piece.get("tool_calls") or []])
         for call in calls:
-            answer.calls.append(ToolCall(call["id"], **call["function"]))
-            if not answer.calls[-1].parsed():
+            response.calls.append(ToolCall(call["id"], **call["function"]))
+            if not response.calls[-1].parsed():
                 call["function"]["arguments"] = "{}"  # Servers parse the history, and fail on broken arguments.
         said = {key: text for key, text in texts.items() if text or key == "content"}
         details = _reasoning_details([part for piece in pieces for part in piece.get("reasoning_details") or []])
         lists = {key: items for key, items in (("tool_calls", calls), ("reasoning_details", details)) if items}
-        answer.native = [{"role": "assistant", **said, **lists}]
-        return answer
+        response.native = [{"role": "assistant", **said, **lists}]
+        return response
 
 
 def _text(value: Any) -> str:
@@ -82,18 +80,15 @@ def _reasoning_details(parts: Sequence[Json]) -> list[Json]:
 
 
 def _joined(parts: Sequence[Json]) -> list[Json]:
-    """Whole tool calls from their fragments. Some servers send no index, one index for all, or no id."""
+    """Join the fragments of tool calls. Some servers send no index, one index for all, or no id."""
     calls: list[Json] = []
     by_index: dict[int | None, Json] = {}
     for part in parts:
         function, call = part.get("function") or {}, by_index.get(part.get("index"))
         if call is None or (function.get("name") and part.get("id") != call["id"] and call["function"]["arguments"]):
             name = part.get("id") or f"call_{os.urandom(6).hex()}"
-            call = by_index[part.get("index")] = {
-                "id": name,
-                "type": "function",
-                "function": {"name": "", "arguments": ""},
-            }
+            call = {"id": name, "type": "function", "function": {"name": "", "arguments": ""}}
+            by_index[part.get("index")] = call
             calls.append(call)
         arguments = function.get("arguments") or ""
         call["function"]["name"] = function.get("name") or call["function"]["name"]

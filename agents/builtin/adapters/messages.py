@@ -27,7 +27,7 @@ _STOPS: dict[str, Stop] = {
 
 
 class MessagesAdapter:
-    def body(self, messages: Sequence[BaseMessage], offer: RequestPrefix) -> Json:
+    def body(self, messages: Sequence[BaseMessage], prefix: RequestPrefix) -> Json:
         system, *rest = messages
         turns: list[Json] = []
         for are_results, group in groupby(rest, lambda message: isinstance(message, ToolMessage)):
@@ -37,18 +37,18 @@ class MessagesAdapter:
                 turns += [{"role": ROLES[m.type], "content": native_of(m) or _blocks(m)} for m in group]
         tools = [
             {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
-            for tool in offer.tools
+            for tool in prefix.tools
         ]
         body = {"max_tokens": MAX_TOKENS, "system": system.text, "messages": turns}
         return body | ({"tools": tools} if tools else {})
 
-    def extras(self, offer: RequestPrefix) -> Json:
+    def extras(self, prefix: RequestPrefix) -> Json:
         # At the top level, the mark moves along with the history and no message has to be edited for it.
         extras: Json = {"cache_control": {"type": "ephemeral"}}
         # The format cannot describe a mapping with free keys: the model would be held to an empty one.
-        if offer.schema and not re.search(r'"additionalProperties": (true|\{)', json.dumps(offer.schema)):
+        if prefix.schema and not re.search(r'"additionalProperties": (true|\{)', json.dumps(prefix.schema)):
             with suppress(ValueError):
-                extras["output_config"] = {"format": {"type": "json_schema", "schema": transform_schema(offer.schema)}}
+                extras["output_config"] = {"format": {"type": "json_schema", "schema": transform_schema(prefix.schema)}}
         return extras
 
     def send(self, client: AsyncAnthropic, body: Json) -> Awaitable[Any]:
@@ -58,8 +58,8 @@ class MessagesAdapter:
         message = events[0] if events and "content" in events[0] else _assembled(events)
         usage, reason = message.get("usage"), message.get("stop_reason")
         read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
-        answer = ModelResponse(stop=_STOPS.get(reason, "truncated") if reason else None, cache_writes=written)
-        answer.usage = Usage(
+        response = ModelResponse(stop=_STOPS.get(reason, "truncated") if reason else None, cache_writes=written)
+        response.usage = Usage(
             input_tokens=count(usage, "input_tokens") + read + written,
             output_tokens=count(usage, "output_tokens"),
             cached_tokens=read,
@@ -69,14 +69,14 @@ class MessagesAdapter:
             if block["type"] == "tool_use":
                 call = ToolCall(block["id"], block["name"], block.pop("partial_json", "") or json.dumps(block["input"]))
                 block["input"] = call.parsed() or {}
-                answer.calls.append(call)
+                response.calls.append(call)
             elif block["type"] == "text":
-                answer.text += block["text"]
+                response.text += block["text"]
             if block["type"] != "text" or block["text"].strip():  # The API refuses a blank one.
-                answer.native.append(block)
-        if answer.calls and reason != "tool_use" and answer.stop in ("finished", "paused"):
-            answer.stop = "truncated"
-        return answer
+                response.native.append(block)
+        if response.calls and reason != "tool_use" and response.stop in ("finished", "paused"):
+            response.stop = "truncated"
+        return response
 
 
 def _assembled(events: Sequence[Json]) -> Json:

@@ -14,17 +14,17 @@ _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class ResponsesAdapter:
-    def body(self, messages: Sequence[BaseMessage], offer: RequestPrefix) -> Json:
+    def body(self, messages: Sequence[BaseMessage], prefix: RequestPrefix) -> Json:
         system, *rest = messages
         body = {"store": False, "instructions": system.text, "input": [item for m in rest for item in _items(m)]}
-        tools = [{"type": "function", **tool, "strict": False} for tool in offer.tools]
+        tools = [{"type": "function", **tool, "strict": False} for tool in prefix.tools]
         return body | ({"tools": tools} if tools else {})
 
-    def extras(self, offer: RequestPrefix) -> Json:
-        extras: Json = {"prompt_cache_key": offer.cache_key}
-        if offer.schema:
+    def extras(self, prefix: RequestPrefix) -> Json:
+        extras: Json = {"prompt_cache_key": prefix.cache_key}
+        if prefix.schema:
             extras["text"] = {
-                "format": {"type": "json_schema", "name": "reply", "schema": offer.schema, "strict": False}
+                "format": {"type": "json_schema", "name": "reply", "schema": prefix.schema, "strict": False}
             }
         return extras
 

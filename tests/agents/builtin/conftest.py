@@ -94,7 +94,7 @@ def rig_on(project, monkeypatch):
 
 
 @pytest.fixture(params=WIRES)
-def wired(request, rig_on):
+def api_rig(request, rig_on):
     """A rig on each wire in turn."""
     return rig_on(request.param)
 

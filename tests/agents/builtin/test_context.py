@@ -64,7 +64,7 @@ def test_the_transcript_has_a_line_for_each_message(rig):
     assert rig.progress == ["read gone"]
 
 
-def test_near_the_limit_the_model_hands_off_to_a_fresh_context(wired):
+def test_near_the_limit_the_model_hands_off_to_a_fresh_context(api_rig):
     script = [
         calls("todo", add=["Mend it"]),
         calls("read", path="slug.py"),
@@ -72,8 +72,8 @@ def test_near_the_limit_the_model_hands_off_to_a_fresh_context(wired):
         Says("Next: the regex."),
         DONE,
     ]
-    assert wired.call(*script, context_tokens=10_000) == {"summary": "ok"}
-    asking, fresh = (text_of(turns(request)) for request in wired.requests[3:])
+    assert api_rig.call(*script, context_tokens=10_000) == {"summary": "ok"}
+    asking, fresh = (text_of(turns(request)) for request in api_rig.requests[3:])
     assert "nearly full" in asking
     assert "NotImplementedError" not in fresh
     assert all(part in fresh for part in ("The task.", "Next: the regex.", "] Mend it"))

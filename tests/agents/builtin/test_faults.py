@@ -54,17 +54,17 @@ def test_what_trying_again_cannot_mend_blocks_at_once(rig_on, wire, status, erro
     assert (len(rig.requests), rig.waits()) == (1, [])
 
 
-def test_a_rate_limit_is_waited_out_in_the_open_and_the_history_is_kept(wired):
-    wired.call(Says(calls=TOUCH), Fails(429, LIMITED, {"retry-after-ms": 30}), DONE)
-    assert wired.requests[1] == wired.requests[2]
-    assert ["is rate limited" in wait.reason for wait in wired.waits()] == [True]
+def test_a_rate_limit_is_waited_out_in_the_open_and_the_history_is_kept(api_rig):
+    api_rig.call(Says(calls=TOUCH), Fails(429, LIMITED, {"retry-after-ms": 30}), DONE)
+    assert api_rig.requests[1] == api_rig.requests[2]
+    assert ["is rate limited" in wait.reason for wait in api_rig.waits()] == [True]
 
 
-def test_a_wait_of_an_hour_shows_its_end_and_can_be_cancelled(wired):
-    cancel_when(wired, wired.waits)
-    halts(wired, "cancelled", Fails(429, LIMITED, {"retry-after": 3600}))
-    assert wired.waits()[0].until == pytest.approx(time.time() + 3600, abs=120)
-    assert len(wired.requests) == 1
+def test_a_wait_of_an_hour_shows_its_end_and_can_be_cancelled(api_rig):
+    cancel_when(api_rig, api_rig.waits)
+    halts(api_rig, "cancelled", Fails(429, LIMITED, {"retry-after": 3600}))
+    assert api_rig.waits()[0].until == pytest.approx(time.time() + 3600, abs=120)
+    assert len(api_rig.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -84,15 +84,15 @@ def test_the_reset_may_be_a_date():
     assert fault_in({}, 429, headers).seconds == pytest.approx(3600, abs=60)
 
 
-def test_a_silent_socket_is_closed_on_cancel(wired):
-    cancel_when(wired, lambda: wired.requests)
-    halts(wired, "cancelled", Says("Thinking", then="silence"))
-    assert wired.mock.hung_up.wait(60)
+def test_a_silent_socket_is_closed_on_cancel(api_rig):
+    cancel_when(api_rig, lambda: api_rig.requests)
+    halts(api_rig, "cancelled", Says("Thinking", then="silence"))
+    assert api_rig.mock.hung_up.wait(60)
 
 
-def test_passing_faults_back_off_and_the_sdk_adds_no_tries(wired):
-    wired.call(Fails(500, "oops"), Fails(529, {"type": "overloaded_error"}), Fails(408, {}), DONE)
-    assert (len(wired.requests), len(wired.waits())) == (4, 3)
+def test_passing_faults_back_off_and_the_sdk_adds_no_tries(api_rig):
+    api_rig.call(Fails(500, "oops"), Fails(529, {"type": "overloaded_error"}), Fails(408, {}), DONE)
+    assert (len(api_rig.requests), len(api_rig.waits())) == (4, 3)
 
 
 def test_an_outage_is_waited_for_with_the_history_kept_and_blocks_in_the_end(rig):
@@ -101,18 +101,18 @@ def test_an_outage_is_waited_for_with_the_history_kept_and_blocks_in_the_end(rig
     assert len(rig.waits()) > 1 and rig.requests[1] == rig.requests[-1]
 
 
-def test_an_address_where_nothing_has_ever_answered_blocks_at_once(wired):
-    wired.mock.__exit__()
-    assert f"Nothing answers at {wired.mock.url.removeprefix('http://')}" in halts(wired, "blocked")
-    assert wired.waits() == []
+def test_an_address_where_nothing_has_ever_answered_blocks_at_once(api_rig):
+    api_rig.mock.__exit__()
+    assert f"Nothing answers at {api_rig.mock.url.removeprefix('http://')}" in halts(api_rig, "blocked")
+    assert api_rig.waits() == []
 
 
-def test_a_server_that_answered_earlier_in_the_run_is_waited_for(wired):
-    wired.call(DONE)
-    wired.mock.__exit__()
-    cancel_when(wired, wired.waits)
-    halts(wired, "cancelled")
-    assert "APIConnectionError" in wired.waits()[0].reason
+def test_a_server_that_answered_earlier_in_the_run_is_waited_for(api_rig):
+    api_rig.call(DONE)
+    api_rig.mock.__exit__()
+    cancel_when(api_rig, api_rig.waits)
+    halts(api_rig, "cancelled")
+    assert "APIConnectionError" in api_rig.waits()[0].reason
 
 
 @pytest.mark.parametrize(("status", "message"), [(410, "Gone"), (500, "tools param requires --jinja flag")])
@@ -121,17 +121,17 @@ def test_a_refusal_with_another_status_is_not_waited_for(rig, status, message):
         rig.call(Fails(status, message), DONE)
 
 
-def test_a_bad_request_is_not_sent_again(wired):
+def test_a_bad_request_is_not_sent_again(api_rig):
     with pytest.raises(CallFailed, match="does not support tools"):
-        wired.call(Fails(400, {"message": "mock does not support tools"}), DONE)
+        api_rig.call(Fails(400, {"message": "mock does not support tools"}), DONE)
 
 
 @pytest.mark.parametrize("then", ["cut", "reset"])
-def test_a_stream_that_breaks_off_runs_nothing_and_is_asked_again(wired, then):
-    wired.call(Says(calls=TOUCH, then=then), DONE)
-    assert not (wired.repo / "made").exists()
-    assert wired.requests[0] == wired.requests[1]
-    assert wired.spent.input_tokens > 100
+def test_a_stream_that_breaks_off_runs_nothing_and_is_asked_again(api_rig, then):
+    api_rig.call(Says(calls=TOUCH, then=then), DONE)
+    assert not (api_rig.repo / "made").exists()
+    assert api_rig.requests[0] == api_rig.requests[1]
+    assert api_rig.spent.input_tokens > 100
 
 
 @pytest.mark.parametrize(
@@ -162,13 +162,13 @@ def test_a_body_in_no_known_format_is_a_failed_call(rig):
         rig.call(lambda _: Says(then={"choices": ["nonsense"]}))
 
 
-def test_a_truncated_answer_runs_none_of_its_calls_and_is_paid_for(wired):
+def test_a_truncated_answer_runs_none_of_its_calls_and_is_paid_for(api_rig):
     half = ("write", '{"path": "slug.py", "content": "import')
-    wired.call(Says(calls=[*TOUCH, half], stop="length", tokens=(100, 900)), DONE)
-    assert wired.project.git("status", "--short") == ""
-    assert "was cut off" in text_of(turns(wired.requests[1])[-1])
-    assert "touch made" not in str(wired.requests[1])
-    assert wired.spent.output_tokens == 910
+    api_rig.call(Says(calls=[*TOUCH, half], stop="length", tokens=(100, 900)), DONE)
+    assert api_rig.project.git("status", "--short") == ""
+    assert "was cut off" in text_of(turns(api_rig.requests[1])[-1])
+    assert "touch made" not in str(api_rig.requests[1])
+    assert api_rig.spent.output_tokens == 910
 
 
 def test_what_stands_for_a_truncated_response_names_its_type(rig_on):
@@ -176,10 +176,10 @@ def test_what_stands_for_a_truncated_response_names_its_type(rig_on):
     assert turns(rig.requests[1])[1] == {"type": "message", "role": "assistant", "content": "Half"}
 
 
-def test_truncated_json_is_no_reply_and_keeps_its_usage(wired):
+def test_truncated_json_is_no_reply_and_keeps_its_usage(api_rig):
     with pytest.raises(CallFailed, match="3 answers in a row unfinished"):
-        wired.call(lambda _: Says('{"summary": "ok"} or {"summ', stop="length"), tools="none")
-    assert wired.spent.tokens == 330
+        api_rig.call(lambda _: Says('{"summary": "ok"} or {"summ', stop="length"), tools="none")
+    assert api_rig.spent.tokens == 330
 
 
 @pytest.mark.parametrize("stop", ["end_turn", "schema_enforcement_failed", "a_reason_of_the_future"])
@@ -188,17 +188,17 @@ def test_anthropic_tools_run_only_on_tool_use(rig_on, stop):
     assert not (rig.repo / "made").exists()
 
 
-def test_broken_arguments_are_an_error_and_not_a_guess(wired):
-    wired.call(Says(calls=[("shell", '{"command": "touch made", "timeo')]), DONE)
-    assert not (wired.repo / "made").exists()
-    assert "not a JSON object" in text_of(turns(wired.requests[1])[-1])
+def test_broken_arguments_are_an_error_and_not_a_guess(api_rig):
+    api_rig.call(Says(calls=[("shell", '{"command": "touch made", "timeo')]), DONE)
+    assert not (api_rig.repo / "made").exists()
+    assert "not a JSON object" in text_of(turns(api_rig.requests[1])[-1])
 
 
-def test_a_refusal_runs_nothing_and_fails_the_call(wired):
+def test_a_refusal_runs_nothing_and_fails_the_call(api_rig):
     with pytest.raises(CallFailed, match="refused: I will not"):
-        wired.call(Says("I will not", TOUCH, stop="refusal"))
-    assert not (wired.repo / "made").exists()
-    assert wired.spent.tokens == 110
+        api_rig.call(Says("I will not", TOUCH, stop="refusal"))
+    assert not (api_rig.repo / "made").exists()
+    assert api_rig.spent.tokens == 110
 
 
 @pytest.mark.parametrize("wire", ["messages", "responses"])

@@ -8,7 +8,7 @@ import threading
 import psutil
 import pytest
 
-from nextleg.agents.tools.confined import locate
+from nextleg.agents.tools.files import locate
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.ledger.activity import StopRequest
 from support.needs import need

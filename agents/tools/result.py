@@ -1,4 +1,4 @@
-"""What a tool gives back."""
+"""A tool's result or error, and the images in it."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -46,6 +46,6 @@ def image_type(data: bytes) -> str | None:
 
 
 def image_from(data: bytes) -> Image | None:
-    """None for what a model cannot be shown."""
+    """Return the image in `data`, or None if a model cannot be shown it."""
     kind = image_type(data)
     return Image(kind, b64encode(data).decode()) if kind and len(data) <= IMAGE_BYTES else None

@@ -22,22 +22,22 @@ PNG_BASE64 = "iVBORw0KGgogYW5kIHNvIG9u"
 
 
 @pytest.mark.parametrize("whole", [False, True], ids=["streamed", "plain-json"])
-def test_several_calls_in_one_step_run_in_order(wired, whole):
+def test_several_calls_in_one_step_run_in_order(api_rig, whole):
     step = [("write", {"path": "a.txt", "content": "héllo"}), ("shell", {"command": "cat a.txt"})]
-    assert wired.call(Says("On it.", step, whole=whole), DONE) == {"summary": "ok"}
-    assert "héllo\n[exit 0" in text_of(turns(wired.requests[1])[-1])
-    assert wired.spent == Usage(input_tokens=200, output_tokens=20)
-    assert all(request["stream"] and "temperature" not in request for request in wired.requests)
+    assert api_rig.call(Says("On it.", step, whole=whole), DONE) == {"summary": "ok"}
+    assert "héllo\n[exit 0" in text_of(turns(api_rig.requests[1])[-1])
+    assert api_rig.spent == Usage(input_tokens=200, output_tokens=20)
+    assert all(request["stream"] and "temperature" not in request for request in api_rig.requests)
 
 
-def test_thinking_and_phase_go_back_unchanged(wired):
+def test_thinking_and_phase_go_back_unchanged(api_rig):
     step = Says("Looking.", [("read", {"path": "slug.py"})], thinking="private thoughts")
-    wired.call(step, DONE)
-    sent = FORMATS[wired.mock.wire](step, "1")[0]
-    history = turns(wired.requests[1])
-    if wired.mock.wire == "messages":
+    api_rig.call(step, DONE)
+    sent = FORMATS[api_rig.mock.wire](step, "1")[0]
+    history = turns(api_rig.requests[1])
+    if api_rig.mock.wire == "messages":
         assert history[1] == {"role": "assistant", "content": sent["content"]}
-    elif wired.mock.wire == "responses":
+    elif api_rig.mock.wire == "responses":
         assert history[1:-1] == sent["output"]
         assert history[2]["phase"] == "commentary"
     else:
@@ -60,14 +60,14 @@ def test_responses_are_not_stored_and_a_server_without_chat_is_asked_for_it_once
 def test_openai_itself_is_spoken_to_in_responses(monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    assert [type(wire) for wire in load_agent("openai:any", Options()).provider.wires] == [ResponsesAdapter]
+    assert [type(wire) for wire in load_agent("openai:any", Options()).provider.adapters] == [ResponsesAdapter]
 
 
-def test_cached_and_reasoning_tokens_are_counted_once_and_priced_from_the_settings(wired):
+def test_cached_and_reasoning_tokens_are_counted_once_and_priced_from_the_settings(api_rig):
     answer = Says('{"summary": "ok"}', tokens=(1000, 50), cached=600, written=200, reasoning=30)
-    wired.call(answer, prices={"mock": {"input": 10, "output": 100, "cached": 1}})
+    api_rig.call(answer, prices={"mock": {"input": 10, "output": 100, "cached": 1}})
     usd = (200 * 10 + 200 * 12.5 + 600 * 1 + 50 * 100) / 1e6
-    assert wired.spent == Usage(input_tokens=1000, output_tokens=50, cached_tokens=600, reasoning_tokens=30, usd=usd)
+    assert api_rig.spent == Usage(input_tokens=1000, output_tokens=50, cached_tokens=600, reasoning_tokens=30, usd=usd)
 
 
 def test_a_listed_model_is_priced_by_genai_prices(rig_on):
@@ -76,9 +76,9 @@ def test_a_listed_model_is_priced_by_genai_prices(rig_on):
     assert rig.spent.usd == pytest.approx((800 * 1 + 100 * 0.1 + 100 * 1.25 + 10 * 5) / 1e6)
 
 
-def test_a_server_that_reports_no_usage_is_still_counted(wired):
-    wired.call(Says('{"summary": "ok"}', tokens=None))
-    assert wired.mock.sizes[0] / 8 < wired.spent.tokens < wired.mock.sizes[0] / 2
+def test_a_server_that_reports_no_usage_is_still_counted(api_rig):
+    api_rig.call(Says('{"summary": "ok"}', tokens=None))
+    assert api_rig.mock.sizes[0] / 8 < api_rig.spent.tokens < api_rig.mock.sizes[0] / 2
 
 
 @pytest.mark.parametrize(
@@ -102,16 +102,16 @@ def test_what_cannot_work_is_refused_at_the_start(monkeypatch, spec, variables, 
         load_agent(spec, Options(**options))
 
 
-def test_a_reviewer_has_no_tools_and_is_held_to_the_schema(wired):
-    reply = wired.call(
+def test_a_reviewer_has_no_tools_and_is_held_to_the_schema(api_rig):
+    reply = api_rig.call(
         calls("shell", command="touch made"), Says('Here:\n```json\n{"summary": "ok"}\n```'), tools="none"
     )
-    request = wired.requests[0]
+    request = api_rig.requests[0]
     held = request.get("output_config") or request.get("text") or request["response_format"]
     assert '"summary"' in json.dumps(held)
     assert "tools" not in request
     assert "ok" in reply
-    assert not (wired.repo / "made").exists()
+    assert not (api_rig.repo / "made").exists()
 
 
 def test_anthropic_is_not_held_to_a_format_that_would_empty_a_mapping(rig_on):
@@ -142,16 +142,16 @@ def test_only_an_editing_role_can_edit(rig):
     assert editing == inspecting | {"edit", "write"}
 
 
-def test_a_reply_that_does_not_fit_is_handed_back(wired):
-    assert wired.call(Says("All done!"), calls("reply", wrong=1), DONE) == {"summary": "ok"}
-    assert all("its reply has no summary" in text_of(turns(request)[-1]) for request in wired.requests[1:])
+def test_a_reply_that_does_not_fit_is_handed_back(api_rig):
+    assert api_rig.call(Says("All done!"), calls("reply", wrong=1), DONE) == {"summary": "ok"}
+    assert all("its reply has no summary" in text_of(turns(request)[-1]) for request in api_rig.requests[1:])
 
 
-def test_it_is_handed_back_only_twice(wired):
+def test_it_is_handed_back_only_twice(api_rig):
     with pytest.raises(CallFailed, match="its reply is empty"):
-        wired.call(lambda _: Says(""))
-    assert len(wired.requests) == 3
-    assert all(text_of(turn) for turn in turns(wired.requests[2]))
+        api_rig.call(lambda _: Says(""))
+    assert len(api_rig.requests) == 3
+    assert all(text_of(turn) for turn in turns(api_rig.requests[2]))
 
 
 def test_a_reply_made_before_the_results_came_is_not_taken(rig):
@@ -159,12 +159,12 @@ def test_a_reply_made_before_the_results_came_is_not_taken(rig):
     assert rig.call(hasty, DONE, tools="inspect") == {"summary": "ok"}
 
 
-def test_the_evaluator_sees_the_images_that_it_is_given_or_reads(wired, tmp_path):
+def test_the_evaluator_sees_the_images_that_it_is_given_or_reads(api_rig, tmp_path):
     (tmp_path / "shot.png").write_bytes(PNG)
-    (wired.repo / "page").write_bytes(PNG)
-    wired.call(calls("read", path="page"), DONE, tools="inspect", images=[tmp_path / "shot.png"])
-    assert [json.dumps(request).count(PNG_BASE64) for request in wired.requests] == [1, 2]
-    assert PNG_BASE64 not in json.dumps(wired.transcript())
+    (api_rig.repo / "page").write_bytes(PNG)
+    api_rig.call(calls("read", path="page"), DONE, tools="inspect", images=[tmp_path / "shot.png"])
+    assert [json.dumps(request).count(PNG_BASE64) for request in api_rig.requests] == [1, 2]
+    assert PNG_BASE64 not in json.dumps(api_rig.transcript())
 
 
 def test_a_model_that_cannot_see_is_told_so(rig):
@@ -174,8 +174,8 @@ def test_a_model_that_cannot_see_is_told_so(rig):
     assert "You are not shown the images" in text_of(turns(rig.requests[2])[-1])
 
 
-def test_half_a_character_from_the_model_does_not_break_the_next_request(wired):
-    assert wired.call(Says("\ud83d", [("shell", {"command": "true"})]), DONE) == {"summary": "ok"}
+def test_half_a_character_from_the_model_does_not_break_the_next_request(api_rig):
+    assert api_rig.call(Says("\ud83d", [("shell", {"command": "true"})]), DONE) == {"summary": "ok"}
 
 
 @given(

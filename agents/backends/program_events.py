@@ -1,0 +1,94 @@
+"""Run an agent program that prints JSON lines, and follow its events as they arrive."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+from nextleg.orchestrator.contract.options import Options
+from nextleg.orchestrator.sandbox.sandbox import Access
+from nextleg.orchestrator.sandbox.shell import Command, read_log
+
+from .lent_login import LentLogin
+from .program import UsageTracker, Watchdog, running
+from .program_home import ProgramHome
+from .protocol import CallFailed, Host, Request
+
+Event = dict[str, Any]
+
+
+class JsonLines:
+    """Reads the JSON objects of a file that is still being written."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._position = path, 0
+
+    def new(self) -> Iterator[Event]:
+        if not self._path.is_file():
+            return
+        with self._path.open("rb") as file:
+            file.seek(self._position)
+            whole_lines, newline, _ = file.read().rpartition(b"\n")
+        self._position += len(whole_lines + newline)
+        for line in whole_lines.split(b"\n"):
+            try:
+                event = json.loads(line.decode(errors="replace"))
+            except ValueError:
+                continue  # Programs print warnings among their events.
+            if isinstance(event, dict):
+                yield event
+
+
+class EventReader(ABC):
+    """Runs the turns of one call. A subclass interprets its program's events."""
+
+    name: ClassVar[str]
+    session_files: ClassVar[str]
+    """A glob in the program's home. Its session file has each step's usage, which its output has late or not at all."""
+
+    def __init__(self, request: Request, host: Host, home: ProgramHome, login: LentLogin, options: Options) -> None:
+        self.request, self.host, self.home, self.login, self.options = request, host, home, login, options
+        self.turns = 0
+        self._tracker, self._watchdog = UsageTracker(host), Watchdog(host)
+        self._session: JsonLines | None = None
+        self._result: Event | None = None
+
+    @abstractmethod
+    def on_output(self, event: Event) -> None:
+        """Handle an event that the program printed. The one that ends the turn goes into `_result`."""
+
+    @abstractmethod
+    def on_session(self, event: Event) -> None:
+        """Count the usage in an event of the session file."""
+
+    def run_turn(self, words: list[str], env: dict[str, str], access: Access, prompt: str) -> Event:
+        """Run the program on a prompt, and return the event that ends its turn."""
+        self.turns, self._result = self.turns + 1, None
+        stdin, log, errors = (self.request.folder / f"turn-{self.turns}.{end}" for end in ("md", "jsonl", "stderr.txt"))
+        stdin.write_text(prompt, encoding="utf-8")
+        command = Command(words, self.request.cwd, log, float("inf"), env, stdin, errors, access)
+        output = JsonLines(log)
+
+        def poll() -> None:
+            self._poll_session()
+            for event in output.new():
+                self._watchdog.note_activity()
+                self.on_output(event)
+            self._watchdog.check_silence()
+
+        self._watchdog.note_activity()
+        with running(self.host, command):
+            finished = self.host.shell.run(command, poll)
+        if finished.cut_off:
+            raise CallFailed("it flooded its output")
+        if self._result is None:
+            raise CallFailed(f"{self.name} exited with {finished.code} and no result: {read_log(errors, 900).strip()}")
+        return self._result
+
+    def _poll_session(self) -> None:
+        self.login.poll()
+        if self._session is None and (path := next(self.home.folder.glob(self.session_files), None)):
+            self._session = JsonLines(path)
+        for event in self._session.new() if self._session else ():
+            self.on_session(event)
