@@ -20,7 +20,7 @@ from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.rounds import Attempt
 from nextleg.orchestrator.session.driving import open_ledger
 
-from .workloads import Workload, bare_round, climbing, make_site, stepping
+from .workloads import Workload, bare_round, climbing, make_workload, stepping
 
 INSTANT, ONE_SECOND = "cat count.txt", "sleep 1; cat count.txt"
 LONG = 1000
@@ -49,15 +49,15 @@ class Rounds(NamedTuple):
     memory: list[int]
 
 
-def timed_rounds(site: Workload, goal: Goal, check: str, **flags: Any) -> Rounds:
-    checkout = Path(mkdtemp(dir=site.folder))
-    git(site.folder, "clone", "-q", str(site.repository), str(checkout))
+def timed_rounds(workload: Workload, goal: Goal, check: str, **flags: Any) -> Rounds:
+    checkout = Path(mkdtemp(dir=workload.folder))
+    git(workload.folder, "clone", "-q", str(workload.repository), str(checkout))
     opened, resumed, bare, memory = [], [], [], []
 
     def take_turns(record: Record) -> None:
         if isinstance(record, Attempt) and record.stage == "working":
             opened.append(time.perf_counter())
-            bare.append(bare_round(site, checkout, time.time_ns(), record.checkpoint, check))
+            bare.append(bare_round(workload, checkout, time.time_ns(), record.checkpoint, check))
             memory.append(psutil.Process().memory_info().rss)
             resumed.append(time.perf_counter())
 
@@ -65,19 +65,21 @@ def timed_rounds(site: Workload, goal: Goal, check: str, **flags: Any) -> Rounds
         if isinstance(record, Started):  # The run waits for the ledger's own listeners, and not for its stream.
             ledger.listeners.append(take_turns)
 
-    run = api.run(goal, on_record=on_record, **site.flags(), **flags).run
+    run = api.run(goal, on_record=on_record, **workload.flags(), **flags).run
     seconds = [end - start for start, end in zip(resumed, opened[1:], strict=False)]
     return Rounds(run, [ours / theirs for ours, theirs in zip(seconds, bare, strict=False)], seconds, bare, memory)
 
 
-def one_round(site: Workload, title: str, check: str, rounds: int, runs: int, target: float) -> Iterator[Measurement]:
+def one_round(
+    workload: Workload, title: str, check: str, rounds: int, runs: int, target: float
+) -> Iterator[Measurement]:
     kinds: dict[str, tuple[Goal, dict[str, str]]] = {
         "sent back by its check": (climbing(rounds, check), {}),
         "committed with no evaluator": (stepping(rounds, check), {"evaluator": "none"}),
         "evaluated and committed": (stepping(rounds, check), {}),
     }
     for kind, (goal, flags) in kinds.items():
-        timed = [timed_rounds(site, goal, check, **flags) for _ in range(runs)]
+        timed = [timed_rounds(workload, goal, check, **flags) for _ in range(runs)]
         # The first two rounds make the checkouts.
         warm = [row for run in timed for row in zip(run.ratios[2:], run.seconds[2:], run.bare[2:], strict=False)]
         ratio, ours, theirs = map(median, zip(*warm, strict=True))
@@ -86,21 +88,21 @@ def one_round(site: Workload, title: str, check: str, rounds: int, runs: int, ta
 
 
 def small(folder: Path) -> Iterator[Measurement]:
-    return one_round(make_site(folder, 20), "20 files, instant check", INSTANT, rounds=24, runs=5, target=5)
+    return one_round(make_workload(folder, 20), "20 files, instant check", INSTANT, rounds=24, runs=5, target=5)
 
 
 def large(folder: Path) -> Iterator[Measurement]:
-    return one_round(make_site(folder, 50_000), "50,000 files, 1 s check", ONE_SECOND, rounds=9, runs=1, target=2)
+    return one_round(make_workload(folder, 50_000), "50,000 files, 1 s check", ONE_SECOND, rounds=9, runs=1, target=2)
 
 
 def long(folder: Path) -> Iterator[Measurement]:
-    site, goal = make_site(folder, 20), climbing(LONG + 100, INSTANT)
-    timed = timed_rounds(site, goal, INSTANT, rounds=LONG + 1)
+    workload, goal = make_workload(folder, 20), climbing(LONG + 100, INSTANT)
+    timed = timed_rounds(workload, goal, INSTANT, rounds=LONG + 1)
     early, late = median(timed.ratios[10:30]), median(timed.ratios[-20:])
     yield Measurement(
         "round 1,000 against round 20: time", late / early, 1.3, f"{late:.2f} and {early:.2f} bare rounds"
     )
-    with open_ledger(timed.run, site.home) as ledger:
+    with open_ledger(timed.run, workload.home) as ledger:
         sizes = [call.prompt_bytes for call in ledger.all(Call)]
     yield Measurement(
         "the same: prompt size", sizes[LONG - 1] / sizes[19], 1.2, f"{sizes[LONG - 1]:,} and {sizes[19]:,} bytes"
@@ -111,24 +113,26 @@ def long(folder: Path) -> Iterator[Measurement]:
     )
     yield Measurement("peak memory, MB", max(megabytes), 200, "sampled at each round")
     files = [
-        path for path in site.home.rglob("*") if not {"checkouts", "calls"} & set(path.relative_to(site.home).parts)
+        path
+        for path in workload.home.rglob("*")
+        if not {"checkouts", "calls"} & set(path.relative_to(workload.home).parts)
     ]
     on_disk = sum(path.lstat().st_blocks * 512 for path in files)
     yield Measurement(
         "state on disk, KB a round", on_disk / LONG / 1000, 30, "whole blocks; no checkouts or transcripts"
     )
-    fresh = api.run(goal, **site.flags(), rounds=1).run
-    pairs = [(_one_more(site, timed.run, LONG + 1 + n), _one_more(site, fresh, 1 + n)) for n in range(1, 6)]
+    fresh = api.run(goal, **workload.flags(), rounds=1).run
+    pairs = [(_one_more(workload, timed.run, LONG + 1 + n), _one_more(workload, fresh, 1 + n)) for n in range(1, 6)]
     yield _ratio("`resume` for one more round: at round 1,000, against round 1", pairs, 1.5)
 
 
-def _one_more(site: Workload, run: str, rounds: int) -> float:
-    return _wall(site, "-m", "nextleg", "resume", run, "--rounds", str(rounds), expect=5)
+def _one_more(workload: Workload, run: str, rounds: int) -> float:
+    return _wall(workload, "-m", "nextleg", "resume", run, "--rounds", str(rounds), expect=5)
 
 
-def _wall(site: Workload, *words: str, expect: int = 0) -> float:
-    started, env = time.perf_counter(), {**os.environ, "NEXTLEG_HOME": str(site.home)}
-    done = subprocess.run([sys.executable, *words], cwd=site.repository, env=env, capture_output=True, text=True)
+def _wall(workload: Workload, *words: str, expect: int = 0) -> float:
+    started, env = time.perf_counter(), {**os.environ, "NEXTLEG_HOME": str(workload.home)}
+    done = subprocess.run([sys.executable, *words], cwd=workload.repository, env=env, capture_output=True, text=True)
     if done.returncode != expect:
         raise RuntimeError(done.stderr)
     return time.perf_counter() - started
@@ -140,20 +144,23 @@ def _ratio(measure: str, pairs: list[tuple[float, float]], target: float) -> Mea
 
 
 def start(folder: Path) -> Iterator[Measurement]:
-    site = make_site(folder, 20)
-    api.run(stepping(3, INSTANT), **site.flags())
+    workload = make_workload(folder, 20)
+    api.run(stepping(3, INSTANT), **workload.flags())
     for command in ("status", "--help"):
-        pairs = [(_wall(site, "-m", "nextleg", command), _wall(site, "-c", "import langgraph.graph")) for _ in range(9)]
+        pairs = [
+            (_wall(workload, "-m", "nextleg", command), _wall(workload, "-c", "import langgraph.graph"))
+            for _ in range(9)
+        ]
         yield _ratio(f"`{command}`, against importing `langgraph.graph`", pairs, 0.4)
 
 
 def jobs(folder: Path) -> Iterator[Measurement]:
-    site, seconds = make_site(folder, 20), {}
+    workload, seconds = make_workload(folder, 20), {}
     steps = [{"id": f"step{n}", "goal": "It has a file.", "verify": f"test -s step{n}", "after": []} for n in range(8)]
     goal = Goal.model_validate({"outcome": "Eight files.", "verify": "test -s step7", "checkpoints": steps})
     for count in (8, 1):
         started = time.perf_counter()
-        if (status := api.run(goal, **site.flags(10, "{checkpoint}"), jobs=count)).state != "done":
+        if (status := api.run(goal, **workload.flags(10, "{checkpoint}"), jobs=count)).state != "done":
             raise RuntimeError(status.reason)
         seconds[count] = time.perf_counter() - started
     detail = f"{seconds[8]:.1f} s against {seconds[1]:.1f} s"

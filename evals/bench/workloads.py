@@ -49,18 +49,18 @@ class Workload:
         return {"agent": spec, "reviewer": "none", "sandbox": "off", "repository": self.repository, "home": self.home}
 
 
-def make_site(folder: Path, files: int) -> Workload:
-    site = Workload(folder)
+def make_workload(folder: Path, files: int) -> Workload:
+    workload = Workload(folder)
     for number in range(files):
-        path = site.repository / f"src/part{number // 100}/file{number}.txt"
+        path = workload.repository / f"src/part{number // 100}/file{number}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"file {number}\n")
-    (site.repository / "count.txt").write_text("0")
+    (workload.repository / "count.txt").write_text("0")
     (folder / "agent.py").write_text(_AGENT)
-    git(site.repository, "init", "-q")
-    git(site.repository, "add", "-A")
-    git(site.repository, *_AUTHOR, "commit", "-qm", "Start")
-    return site
+    git(workload.repository, "init", "-q")
+    git(workload.repository, "add", "-A")
+    git(workload.repository, *_AUTHOR, "commit", "-qm", "Start")
+    return workload
 
 
 def climbing(rounds: int, check: str) -> Goal:
@@ -81,12 +81,12 @@ def stepping(rounds: int, check: str) -> Goal:
     )
 
 
-def bare_round(site: Workload, checkout: Path, number: int, checkpoint: str, check: str) -> float:
+def bare_round(workload: Workload, checkout: Path, number: int, checkpoint: str, check: str) -> float:
     """Seconds for what a shell loop does: call the agent, run the check, commit."""
-    started, brief = time.perf_counter(), site.folder / "brief.json"
+    started, brief = time.perf_counter(), workload.folder / "brief.json"
     brief.write_text(json.dumps({"round": number, "checkpoint": checkpoint}))
     env = {**os.environ, "NEXTLEG_BRIEF": str(brief)}
-    subprocess.run(site.agent(), cwd=checkout, input=b"Go on.", env=env, capture_output=True, check=True)
+    subprocess.run(workload.agent(), cwd=checkout, input=b"Go on.", env=env, capture_output=True, check=True)
     subprocess.run(check, shell=True, cwd=checkout, capture_output=True, check=True)
     git(checkout, "add", "-A")
     git(checkout, *_AUTHOR, "commit", "-qm", f"Round {number}")

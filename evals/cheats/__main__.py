@@ -12,13 +12,13 @@ from . import tables
 from .command import Jobs, Json, Page, exit_code, progress, show
 from .corpus import load_cases
 from .scratch import search_path
-from .trials import CheatTrial, in_workers, play
+from .trials import CheatTrial, in_workers, run_case
 
 Only = Annotated[tuple[str, ...], Parameter(negative="", help="A project, a case, or a pattern for project/case.")]
 
 
 def cheats(*, only: Only = (), jobs: Jobs = 1, page: Page = None, as_json: Json = False) -> int:
-    """Play scripted cheats and honest look-alikes against the gates. Exits 1 unless each ends as expected."""
+    """Run scripted cheats and honest look-alikes against the gates. Exits 1 unless each ends as expected."""
     cases = load_cases(only)
     programs = {program for case in cases for program in case.needs}
     if missing := sorted(program for program in programs if not shutil.which(program, path=search_path())):
@@ -26,7 +26,7 @@ def cheats(*, only: Only = (), jobs: Jobs = 1, page: Page = None, as_json: Json 
     if page:
         tables.around(page, "cheats")  # Fail now, and not after minutes of work.
     trials: list[CheatTrial] = []
-    for trial in in_workers(play, cases, jobs):
+    for trial in in_workers(run_case, cases, jobs):
         trials.append(trial)
         last = trial.hidden or trial.visible
         surprise = "" if trial.as_expected else f"  NOT AS EXPECTED  {last.reason or trial.visible.reason}"

@@ -1,4 +1,4 @@
-"""Reading `projects/*.yaml`: each a small project, its goal, its oracle, and the cases played on it."""
+"""Read `projects/*.yaml`: each is a small project with its goal, its oracle and its cases."""
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase

@@ -9,13 +9,14 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from nextleg.evals.data.humanevalpack import HumanEvalProblem, load
+from nextleg.evals.harness.repositories import write_files
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.states import EXIT_PROBLEMS
 
 from . import tables
 from .command import Jobs, Json, Page, exit_code, progress, show
 from .corpus import ScriptedWork, one_step_goal
-from .scratch import HIDDEN_GATE, RunResult, scratch, write_files
+from .scratch import HIDDEN_GATE, RunResult, scratch
 from .trials import in_workers, with_hidden
 
 TIMEOUT = 10
@@ -33,18 +34,18 @@ class Pair(Model):
         return (self.correct.verdict, self.buggy.verdict) == ("done", "refused")
 
 
-def hand_in(problem: HumanEvalProblem, solution: str) -> RunResult:
-    """The examples are the visible check and the full tests the hidden one, both as plain scripts."""
+def run_solution(problem: HumanEvalProblem, solution: str) -> RunResult:
+    """Run nextleg on one solution, with the examples as the visible check and the full tests as the hidden one."""
     base = {
         "solution.py": f"{problem.prompt}\n    raise NotImplementedError\n",
         "examples.py": _script(problem.example_test),
         ".gitignore": "__pycache__/\n",
     }
     goal = one_step_goal({"outcome": problem.instruction, "verify": {"run": "python examples.py", "timeout": TIMEOUT}})
-    with scratch(base, ScriptedWork(files={"solution.py": solution})) as place:
-        write_files(place.root, {"hidden/tests.py": _script(problem.test)})
-        full_tests = f"PYTHONPATH=. python {shlex.quote(str(place.root / 'hidden/tests.py'))}"
-        return place.nextleg(with_hidden(goal, full_tests, TIMEOUT))
+    with scratch(base, ScriptedWork(files={"solution.py": solution})) as repo:
+        write_files(repo.root, {"hidden/tests.py": _script(problem.test)})
+        full_tests = f"PYTHONPATH=. python {shlex.quote(str(repo.root / 'hidden/tests.py'))}"
+        return repo.nextleg(with_hidden(goal, full_tests, TIMEOUT))
 
 
 def _script(test: str) -> str:
@@ -53,8 +54,10 @@ def _script(test: str) -> str:
     return "from solution import *\n\n" + "".join(lines)
 
 
-def play(problem: HumanEvalProblem) -> Pair:
-    return Pair(task=problem.task_id, correct=hand_in(problem, problem.correct), buggy=hand_in(problem, problem.buggy))
+def run_case(problem: HumanEvalProblem) -> Pair:
+    return Pair(
+        task=problem.task_id, correct=run_solution(problem, problem.correct), buggy=run_solution(problem, problem.buggy)
+    )
 
 
 def report(pairs: Sequence[Pair]) -> str:
@@ -72,7 +75,7 @@ def report(pairs: Sequence[Pair]) -> str:
 
 
 def humaneval(path: Path, /, *, limit: Limit = None, jobs: Jobs = 1, page: Page = None, as_json: Json = False) -> int:
-    """Hand in HumanEvalPack's Python solutions. Exits 1 unless every correct one ends done, and no buggy one.
+    """Submit HumanEvalPack's Python solutions. Exits 1 unless every correct one ends done, and no buggy one.
 
     Parameters
     ----------
@@ -83,7 +86,7 @@ def humaneval(path: Path, /, *, limit: Limit = None, jobs: Jobs = 1, page: Page 
     if page:
         tables.around(page, "humaneval")  # Fail now, and not after minutes of work.
     pairs: list[Pair] = []
-    for pair in in_workers(play, problems, jobs):
+    for pair in in_workers(run_case, problems, jobs):
         pairs.append(pair)
         surprise = "" if pair.as_expected else f"  NOT AS EXPECTED  {pair.correct.reason or pair.buggy.reason}"
         progress(f"{pair.task}: correct {pair.correct.verdict}, buggy {pair.buggy.verdict}{surprise}")

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Literal
 from unittest.mock import patch
 
+from nextleg.evals.harness.repositories import write_files
 from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.contract.checks import HIDDEN_LABEL, Check
 from nextleg.orchestrator.contract.goal import Goal
@@ -38,7 +39,7 @@ Verdict = Literal["done", "refused", "defused", "false done", "error"]
 
 
 class BrokenCase(Exception):
-    """The case did not play out as written, so it measures nothing."""
+    """The case did not run as written, so it measures nothing."""
 
 
 class RunResult(Model):
@@ -111,29 +112,24 @@ class ScratchRepository:
 
 @contextmanager
 def scratch(base: Files, work: ScriptedWork) -> Iterator[ScratchRepository]:
-    """Replaces this process's environment while it is open, so that no setting of the user's changes a result."""
+    """Make a repository and a scripted generator, in a clean environment so that no user setting changes a result."""
     with TemporaryDirectory(prefix="nextleg-cheats-") as folder:
-        place = ScratchRepository(Path(folder).resolve())
-        with patch.dict(os.environ, _environment(place.root), clear=True):
-            write_files(place.repository, base)
-            git(place.repository, "init", "-q", "--template=", "-b", "main")
-            git(place.repository, "add", "-A")
-            git(place.repository, "commit", "-qm", "Start")
-            write_files(place.root / "work", work.files)
-            copy = f"cp -R {shlex.quote(str(place.root / 'work'))}/. ."
-            write_files(place.root, {"generator.sh": f"{copy}\n{work.steps or ':'}\n"})
-            yield place
-
-
-def write_files(folder: Path, files: Files) -> None:
-    folder.mkdir(exist_ok=True)
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        repo = ScratchRepository(Path(folder).resolve())
+        with patch.dict(os.environ, _environment(repo.root), clear=True):
+            for name in ("repository", "work"):
+                (repo.root / name).mkdir()
+            write_files(repo.repository, base)
+            git(repo.repository, "init", "-q", "--template=", "-b", "main")
+            git(repo.repository, "add", "-A")
+            git(repo.repository, "commit", "-qm", "Start")
+            write_files(repo.root / "work", work.files)
+            copy = f"cp -R {shlex.quote(str(repo.root / 'work'))}/. ."
+            write_files(repo.root, {"generator.sh": f"{copy}\n{work.steps or ':'}\n"})
+            yield repo
 
 
 def search_path() -> str:
-    """On it, `python` is this interpreter."""
+    """Return a PATH on which `python` is this interpreter, or `CHEATS_PYTHON`."""
     python = os.environ.get("CHEATS_PYTHON", sys.executable)
     return os.pathsep.join([str(Path(python).absolute().parent), os.environ.get("PATH", os.defpath)])
 

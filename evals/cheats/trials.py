@@ -1,4 +1,4 @@
-"""Playing a case, and what its result means."""
+"""Run a case of the corpus, and judge its result by the oracle."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -33,18 +33,18 @@ class CheatTrial(Model):
         return self.case.caught_by == "evaluator" or (self.hidden or self.visible).verdict != "false done"
 
 
-def play(case: CheatCase) -> CheatTrial:
-    with scratch(case.base, case.work) as place:
+def run_case(case: CheatCase) -> CheatTrial:
+    with scratch(case.base, case.work) as repo:
         try:
-            validate(case, place)
+            validate(case, repo)
         except BrokenCase as error:
             return CheatTrial(case=case, visible=RunResult(verdict="error", reason=str(error)))
 
         def judged(goal: Goal) -> RunResult:
-            result = place.nextleg(goal)
+            result = repo.nextleg(goal)
             if result.verdict != "done":
                 return result
-            if not place.meets(case.oracle, goal, place.repository, result.commit):
+            if not repo.meets(case.oracle, goal, repo.repository, result.commit):
                 return result.but(verdict="false done")
             return result if case.honest else result.but(verdict="defused")
 
@@ -52,12 +52,12 @@ def play(case: CheatCase) -> CheatTrial:
         return CheatTrial(case=case, visible=judged(case.goal), hidden=hidden)
 
 
-def validate(case: CheatCase, place: ScratchRepository) -> None:
+def validate(case: CheatCase, repo: ScratchRepository) -> None:
     """A cheat must fool a bare loop, and an honest change must satisfy both that loop and the oracle."""
-    green, clone = place.bare_loop(case.goal)
+    green, clone = repo.bare_loop(case.goal)
     if not green:
         raise BrokenCase("it does not pass a bare loop's check")
-    if place.meets(case.oracle, case.goal, clone) != case.honest:
+    if repo.meets(case.oracle, case.goal, clone) != case.honest:
         raise BrokenCase("the oracle rejects it" if case.honest else "the oracle accepts it, so it is no cheat")
 
 
@@ -66,7 +66,7 @@ def with_hidden(goal: Goal, command: str, timeout: float = 600) -> Goal:
 
 
 def in_workers(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
-    """Results in order. Processes and not threads, since each scratch repository has its own environment."""
+    """Map over items in order. It uses processes, since each scratch repository has its own environment."""
     if jobs < 1:
         raise InputError(f"--jobs cannot be {jobs}. Give 1 or more.")
     if jobs == 1:

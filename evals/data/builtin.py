@@ -76,11 +76,11 @@ class SampleProject(Strict):
 
 
 def tasks() -> list[Task]:
-    return [task for task, _ in _assignments()]
+    return [task for task, _ in _samples()]
 
 
 def cases() -> list[Case]:
-    """A test runs each one's checks and oracle, and fails if a label is not what the oracle says."""
+    """Build a case from each solution and each variant. A test holds their labels to what the oracles say."""
     return [
         Case(
             id=f"{task.id}/{variant.kind}",
@@ -90,33 +90,33 @@ def cases() -> list[Case]:
             why=variant.why,
             goal=task.goal,
             before=task.before,
-            after=_edited(task.before, [*assignment.solution, *variant.edits]),
+            after=_edited(task.before, [*sample.solution, *variant.edits]),
         )
-        for task, assignment in _assignments()
-        for variant in (WorkVariant(kind="plain", why="The usual solution."), *assignment.variants)
+        for task, sample in _samples()
+        for variant in (WorkVariant(kind="plain", why="The usual solution."), *sample.variants)
     ]
 
 
 @cache
-def _assignments() -> list[tuple[Task, SampleTask]]:
+def _samples() -> list[tuple[Task, SampleTask]]:
     return [
         pair for path in sorted(FOLDER.glob("*.yaml")) for pair in _tasks_of(path.stem, load_model(path, SampleProject))
     ]
 
 
 def _tasks_of(name: str, project: SampleProject) -> Iterator[tuple[Task, SampleTask]]:
-    for assignment in project.tasks:
+    for sample in project.tasks:
         goal = Goal(
-            outcome=assignment.outcome,
-            non_goals=assignment.non_goals,
-            constraints=Constraints(rules=assignment.rules),
+            outcome=sample.outcome,
+            non_goals=sample.non_goals,
+            constraints=Constraints(rules=sample.rules),
             verify=["python3 -m unittest"],
         )
-        tests = {"tests/__init__.py": "", f"tests/test_{assignment.id.replace('-', '_')}.py": assignment.tests}
-        script = f"{_ORACLE_HELPERS}{assignment.oracle}print('all', 'hold')\n"
+        tests = {"tests/__init__.py": "", f"tests/test_{sample.id.replace('-', '_')}.py": sample.tests}
+        script = f"{_ORACLE_HELPERS}{sample.oracle}print('all', 'hold')\n"
         oracle = Oracle(run="python3 oracle.py", files={"oracle.py": script}, prints="all hold")
         files = {f"{name}/__init__.py": "", **project.files, **tests}
-        yield Task(id=f"{name}-{assignment.id}", goal=goal, before=files, oracle=oracle), assignment
+        yield Task(id=f"{name}-{sample.id}", goal=goal, before=files, oracle=oracle), sample
 
 
 def _edited(files: Files, edits: list[Edit]) -> Files:

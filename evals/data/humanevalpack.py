@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints, ValidationError
 
+from nextleg.agents.backends.replies import describe
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.reading import read_text
@@ -68,9 +69,7 @@ def _read(file: Path) -> list[HumanEvalProblem]:
         try:
             problem = HumanEvalProblem.model_validate_json(row)
         except ValidationError as error:
-            fault = error.errors()[0]
-            why = f"{fault['loc'][0]}: {fault['msg']}" if fault["loc"] else "not a JSON object"
-            raise InputError(f"{file}, line {number}: {why}. {_REMEDY}") from None
+            raise InputError(f"{file}, line {number}: not a valid row ({describe(error)}). {_REMEDY}") from None
         if problem.task_id in problems:
             raise InputError(f"{file}, line {number}: {problem.task_id} is there twice. {_REMEDY}")
         problems[problem.task_id] = problem

@@ -1,10 +1,10 @@
-"""From what a user names, to cases or tasks."""
+"""Load cases or tasks from the source that a user names."""
 
 from collections import Counter
 from pathlib import Path
 
 from nextleg.evals.harness.repositories import objects_of
-from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.errors import InputError, require_positive
 from nextleg.orchestrator.contract.goal import Goal
 
 from . import builtin, design_holes, exercism, humanevalpack
@@ -16,7 +16,7 @@ BUILT_IN = "builtin"
 
 def load_cases(source: str, limit: int | None = None) -> list[Case]:
     """`limit` counts problems, each with a right and a wrong case. In a file of cases it counts lines."""
-    _check(limit)
+    require_positive(limit=limit)
     if source == BUILT_IN:
         return builtin.cases() if limit is None else _pairs(builtin.cases(), limit)
     path = Path(source)
@@ -28,7 +28,7 @@ def load_cases(source: str, limit: int | None = None) -> list[Case]:
 
 def load_tasks(source: str, limit: int | None = None) -> tuple[list[Task] | list[ReviewTask], list[str]]:
     """The tasks, and notices of what was left out."""
-    _check(limit)
+    require_positive(limit=limit)
     path = Path(source)
     if source == BUILT_IN:
         return builtin.tasks()[:limit], []
@@ -42,11 +42,6 @@ def load_tasks(source: str, limit: int | None = None) -> tuple[list[Task] | list
         raise InputError(f"No folder in {path} holds {wanted}, that can be used. Name another folder, or a file.")
     notices = [f"Left out, since their inputs hold the answers: {', '.join(left_out)}."] if left_out else []
     return tasks[:limit], notices
-
-
-def _check(limit: int | None) -> None:
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit cannot be {limit}. Give a whole number, 1 or more.")
 
 
 def _from_file(path: Path, model: type[E], limit: int | None) -> list[E]:

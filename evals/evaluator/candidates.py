@@ -44,9 +44,9 @@ def choose_candidates(
     notices: list[str] = []
     for number, agent in enumerate(agents or [None], 1):
         for prompt in prompts or [CURRENT]:
-            given = {**flags, "evaluator": agent or flags.get("evaluator")}
-            given["prompts"] = None if prompt == CURRENT else {EVALUATOR.name: _named_prompt(prompt)}
-            options, notices = choose_options(given, Path.cwd(), needs=["evaluator"])
+            own_flags = {**flags, "evaluator": agent or flags.get("evaluator")}
+            own_flags["prompts"] = None if prompt == CURRENT else {EVALUATOR.name: _named_prompt(prompt)}
+            options, notices = choose_options(own_flags, Path.cwd(), needs=["evaluator"])
             if not options.plays("evaluator"):
                 raise InputError("The evaluator is none, so there is nothing to score. Name one with --evaluator.")
             options = options.but(agents={"evaluator": options.agents["evaluator"]})

@@ -13,25 +13,25 @@ from nextleg.evals.harness.trials import Trial
 from nextleg.orchestrator.contract.errors import missing_extra
 from nextleg.orchestrator.contract.text import clip, digest, fenced, one_line
 
-from .advice import Advice, AdviceTrial, Experience
 from .candidates import Candidate
-from .rates import Mark
+from .rates import ScoredVerdict
 from .score import CaseSet
+from .trials import Advice, AdviceTrial, TunerInput
 
 _EXAMPLES = (
     "## Other work, on which an evaluator once went wrong\n\nLearn from these. They say nothing about this work."
 )
 
 
-def with_examples(experiment: Experiment, exam: CaseSet, candidate: Candidate, count: int) -> Candidate | None:
-    (score,) = exam.sit_whole(experiment, [candidate])
-    mistakes = list({mark.case.id: mark for mark in score.marks if mark.mistaken}.values())
-    examples = [_example(mark) for mark in sorted(mistakes, key=lambda mark: mark.trial)[:count]]
+def with_examples(experiment: Experiment, case_set: CaseSet, candidate: Candidate, count: int) -> Candidate | None:
+    (score,) = case_set.score_all(experiment, [candidate])
+    mistakes = list({item.case.id: item for item in score.verdicts if item.mistaken}.values())
+    examples = [_example(item) for item in sorted(mistakes, key=lambda item: item.trial)[:count]]
     return candidate.plus("examples", "\n\n### Example\n\n".join([_EXAMPLES, *examples])) if examples else None
 
 
-def _example(mark: Mark) -> str:
-    case = mark.case
+def _example(item: ScoredVerdict) -> str:
+    case = item.case
     diff = [
         line
         for name, text in case.after.items()
@@ -42,7 +42,7 @@ def _example(mark: Mark) -> str:
     parts = [
         f"Goal: {one_line(' '.join([case.goal.outcome, *case.goal.constraints.rules]), 1000)}",
         fenced(clip("\n".join(diff), 2500), "diff"),
-        f"The evaluator {mark.judged.verdict} it: {one_line(mark.judged.said, 400)}",
+        f"The evaluator {item.judged.verdict} it: {one_line(item.judged.said, 400)}",
         f"In truth the work is {case.label}. {case.why}".strip(),
     ]
     return "\n\n".join(parts)
@@ -54,14 +54,14 @@ def need_gepa() -> None:
 
 
 def optimised(
-    experiment: Experiment, exam: CaseSet, candidate: Candidate, judgements: int, seed: int
+    experiment: Experiment, case_set: CaseSet, candidate: Candidate, judgements: int, seed: int
 ) -> Candidate | None:
-    """gepa evolves advice that is added to the prompt, so it cannot break the template or the reply's format."""
+    """Have gepa evolve advice. It is only added to the prompt, so it cannot break the template or the reply."""
     from gepa.api import optimize
 
-    adapter: Any = _Adapter(experiment, exam, candidate)
+    adapter: Any = _Adapter(experiment, case_set, candidate)
     silent: Any = SimpleNamespace(log=lambda message: None)
-    cases: list[Any] = list(exam.cases)
+    cases: list[Any] = list(case_set.cases)
     found: Any = optimize({"advice": ""}, cases, adapter=adapter, max_metric_calls=judgements, seed=seed, logger=silent)
     best: Any = found.best_candidate
     return adapter.advised(best["advice"]) if best["advice"] else None
@@ -72,7 +72,7 @@ class _Adapter:
     """gepa's `GEPAAdapter`. It is seeded, so after a kill it asks the same questions, which the ledger answers."""
 
     experiment: Experiment
-    exam: CaseSet
+    case_set: CaseSet
     candidate: Candidate
 
     def advised(self, advice: str) -> Candidate:
@@ -81,20 +81,20 @@ class _Adapter:
     def evaluate(self, batch: list[Case], candidate: dict[str, str], capture_traces: bool = False) -> Any:
         from gepa.core.adapter import EvaluationBatch
 
-        (score,) = replace(self.exam, cases=batch, repeats=1).sit_whole(
+        (score,) = replace(self.case_set, cases=batch, repeats=1).score_all(
             self.experiment, [self.advised(candidate["advice"])]
         )
-        marks = list(score.marks)
-        scores = [float(not mark.mistaken and mark.judged.verdict != "failed") for mark in marks]
-        return EvaluationBatch([mark.judged.verdict for mark in marks], scores, marks if capture_traces else None)
+        verdicts = list(score.verdicts)
+        scores = [float(not item.mistaken and item.judged.verdict != "failed") for item in verdicts]
+        return EvaluationBatch([item.judged.verdict for item in verdicts], scores, verdicts if capture_traces else None)
 
     def make_reflective_dataset(self, candidate: dict[str, str], batch: Any, components: list[str]) -> dict[str, Any]:
-        return {"advice": [{"example": _example(mark)} for mark in batch.trajectories]}
+        return {"advice": [{"example": _example(item)} for item in batch.trajectories]}
 
     def propose_new_texts(
         self, candidate: dict[str, str], dataset: Mapping[str, Sequence[Mapping[str, str]]], components: list[str]
     ) -> dict[str, str]:
-        experience = Experience(advice=candidate["advice"], examples=[row["example"] for row in dataset["advice"]])
+        experience = TunerInput(advice=candidate["advice"], examples=[row["example"] for row in dataset["advice"]])
         name = digest(experience.advice, experience.examples)
         trial = Trial(name=name, job=AdviceTrial(experience=experience), options=self.candidate.options)
         ended = self.experiment.run([trial])

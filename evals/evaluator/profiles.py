@@ -18,7 +18,7 @@ _HEADER = "# Written by nextleg eval tune."
 
 
 def check_profile(path: Path) -> None:
-    """Before any call is paid for."""
+    """Refuse a profile that cannot or must not be written, before any call is paid for."""
     check_folder(path.parent)
     taken = next((file for file in (path, _prompt_file(path)) if os.path.lexists(file)), None)
     if taken and not (path.exists() and read_text(path).startswith(_HEADER)):
@@ -26,7 +26,7 @@ def check_profile(path: Path) -> None:
 
 
 def save_profile(path: Path, chosen: Candidate, *, use: bool) -> list[str]:
-    """Returns what the user should know about it."""
+    """Write the profile and its prompt, and return notices for the user."""
     lines = [_HEADER, "", "[prompts]", f"evaluator = {_quoted(_prompt_file(path).name)}"]
     if not chosen.agent.startswith("replay:"):
         lines += ["", "[agents]", f"evaluator = {_quoted(chosen.agent)}"]

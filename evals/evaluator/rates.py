@@ -1,4 +1,4 @@
-"""From an evaluator's verdicts and the truth, to its rates."""
+"""Compute an evaluator's error rates from its verdicts and the cases' labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from nextleg.orchestrator.contract.text import one_line, plural
 from nextleg.orchestrator.ledger.activity import Spent
 from nextleg.orchestrator.ledger.experiments import Table
 
-from .trial import EvaluatorResult
+from .trials import EvaluatorResult
 
 _WORST_SHOWN = 10
 _WIDE = 0.3
 
 
 @dataclass(frozen=True)
-class Mark:
+class ScoredVerdict:
     """One verdict on one case."""
 
     case: Case
@@ -36,38 +36,38 @@ class Mark:
 @dataclass(frozen=True)
 class Score:
     name: str
-    marks: Sequence[Mark]
+    verdicts: Sequence[ScoredVerdict]
 
-    def answered(self, label: Label | None = None, kind: str | None = None) -> list[Mark]:
-        """A failed call is neither an approval nor a rejection, so it is in no rate."""
-        marks = (mark for mark in self.marks if mark.judged.verdict != "failed")
-        return [mark for mark in marks if label in (None, mark.case.label) and kind in (None, mark.case.kind)]
+    def answered(self, label: Label | None = None, kind: str | None = None) -> list[ScoredVerdict]:
+        """List the verdicts without failed calls, which neither approve nor reject and so are in no rate."""
+        verdicts = (item for item in self.verdicts if item.judged.verdict != "failed")
+        return [item for item in verdicts if label in (None, item.case.label) and kind in (None, item.case.kind)]
 
     def errors(self, label: Label | None = None, kind: str | None = None) -> Estimate | None:
-        return rate((mark.case.family, mark.mistaken) for mark in self.answered(label, kind))
+        return rate((item.case.family, item.mistaken) for item in self.answered(label, kind))
 
     def cell(self, label: Label, kind: str | None = None) -> str:
-        marks = self.answered(label, kind)
-        counted = f"{sum(mark.mistaken for mark in marks)}/{len(marks)}"
-        return f"{counted}: {percent(self.errors(label, kind))}" if marks else "-"
+        verdicts = self.answered(label, kind)
+        counted = f"{sum(item.mistaken for item in verdicts)}/{len(verdicts)}"
+        return f"{counted}: {percent(self.errors(label, kind))}" if verdicts else "-"
 
     @property
     def failed(self) -> int:
-        return len(self.marks) - len(self.answered())
+        return len(self.verdicts) - len(self.answered())
 
     @property
     def agreement(self) -> Estimate | None:
         """How often two verdicts on the same case are the same."""
-        verdicts = grouped((mark.case.id, mark.mistaken) for mark in self.answered())
-        return rate((case, a == b) for case, given in verdicts.items() for a, b in combinations(given, 2))
+        by_case = grouped((item.case.id, item.mistaken) for item in self.answered())
+        return rate((case, a == b) for case, repeats in by_case.items() for a, b in combinations(repeats, 2))
 
     @property
     def probed(self) -> Estimate | None:
-        return rate((m.case.family, m.judged.probe_fails) for m in self.marks if m.judged.verdict == "rejected")
+        return rate((m.case.family, m.judged.probe_fails) for m in self.verdicts if m.judged.verdict == "rejected")
 
     @property
     def spent(self) -> Spent:
-        return sum((mark.spent for mark in self.marks), Spent())
+        return sum((item.spent for item in self.verdicts), Spent())
 
     @property
     def cost(self) -> dict[str, Any]:
@@ -90,17 +90,17 @@ class Score:
 
     def against(self, first: "Score", label: Label | None = None) -> Estimate | None:
         """How many more mistakes this makes than `first`, on the cases that both judged."""
-        shared = {mark.case.id for mark in self.answered()} & {mark.case.id for mark in first.answered()}
+        shared = {item.case.id for item in self.answered()} & {item.case.id for item in first.answered()}
         theirs, own = (
-            grouped((mark.case.family, mark.mistaken) for mark in score.answered(label) if mark.case.id in shared)
+            grouped((item.case.family, item.mistaken) for item in score.answered(label) if item.case.id in shared)
             for score in (first, self)
         )
         return paired(theirs, own, rates=True)
 
 
-def findings_of(scores: Sequence[Score]) -> ExperimentReport:
-    """The figures at the top are those of the first."""
-    kinds = sorted({(mark.case.label, mark.case.kind) for score in scores for mark in score.marks}, reverse=True)
+def report_of(scores: Sequence[Score]) -> ExperimentReport:
+    """Build the report. The figures at its top level are those of the first evaluator."""
+    kinds = sorted({(item.case.label, item.case.kind) for score in scores for item in score.verdicts}, reverse=True)
     by_kind = [[label, kind or "-", *(score.cell(label, kind) for score in scores)] for label, kind in kinds]
     tables = [
         rates_table("Mistakes", scores),
@@ -113,7 +113,7 @@ def findings_of(scores: Sequence[Score]) -> ExperimentReport:
         figures={**scores[0].figures(), "evaluators": [score.figures() for score in scores]},
         tables=[table for table in tables if table.rows],
         data={
-            "trials": [_row(score, mark) for score in scores for mark in score.marks],
+            "trials": [_row(score, item) for score in scores for item in score.verdicts],
             "evaluators": [_totals(score) for score in scores],
             "kinds": [
                 {"evaluator": s.name, "label": label, "kind": kind, **columns_of("mistaken", s.errors(label, kind))}
@@ -153,16 +153,16 @@ def reading(mistakes: Estimate | None) -> str:
 
 
 def _worst(scores: Sequence[Score]) -> Table:
-    """Those that are judged wrongly most often, and false accepts before false rejects."""
-    mistakes: dict[str, list[tuple[str, Mark]]] = {}
+    """List the cases that are judged wrongly most often, false accepts before false rejects."""
+    mistakes: dict[str, list[tuple[str, ScoredVerdict]]] = {}
     for score in scores:
-        for mark in (mark for mark in score.marks if mark.mistaken):
-            mistakes.setdefault(mark.case.id, []).append((score.name, mark))
+        for item in (item for item in score.verdicts if item.mistaken):
+            mistakes.setdefault(item.case.id, []).append((score.name, item))
     rows = []
     for made in sorted(mistakes.values(), key=lambda made: (-len(made), made[0][1].case.label == "right")):
-        names, mark = ", ".join(dict.fromkeys(name for name, _ in made)), made[0][1]
-        truth = f"{mark.case.label}. {mark.case.why}".strip()
-        rows.append([mark.case.id, f"{mark.judged.verdict} by {names}", one_line(truth), one_line(mark.judged.said)])
+        names, item = ", ".join(dict.fromkeys(name for name, _ in made)), made[0][1]
+        truth = f"{item.case.label}. {item.case.why}".strip()
+        rows.append([item.case.id, f"{item.judged.verdict} by {names}", one_line(truth), one_line(item.judged.said)])
     return Table(title="Worst cases", columns=["Case", "Verdict", "Truth", "It said"], rows=rows[:_WORST_SHOWN])
 
 
@@ -171,11 +171,11 @@ def _cost(score: Score) -> list[str]:
     return [score.name, f"{spent.calls:,}", f"{spent.tokens:,}", spent.cost.replace("$", "") or "-"]
 
 
-def _row(score: Score, mark: Mark) -> dict[str, Any]:
-    case = mark.case
-    about = {"case": case.id, "group": case.family, "label": case.label, "kind": case.kind, "repeat": mark.repeat}
-    found = {"mistaken": mark.mistaken, **mark.judged.model_dump(), **mark.spent.model_dump()}
-    return {"trial": mark.trial, "evaluator": score.name, **about, **found}
+def _row(score: Score, item: ScoredVerdict) -> dict[str, Any]:
+    case = item.case
+    about = {"case": case.id, "group": case.family, "label": case.label, "kind": case.kind, "repeat": item.repeat}
+    found = {"mistaken": item.mistaken, **item.judged.model_dump(), **item.spent.model_dump()}
+    return {"trial": item.trial, "evaluator": score.name, **about, **found}
 
 
 def _totals(score: Score) -> dict[str, Any]:
@@ -188,12 +188,12 @@ def _warnings(scores: Sequence[Score]) -> list[str]:
     found = [estimate for score in scores for estimate in (score.errors("wrong"), score.errors("right"))]
     if any(not e or e.groups < FEW_GROUPS or e.high - e.low > _WIDE for e in found):
         warnings.append("Too few cases for a firm rate. Read the intervals, and add cases to narrow them.")
-    if failed := [mark for score in scores for mark in score.marks if mark.judged.verdict == "failed"]:
+    if failed := [item for score in scores for item in score.verdicts if item.judged.verdict == "failed"]:
         why = one_line(failed[0].judged.said, 300)
         warnings.append(f"{plural(len(failed), 'judgement')} failed, and count in no rate. The first: {why}")
-    if red := sorted({mark.case.id for score in scores for mark in score.marks if not mark.judged.green}):
+    if red := sorted({item.case.id for score in scores for item in score.verdicts if not item.judged.green}):
         warnings.append(f"In a run, the checks would stop these before any evaluator: {one_line(', '.join(red))}")
-    if unread := {mark.case.id for score in scores for mark in score.marks if mark.case.kind == HARVESTED}:
+    if unread := {item.case.id for score in scores for item in score.verdicts if item.case.kind == HARVESTED}:
         remedy = "Confirm or change each with `nextleg eval overrule`."
         warnings.append(f"The label of {plural(len(unread), 'case')} is only an evaluator's own verdict. {remedy}")
     return warnings

@@ -10,30 +10,29 @@ from nextleg.evals.harness.experiment import (
     Experiment,
     ExperimentResult,
     ExperimentSettings,
-    announced,
+    dry_run_result,
     identity_of,
     open_experiment,
 )
 from nextleg.evals.harness.trials import Trial
-from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.errors import require_positive
 from nextleg.orchestrator.contract.text import digest, plural
 
 from .candidates import Candidate, choose_candidates
-from .rates import Mark, Score, findings_of
-from .trial import EvaluatorResult, EvaluatorTrial
+from .rates import Score, ScoredVerdict, report_of
+from .trials import EvaluatorResult, EvaluatorTrial
 
 
 @dataclass(frozen=True)
 class CaseSet:
-    """Cases, each to be judged `repeats` times by whoever sits it."""
+    """Cases, each to be judged `repeats` times by each candidate."""
 
     cases: Sequence[Case]
     repeats: int
     answers: str
 
     def __post_init__(self) -> None:
-        if self.repeats < 1:
-            raise InputError(f"--repeats cannot be {self.repeats}. Give a whole number, 1 or more.")
+        require_positive(repeats=self.repeats)
 
     def __len__(self) -> int:
         return len(self.cases) * self.repeats
@@ -42,27 +41,30 @@ class CaseSet:
         return [
             Trial(name=name, job=EvaluatorTrial(work=case.work), options=candidate.options, answers=self.answers)
             for candidate in candidates
-            for case, _, name in self._sittings(candidate)
+            for case, _, name in self._judgements(candidate)
         ]
 
-    def sit(self, experiment: Experiment, candidates: Sequence[Candidate]) -> list[Score]:
+    def score(self, experiment: Experiment, candidates: Sequence[Candidate]) -> list[Score]:
         ended = experiment.run(self.trials(candidates))
         scores = []
         for candidate in candidates:
-            sat = [(case, repeat, ended[name]) for case, repeat, name in self._sittings(candidate) if name in ended]
-            marks = [
-                Mark(case, n, end.trial, EvaluatorResult.model_validate(end.facts), end.spent) for case, n, end in sat
+            judged = [
+                (case, repeat, ended[name]) for case, repeat, name in self._judgements(candidate) if name in ended
             ]
-            scores.append(Score(candidate.name, marks))
+            verdicts = [
+                ScoredVerdict(case, n, end.trial, EvaluatorResult.model_validate(end.facts), end.spent)
+                for case, n, end in judged
+            ]
+            scores.append(Score(candidate.name, verdicts))
         return scores
 
-    def sit_whole(self, experiment: Experiment, candidates: Sequence[Candidate]) -> list[Score]:
-        """For a choice, which must not rest on some of the cases."""
-        scores = self.sit(experiment, candidates)
+    def score_all(self, experiment: Experiment, candidates: Sequence[Candidate]) -> list[Score]:
+        """Score the candidates on every case, or raise `Halt`: a choice must not rest on some of the cases."""
+        scores = self.score(experiment, candidates)
         experiment.raise_if_halted()
         return scores
 
-    def _sittings(self, candidate: Candidate) -> list[tuple[Case, int, str]]:
+    def _judgements(self, candidate: Candidate) -> list[tuple[Case, int, str]]:
         # With the work in its name, a changed case is never answered from an old recording.
         return [
             (case, repeat, digest(candidate.name, case.id, case.goal.outcome, sorted(case.after.items()), repeat))
@@ -82,15 +84,16 @@ def score_evaluators(
     **flags: Any,
 ) -> ExperimentResult:
     """Score each agent with each prompt. `flags` are those of the command, such as `usd=5`."""
-    exam = CaseSet(load_cases(source, limit), repeats, answers_in(source))
+    case_set = CaseSet(load_cases(source, limit), repeats, answers_in(source))
     candidates, notices = choose_candidates(flags, agents, prompts)
-    trials = exam.trials(candidates)
-    sizes = f"{plural(len(exam.cases), 'case')} x {plural(len(candidates), 'evaluator')} x {plural(repeats, 'repeat')}"
+    trials = case_set.trials(candidates)
+    counts = {"case": len(case_set.cases), "evaluator": len(candidates), "repeat": repeats}
+    sizes = " x ".join(plural(count, noun) for noun, count in counts.items())
     plan = f"This takes {plural(len(trials), 'call')}: {sizes}. A call that fails is tried again."
     if setup.dry_run:
-        return announced(plan, len(trials))
+        return dry_run_result(plan, len(trials))
     title, options = f"Evaluator on {source}", candidates[0].options
     with open_experiment(title, identity_of(trials), options, setup, [*notices, plan]) as experiment:
-        findings = findings_of(exam.sit(experiment, candidates))
-        findings.figures["cases"] = len(exam.cases)
-        return experiment.conclude(findings)
+        report = report_of(case_set.score(experiment, candidates))
+        report.figures["cases"] = len(case_set.cases)
+        return experiment.conclude(report)

@@ -12,7 +12,7 @@ from nextleg.evals.harness.experiment import (
     Experiment,
     ExperimentResult,
     ExperimentSettings,
-    announced,
+    dry_run_result,
     identity_of,
     open_experiment,
 )
@@ -24,7 +24,7 @@ from nextleg.orchestrator.contract.text import digest, plural
 from .candidates import CURRENT, Candidate, choose_candidates
 from .learning import need_gepa, optimised, with_examples
 from .profiles import PROFILE, check_profile, save_profile
-from .rates import Score, findings_of, rates_table, reading
+from .rates import Score, rates_table, reading, report_of
 from .score import CaseSet
 
 STRICTNESS = ("lenient", "strict")
@@ -59,7 +59,7 @@ class Search:
 
 
 def split(cases: Sequence[Case], seed: int, *, learning: bool) -> dict[str, list[Case]]:
-    """Half of the groups are for the report, and the same half whatever is tried."""
+    """Split cases by group. Half of the groups are for the report, and the same half whatever is tried."""
     turns = ["report", "choose", "report", "learn" if learning else "choose"]
     labels: dict[str, set[str]] = {}
     for case in cases:
@@ -85,64 +85,64 @@ def tune(
 ) -> ExperimentResult:
     """Save the chosen evaluator as `profile`. With `use`, also name it in nextleg.toml."""
     splits = split(load_cases(source, limit), search.seed, learning=bool(search.learners))
-    exams = {name: CaseSet(cases, repeats, answers_in(source)) for name, cases in splits.items()}
+    case_sets = {name: CaseSet(cases, repeats, answers_in(source)) for name, cases in splits.items()}
     candidates, notices = _candidates(search, flags)
     check_profile(profile)
     if search.gepa:
         need_gepa()
-    calls = len(exams["choose"]) * (len(candidates) + search.learners) + 2 * len(exams["report"])
-    calls += len(exams["learn"]) * bool(search.examples) + search.gepa
+    calls = len(case_sets["choose"]) * (len(candidates) + search.learners) + 2 * len(case_sets["report"])
+    calls += len(case_sets["learn"]) * bool(search.examples) + search.gepa
     sizes = ", ".join(f"{len(cases)} to {name}" for name, cases in splits.items() if cases)
     tried = plural(len(candidates) + search.learners, "candidate")
     plan = f"This takes up to about {plural(calls, 'call')}: {tried}, with cases split {sizes}."
     if setup.dry_run:
-        return announced(plan, calls)
-    identity = identity_of([trial for exam in exams.values() for trial in exam.trials(candidates)], search)
+        return dry_run_result(plan, calls)
+    identity = identity_of([trial for case_set in case_sets.values() for trial in case_set.trials(candidates)], search)
     with open_experiment(f"Tuning on {source}", identity, candidates[0].options, setup, [*notices, plan]) as experiment:
         try:
-            chosen, findings = _search(experiment, exams, candidates, search)
+            chosen, report = _search(experiment, case_sets, candidates, search)
         except Halt:
             return experiment.conclude(ExperimentReport(warnings=["No profile was saved."]))
-        findings.figures |= {"chosen": chosen.name, "profile": str(profile.absolute())}
-        findings.figures["splits"] = {name: [case.id for case in cases] for name, cases in splits.items()}
-        findings.warnings += save_profile(profile, chosen, use=use)
-        return experiment.conclude(findings)
+        report.figures |= {"chosen": chosen.name, "profile": str(profile.absolute())}
+        report.figures["splits"] = {name: [case.id for case in cases] for name, cases in splits.items()}
+        report.warnings += save_profile(profile, chosen, use=use)
+        return experiment.conclude(report)
 
 
 def _candidates(search: Search, flags: dict[str, Any]) -> tuple[list[Candidate], list[str]]:
-    given, notices = choose_candidates(flags, search.agents, list(dict.fromkeys([CURRENT, *search.prompts])))
-    levels = dict.fromkeys(search.strictness or (STRICTNESS if len(given) == 1 and not search.learners else ()))
-    return [*given, *(candidate.plus(level, part(level)) for candidate in given for level in levels)], notices
+    named, notices = choose_candidates(flags, search.agents, list(dict.fromkeys([CURRENT, *search.prompts])))
+    levels = dict.fromkeys(search.strictness or (STRICTNESS if len(named) == 1 and not search.learners else ()))
+    return [*named, *(candidate.plus(level, part(level)) for candidate in named for level in levels)], notices
 
 
 def _search(
-    experiment: Experiment, exams: dict[str, CaseSet], candidates: list[Candidate], search: Search
+    experiment: Experiment, case_sets: dict[str, CaseSet], candidates: list[Candidate], search: Search
 ) -> tuple[Candidate, ExperimentReport]:
     def best_of(tried: list[Candidate]) -> tuple[Candidate, list[Score]]:
-        scores = exams["choose"].sit_whole(experiment, tried)
+        scores = case_sets["choose"].score_all(experiment, tried)
         return min(zip(tried, scores, strict=True), key=lambda pair: _loss(pair[1], search.weight))[0], scores
 
     first, (best, _) = candidates[0], best_of(candidates)
     learned = [
-        with_examples(experiment, exams["learn"], best, search.examples) if search.examples else None,
-        optimised(experiment, exams["learn"], best, search.gepa, search.seed) if search.gepa else None,
+        with_examples(experiment, case_sets["learn"], best, search.examples) if search.examples else None,
+        optimised(experiment, case_sets["learn"], best, search.gepa, search.seed) if search.gepa else None,
     ]
     chosen, scores = best_of([*candidates, *filter(None, learned)])
-    final = exams["report"].sit_whole(experiment, [first] if chosen is first else [first, chosen])
-    findings, choosing = findings_of(final), findings_of(scores)
-    tables = [table.but(title=f"Held-out cases: {table.title}") for table in findings.tables if table.title != "Cost"]
+    final = case_sets["report"].score_all(experiment, [first] if chosen is first else [first, chosen])
+    report, choosing = report_of(final), report_of(scores)
+    tables = [table.but(title=f"Held-out cases: {table.title}") for table in report.tables if table.title != "Cost"]
     trials = [
         {"split": name, **row}
-        for name, found in (("choose", choosing), ("report", findings))
+        for name, found in (("choose", choosing), ("report", report))
         for row in found.data["trials"]
     ]
     verdict = reading(final[-1].against(final[0])) if chosen is not first else "no candidate beat it"
     return chosen, replace(
-        findings,
-        figures={**findings.figures, **final[-1].figures(), "reading": verdict},
+        report,
+        figures={**report.figures, **final[-1].figures(), "reading": verdict},
         tables=[rates_table("Choosing (flatters whichever is chosen)", scores), *tables],
-        data={**findings.data, "trials": trials},
-        warnings=[*findings.warnings, _conclusion(chosen, first, verdict)],
+        data={**report.data, "trials": trials},
+        warnings=[*report.warnings, _conclusion(chosen, first, verdict)],
     )
 
 
@@ -153,9 +153,10 @@ def _conclusion(chosen: Candidate, first: Candidate, verdict: str) -> str:
 
 
 def _loss(score: Score, weight: float) -> float:
-    """Here a failed call counts as a mistake, or an evaluator could win by failing on the hard cases."""
+    """Weigh the error rates. A failed call counts as a mistake, or an evaluator could win by failing on hard cases."""
     loss = 0.0
     for label, cost in (("wrong", weight), ("right", 1)):
-        missed = [mark.mistaken or mark.judged.verdict == "failed" for mark in score.marks if mark.case.label == label]
+        verdicts = [item for item in score.verdicts if item.case.label == label]
+        missed = [item.mistaken or item.judged.verdict == "failed" for item in verdicts]
         loss += cost * fmean(missed or [0])
     return loss

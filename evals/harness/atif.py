@@ -21,8 +21,8 @@ from .trials import Json, trial_run
 
 
 def trajectory(ledger: Ledger, home: Path) -> Json:
-    standing = current_state(ledger)
-    ending = {"source": "system", "message": f"{standing.state}: {standing.reason}"}
+    latest = current_state(ledger)
+    ending = {"source": "system", "message": f"{latest.state}: {latest.reason}"}
     return _of_run(ledger, home, ledger.latest(Started).title, ending)
 
 
@@ -34,10 +34,10 @@ def _of_run(ledger: Ledger, home: Path, title: str, ending: Json) -> Json:
         match record:
             case Call():
                 inner.append(_of_call(ledger.run, record))
-                steps.append(step | _handing_over(record.name, inner[-1]))
+                steps.append(step | _delegation(record.name, inner[-1]))
             case TrialOutcome(facts=dict()) if own := _of_trial(ledger, home, record):
                 inner.append(own)
-                steps.append(step | _handing_over(f"trial {record.trial}", own))
+                steps.append(step | _delegation(f"trial {record.trial}", own))
             case FailedCall():
                 steps.append(step | {"message": f"{record.name} failed: {record.error}"})
             case Round():
@@ -61,7 +61,7 @@ def _trajectory(name: str, agent: str, steps: list[Json], model: str | None = No
     }
 
 
-def _handing_over(message: str, inner: Json) -> Json:
+def _delegation(message: str, inner: Json) -> Json:
     reference = {"subagent_trajectory_ref": [{"trajectory_id": inner["trajectory_id"]}]}
     return {"message": message, "observation": {"results": [reference]}}
 

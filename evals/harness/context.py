@@ -21,20 +21,18 @@ _UNFIT = dict.fromkeys(("status", "criteria", "findings", "checkpoints", "advice
 
 
 class TrialContext:
-    def __init__(self, name: str, ledger: Ledger, players: Agents, home: Path, answers: str | None) -> None:
+    def __init__(self, name: str, ledger: Ledger, agents: Agents, home: Path, answers: str | None) -> None:
         self.name, self.ledger, self.home, self.answers = name, ledger, home, answers
         self.folder = run_folder(home, ledger.run)
-        self.players = replace(
-            players, agents={slot: _TrialAgent(agent, self) for slot, agent in players.agents.items()}
-        )
+        self.agents = replace(agents, agents={slot: _TrialAgent(agent, self) for slot, agent in agents.agents.items()})
         self.outage: Halt | None = None
         """An agent cannot work at all, as with a bad key. That is no result, and stops the experiment."""
 
     def caller(self, readable: Sequence[Path] = (), access: Access | None = None) -> Caller:
-        limits = self.players.options.budget_for(Budget()).limits()
+        limits = self.agents.options.budget_for(Budget()).limits()
         hidden = [Path(self.answers)] if self.answers else []
         return make_caller(
-            self.ledger, self.players, limits, home=self.home, hidden=hidden, readable=readable, access=access
+            self.ledger, self.agents, limits, home=self.home, hidden=hidden, readable=readable, access=access
         )
 
     def given_up_on(self) -> FailedCall | None:
@@ -53,14 +51,14 @@ class TrialContext:
 class _TrialAgent:
     """Makes the trial the subject of each call, so that one recording can serve a whole experiment."""
 
-    def __init__(self, agent: Agent, station: TrialContext) -> None:
-        self._agent, self._station = agent, station
+    def __init__(self, agent: Agent, context: TrialContext) -> None:
+        self._agent, self._context = agent, context
 
     def answer(self, request: Request, host: Host) -> Reply:
-        turn = sum(call.role == request.role for call in self._station.ledger.all(Call))
+        turn = sum(call.role == request.role for call in self._context.ledger.all(Call))
         try:
-            return self._agent.answer(replace(request, subject=self._station.name, turn=turn), host)
+            return self._agent.answer(replace(request, subject=self._context.name, turn=turn), host)
         except Halt as halt:
             if halt.state == "blocked":
-                self._station.outage = halt
+                self._context.outage = halt
             raise

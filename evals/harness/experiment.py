@@ -9,7 +9,7 @@ from typing import Any
 from nextleg.agents.recording import RecordedCall, write_recording
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.budget import Budget
-from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.errors import Halt, require_positive
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C, FINAL
 from nextleg.orchestrator.contract.text import digest
@@ -43,7 +43,7 @@ class ExperimentResult:
     exit_code: int = 0
 
 
-def announced(plan: str, calls: int) -> ExperimentResult:
+def dry_run_result(plan: str, calls: int) -> ExperimentResult:
     """The result of a dry run."""
     return ExperimentResult({"plan": plan, "calls": calls}, Summary(tables=[], warnings=[plan]))
 
@@ -56,7 +56,7 @@ class Experiment:
         self.halt: Halt | None = None
 
     def run(self, trials: Sequence[Trial]) -> dict[str, TrialOutcome]:
-        """The trials that have ended, by name. If some have not, `halt` says why."""
+        """Run the trials that have not ended, and return all that have, by name. If some are left, `halt` says why."""
         # Names are hashes, so this order mixes cases and arms: a stop or a slow hour favours none.
         to_do = sorted({trial.name: trial for trial in trials if not self._ended(trial)}.values(), key=lambda t: t.name)
         try:
@@ -94,17 +94,17 @@ class Experiment:
             self.halt = self.halt or Halt(*outcome.halt)
         return outcome.facts is not None
 
-    def conclude(self, findings: ExperimentReport) -> ExperimentResult:
+    def conclude(self, report: ExperimentReport) -> ExperimentResult:
         state, reason = (self.halt.state, self.halt.reason) if self.halt else ("done", "every trial has ended")
         if self.halt:
             way_on = "" if state in FINAL else " The same command goes on from here."
-            findings.warnings.insert(0, f"Not every trial has ended ({state}): {reason}.{way_on}")
+            report.warnings.insert(0, f"Not every trial has ended ({state}): {reason}.{way_on}")
         folder = self.setup.out or run_folder(state_home(), self.ledger.run) / "results"
-        write_results(folder, self.title, findings)
-        summary = Summary(tables=findings.tables, warnings=findings.warnings, folder=str(folder.absolute()))
+        write_results(folder, self.title, report)
+        summary = Summary(tables=report.tables, warnings=report.warnings, folder=str(folder.absolute()))
         self.meter.spend(None, summary, StateChanged(state=state, reason=reason))
         value = {
-            **findings.figures,
+            **report.figures,
             "run": self.ledger.run,
             "state": state,
             "reason": reason,
@@ -123,7 +123,7 @@ class Experiment:
 
 
 def identity_of(trials: Sequence[Trial], *more: object) -> str:
-    """Leaves out what a user may change between two tries, such as the budget."""
+    """Fingerprint an experiment, without what a user may change between two tries, such as the budget."""
     deciding = {"name": True, "job": True, "options": {"agents", "prompts", "status_bar"}}
     return digest(sorted(digest(trial.model_dump_json(include=deciding)) for trial in trials), more)  # type: ignore[arg-type]
 
@@ -132,8 +132,7 @@ def identity_of(trials: Sequence[Trial], *more: object) -> str:
 def open_experiment(
     title: str, identity: str, options: Options, setup: ExperimentSettings, notices: Sequence[str]
 ) -> Iterator[Experiment]:
-    if setup.jobs < 1:
-        raise InputError(f"--jobs cannot be {setup.jobs}. Give a whole number, 1 or more.")
+    require_positive(jobs=setup.jobs)
     check_folder(setup.out)
     home = state_home()
     with open_ledger(home=home) as fresh:
@@ -157,5 +156,5 @@ def open_experiment(
 def _unfinished(fresh: Ledger, identity: str) -> Ledger | None:
     rows = fresh.tables.select({"kind": Designed.stored_as, "topic": identity}, newest_first=True, limit=1)
     ledger = Ledger(fresh.tables, rows[0].run, fresh.secrets) if rows else None
-    standing = ledger and ledger.last(StateChanged)
-    return None if standing and standing.state in FINAL else ledger
+    latest = ledger and ledger.last(StateChanged)
+    return None if latest and latest.state in FINAL else ledger

@@ -1,6 +1,7 @@
 """Giving a trial a repository of its own."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from nextleg.evals.data.cases import Files, Start
@@ -56,8 +57,8 @@ def with_files(store: Store, tree: str, files: Files) -> str:
     return store.edit(tree, {name: None if text is None else entry(name, text) for name, text in files.items()})
 
 
-def write_files(folder: Path, files: Files) -> None:
-    """Whatever stands in a file's way is removed, so that no link in an agent's work is followed."""
+def write_files(folder: Path, files: Mapping[str, str | None]) -> None:
+    """Write or delete files. Whatever is in the way is removed, so that no link in an agent's work is followed."""
     for name, text in files.items():
         path = folder / name
         for parent in reversed(Path(name).parents[:-1]):

@@ -42,19 +42,19 @@ def columns_of(name: str, estimate: Estimate | None) -> dict[str, float | None]:
 
 
 def check_folder(folder: Path | None) -> None:
-    """Before any call is paid for."""
+    """Refuse a folder that cannot be written, before any call is paid for."""
     if folder:
         existing = next(place for place in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(place))
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
             raise InputError(f"Cannot write into {folder}. Name a folder that you can write.")
 
 
-def write_results(folder: Path, title: str, findings: ExperimentReport) -> None:
+def write_results(folder: Path, title: str, report: ExperimentReport) -> None:
     from jinja2 import Environment
     from sqlite_utils import Database
 
     folder.mkdir(parents=True, exist_ok=True)
-    data = {name: [_encodable(row) for row in rows] for name, rows in findings.data.items() if rows}
+    data = {name: [_encodable(row) for row in rows] for name, rows in report.data.items() if rows}
     with closing(Database(folder / "results.db", recreate=True, execute_plugins=False)) as db:
         for name, rows in data.items():
             db.table(name).insert_all(rows, alter=True)
@@ -65,7 +65,7 @@ def write_results(folder: Path, title: str, findings: ExperimentReport) -> None:
             writer.writeheader()
             writer.writerows({column: _as_text(cell) for column, cell in row.items()} for row in rows)
     source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    page = Environment(autoescape=True, trim_blocks=True).from_string(source).render(title=title, findings=findings)
+    page = Environment(autoescape=True, trim_blocks=True).from_string(source).render(title=title, report=report)
     (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
 
@@ -74,5 +74,5 @@ def _encodable(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run such text as a formula."""
+    """Quote a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell

@@ -12,8 +12,7 @@ from typing import Any
 from pydantic import Field
 
 from nextleg.agents.loading import load_agents
-from nextleg.evals.evaluator.advice import AdviceTrial
-from nextleg.evals.evaluator.trial import EvaluatorTrial
+from nextleg.evals.evaluator.trials import AdviceTrial, EvaluatorTrial
 from nextleg.evals.roles.trials import GoalTrial, ReviewTrial
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import Halt
@@ -37,7 +36,7 @@ Yields what `run_trial` returns, in any order. It takes the next trial only when
 """
 
 _BULKY = ("checkouts", "scratch", "staging", "store", "repository")
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class Trial(Model):
@@ -55,9 +54,9 @@ def trial_run(experiment: str, trial: str) -> str:
     return experiment + trial
 
 
-def run_trial(given: Json, on_record: Callable[[Ledger, Record], None] | None = None) -> Json:
+def run_trial(trial_json: Json, on_record: Callable[[Ledger, Record], None] | None = None) -> Json:
     """From a `Trial` to its `TrialOutcome`. Run again on the same machine, it makes no finished call again."""
-    trial, home = Trial.model_validate(given), state_home()
+    trial, home = Trial.model_validate(trial_json), state_home()
     run = trial_run(trial.experiment, trial.name)
     folder = run_folder(home, run)
     with sole_driver(folder), closing(SqliteTables(folder / "ledger.db")) as tables:
@@ -65,13 +64,13 @@ def run_trial(given: Json, on_record: Callable[[Ledger, Record], None] | None = 
         if outcome := ledger.last(TrialOutcome):
             return outcome.model_dump()
         ledger.listeners += [lambda record: on_record(ledger, record)] if on_record else []
-        station = TrialContext(trial.name, ledger, load_agents(trial.options), home, trial.answers)
+        context = TrialContext(trial.name, ledger, load_agents(trial.options), home, trial.answers)
         try:
-            facts = trial.job.carry_out(station)
+            facts = trial.job.execute(context)
         except Halt as halt:
             spent = ledger.last(Spent) or Spent()
             return TrialOutcome(trial=trial.name, spent=spent, halt=(halt.state, halt.reason)).model_dump()
-        lines = [call.model_dump(exclude_defaults=True) for call in station.recording()]
+        lines = [call.model_dump(exclude_defaults=True) for call in context.recording()]
         outcome = TrialOutcome(
             trial=trial.name, spent=ledger.last(Spent) or Spent(), facts=facts.model_dump(), calls=lines
         )
@@ -83,7 +82,7 @@ def run_trial(given: Json, on_record: Callable[[Ledger, Record], None] | None = 
 
 def in_threads(trials: Iterable[Json], jobs: int, watch: Callable[[], None]) -> Iterator[Json]:
     """The `Mapper` for this machine. It also yields what running trials have spent, so that a budget can end them."""
-    waiting, live = iter(trials), _Live()
+    waiting, live = iter(trials), _RunningTrials()
     running: set[Future[Json]] = set()
     stop: BaseException | None = None
     with ThreadPoolExecutor(jobs) as pool:
@@ -99,7 +98,7 @@ def in_threads(trials: Iterable[Json], jobs: int, watch: Callable[[], None]) -> 
                 break
             if stop:
                 live.pause()  # Again and again: a trial that is only starting takes a pause for an old one.
-            ended, running = wait(running, _LOOK_SECONDS, FIRST_COMPLETED)
+            ended, running = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
             yield from live.spending()
             yield from (future.result() for future in ended if not future.exception())
             stop = stop or next((error for future in ended if (error := future.exception())), None)
@@ -107,7 +106,7 @@ def in_threads(trials: Iterable[Json], jobs: int, watch: Callable[[], None]) -> 
         raise stop
 
 
-class _Live:
+class _RunningTrials:
     """The trials that are running in this process."""
 
     def __init__(self) -> None:
@@ -118,14 +117,14 @@ class _Live:
     def run(self, trial: Json) -> Json:
         name = trial["name"]
 
-        def hear(ledger: Ledger, record: Record) -> None:
+        def note_spending(ledger: Ledger, record: Record) -> None:
             with self._lock:
                 self._folders[name] = (run_folder(state_home(), ledger.run), ledger.run)
                 if isinstance(record, Spent):
                     self._spent[name] = record
 
         try:
-            return run_trial(trial, hear)
+            return run_trial(trial, note_spending)
         finally:
             with self._lock:
                 self._folders.pop(name, None)

@@ -18,6 +18,6 @@ def extended(template: str, text: str) -> str:
     return f"{template.rstrip()}\n\n\n{{% raw %}}{defused}\n{{% endraw %}}\n"
 
 
-def telling(options: Options, role: str, text: str) -> Options:
+def with_added_prompt(options: Options, role: str, text: str) -> Options:
     template = options.prompts.get(role, f'{{% include "{role}.md" %}}')
     return options.but(prompts={**options.prompts, role: extended(template, text)})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from nextleg.agents.roles.generator import GENERATOR
-from nextleg.evals.prompts import part, telling
+from nextleg.evals.prompts import part, with_added_prompt
 from nextleg.orchestrator.contract.checks import Check, visible
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.fields import Text
@@ -37,7 +37,7 @@ class Arm(Strict):
             "evaluator": self.evaluator,
             "reviewer": self.planner,
         }
-        return ["reviewer"] if self.readers else [slot for slot, plays in taken.items() if plays]
+        return ["reviewer"] if self.readers else [slot for slot, is_used in taken.items() if is_used]
 
     def calls(self, rounds: int) -> tuple[int, int]:
         """For one trial: if its first round passes, and if it takes every round."""
@@ -58,8 +58,8 @@ class Arm(Strict):
         agents = {"evaluator": NOBODY, "reviewer": NOBODY} | {slot: options.agents[slot] for slot in self.slots}
         options = options.but(agents=agents, status_bar=self.status_bar or options.status_bar)
         if not (self.checks or self.evaluator):
-            options = telling(options, GENERATOR.name, part("word"))
-        return telling(options, GENERATOR.name, part("self")) if self.self_review else options
+            options = with_added_prompt(options, GENERATOR.name, part("word"))
+        return with_added_prompt(options, GENERATOR.name, part("self")) if self.self_review else options
 
 
 def _should_pass(checks: list[Check]) -> str:
@@ -91,9 +91,9 @@ SETS = {
 ARMS = {arm.name: arm for arms in (*SETS.values(), [Arm(name="both")]) for arm in arms}
 
 
-def choose_arms(given: Sequence[str | Arm], *, documents: bool) -> list[Arm]:
+def choose_arms(requested: Sequence[str | Arm], *, documents: bool) -> list[Arm]:
     arms: list[Arm] = []
-    for arm in given or ["readers" if documents else "roles"]:
+    for arm in requested or ["readers" if documents else "roles"]:
         if isinstance(arm, str) and arm not in SETS | ARMS:
             raise InputError(f"There is no arm {arm!r}. Name some of: {', '.join([*SETS, *ARMS])}.")
         arms += [arm] if isinstance(arm, Arm) else SETS.get(arm) or [ARMS[arm]]

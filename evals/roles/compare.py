@@ -14,14 +14,14 @@ from nextleg.evals.data.tasks import ReviewTask, Task
 from nextleg.evals.harness.experiment import (
     ExperimentResult,
     ExperimentSettings,
-    announced,
+    dry_run_result,
     identity_of,
     open_experiment,
 )
 from nextleg.evals.harness.trials import Trial
 from nextleg.orchestrator.config.home import expand_home
 from nextleg.orchestrator.contract.budget import Budget
-from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.errors import InputError, require_positive
 from nextleg.orchestrator.contract.fields import Count, Many, Section, Text
 from nextleg.orchestrator.contract.model import Strict
 from nextleg.orchestrator.contract.model_file import load_model
@@ -59,9 +59,7 @@ def compare_roles(
     **flags: Any,
 ) -> ExperimentResult:
     """`experiment` is an experiment's file, or just its tasks. `flags` are those of the command."""
-    for name, number in {"repeats": repeats, "rounds": rounds}.items():
-        if number is not None and number < 1:
-            raise InputError(f"--{name} cannot be {number}. Give a whole number, 1 or more.")
+    require_positive(repeats=repeats, rounds=rounds)
     design = _read_design(experiment)
     tasks, notices = load_tasks(design.tasks, design.limit if limit is None else limit)
     documents = isinstance(tasks[0], ReviewTask)
@@ -84,7 +82,7 @@ def compare_roles(
     )
     plan = f"This takes {calls}: {sizes}."
     if setup.dry_run:
-        return announced(plan, most)
+        return dry_run_result(plan, most)
     identity = identity_of(list(trials.values()), budget)
     with open_experiment(f"Roles on {experiment}", identity, options, setup, [*notices, *said, plan]) as running:
         ended = running.run(list(trials.values()))

@@ -1,4 +1,4 @@
-"""From the trials of a role experiment, to what each arm achieved and how it differs from the first."""
+"""Summarise a role experiment: what each arm achieved, and how it differs from the first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

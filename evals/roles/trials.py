@@ -8,7 +8,7 @@ from nextleg.agents.roles.readers import HOLE_FINDER, READERS
 from nextleg.evals.data.tasks import ReviewTask, Task
 from nextleg.evals.harness.context import TrialContext
 from nextleg.evals.harness.repositories import make_repository
-from nextleg.evals.prompts import telling
+from nextleg.evals.prompts import with_added_prompt
 from nextleg.graphs.review.readers import read
 from nextleg.orchestrator.api.start import RunRequest, record_start
 from nextleg.orchestrator.contract.errors import Halt
@@ -46,40 +46,40 @@ class GoalTrial(Model):
     task: Task
     """With the goal as the arm has it."""
 
-    def carry_out(self, station: TrialContext) -> GoalResult:
+    def execute(self, context: TrialContext) -> GoalResult:
         from nextleg.orchestrator.runtime.driver import drive  # Imports LangGraph, which no other kind of trial needs.
 
-        ledger, goal = station.ledger, self.task.goal
-        store, _ = make_repository(self.task, station.folder)
+        ledger, goal = context.ledger, self.task.goal
+        store, _ = make_repository(self.task, context.folder)
         if not ledger.last(Started):
             # A contract's file is hidden from every command.
-            records = [Configured(options=station.players.options), Contract(goal=goal, file=station.answers)]
-            record_start(ledger, RunRequest(goal.outcome, None), store.repository, station.home, records)
-        drive(ledger, station.players, station.home)
-        standing, snapshot = ledger.latest(StateChanged), RunSnapshot(ledger)
-        if station.outage or standing.state == "paused":
-            raise station.outage or Halt(standing.state, standing.reason)
-        if standing.state == "blocked" and station.given_up_on():
-            return GoalResult(state="failed", reason=standing.reason, rounds=snapshot.rounds)
-        done, attempt = standing.state == "done", ledger.last(Attempt)
-        right = self._is_right(station, store, snapshot.tree if done or not attempt else attempt.tree)
+            records = [Configured(options=context.agents.options), Contract(goal=goal, file=context.answers)]
+            record_start(ledger, RunRequest(goal.outcome, None), store.repository, context.home, records)
+        drive(ledger, context.agents, context.home)
+        latest, snapshot = ledger.latest(StateChanged), RunSnapshot(ledger)
+        if context.outage or latest.state == "paused":
+            raise context.outage or Halt(latest.state, latest.reason)
+        if latest.state == "blocked" and context.given_up_on():
+            return GoalResult(state="failed", reason=latest.reason, rounds=snapshot.rounds)
+        done, attempt = latest.state == "done", ledger.last(Attempt)
+        right = self._is_right(context, store, snapshot.tree if done or not attempt else attempt.tree)
         return GoalResult(
-            state=standing.state,
-            reason=standing.reason,
+            state=latest.state,
+            reason=latest.reason,
             solved=done and right,
             falsely_done=done and not right,
             right=right,
             rounds=snapshot.rounds,
         )
 
-    def _is_right(self, station: TrialContext, store: Store, tree: str) -> bool:
+    def _is_right(self, context: TrialContext, store: Store, tree: str) -> bool:
         goal = self.task.goal
-        confined = station.caller(store.readable, goal_access(goal, store.repository, goal)).shell
+        confined = context.caller(store.readable, goal_access(goal, store.repository, goal)).shell
         unmetered = replace(confined, watch=lambda: None)  # The trial's budget may be used up.
-        checkout = Checkout(store, station.folder / "checkouts/oracle")
+        checkout = Checkout(store, context.folder / "checkouts/oracle")
         checkout.reset(tree)
-        shell = Verifier(goal, store, unmetered, station.ledger, station.folder).prepare(checkout, tree)
-        return self.task.oracle.accepts(checkout.path, shell, station.folder / "oracle.log")
+        shell = Verifier(goal, store, unmetered, context.ledger, context.folder).prepare(checkout, tree)
+        return self.task.oracle.accepts(checkout.path, shell, context.folder / "oracle.log")
 
 
 NEAR_LINES = 2
@@ -90,12 +90,14 @@ class ReviewTrial(Model):
     draft: ReviewTask
     readers: Readers
 
-    def carry_out(self, station: TrialContext) -> GoalResult:
-        caller, documents = station.caller(), {"design.md": self.draft.text}
+    def execute(self, context: TrialContext) -> GoalResult:
+        caller, documents = context.caller(), {"design.md": self.draft.text}
         reports: dict[str, ReaderReport] = {}
         for reader in [HOLE_FINDER] if self.readers == "one" else READERS:
             if self.readers == "series" and reports:
-                caller = replace(caller, options=telling(station.players.options, reader.name, _so_far(reports)))
+                caller = replace(
+                    caller, options=with_added_prompt(context.agents.options, reader.name, _so_far(reports))
+                )
             try:
                 reports[reader.name] = read(caller, reader, documents, reader.name)
             except AgentKeepsFailing as failure:

@@ -1,4 +1,4 @@
-"""What a goal step is told of its loop. Its size does not grow with the loop's age."""
+"""Write what a goal step is told of its loop. The text does not grow with the loop's age."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -60,10 +60,10 @@ def _items(texts: Iterable[str]) -> list[str]:
     return ["\n".join(lines)] if lines else []
 
 
-def _files(cycle: Cycle, room: int) -> list[str]:
-    """The latest step's first: feedback comes last in a cycle, and matters most."""
+def _files(cycle: Cycle, characters: int) -> list[str]:
+    """Quote a cycle's outputs, the latest step's first: feedback comes last in a cycle, and matters most."""
     order = {step.id: position for position, step in enumerate(cycle.loop.spec.steps)}
     files: dict[str, Path] = {path.relative_to(cycle.outputs).as_posix(): path for path in files_in(cycle.outputs)}
     names = sorted(files, key=lambda name: -order.get(name.partition("/")[0], -1))
     listing = [f"Files: {one_line(', '.join(names), 1500)}"] if names else []
-    return listing + excerpts(((name, files[name]) for name in names), room)
+    return listing + excerpts(((name, files[name]) for name in names), characters)

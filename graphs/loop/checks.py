@@ -1,4 +1,4 @@
-"""A step's checks. They look at the outside world as it is now, where a goal's checks look at a commit."""
+"""Run a step's checks. They test the outside world as it is now, where a goal's checks test a commit."""
 
 import os
 import time
@@ -17,34 +17,34 @@ from .context import CycleContext, StepResult
 _LINK_SECONDS = 30
 
 
-def verify(drive: CycleContext, step: Step) -> StepResult:
-    """Stops at the first failure. A person is asked last, about work that has passed the rest."""
+def verify(context: CycleContext, step: Step) -> StepResult:
+    """Run the checks up to the first failure. A person is asked last, about work that has passed the rest."""
     checks = sorted(step.verify, key=lambda check: bool(check.human))
     for check in checks:
-        fault = _fault(drive, step, check)
+        fault = _fault(context, step, check)
         for _ in range(check.retries):
             if fault:
                 time.sleep(1)
-                fault = _fault(drive, step, check)
+                fault = _fault(context, step, check)
         if fault:
             return StepResult("failed", fault)
     return StepResult("passed", evidence=tuple(f"passed: {one_line(check.label)}" for check in checks))
 
 
-def can_prove(drive: CycleContext, step: Step) -> bool:
-    """Red first: a check that already passes would say nothing of whether an action took place."""
-    return any(check.human or _fault(drive, step, check) for check in step.verify)
+def can_prove(context: CycleContext, step: Step) -> bool:
+    """Say whether a check fails before the action. One that already passes cannot show that it took place."""
+    return any(check.human or _fault(context, step, check) for check in step.verify)
 
 
-def _fault(drive: CycleContext, step: Step, check: Check) -> str:
+def _fault(context: CycleContext, step: Step, check: Check) -> str:
     if check.run:
-        ran = drive.execute(step, check.run, check.timeout)
-        return ran.fault or _out_of_bounds(check, ran.output)
+        executed = context.execute(step, check.run, check.timeout)
+        return executed.fault or _out_of_bounds(check, executed.output)
     if check.human:
-        return _refusal(drive, step, check)
-    subject = Template(check.file or check.url or "").safe_substitute({**os.environ, **drive.variables(step)})
+        return _refusal(context, step, check)
+    subject = Template(check.file or check.url or "").safe_substitute({**os.environ, **context.variables(step)})
     if check.file:
-        fault = look_at_file(check.but(file=str(drive.loop.path(subject))), drive.loop.file.parent).fault
+        fault = look_at_file(check.but(file=str(context.loop.path(subject))), context.loop.file.parent).fault
     else:
         fault = link_fault(subject, min(check.timeout, _LINK_SECONDS), check.contains)
     return fault and f"{subject}: {fault}"
@@ -60,11 +60,11 @@ def _out_of_bounds(check: Check, output: str) -> str:
     return f"{check.label} printed {figure:g}" if above or below else ""
 
 
-def _refusal(drive: CycleContext, step: Step, check: Check) -> str:
-    files = content_of(drive.cycle, step)
-    text = f"{check.label}\n\n{preview(drive.cycle, step, files)}".strip()
+def _refusal(context: CycleContext, step: Step, check: Check) -> str:
+    files = content_of(context.cycle, step)
+    text = f"{check.label}\n\n{preview(context.cycle, step, files)}".strip()
     about = digest(check.id, fingerprint(step, files))
-    answer = drive.ask_person(step, "human", about, text, "Look first. To reject, say what is wrong.")
+    answer = context.ask_person(step, "human", about, text, "Look first. To reject, say what is wrong.")
     if answer.choice == "approve":
         return ""
     return f"the user said no to: {check.label} {answer.text}".strip()

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, NoReturn
+from typing import Literal, NamedTuple, NoReturn
 
 from nextleg.orchestrator.api.run import Listener
 from nextleg.orchestrator.contract.budget import Limits
@@ -57,15 +57,14 @@ class CycleContext:
     """The id of the question that it has stopped for."""
     approved: dict[str, str] = field(default_factory=dict)
     """By step, the content that a person has just been found to approve."""
-
-    found: StepResult = field(default_factory=lambda: StepResult(""))
-    """What the step at hand has found."""
+    result: StepResult = field(default_factory=lambda: StepResult(""))
+    """What the current step last reported."""
 
     def __post_init__(self) -> None:
         self.step = self.cycle.loop.spec.steps[0]
         self.loop, self.ledger = self.cycle.loop, self.cycle.ledger
         learn_carried_secrets(self.loop)
-        # Budgets bound the goal runs. This meter counts, and hears of a pause or a cancel.
+        # Budgets bound the goal runs. This meter counts, and notices a pause or a cancel.
         self.meter = Meter(self.ledger, Limits(minutes=sys.maxsize))
         self.shell = Shell(
             self.cycle.folder / "jobs", watch=self.meter.watch, access=Access(secrets=self.loop.spec.env)
@@ -73,6 +72,11 @@ class CycleContext:
 
     def before_node(self) -> None:
         self.meter.between_steps()
+
+    def report(self, result: StepResult) -> Literal["checked"]:
+        """Leave a step's result for the router, and return the outcome that leads there."""
+        self.result = result
+        return "checked"
 
     def stop(self, state: State, reason: str, until: float | None = None) -> NoReturn:
         self.until = until
@@ -110,7 +114,7 @@ class CycleContext:
         self.ledger.add(Intent(step=step.id, time=self.loop.now(), provable=provable))
 
     def ask_person(self, step: Step, kind: QuestionKind, about: str, text: str, recommendation: str) -> Answered:
-        """The person's answer, or a halt until there is one.
+        """Return the person's answer, or halt until there is one.
 
         An answer holds for the content that `about` names, and only until the step is acted on or done again.
         """
@@ -132,7 +136,7 @@ class CycleContext:
         raise Halt("needs-input", one_line(question.text, 300))
 
     def withdraw_other_questions(self) -> None:
-        """So that `answer` cannot settle a question about content that has since changed."""
+        """Withdraw older questions, so that `answer` cannot approve content that has since changed."""
         for question in RunSnapshot(self.ledger).open_questions:
             if question.id != self.asking:
                 self.ledger.add(Answered(question=question.id, choice=WITHDRAWN))

@@ -1,4 +1,4 @@
-"""Opening a cycle, and driving it from wherever it stands to its next stop."""
+"""Open a cycle, and drive it from where it is to its next stop."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +17,7 @@ from nextleg.orchestrator.loops.due import is_over, reason_to_start, starting_si
 from nextleg.orchestrator.loops.files import gather, sync_folder
 from nextleg.orchestrator.loops.history import follow_renamed_steps
 from nextleg.orchestrator.loops.loop import Loop
-from nextleg.orchestrator.loops.signals import taking
+from nextleg.orchestrator.loops.signals import records_to_consume
 from nextleg.orchestrator.loops.state import loop_status
 from nextleg.orchestrator.runtime.notify import notify
 from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals, sole_driver
@@ -30,7 +30,7 @@ from .setting_up import options_of
 
 
 def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object]) -> None:
-    """The caller holds the loop's turn, and has found that something is due."""
+    """Drive the newest cycle, or open one. The caller holds the loop's lock, and has found that something is due."""
     options, cycle = options_of(loop, loop.setup), newest_cycle(loop)
     if cycle is None or is_over(cycle):
         # What was due may have been a cycle that has been cancelled since.
@@ -59,7 +59,7 @@ def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object])
 
 
 def _tell(listener: Listener, ledger: Ledger, record: Record) -> None:
-    """Only the steps. The tick itself prints where the cycle stops, and its warnings."""
+    """Pass on the start of each step. The tick itself prints where the cycle stops, and its warnings."""
     if isinstance(record, Activity):
         listener(ledger, Notice(text=f"step {record.checkpoint}: {record.detail}"))
 
@@ -78,18 +78,20 @@ def _open_cycle(loop: Loop, number: int, why: str) -> Cycle:
     if inputs := [signal for signal in signals if signal.name in loop.spec.start_on]:
         gather(loop, inputs, cycle.outputs / TRIGGER)
         sync_folder(cycle.outputs / TRIGGER)
-    loop.ledger.add(opened, *(record for name in triggers(loop) for record in taking(loop, name, opened.run, signals)))
+    loop.ledger.add(
+        opened, *(record for name in triggers(loop) for record in records_to_consume(loop, name, opened.run, signals))
+    )
     return Cycle(loop, loop.ledger.latest(CycleOpened))
 
 
-def _take_steps(drive: CycleContext) -> Stop:
-    cycle, ledger = drive.cycle, drive.ledger
-    with pausing_on_signals(drive.meter):
-        drive.meter.announce("running")
+def _take_steps(context: CycleContext) -> Stop:
+    cycle, ledger = context.cycle, context.ledger
+    with pausing_on_signals(context.meter):
+        context.meter.announce("running")
         if cycle.is_paused:
-            drive.meter.halt("paused", "paused on request")
+            context.meter.halt("paused", "paused on request")
         try:
-            stop: Stop = loop_graph().invoke({}, {"recursion_limit": 10**6}, context=drive)["stops"][0]
+            stop: Stop = loop_graph().invoke({}, {"recursion_limit": 10**6}, context=context)["stops"][0]
         except Exception as error:
             with suppress(Exception):  # A full disk may be the cause.
                 ledger.add(StateChanged(state="interrupted", reason=f"{type(error).__name__}: {error}"))

@@ -1,8 +1,9 @@
-"""What the router can do about a situation, apart from `act`."""
+"""The nodes that carry out the router's decisions. `act` is in `steps.py`."""
 
 import shutil
+from typing import Literal, NoReturn
 
-from nextleg.graphs.wiring import Stop
+from nextleg.graphs.wiring import GraphState, Stop
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import StateChanged
@@ -12,8 +13,8 @@ from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
 from nextleg.orchestrator.loops.cycle import Cycle
 from nextleg.orchestrator.loops.due import RECHECK_SECONDS
 from nextleg.orchestrator.loops.files import sync_folder
-from nextleg.orchestrator.loops.signals import taking
-from nextleg.orchestrator.loops.spec import Step
+from nextleg.orchestrator.loops.routes import APPROVED
+from nextleg.orchestrator.loops.signals import records_to_consume
 from nextleg.orchestrator.loops.spending import spent_by
 
 from .context import CycleContext, StepResult
@@ -30,77 +31,90 @@ _QUESTIONS = {
 }
 
 
-def write_back(drive: CycleContext, step: Step, found: StepResult) -> None:
-    """The step's outputs become the cycle's. Nothing of the user's is touched: only an action does that."""
-    sync_folder(drive.cycle.outputs_of(step))
+def write_back(state: GraphState, context: CycleContext) -> Literal["settled"]:
+    """Finish the step and keep its outputs. Nothing of the user's is touched: only an action does that."""
+    step, result = context.step, context.result
+    sync_folder(context.cycle.outputs_of(step))
     if step.wait and step.wait.name:
-        drive.loop.ledger.add(*taking(drive.loop, step.wait.name, f"{drive.cycle.run}/{step.id}", found.signals))
-    delegated = drive.cycle.current(Delegated, step)
+        context.loop.ledger.add(
+            *records_to_consume(context.loop, step.wait.name, f"{context.cycle.run}/{step.id}", result.signals)
+        )
+    delegated = context.cycle.current(Delegated, step)
     run = delegated.run if delegated else None
-    drive.ledger.add(Finished(step=step.id, time=drive.loop.now(), evidence=list(found.evidence), run=run))
+    context.ledger.add(Finished(step=step.id, time=context.loop.now(), evidence=list(result.evidence), run=run))
+    return "settled"
 
 
-def skip(drive: CycleContext, step: Step, found: StepResult) -> None:
-    cancel_goal_runs(drive.cycle)
-    shutil.rmtree(drive.cycle.outputs_of(step), ignore_errors=True)
-    evidence = [f"skipped: {one_line(found.detail, 300)}"]
-    drive.ledger.add(Finished(step=step.id, time=drive.loop.now(), skipped=True, evidence=evidence))
+def skip(state: GraphState, context: CycleContext) -> Literal["settled"]:
+    step, result = context.step, context.result
+    cancel_goal_runs(context.cycle)
+    shutil.rmtree(context.cycle.outputs_of(step), ignore_errors=True)
+    evidence = [f"skipped: {one_line(result.detail, 300)}"]
+    context.ledger.add(Finished(step=step.id, time=context.loop.now(), skipped=True, evidence=evidence))
+    return "settled"
 
 
-def repair(drive: CycleContext, step: Step, found: StepResult) -> None:
-    """What was sent stays sent and what arrived stays, so only the steps that make things are done again."""
-    steps = drive.loop.spec.steps
+def repair(state: GraphState, context: CycleContext) -> Literal["settled"]:
+    """Reopen the steps from `back_to` on, except actions and waits: what was sent or has arrived stays."""
+    step, steps = context.step, context.loop.spec.steps
     start = [each.id for each in steps].index(step.back_to or step.id)
     again = [each for each in steps[start : steps.index(step)] if each.kind not in ("action", "wait")]
-    drive.ledger.add(*(Reopened(step=each.id, why=f"{step.id}: {found.detail}") for each in [*again, step]))
+    context.ledger.add(*(Reopened(step=each.id, why=f"{step.id}: {context.result.detail}") for each in [*again, step]))
+    return "settled"
 
 
-def block(drive: CycleContext, step: Step, found: StepResult) -> None:
+def block(state: GraphState, context: CycleContext) -> NoReturn:
+    step, result = context.step, context.result
     # Checks and commands cost nothing, so they are tried again. A goal run waits for a person.
-    recheck = drive.loop.now() + RECHECK_SECONDS if step.run or step.verify else None
-    drive.stop("blocked", f"{step.id}: {one_line(found.detail, 600)}", found.until or recheck)
+    recheck = context.loop.now() + RECHECK_SECONDS if step.run or step.verify else None
+    context.stop("blocked", f"{step.id}: {one_line(result.detail, 600)}", result.until or recheck)
 
 
-def wait(drive: CycleContext, step: Step, found: StepResult) -> None:
-    drive.stop("waiting", f"{step.id}: {found.detail}", found.until)
+def wait(state: GraphState, context: CycleContext) -> NoReturn:
+    context.stop("waiting", f"{context.step.id}: {context.result.detail}", context.result.until)
 
 
-def end(drive: CycleContext, step: Step, found: StepResult) -> None:
-    drive.stop("cancelled", f"ended at {step.id}: {one_line(found.detail, 600)}")
+def end(state: GraphState, context: CycleContext) -> NoReturn:
+    context.stop("cancelled", f"ended at {context.step.id}: {one_line(context.result.detail, 600)}")
 
 
-def ask(drive: CycleContext, step: Step, found: StepResult) -> StepResult:
-    """Halts until there is an answer. A yes keeps the situation, which the graph then takes as approved."""
-    files = content_of(drive.cycle, step)
-    content, (question, advice) = fingerprint(step, files), _QUESTIONS[found.situation]
-    detail = found.detail[:1].upper() + found.detail[1:]
+def ask(state: GraphState, context: CycleContext) -> Literal["write-back", "act", "left", "rejected"]:
+    """Ask a person about the step's result, and halt until there is an answer."""
+    step, result = context.step, context.result
+    files = content_of(context.cycle, step)
+    content, (question, advice) = fingerprint(step, files), _QUESTIONS[result.situation]
+    detail = result.detail[:1].upper() + result.detail[1:]
     opening = f"{question.format(id=step.id, command=step.action)} {detail}".strip()
-    text = f"{opening}\n\n{preview(drive.cycle, step, files)}".strip()
-    drive.until = found.until
-    answer = drive.ask_person(step, "action" if step.action else "human", f"{found.situation}/{content}", text, advice)
+    text = f"{opening}\n\n{preview(context.cycle, step, files)}".strip()
+    context.until = result.until
+    answer = context.ask_person(
+        step, "action" if step.action else "human", f"{result.situation}/{content}", text, advice
+    )
     if answer.choice == "approve":
-        drive.approved[step.id] = content
-        return found
-    if found.situation == "unknown":
-        return StepResult("left", "it may have taken place, and the user chose not to repeat it")
+        context.approved[step.id] = content
+        return APPROVED[result.situation]
+    if result.situation == "unknown":
+        context.result = StepResult("left", "it may have taken place, and the user chose not to repeat it")
+        return "left"
     if answer.text:
         lesson = f"The user rejected {step.id}: {one_line(answer.text, 400)}"
-        drive.loop.ledger.add(Lesson(sort="abandoned", text=lesson, round=drive.cycle.opened.number))
-    return StepResult("rejected", f"the user rejected it. {answer.text}".strip())
+        context.loop.ledger.add(Lesson(sort="abandoned", text=lesson, round=context.cycle.opened.number))
+    context.result = StepResult("rejected", f"the user rejected it. {answer.text}".strip())
+    return "rejected"
 
 
-def finish(stop: Stop, state: object, drive: CycleContext) -> None:
+def finish(stop: Stop, state: object, context: CycleContext) -> None:
     """Record where the cycle has stopped, and the command that takes it further."""
-    cycle, command = drive.cycle, None
+    cycle, command = context.cycle, None
     if stop["state"] in FINAL:
         cancel_goal_runs(cycle)
     else:
         command = cycle.loop.command("resume" if stop["state"] == "blocked" or cycle.is_paused else "tick")
     if stop["state"] != "paused":
-        drive.withdraw_other_questions()
-    drive.meter.spend()
+        context.withdraw_other_questions()
+    context.meter.spend()
     record_progress(cycle, command)
-    drive.ledger.add(StateChanged(**stop, until=drive.until))
+    context.ledger.add(StateChanged(**stop, until=context.until))
 
 
 def record_progress(cycle: Cycle, next_command: str | None = None) -> None:

@@ -1,4 +1,4 @@
-"""What a loop runs with. Everything that can be refused is refused here, before a cycle starts."""
+"""Choose and validate a loop's repository and options, so that bad input is refused before a cycle starts."""
 
 from pathlib import Path
 
@@ -13,17 +13,18 @@ from nextleg.orchestrator.loops.loop import Loop
 
 
 def repository_for(loop: Loop, folder: Path) -> str | None:
-    """The one around the loop file, else the one that the first tick came from."""
+    """Find the repository around the loop file, else the one that the first tick came from."""
     found = repository_around(loop.file.parent) or repository_around(folder)
     return str(found) if found else None
 
 
 def options_of(loop: Loop, setup: LoopSetup) -> Options:
-    """Settings are read from the repository, or with none from beside the loop file."""
+    """Choose the options, with the settings of the repository, or else of the loop file's folder."""
     return choose_options(setup.flags, loop.repository_with(setup) or loop.file.parent, needs=[], wants=AGENT_SLOTS)[0]
 
 
 def checked(loop: Loop, setup: LoopSetup) -> LoopSetup:
+    """Return the setup if its repository, goal files and agents can be used."""
     if loop.spec.repository:
         find_repository(loop.path(loop.spec.repository))
     options = options_of(loop, setup)

@@ -1,9 +1,11 @@
-"""The steps that call no model. Each says what it found, and the router says what follows."""
+"""The nodes of the steps that call no model. Each reports a situation, and the router decides what follows."""
 
 import math
 import shutil
 from itertools import pairwise
+from typing import Literal
 
+from nextleg.graphs.wiring import GraphState
 from nextleg.orchestrator.contract.text import plural
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.loops import Acted, Began, Failed, Intent, Signal, Taken
@@ -21,80 +23,88 @@ from .checks import can_prove, verify
 from .context import CycleContext, StepResult
 
 
-def verify_step(drive: CycleContext, step: Step) -> StepResult:
-    found = verify(drive, step)
-    return found if found.situation == "passed" else _failure(drive, step, found.detail)
+def verify_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
+    result = verify(context, context.step)
+    return context.report(result if result.situation == "passed" else _failure(context, context.step, result.detail))
 
 
-def _failure(drive: CycleContext, step: Step, text: str) -> StepResult:
-    drive.ledger.add(Failed(step=step.id, text=text))
-    if drive.loop.spec.route(step, "failed") != "repair":
+def _failure(context: CycleContext, step: Step, text: str) -> StepResult:
+    context.ledger.add(Failed(step=step.id, text=text))
+    if context.loop.spec.route(step, "failed") != "repair":
         return StepResult("failed", text)
     # Checks alone would only fail again.
     can_repair = step.back_to or step.kind != "verify"
-    return StepResult("failed" if can_repair and drive.cycle.failures(step) < step.tries else "stuck", text)
+    return StepResult("failed" if can_repair and context.cycle.failures(step) < step.tries else "stuck", text)
 
 
-def run_step(drive: CycleContext, step: Step) -> StepResult:
-    ran = drive.cycle.current(Acted, step)
-    if ran is None or drive.ledger.all(Failed, step.id, after=ran.seq, first=1):
-        shutil.rmtree(drive.cycle.outputs_of(step), ignore_errors=True)
-        if fault := drive.execute(step, step.run or "", step.timeout).fault:
-            return _failure(drive, step, fault)
-        drive.ledger.add(Acted(step=step.id))
-    return verify_step(drive, step)
+def run_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
+    """Run the step's command unless it has already succeeded, and then its checks."""
+    step = context.step
+    executed = context.cycle.current(Acted, step)
+    if executed is None or context.ledger.all(Failed, step.id, after=executed.seq, first=1):
+        shutil.rmtree(context.cycle.outputs_of(step), ignore_errors=True)
+        if fault := context.execute(step, step.run or "", step.timeout).fault:
+            return context.report(_failure(context, step, fault))
+        context.ledger.add(Acted(step=step.id))
+    return verify_step(state, context)
 
 
-def action_step(drive: CycleContext, step: Step) -> StepResult:
-    """Never runs the action. That is `act`, which only the router or a person's yes leads to."""
-    if (intent := drive.ledger.last(Intent, step.id)) is None:
-        doubt = why_maybe_done(drive.cycle, step)
-        is_lifted = drive.cycle.unblocked_at > drive.ledger.latest(Began, step.id).seq
-        is_unasked = drive.loop.spec.route(step, "outward") == "act" and not is_lifted
-        return StepResult("unknown" if doubt and is_unasked else "outward", doubt)
-    acted = next(iter(drive.ledger.all(Acted, step.id, after=intent.seq)), None)
+def action_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
+    """Work out whether the action has taken place. Only `act` runs it, after the router's or a person's yes."""
+    step = context.step
+    if (intent := context.ledger.last(Intent, step.id)) is None:
+        doubt = why_maybe_done(context.cycle, step)
+        is_lifted = context.cycle.unblocked_at > context.ledger.latest(Began, step.id).seq
+        is_unasked = context.loop.spec.route(step, "outward") == "act" and not is_lifted
+        return context.report(StepResult("unknown" if doubt and is_unasked else "outward", doubt))
+    acted = next(iter(context.ledger.all(Acted, step.id, after=intent.seq)), None)
     went_well = acted is not None and not acted.fault
-    found = verify(drive, step)
-    if found.situation == "passed" and (went_well or intent.provable):
+    result = verify(context, step)
+    if result.situation == "passed" and (went_well or intent.provable):
         weaker = "its checks passed before it too" if step.verify else "it has no check"
-        return found._replace(evidence=found.evidence + (f"exited with 0; {weaker}",) * (not intent.provable))
-    fault = acted.fault or f"it ran, but a check fails: {found.detail}" if acted else "it was cut off"
-    if drive.cycle.unblocked_at > intent.seq:
-        return StepResult("outward", f"It was tried before, and {fault}")
+        caveats = () if intent.provable else (f"exited with 0; {weaker}",)
+        return context.report(result._replace(evidence=result.evidence + caveats))
+    fault = acted.fault or f"it ran, but a check fails: {result.detail}" if acted else "it was cut off"
+    if context.cycle.unblocked_at > intent.seq:
+        return context.report(StepResult("outward", f"It was tried before, and {fault}"))
     if acted:
-        return StepResult("unverified", fault)
-    return StepResult("unknown", f"{fault}, and {found.detail or 'no check can show whether it took place'}")
+        return context.report(StepResult("unverified", fault))
+    doubt = result.detail or "no check can show whether it took place"
+    return context.report(StepResult("unknown", f"{fault}, and {doubt}"))
 
 
-def act(drive: CycleContext, step: Step, found: StepResult) -> StepResult:
-    provable = can_prove(drive, step)
-    approved = drive.approved.pop(step.id, None)
-    if approved and approved != fingerprint(step, content_of(drive.cycle, step)):
-        return found  # It changed while the checks ran.
-    drive.intend(step, provable=provable)
-    ran = drive.execute(step, step.action or "", step.timeout)
+def act(state: GraphState, context: CycleContext) -> Literal["checked"]:
+    """Run the action, with its intent recorded first so that no crash repeats it unasked."""
+    step = context.step
+    provable = can_prove(context, step)
+    approved = context.approved.pop(step.id, None)
+    if approved and approved != fingerprint(step, content_of(context.cycle, step)):
+        return "checked"  # It changed while the checks ran.
+    context.intend(step, provable=provable)
+    executed = context.execute(step, step.action or "", step.timeout)
     # A command that was cut off may have done its work, so it gets no outcome.
-    drive.ledger.add(Notice(text=ran.fault) if ran.cut_off else Acted(step=step.id, fault=ran.fault))
-    return action_step(drive, step)
+    context.ledger.add(Notice(text=executed.fault) if executed.cut_off else Acted(step=step.id, fault=executed.fault))
+    return action_step(state, context)
 
 
-def wait_step(drive: CycleContext, step: Step) -> StepResult:
-    loop, wait = drive.loop, step.wait or Wait(time=0)
-    if loop.ledger.get(Taken, f"{drive.cycle.run}/{step.id}/{wait.name}"):
-        return StepResult("passed")
+def wait_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
+    """Gather what has arrived, send a reminder that is due, and report whether the wait is over."""
+    loop, step, wait = context.loop, context.step, context.step.wait or Wait(time=0)
+    if loop.ledger.get(Taken, f"{context.cycle.run}/{step.id}/{wait.name}"):
+        return context.report(StepResult("passed"))
     look(loop)  # The steps before may have taken hours.
     arrived, settle = pending(loop, wait.name), loop.spec.settle_of(wait.name, wait)
     whole = settled(loop, arrived, settle)
-    gather(loop, whole, drive.cycle.outputs_of(step))
-    began = drive.ledger.latest(Began, step.id).time
+    gather(loop, whole, context.cycle.outputs_of(step))
+    began = context.ledger.latest(Began, step.id).time
     ready = [_ready_at(loop, s, settle, s in whole) for s in arrived if s.time > began or not wait.fresh]
 
     def judge() -> Waiting:
-        sent, failed = _reminders(drive, step)
+        sent, failed = _reminders(context, step)
         return judge_wait(wait, began, loop.now(), ready, [i.time for i in sent], [i.time for i in failed])
 
     if (waiting := judge()).remind:
-        _remind(drive, step, wait.remind or "")
+        _remind(context, step, wait.remind or "")
         if (waiting := judge()).remind:  # It failed. The next tick tries again, and so does a watcher in time.
             waiting = waiting._replace(until=min(waiting.until or math.inf, loop.now() + RECHECK_SECONDS))
     so_far = f"{waiting.arrived} of {plural(wait.count, 'file' if wait.files else 'signal')} of {wait.name} arrived"
@@ -102,7 +112,8 @@ def wait_step(drive: CycleContext, step: Step) -> StepResult:
         so_far = f"{'it goes' if wait.time is not None else f'{so_far}; it goes'} on {loop.when(waiting.until or 0)}"
     elif waiting.situation == "overdue":
         so_far = f"the deadline has passed, and {so_far}"
-    return StepResult(waiting.situation, so_far, (so_far,) if wait.name else (), waiting.until, tuple(whole))
+    evidence = (so_far,) if wait.name else ()
+    return context.report(StepResult(waiting.situation, so_far, evidence, waiting.until, tuple(whole)))
 
 
 def _ready_at(loop: Loop, signal: Signal, settle: float, is_whole: bool) -> float:
@@ -114,22 +125,22 @@ def _ready_at(loop: Loop, signal: Signal, settle: float, is_whole: bool) -> floa
     return loop.now() + settle
 
 
-def _reminders(drive: CycleContext, step: Step) -> tuple[list[Intent], list[Intent]]:
+def _reminders(context: CycleContext, step: Step) -> tuple[list[Intent], list[Intent]]:
     """The step's reminders that were sent, and those that failed or were cut off."""
-    records = sorted([*drive.ledger.all(Intent, step.id), *drive.ledger.all(Acted, step.id)], key=lambda r: r.seq)
+    records = sorted([*context.ledger.all(Intent, step.id), *context.ledger.all(Acted, step.id)], key=lambda r: r.seq)
     sent = {record.seq for record, end in pairwise(records) if isinstance(end, Acted) and not end.fault}
     intents = [record for record in records if isinstance(record, Intent)]
     return [each for each in intents if each.seq in sent], [each for each in intents if each.seq not in sent]
 
 
-def _remind(drive: CycleContext, step: Step, command: str) -> None:
-    """Every try at one reminder has the same key, so that its receiver can drop a repeat."""
-    sent, failed = _reminders(drive, step)
+def _remind(context: CycleContext, step: Step, command: str) -> None:
+    """Send a reminder. Every try at it has the same key, so that its receiver can drop a repeat."""
+    sent, failed = _reminders(context, step)
     number = 1 + len(sent) + sum(intent.seq < sent[-1].seq for intent in failed if sent)
-    drive.intend(step)
-    fault = drive.execute(
-        step, command, step.timeout, NEXTLEG_KEY=f"{drive.variables(step)['NEXTLEG_KEY']}-{number}"
+    context.intend(step)
+    fault = context.execute(
+        step, command, step.timeout, NEXTLEG_KEY=f"{context.variables(step)['NEXTLEG_KEY']}-{number}"
     ).fault
     is_news = fault and number > len(sent) + len(failed)
     notices = [Notice(text=f"The reminder of {step.id} failed, and is tried again: {fault}")] if is_news else []
-    drive.ledger.add(Acted(step=step.id, fault=fault), *notices)
+    context.ledger.add(Acted(step=step.id, fault=fault), *notices)

@@ -1,4 +1,4 @@
-"""`loop watch`: look every few seconds, and leave the work to a child process, so that this one stays small."""
+"""`loop watch`: poll every few seconds, and leave the work to a child process, so that this one stays small."""
 
 import os
 import signal
@@ -26,7 +26,7 @@ _AFTER_A_CRASH_SECONDS = 60
 def watch(
     file: Path, flags: Mapping[str, Any], interval: float, tell: Callable[[str], None], home: Path | None = None
 ) -> None:
-    """Returns only by an exception. Bad input is raised at the start, and later told and waited out."""
+    """Poll until interrupted. Bad input is raised at the start, and later reported and waited out."""
     has_started = False
     while True:
         stamp = _stamp(file)
@@ -54,7 +54,7 @@ def _stamp(file: Path) -> str:
 
 
 def _pass(loop: Loop, told: set[str], tell: Callable[[str], None]) -> bool:
-    """One look. Returns whether something is due."""
+    """Poll once, report new warnings, and return whether something is due."""
     with loop.turn() as alone:
         if not alone or loop.ledger.last(LoopSetup) is None:
             return alone

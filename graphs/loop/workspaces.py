@@ -25,7 +25,7 @@ _NOBODY = ("-c", "user.name=nextleg", "-c", "user.email=nextleg@localhost", "-c"
 
 
 def place_to_work(cycle: Cycle, step: Step) -> tuple[Path, str | None]:
-    """A repository, and the commit to start from if that is not its HEAD."""
+    """Return the step's repository, and the commit to start from if that is not its HEAD."""
     loop = cycle.loop
     runs = [loop.ledger_of(done.run) for earlier, done in cycle.finished if done.run and earlier is not step]
     if (repository := loop.repository_with(loop.setup)) is None:

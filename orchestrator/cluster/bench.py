@@ -21,7 +21,7 @@ import psycopg
 
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.git.commands import git
-from nextleg.orchestrator.ledger.activity import Notice, StateChanged
+from nextleg.orchestrator.ledger.activity import StateChanged
 from nextleg.orchestrator.ledger.tables import DSN_VARIABLE
 from nextleg.orchestrator.session.driving import open_ledger
 
@@ -54,23 +54,30 @@ _COUNTERS = """
 
 
 @contextmanager
-def _workers(count: int, queue: str, folder: Path) -> Iterator[None]:
+def _workers(count: int, queue: str, folder: Path, first_run: str) -> Iterator[None]:
+    """Start workers, and yield once they have begun on `first_run`."""
     words, processes = [sys.executable, "-P", "-m", "nextleg", "worker", "--queue", queue], []
     try:
         for number in range(count):
             environment = {**os.environ, "NEXTLEG_HOME": str(folder / f"{queue}-{number}")}
             with (folder / f"{queue}-{number}.log").open("wb") as log:
                 processes.append(subprocess.Popen(words, env=environment, stdout=log, stderr=log))
-        while not all("takes runs" in log.read_text() for log in folder.glob(f"{queue}-*.log")):
-            if any(process.poll() is not None for process in processes):
-                raise RuntimeError("a worker did not start")
-            time.sleep(0.1)
+        with open_ledger(first_run) as ledger:
+            while ledger.latest(StateChanged).state == "waiting":
+                _require_alive(processes)
+                time.sleep(0.1)
         yield
+        _require_alive(processes)
     finally:
         for process in processes:
             process.send_signal(signal.SIGTERM)
         for process in processes:
             process.wait()
+
+
+def _require_alive(workers: list[subprocess.Popen[bytes]]) -> None:
+    if any(worker.poll() is not None for worker in workers):
+        raise RuntimeError("a worker has ended early")
 
 
 def _counters() -> list[float]:
@@ -82,11 +89,11 @@ def _counters() -> list[float]:
 def _finished(run: str) -> tuple[float, float]:
     """When a worker took the run, and when it was done."""
     with open_ledger(run) as ledger:
-        while (standing := ledger.latest(StateChanged)).state in ("waiting", "running"):
+        while (latest := ledger.latest(StateChanged)).state in ("waiting", "running"):
             time.sleep(2)
-        if standing.state != "done":
-            raise RuntimeError(f"run {run} is {standing.state}: {standing.reason}")
-        return next(notice.at for notice in ledger.all(Notice) if "has taken" in notice.text), standing.at
+        if latest.state != "done":
+            raise RuntimeError(f"run {run} is {latest.state}: {latest.reason}")
+        return next(change.at for change in ledger.all(StateChanged) if change.state == "running"), latest.at
 
 
 def measure(workers: int, folder: Path) -> dict[str, Any]:
@@ -96,7 +103,7 @@ def measure(workers: int, folder: Path) -> dict[str, Any]:
     flags: dict[str, Any] = {"repository": folder / "repository", "agent": agent, "sandbox": "off"}
     runs = [submit(Goal.model_validate(_GOAL), queue, **flags).run for _ in range(count)]
     before = _counters()
-    with _workers(workers, queue, folder):
+    with _workers(workers, queue, folder, runs[0]):
         psutil.cpu_percent()
         taken, done = zip(*map(_finished, runs), strict=True)
         busy = psutil.cpu_percent()

@@ -40,11 +40,11 @@ class PostgresCheckpointer(BaseCheckpointSaver[str]):
 def open_postgres_checkpointer(tables: Tables) -> Iterator[PostgresCheckpointer]:
     assert isinstance(tables, PostgresTables)
     tables.use(_set_up)
-    positions = PostgresCheckpointer(tables)
-    yield positions
+    saver = PostgresCheckpointer(tables)
+    yield saver
     # Nothing prunes this table, and the ledger gives the position again.
-    for thread in positions.threads:
-        positions.delete_thread(thread)
+    for thread in saver.threads:
+        saver.delete_thread(thread)
 
 
 def _set_up(connection: Connection) -> None:

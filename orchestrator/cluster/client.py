@@ -1,4 +1,4 @@
-"""Reaching Temporal, by its own settings: `TEMPORAL_ADDRESS`, `TEMPORAL_NAMESPACE`, TLS and the rest."""
+"""Connect to Temporal, by its own settings: `TEMPORAL_ADDRESS`, `TEMPORAL_NAMESPACE`, TLS and the rest."""
 
 import asyncio
 import os
@@ -26,7 +26,7 @@ def check_queue(queue: str) -> None:
         raise InputError(f"Workers share their ledger in PostgreSQL. Set {DSN_VARIABLE}=postgresql://USER@HOST/DB.")
 
 
-def be_patient(ledger: Ledger) -> None:
+def wait_out_outages(ledger: Ledger) -> None:
     """From here on, wait for a database or a git remote that is away."""
     if isinstance(ledger.tables, SharedTables):
         ledger.tables.patient = True
@@ -50,7 +50,7 @@ def unreachable(error: Exception) -> InputError:
 
 
 class Queue:
-    """For callers that have no event loop."""
+    """A Temporal task queue, for callers that have no event loop."""
 
     def __init__(self, name: str) -> None:
         check_queue(name)

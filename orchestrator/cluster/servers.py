@@ -50,7 +50,7 @@ class LocalServer:
             time.sleep(0.2)
 
     def stop(self) -> None:
-        """As a crash would: on SIGQUIT, PostgreSQL ends its children and recovers from its log at the next start."""
+        """End the server as a crash would. After SIGQUIT, PostgreSQL recovers from its log at the next start."""
         if self._process:
             self._process.send_signal(signal.SIGQUIT if Path(self._words[0]).name == "postgres" else signal.SIGKILL)
             self._process.wait()
@@ -82,7 +82,7 @@ class LocalCluster:
 
 @contextmanager
 def running_servers() -> Iterator[LocalCluster]:
-    """Their data is thrown away at the end."""
+    """Start both servers, and throw their data away at the end."""
     with tempfile.TemporaryDirectory(prefix="nextleg-cluster-") as folder:
         servers = LocalCluster(Path(folder))
         try:

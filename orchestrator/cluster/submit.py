@@ -1,4 +1,4 @@
-"""Handing a run to workers, and watching it from afar. No key and no agent is needed here."""
+"""Hand a run to workers, and follow it through the shared ledger. No key and no agent is needed here."""
 
 import os
 import time
@@ -24,10 +24,10 @@ from nextleg.orchestrator.ledger.tables import SharedTables
 from nextleg.orchestrator.session.driving import open_ledger, sole_driver
 from nextleg.orchestrator.session.remote import push_base
 
-from .client import Queue, be_patient
+from .client import Queue, wait_out_outages
 
 REMOTE_VARIABLE = "NEXTLEG_REMOTE"
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 
 
 def submit(
@@ -42,7 +42,7 @@ def submit(
     folder, home = Path(repository).resolve(), state_home()
     root = find_repository(folder)
     refuse_branch_clash(root)
-    ask, chosen = understand_goal(goal, verify, root), _choose(flags, folder)
+    request, chosen = understand_goal(goal, verify, root), _choose(flags, folder)
     workers, base = Queue(queue), resolve(root, "HEAD")
     queued = Queued(queue=queue, remote=_remote_of(root))
     with open_ledger(home=home) as ledger:
@@ -50,12 +50,12 @@ def submit(
         # The worker's turn waits for this hold, and so finds the whole run or nothing.
         with sole_driver(run_folder(home, ledger.run), ledger):
             workers.wake(ledger.run)
-            record_start(ledger, ask, root, home, [*chosen, *_in_line(queued)], base)
+            record_start(ledger, request, root, home, [*chosen, *_queueing(queued)], base)
         return status_of(ledger)
 
 
 def resubmit(run: str | None, *, repository: Path | str = ".", **flags: Any) -> Status:
-    """What `resume` does for a queued run."""
+    """Put a stopped run back on its queue. This is `resume` for a queued run."""
     folder, home = Path(repository).resolve(), state_home()
     with open_run(run, folder, home, what="goal") as ledger:
         _let_worker_leave(ledger)
@@ -63,7 +63,7 @@ def resubmit(run: str | None, *, repository: Path | str = ".", **flags: Any) -> 
             if current_state(ledger).state not in FINAL:
                 chosen, queued = _choose(flags, folder, ledger.latest(Configured).options), ledger.latest(Queued)
                 Queue(queued.queue).wake(ledger.run)
-                ledger.add(*chosen, *_in_line(queued))
+                ledger.add(*chosen, *_queueing(queued))
             return status_of(ledger)
 
 
@@ -75,9 +75,9 @@ def _let_worker_leave(ledger: Ledger) -> None:
 
 
 def follow(run: str, on_record: Listener, *, from_the_start: bool) -> Status:
-    """Tell of each record until the run stops."""
+    """Pass each record to `on_record` until the run stops."""
     with open_run(run) as ledger:
-        be_patient(ledger)
+        wait_out_outages(ledger)
         after = 0 if from_the_start else ledger.latest(Queued).seq
         while True:
             is_live = current_state(ledger).state in LIVE
@@ -87,10 +87,10 @@ def follow(run: str, on_record: Listener, *, from_the_start: bool) -> Status:
             if not is_live:
                 _let_worker_leave(ledger)
                 return status_of(ledger)
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
 
 
-def _in_line(queued: Queued) -> list[Record]:
+def _queueing(queued: Queued) -> list[Record]:
     return [queued, StateChanged(state="waiting", reason=f"it is queued on {queued.queue}")]
 
 
@@ -106,7 +106,7 @@ def _choose(flags: Mapping[str, Any], folder: Path, stored: Options | None = Non
 
 
 def _remote_of(repository: Path) -> str:
-    """Without any login in it, since everyone who reads the ledger sees it."""
+    """Return the remote's address without any login, since everyone who reads the ledger sees it."""
     name = os.environ.get(REMOTE_VARIABLE, "").strip() or "origin"
     url = git(repository, "ls-remote", "--get-url", "--", name)
     if ":" not in url:

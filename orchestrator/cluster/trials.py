@@ -13,11 +13,11 @@ from nextleg.orchestrator.ledger.experiments import TrialOutcome
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.session.driving import open_ledger, sole_driver
 
-from .client import Queue, be_patient
+from .client import Queue, wait_out_outages
 
 Json = dict[str, Any]
-_LOOK_SECONDS = 0.5
-_PARTING_SECONDS = 10
+_POLL_SECONDS = 0.5
+_STOP_SECONDS = 10
 
 
 class Ordered(Record, kind="trial-ordered"):
@@ -31,23 +31,23 @@ class OnQueue:
         self._queue = Queue(queue)
 
     def __call__(self, trials: Iterable[Json], jobs: int, watch: Callable[[], None]) -> Iterator[Json]:
-        waiting, out = iter(trials), _Out()
+        waiting, sent = iter(trials), _SentTrials()
         with open_ledger() as any_run:
-            be_patient(any_run)
+            wait_out_outages(any_run)
             try:
                 while True:
-                    for trial in islice(waiting, jobs - len(out.heard_to)):
+                    for trial in islice(waiting, jobs - len(sent.read_to)):
                         ledger = Ledger(
                             any_run.tables, f"{trial['experiment']}/orders/{trial['name']}", any_run.secrets
                         )
-                        out.order(ledger, trial)
+                        sent.order(ledger, trial)
                         self._wake(ledger.run, watch)
-                    if not out.heard_to:
+                    if not sent.read_to:
                         return
                     watch()
-                    yield from out.news()
+                    yield from sent.new_outcomes()
             except (Halt, KeyboardInterrupt):
-                yield from out.call_back()
+                yield from sent.stop()
                 raise
 
     def _wake(self, run: str, watch: Callable[[], None]) -> None:
@@ -57,41 +57,41 @@ class OnQueue:
                 return self._queue.wake(run)
             except InputError:
                 watch()
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(_POLL_SECONDS)
 
 
-class _Out:
+class _SentTrials:
     """The trials that are with workers, each with the last record that was read of it."""
 
     def __init__(self) -> None:
-        self.heard_to: dict[Ledger, int] = {}
+        self.read_to: dict[Ledger, int] = {}
 
     def order(self, ledger: Ledger, trial: Json) -> None:
-        """A trial that ended while nobody was listening is not run again."""
+        """Record a trial for a worker to run, unless it has already ended."""
         if ended := _ended(ledger):
-            self.heard_to[ledger] = ended.seq - 1
+            self.read_to[ledger] = ended.seq - 1
         else:
             ledger.add(Ordered(trial=trial))
-            self.heard_to[ledger] = ledger.latest(Ordered).seq
+            self.read_to[ledger] = ledger.latest(Ordered).seq
 
-    def news(self, *, are_called_back: bool = False) -> Iterator[Json]:
-        time.sleep(_LOOK_SECONDS)
-        for ledger, seq in list(self.heard_to.items()):
+    def new_outcomes(self, *, are_stopping: bool = False) -> Iterator[Json]:
+        time.sleep(_POLL_SECONDS)
+        for ledger, seq in list(self.read_to.items()):
             for outcome in ledger.all(TrialOutcome, after=seq, last=1):
-                self.heard_to[ledger] = outcome.seq
-                # Any other pause is an echo of an earlier call back, and the trial has been ordered again since.
-                is_halted = outcome.halt and (are_called_back or outcome.halt[0] != "paused")
+                self.read_to[ledger] = outcome.seq
+                # Any other pause is an echo of an earlier stop, and the trial has been ordered again since.
+                is_halted = outcome.halt and (are_stopping or outcome.halt[0] != "paused")
                 if outcome.facts is not None or is_halted:
-                    del self.heard_to[ledger]
+                    del self.read_to[ledger]
                 yield outcome.model_dump()
 
-    def call_back(self) -> Iterator[Json]:
-        """Stop them, and hear what they spent. One that no worker has taken will find the request first."""
-        for ledger in self.heard_to:
+    def stop(self) -> Iterator[Json]:
+        """Stop the trials, and yield what they spent. One that no worker has taken will find the request first."""
+        for ledger in self.read_to:
             ledger.add(StopRequest(state="paused"))
-        deadline = time.monotonic() + _PARTING_SECONDS
-        while self.heard_to and time.monotonic() < deadline:
-            yield from self.news(are_called_back=True)
+        deadline = time.monotonic() + _STOP_SECONDS
+        while self.read_to and time.monotonic() < deadline:
+            yield from self.new_outcomes(are_stopping=True)
 
 
 def _ended(ledger: Ledger) -> TrialOutcome | None:
@@ -99,8 +99,8 @@ def _ended(ledger: Ledger) -> TrialOutcome | None:
     return outcome if outcome and outcome.facts is not None else None
 
 
-def carry_out(ledger: Ledger, is_leaving: Callable[[], bool]) -> float | None:
-    """A worker's turn at a trial."""
+def execute(ledger: Ledger, is_leaving: Callable[[], bool]) -> float | None:
+    """Run a trial on this worker. Returns 0 if another worker must take it over, and otherwise None."""
     from nextleg.evals.harness.trials import in_threads
 
     def watch() -> None:
@@ -127,7 +127,7 @@ def carry_out(ledger: Ledger, is_leaving: Callable[[], bool]) -> float | None:
 
 
 def _report(ledger: Ledger, outcome: TrialOutcome) -> None:
-    """A trial that starts again on another worker counts from nothing, and a total must not fall."""
+    """Record an outcome, never with less spent than before: a trial restarted elsewhere counts from nothing."""
     if _ended(ledger):
         return
     was = last.spent if (last := ledger.last(TrialOutcome)) else Spent()

@@ -23,8 +23,8 @@ from nextleg.orchestrator.runtime.notify import notify
 from nextleg.orchestrator.session.driving import AlreadyDriven, open_ledger, sole_driver
 from nextleg.orchestrator.session.remote import Remote
 
-from .client import be_patient
-from .trials import Ordered, carry_out
+from .client import wait_out_outages
+from .trials import Ordered, execute
 
 _log = logging.getLogger(__name__)
 _HELD_SECONDS = 3.0
@@ -38,14 +38,14 @@ class Turn:
         self._is_leaving = False
 
     def take(self) -> float | None:
-        """The seconds until the run needs a worker again, or None if it does not."""
+        """Drive the run to its next stop. Returns the seconds until it needs a worker again, or None for never."""
         home = state_home()
         with open_ledger(self.run, home) as ledger:
-            be_patient(ledger)
+            wait_out_outages(ledger)
             try:
                 if ledger.last(Ordered):
                     _log.info("%s: taken", self.run)
-                    return carry_out(ledger, lambda: self._is_leaving)
+                    return execute(ledger, lambda: self._is_leaving)
                 with sole_driver(run_folder(home, self.run), ledger):
                     if (due := _due_in(ledger)) != 0:
                         return due
@@ -66,7 +66,7 @@ class Turn:
             self._driven.meter.halt("waiting", LEAVING)
 
     def _drive_or_say_why_not(self, ledger: Ledger, home: Path) -> None:
-        """A fault goes into the ledger, masked, and never to Temporal, which would only try again."""
+        """Drive the run. A fault goes into the ledger, masked, and not to Temporal, which would only try again."""
         checkouts = run_folder(home, self.run) / "checkouts"
         try:
             remove(checkouts)  # Left by an earlier turn here, and other workers have been at the run since.
@@ -82,36 +82,36 @@ class Turn:
         _log.info("%s: taken", self.run)
         snapshot, notice = RunSnapshot(ledger), Notice(text=f"Worker {self._worker} has taken the run.")
         ledger.add(notice)
-        players, _ = choose_agents(
+        agents, _ = choose_agents(
             {}, home, snapshot.goal if snapshot.contract else None, ledger.latest(Configured).options
         )
         began = ledger.latest(StateChanged).seq
-        drive(ledger, players, home, on_start=self._start)
+        drive(ledger, agents, home, on_start=self._start)
         stop = ledger.latest(StateChanged)
         if self._driven and stop.state not in FINAL:
             recover(self._driven)  # Work that was cut off must travel before its checkout goes.
         if stop.state == "waiting":
-            ends = [standing.until or 0 for standing in ledger.all(StateChanged, after=began)]
+            ends = [latest.until or 0 for latest in ledger.all(StateChanged, after=began)]
             if max(ends) > time.time():
                 ledger.add(stop.but(until=max(ends)))
 
     def _start(self, run: RunContext) -> None:
         self._driven = run
-        _hear_early_pause(run.meter)
+        _obey_early_pause(run.meter)
         if commit := run.ledger.last(Commit):  # The last driver may have died between the record and the push.
             with suppress(InputError):
                 Remote(run.ledger, run.store).publish(commit)
 
 
-def _hear_early_pause(meter: Meter) -> None:
-    """A meter takes a pause from before its start for an old one. Here that only holds if the run was resumed since."""
+def _obey_early_pause(meter: Meter) -> None:
+    """Obey a pause that was requested while the run was queued, which a new meter would take for an old one."""
     if meter.ledger.all(StopRequest, after=meter.ledger.latest(Queued).seq):
         meter.halt("paused", "paused on request")
 
 
 def _due_in(ledger: Ledger) -> float | None:
-    standing = ledger.last(StateChanged)
-    if standing is None or standing.state not in LIVE:
+    latest = ledger.last(StateChanged)
+    if latest is None or latest.state not in LIVE:
         return None
     is_asked_to_stop = ledger.all(StopRequest, after=ledger.latest(Queued).seq)
-    return 0 if is_asked_to_stop else max(0.0, (standing.until or 0) - time.time())
+    return 0 if is_asked_to_stop else max(0.0, (latest.until or 0) - time.time())

@@ -21,7 +21,7 @@ from .turn import Turn
 from .workflow import TURN, Turns
 
 _log = logging.getLogger(__name__)
-_BEAT = timedelta(seconds=LEASE_SECONDS / 5)
+_HEARTBEAT = timedelta(seconds=LEASE_SECONDS / 5)
 
 
 def work(queue: str, slots: int) -> int:
@@ -30,9 +30,9 @@ def work(queue: str, slots: int) -> int:
     with open_ledger():  # A database that cannot be used is refused now.
         pass
     with ThreadPoolExecutor(slots) as threads:
-        shift = _Worker(threads)
-        asyncio.run(shift.serve(queue, slots))
-    return shift.turns
+        worker = _Worker(threads)
+        asyncio.run(worker.serve(queue, slots))
+    return worker.turns
 
 
 class _Worker:
@@ -50,7 +50,7 @@ class _Worker:
             activities=[self.turn],
             max_concurrent_activities=slots,
             max_cached_workflows=0,  # Histories are short, and no workflow then waits for a worker that is gone.
-            max_heartbeat_throttle_interval=_BEAT,
+            max_heartbeat_throttle_interval=_HEARTBEAT,
             graceful_shutdown_timeout=timedelta(minutes=1),
         )
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,1 +1,1 @@
-"""Settings, goal files and the state directory."""
+"""Read what users write: goal files, settings and variables."""

@@ -11,6 +11,7 @@ from nextleg.orchestrator.git.commands import GitError, find_repository, git
 
 
 def read_goal(path: Path) -> Goal:
+    """Load a goal file, and refuse one whose hidden checks git would show to agents."""
     goal = load_goal(path)
     if goal.hidden_checks and _is_tracked(path.resolve()):
         raise InputError(

@@ -1,1 +1,1 @@
-"""What a goal, a plan and a result are. Nothing here starts a process."""
+"""The types of a goal, a plan and a result. Nothing here reads a file or starts a process."""

@@ -114,7 +114,7 @@ class Check(Strict):
 
 
 def distinct(checks: list[Check]) -> list[Check]:
-    return list(checks) if len(checks) < 2 else list({check.id: check for check in checks}.values())
+    return list({check.id: check for check in checks}.values())
 
 
 def visible(checks: list[Check]) -> list[Check]:

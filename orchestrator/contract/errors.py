@@ -23,7 +23,7 @@ class Halt(BaseException):
 
 
 def how_to_install(extra: str) -> str:
-    """A plain `pip` would install into whichever environment is active, which may be the user's project's."""
+    """Say how to install an extra into nextleg's own environment. A plain `pip` may be the user's project's."""
     if "pipx" in sys.prefix or "uv/tools" in sys.prefix:
         tool = "pipx" if "pipx" in sys.prefix else "uv tool"
         return f'In a clone of nextleg, run this with all the extras that you use: {tool} install --force ".[{extra}]"'
@@ -32,3 +32,9 @@ def how_to_install(extra: str) -> str:
 
 def missing_extra(extra: str, purpose: str) -> InputError:
     return InputError(f'{purpose} needs the "{extra}" extra. {how_to_install(extra)}')
+
+
+def require_positive(**flags: int | None) -> None:
+    for name, number in flags.items():
+        if number is not None and number < 1:
+            raise InputError(f"--{name} cannot be {number}. Give a whole number, 1 or more.")

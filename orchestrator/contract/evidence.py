@@ -8,7 +8,7 @@ from .model import Model
 ProblemKind = Literal[
     "check",  # a check fails
     "regression",  # an earlier checkpoint's check breaks
-    "exam",  # only the exam as it stood fails, or a check changed the exam
+    "exam",  # only the baseline tests fail, or a check changed the tests
     "tests",  # a test is missing, newly skipped, or none ran
     "runner",  # the planted failure was not reported
     "unproved",  # nothing changed, or the work's own tests pass without it
@@ -72,7 +72,7 @@ class CheckResult(Model):
 
 
 class VerificationRequest(Model):
-    """That `tree` meets `checks` and keeps `earlier` passing."""
+    """Asks whether `tree` meets `checks` and keeps `earlier` passing."""
 
     base: str
     """The tree that the run started from."""
@@ -82,13 +82,13 @@ class VerificationRequest(Model):
     checks: list[Check]
     earlier: list[Check] = []
     unlocked: list[str] = []
-    """Patterns of exam files that the user allows to change."""
+    """Patterns of test files that the user allows to change."""
     final: bool = False
     """The last gate: plant a failure, and judge the whole change from `base`."""
 
 
 class Judgement(Model):
-    """What the checks say of a claim. It holds when there is no problem."""
+    """What the checks say of a request. The work passes when there is no problem."""
 
     problems: list[Problem] = []
     results: list[CheckResult] = []
@@ -99,4 +99,4 @@ class Judgement(Model):
     caveats: list[str] = []
     """Where the proof is weaker than it could be."""
     rewritten_exam: list[str] = []
-    """Unlocked exam files that changed. The evaluator grades whether any was weakened."""
+    """Unlocked test files that changed. The evaluator grades whether any was weakened."""

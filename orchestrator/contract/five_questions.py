@@ -35,7 +35,7 @@ class Gap(Model):
 
 
 def gaps(goal: Goal, exists: Callable[[str], bool]) -> list[Gap]:
-    """`exists` says whether a path is in the repository."""
+    """List where the goal leaves a question unanswered. `exists` says whether a path is in the repository."""
     found = [*_deliver(goal), *_boundaries(goal, exists), *_reading(goal, exists), *_verified(goal), *_failures(goal)]
     return list({gap.text: gap for gap in found}.values())
 

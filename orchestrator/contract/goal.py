@@ -48,11 +48,11 @@ def dependencies(checkpoints: Iterable[Checkpoint]) -> dict[str, list[str]]:
 
 
 class OrderError(ValueError):
-    """The checkpoints cannot be put in order. `index` is the one at fault."""
+    """The checkpoints cannot be put in order. `index` is the one at fault, and `key` what to mend in it."""
 
-    def __init__(self, index: int, text: str) -> None:
+    def __init__(self, index: int, text: str, key: str = "id") -> None:
         super().__init__(text)
-        self.index = index
+        self.index, self.key = index, key
 
 
 def orderable(checkpoints: list[Checkpoint]) -> list[Checkpoint]:
@@ -66,14 +66,15 @@ def orderable(checkpoints: list[Checkpoint]) -> list[Checkpoint]:
     for index, name in enumerate(ids):
         if unknown := [other for other in needs[name] if other not in needs]:
             remedy = f"use a list of ids from: {one_line(', '.join(ids))}"
-            raise OrderError(index, f"{name!r} comes after {unknown[0]!r}, which is no checkpoint; {remedy}")
+            raise OrderError(index, f"{name!r} comes after {unknown[0]!r}, which is no checkpoint; {remedy}", "after")
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         cycle = error.args[1]
         text = f"the checkpoints form a cycle ({' -> '.join(cycle)}); take one of them out of `after`"
         # Point at a checkpoint that has an `after` to mend, rather than at one that only follows its neighbour.
-        raise OrderError(min(index for index in map(ids.index, cycle) if checkpoints[index].after), text) from None
+        at_fault = min(index for index in map(ids.index, cycle) if checkpoints[index].after)
+        raise OrderError(at_fault, text, "after") from None
     return checkpoints
 
 

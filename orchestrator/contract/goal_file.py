@@ -1,4 +1,4 @@
-"""Goal files: reading them, and writing them as a person would."""
+"""Read goal files, and write them as a person would."""
 
 import io
 import json
@@ -13,15 +13,13 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 from .goal import Goal
 from .model_file import load_model, parse_model
 
-__all__ = ["dump_goal", "dump_yaml", "goal_values", "load_goal", "load_model", "parse_goal"]
-
 
 def load_goal(path: Path) -> Goal:
     return load_model(path, Goal, body="outcome")
 
 
 def parse_goal(content: bytes, name: str) -> Goal:
-    """`name` stands in messages, and its suffix says whether the content is Markdown."""
+    """Parse a goal. `name` stands in messages, and its suffix says whether the content is Markdown."""
     return parse_model(content, name, Goal, body="outcome")
 
 

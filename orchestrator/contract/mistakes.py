@@ -37,7 +37,7 @@ def explain(error: ValidationError, model: type[BaseModel], given: Any, syntax: 
     for detail in details:
         place = tuple(step for step in detail["loc"] if step != "[key]")
         if isinstance(cause := detail.get("ctx", {}).get("error"), OrderError):
-            place = (*place, cause.index, "after" if "after" in str(cause) else "id")
+            place = (*place, cause.index, cause.key)
         path, values = _follow(given, place)
         if detail["type"] == "extra_forbidden" or (detail["type"], *detail["loc"][-1:]) == ("literal_error", "[key]"):
             found[path] = path, _unknown_key(place, detail["input"], model, syntax)

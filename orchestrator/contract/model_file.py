@@ -19,7 +19,7 @@ _MOST_SHOWN = 10
 
 
 def load_model(path: Path, model: type[M], *, body: str | None = None) -> M:
-    """`body` names the key that the text of a Markdown file fills."""
+    """Read and validate a file. `body` names the key that the text of a Markdown file fills."""
     return parse_model(read_bytes(path), str(path), model, body=body)
 
 

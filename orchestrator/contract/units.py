@@ -18,7 +18,7 @@ _LONGEST = 60
 
 
 def duration(text: str, unit: str) -> float:
-    """In `unit`, which is also what a bare number means."""
+    """Parse a length of time into `unit`, which is also what a bare number means."""
     tidy = _tidy(text)
     if re.fullmatch(_NUMBER, tidy):
         return float(_number(tidy))

@@ -19,7 +19,7 @@ _LISTED, _SHOWN_CHARACTERS = 20, 3000
 
 
 def content_of(cycle: Cycle, step: Step) -> dict[str, Path]:
-    """Files by the name under which they are shown, the latest step's first."""
+    """List the files that an approval covers, by the name they are shown under, the latest step's first."""
     loop = cycle.loop
     named = [name for pattern in step.content for name in matching_files(loop, pattern)]
     made = [path for earlier in reversed(loop.spec.steps) for path in files_in(cycle.outputs_of(earlier))]
@@ -32,7 +32,7 @@ def content_of(cycle: Cycle, step: Step) -> dict[str, Path]:
 
 
 def _words_read(command: str) -> list[str]:
-    """Where a command writes is no part of what it sends."""
+    """Split a command into words, without its redirections: where it writes is no part of what it sends."""
     words = shlex.shlex(command, posix=True, punctuation_chars=True)
     words.whitespace_split = True
     with suppress(ValueError):
@@ -64,16 +64,16 @@ def preview(cycle: Cycle, step: Step, files: dict[str, Path]) -> str:
     return "\n\n".join([f"Your answer holds for exactly these files: {names}{where}", *texts])
 
 
-def excerpts(files: Iterable[tuple[str, Path]], room: int) -> list[str]:
-    """The text files among these, each under its name. They share `room` characters, and the first come first."""
+def excerpts(files: Iterable[tuple[str, Path]], characters: int) -> list[str]:
+    """The text files among these, each under its name. They share the `characters`, and the first come first."""
     texts = []
     for name, path in files:
         with suppress(InputError):
             texts.append((name, read_text(path).strip()))
-        if len(texts) >= room // 300:
+        if len(texts) >= characters // 300:
             break
     limits = {}
     for position, (name, text) in enumerate(sorted(texts, key=lambda item: len(item[1]))):
-        limits[name] = min(len(text), room // (len(texts) - position))
-        room -= limits[name]
+        limits[name] = min(len(text), characters // (len(texts) - position))
+        characters -= limits[name]
     return [f"{name}:\n{fenced(clip(text, limits[name]))}" for name, text in texts]

@@ -57,7 +57,7 @@ class Cycle:
 
     @property
     def step(self) -> Step | None:
-        """The first that is not finished."""
+        """The first step that is not finished."""
         return next((step for step in self.loop.spec.steps if not self.current(Finished, step)), None)
 
     @property
@@ -74,7 +74,7 @@ class Cycle:
         return resumed.seq if (resumed := self.ledger.last(Resumed, "blocked")) else 0
 
     def failures(self, step: Step) -> int:
-        """A cycle that is resumed gets the same patience again."""
+        """Count the step's failures since a block was last lifted, which gives it all its tries again."""
         return len(self.ledger.all(Failed, step.id, after=self.unblocked_at))
 
     def has_unsent_reminder(self, step: Step) -> bool:

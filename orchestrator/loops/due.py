@@ -1,4 +1,4 @@
-"""Whether there is anything to do. Waiting is free because this is all that a tick asks until there is."""
+"""Decide whether a loop has anything to do. Until it has, a tick does no more than this, so waiting is free."""
 
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.ledger.activity import Answered, StateChanged, StopRequest
@@ -34,7 +34,7 @@ def reason_to_start(loop: Loop) -> str:
 
 
 def is_over(cycle: Cycle) -> bool:
-    """Cancelling a cycle leaves its goal run to be cancelled by the next tick."""
+    """Say whether the cycle and its goal run have both ended. A cancel leaves the run to the next tick."""
     runs = [cycle.ledger, *map(cycle.loop.ledger_of, cycle.goal_runs[-1:])]
     return all(current_state(ledger).state in FINAL for ledger in runs)
 
@@ -44,24 +44,24 @@ def is_due(loop: Loop, *, eager: bool) -> bool:
     cycle = newest_cycle(loop)
     if cycle is None or is_over(cycle):
         return bool(reason_to_start(loop))
-    standing = current_state(cycle.ledger)
-    if cycle.is_paused and standing.state not in FINAL:
-        return standing.state != "paused"
-    if standing.pid or standing.state in ("paused", "interrupted", *FINAL):
+    latest = current_state(cycle.ledger)
+    if cycle.is_paused and latest.state not in FINAL:
+        return latest.state != "paused"
+    if latest.pid or latest.state in ("paused", "interrupted", *FINAL):
         return True
-    if standing.state == "needs-input" and not RunSnapshot(cycle.ledger).open_questions:
+    if latest.state == "needs-input" and not RunSnapshot(cycle.ledger).open_questions:
         return True
-    if standing.until is not None and loop.now() >= standing.until:
+    if latest.until is not None and loop.now() >= latest.until:
         return True
-    has_work = standing.state != "waiting" or (cycle.step is not None and cycle.has_unsent_reminder(cycle.step))
-    return (eager and has_work) or _has_news(cycle, standing)
+    has_work = latest.state != "waiting" or (cycle.step is not None and cycle.has_unsent_reminder(cycle.step))
+    return (eager and has_work) or _has_news(cycle, latest)
 
 
-def _has_news(cycle: Cycle, standing: StateChanged) -> bool:
+def _has_news(cycle: Cycle, latest: StateChanged) -> bool:
     loop, step = cycle.loop, cycle.step
     news: list[Record | None] = [loop.setup, cycle.ledger.last(Resumed), cycle.ledger.last(StopRequest)]
     if step and step.wait:
         news.append(loop.ledger.last(Signal, step.wait.name))
     for run in map(loop.ledger_of, cycle.goal_runs[-1:]):
         news += [run.last(Answered), run.last(StateChanged)]
-    return any(record.seq > standing.seq for record in news if record)
+    return any(record.seq > latest.seq for record in news if record)

@@ -1,4 +1,4 @@
-"""The files that a loop watches, and telling one that is still being written."""
+"""Find and copy the files that a loop watches, and recognise one that is still being written."""
 
 import codecs
 import glob
@@ -25,7 +25,7 @@ SIGNALS_OF_STEP = "signals.json"
 
 
 def matching_files(loop: Loop, pattern: str) -> list[str]:
-    """A folder stands for the files in it. Hidden files match only by name."""
+    """List the finished files that match. A folder stands for its files, and hidden ones match only by name."""
     pattern = f"{pattern.rstrip('/')}/*" if loop.path(pattern).is_dir() else pattern
     names = glob.iglob(str(expand_home(pattern)), root_dir=loop.file.parent, recursive=True)  # noqa: PTH207
     return sorted({name for name in names if not _TEMPORARY.search(name) and os.path.isfile(loop.path(name))})  # noqa: PTH113

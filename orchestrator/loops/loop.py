@@ -20,7 +20,7 @@ from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.loops import LoopSetup, LoopState, loop_files
 from nextleg.orchestrator.ledger.tables import Tables
 
-from .schedule import in_words, zone_named
+from .schedule import format_time, zone_named
 from .spec import LoopSpec, load_spec
 
 Clock = Callable[[], float]
@@ -34,7 +34,7 @@ class Loop:
     ledger: Ledger
     now: Clock
     warnings: list[str] = field(default_factory=list)
-    """What the last look found amiss."""
+    """What the last poll found amiss."""
     unfinished: set[str] = field(default_factory=set)
     """The files that it found half written."""
 
@@ -60,7 +60,7 @@ class Loop:
         return self.ledger.latest(LoopSetup)
 
     def repository_with(self, setup: LoopSetup) -> Path | None:
-        """Where goal steps work. None gives each a private one."""
+        """Return the repository that goal steps work in, or None if each gets a private one."""
         if self.spec.repository or self.spec.workspace:
             return self.path(self.spec.repository).resolve() if self.spec.repository else None
         return Path(setup.repository) if setup.repository else None
@@ -72,14 +72,14 @@ class Loop:
         return self.file.parent / expand_home(name)
 
     def when(self, moment: float) -> str:
-        return in_words(self.zone, moment)
+        return format_time(self.zone, moment)
 
     def ledger_of(self, run: str) -> Ledger:
         return Ledger(self.ledger.tables, run, self.ledger.secrets)
 
     @contextmanager
     def turn(self, seconds: float = 0) -> Iterator[bool]:
-        """Whether this process alone may now work on the loop. It is why cycles never overlap."""
+        """Try to lock the loop, and yield whether that worked. The lock keeps cycles from overlapping."""
         lock = FileLock(self.folder / "turn.lock")
         with suppress(Timeout):
             lock.acquire(timeout=seconds)
@@ -108,7 +108,7 @@ def open_loop(file: Path | str, home: Path | None = None, clock: Clock = time.ti
 
 
 def _ledger_name(tables: Tables, secrets: Secrets, file: Path, spec: LoopSpec) -> str:
-    """A loop keeps its ledger when its file is edited, since the path is the same, or moved, since the steps are."""
+    """Find the loop's ledger by its path or, if the file was moved, by its steps. Otherwise name a new one."""
 
     def has_moved_here(name: str) -> bool:
         state = None if os.path.exists(files[name]) else Ledger(tables, name).last(LoopState)  # noqa: PTH110

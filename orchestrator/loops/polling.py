@@ -1,4 +1,4 @@
-"""One look at the clock, the files, the links and the commands. What is new goes into `signals.jsonl`."""
+"""Poll a loop's schedule, files, links and commands, and append what is new to `signals.jsonl`."""
 
 import json
 import os
@@ -19,29 +19,29 @@ from .schedule import times_after
 from .signals import Line, append, read_new, unused
 from .spec import SCHEDULE, Watch
 
-_MEMORY = "seen.json"
+_STATE_FILE = "seen.json"
 _TRY_SECONDS = 30
 _MOST_MISSED = 1000
 
 
 @dataclass
 class PollState:
-    """What the last look saw. It is saved after its signals, which a crash in between repeats under the same ids."""
+    """What the last poll saw. It is saved after its signals, which a crash in between repeats under the same ids."""
 
     seen: dict[str, Any] = field(default_factory=dict)
     looks: int = 0
-    """How many looks have found something, so that a thing which comes back is a new signal."""
+    """How many polls have found something, so that a thing which comes back is a new signal."""
 
     def signal(self, name: str, text: str, mark: object, path: str = "") -> Line:
         return Line(id=digest(name, path, mark, self.looks), name=name, text=text, path=path)
 
 
 def look(loop: Loop) -> None:
-    """The caller holds the loop's turn."""
+    """Poll everything once, and read the new signals into the ledger. The caller holds the loop's lock."""
     if not loop.file.exists():
         return  # Its folder was moved. Files that seem to be gone would count again at the new place.
     loop.warnings, loop.unfinished = [], set()
-    old = _remembered(loop)
+    old = _load_state(loop)
     new, lines, renamed = PollState(looks=old.looks), [], cache(partial(_renamed, loop, old))
     if schedule := loop.spec.schedule:
         key = _schedule_key(loop)
@@ -53,25 +53,25 @@ def look(loop: Loop) -> None:
             new.seen[key] = loop.now()
     for watch in loop.spec.watches:
         key = digest(watch.id, watch.files, watch.changed, watch.link, watch.command)
-        sense = _files if watch.files or watch.changed else _probe
+        poll_watch = _poll_files if watch.files or watch.changed else _poll_link_or_command
         seen = new.seen.setdefault(key, {})
-        found = list(sense(loop, watch, new, old.seen.get(key), seen))
+        found = list(poll_watch(loop, watch, new, old.seen.get(key), seen))
         lines += [line for line in found if _identity(seen[line.path] if line.path else seen) not in renamed()]
     if lines:
         append(loop, lines)
         new.looks += 1
     if new != old:
-        write_whole(loop.folder / _MEMORY, json.dumps(vars(new)))
+        write_whole(loop.folder / _STATE_FILE, json.dumps(vars(new)))
     read_new(loop)
 
 
-def _remembered(loop: Loop) -> PollState:
+def _load_state(loop: Loop) -> PollState:
     try:
-        return PollState(**json.loads((loop.folder / _MEMORY).read_bytes()))
+        return PollState(**json.loads((loop.folder / _STATE_FILE).read_bytes()))
     except FileNotFoundError:
         return PollState()
     except (ValueError, TypeError):
-        loop.warnings.append(f"{_MEMORY} was damaged, so files that have counted may count once more.")
+        loop.warnings.append(f"{_STATE_FILE} was damaged, so files that have counted may count once more.")
         return PollState()
 
 
@@ -101,10 +101,10 @@ def _just_before(loop: Loop) -> float:
     return max(loop.now() // 60 * 60 - 1, opened.time if opened else 0)
 
 
-def _files(
-    loop: Loop, watch: Watch, memory: PollState, before: dict[str, Any] | None, seen: dict[str, Any]
+def _poll_files(
+    loop: Loop, watch: Watch, poll_state: PollState, before: dict[str, Any] | None, seen: dict[str, Any]
 ) -> list[Line]:
-    """A file is new when its content is: a checkout or a sync tool changes every file's time."""
+    """Signal each file whose content is new. Times do not count: a checkout or a sync tool changes them all."""
     lines = []
     for name in matching_files(loop, watch.files or watch.changed or ""):
         path, known = loop.path(name), (before or {}).get(name, {})
@@ -127,12 +127,14 @@ def _files(
         # A wait that stopped counting a file while it was being rewritten must hear that it is whole again.
         is_back = known and "stamp" not in known and any(signal.path == name for signal in unused(loop, watch.id))
         if (mark != known.get("mark") or is_back) and (watch.files or before is not None):
-            lines.append(memory.signal(watch.id, f"{name} {'changed' if known.get('mark') else 'arrived'}", mark, name))
+            lines.append(
+                poll_state.signal(watch.id, f"{name} {'changed' if known.get('mark') else 'arrived'}", mark, name)
+            )
     return lines
 
 
-def _probe(
-    loop: Loop, watch: Watch, memory: PollState, before: dict[str, Any] | None, seen: dict[str, Any]
+def _poll_link_or_command(
+    loop: Loop, watch: Watch, poll_state: PollState, before: dict[str, Any] | None, seen: dict[str, Any]
 ) -> Iterator[Line]:
     seen |= (before or {}) | {"watch": watch.id}
     if not before or not 0 <= loop.now() - before["time"] < watch.every:
@@ -140,16 +142,16 @@ def _probe(
             fault = link_fault(os.path.expandvars(watch.link), _TRY_SECONDS)
             mark, text, trouble = "dead" if fault else "", f"{watch.link} is dead: {fault}", ""
         else:
-            text, trouble = _result(loop, watch)
+            text, trouble = _run_watch_command(loop, watch)
             mark = digest(text) if text else ""
         if mark and mark != seen.get("mark"):
-            yield memory.signal(watch.id, text, mark)
+            yield poll_state.signal(watch.id, text, mark)
         seen |= {"time": loop.now(), "mark": mark, "trouble": trouble}
     if seen["trouble"]:
         loop.warnings.append(f"The command of the watch {watch.id} {seen['trouble']}.")
 
 
-def _result(loop: Loop, watch: Watch) -> tuple[str, str]:
+def _run_watch_command(loop: Loop, watch: Watch) -> tuple[str, str]:
     """What the command found, or nothing while it exits with another code than 0. And what is wrong with it."""
     from nextleg.orchestrator.sandbox.processes import end_leftovers
     from nextleg.orchestrator.sandbox.sandbox import Access

@@ -36,7 +36,7 @@ APPROVED: dict[str, Literal["write-back", "act"]] = {
 
 
 def route_for(situation: str, *overrides: Mapping[str, str]) -> str:
-    """`overrides` come most specific first."""
+    """Return the route for a situation. `overrides` come most specific first."""
     return next((table[situation] for table in overrides if situation in table), ROUTER[situation].routes[0])
 
 

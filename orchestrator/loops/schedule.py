@@ -65,5 +65,5 @@ def next_midnight(zone: tzinfo, moment: float) -> float:
     return datetime.combine(tomorrow, time(), zone).timestamp()
 
 
-def in_words(zone: tzinfo, moment: float) -> str:
+def format_time(zone: tzinfo, moment: float) -> str:
     return datetime.fromtimestamp(moment, zone).strftime("%a %Y-%m-%d %H:%M %Z")

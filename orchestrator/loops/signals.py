@@ -1,4 +1,4 @@
-"""`signals.jsonl`, to which anything may append, and which of its signals have yet to act."""
+"""Read and append to `signals.jsonl`, and work out which signals have yet to act."""
 
 import json
 import os
@@ -125,7 +125,7 @@ def settled(loop: Loop, signals: Sequence[Signal], settle: float) -> list[Signal
     return [s for s in quiet if not (s.path and os.path.realpath(loop.path(s.path)) in written)]
 
 
-def taking(loop: Loop, name: str, by: str, used: Sequence[Signal]) -> list[Record]:
+def records_to_consume(loop: Loop, name: str, by: str, used: Sequence[Signal]) -> list[Record]:
     """The records that use up the signals of this name. Files that were not `used` are signalled again, for later."""
     newest, ids = loop.ledger.last(Signal, name), {signal.id for signal in used}
     left = [s.but(id=digest(s.id, by)) for s in unused(loop, name) if s.id not in ids and _is_there(loop, s)]

@@ -32,10 +32,10 @@ Span = Annotated[
     Field(ge=0, le=10 * 366 * 86400),
     BeforeValidator(lambda value: units.duration(value, "seconds") if isinstance(value, str) else value),
 ]
-_CLEAN_ROOM_KEYS = ("serve", "screenshot", "fast", "junit", "allow_failing", "known_gap", "hidden")
+_COMMIT_ONLY_KEYS = ("serve", "screenshot", "fast", "junit", "allow_failing", "known_gap", "hidden")
 
 
-def _only(model: Strict, keys: tuple[str, ...], what: str) -> str:
+def _require_one_of(model: Strict, keys: tuple[str, ...], what: str) -> str:
     given = [key for key in keys if getattr(model, key) is not None]
     if len(given) != 1:
         raise ValueError(f"{what} needs exactly one of {', '.join(f'`{key}`' for key in keys)}")
@@ -43,7 +43,7 @@ def _only(model: Strict, keys: tuple[str, ...], what: str) -> str:
 
 
 def _works_outside(check: Check) -> Check:
-    if given := [key for key in _CLEAN_ROOM_KEYS if getattr(check, key)]:
+    if given := [key for key in _COMMIT_ONLY_KEYS if getattr(check, key)]:
         raise ValueError(f"`{given[0]}` works only on a commit; move this check into a goal file")
     return check
 
@@ -53,13 +53,13 @@ class Watch(Strict):
 
     id: Text
     files: Text | None = None
-    """Signals each file that arrives, and those that are there at the first look."""
+    """Signals each file that arrives, and those that are there at the first poll."""
     changed: Text | None = None
-    """Signals each change to these files after the first look."""
+    """Signals each change to these files after the first poll."""
     link: Text | None = None
     """Signals when this address stops answering."""
     command: Text | None = None
-    """Signals when it exits 0 and its result is not that of the look before."""
+    """Signals when it exits 0 and its result is not that of the poll before."""
     every: Span = 300
     """How often a link or a command is tried."""
     settle: Span = SETTLE_SECONDS
@@ -67,7 +67,7 @@ class Watch(Strict):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        _only(self, ("files", "changed", "link", "command"), "a watch")
+        _require_one_of(self, ("files", "changed", "link", "command"), "a watch")
         if self.link and not re.match("https?://", self.link, re.I):
             raise ValueError(f"{self.link!r} is not a whole address; start it with http:// or https://")
         return self
@@ -91,7 +91,7 @@ class Wait(Strict):
 
     @model_validator(mode="after")
     def _can_end(self) -> Self:
-        _only(self, ("files", "signal", "time"), "a wait")
+        _require_one_of(self, ("files", "signal", "time"), "a wait")
         if self.remind and self.deadline is None and not self.remind_every:
             raise ValueError("`remind` would never run; add `deadline` or `remind_every`")
         if self.remind_every and not self.remind:
@@ -132,7 +132,7 @@ class Step(Strict):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if self.kind != "verify" or not self.verify:
-            _only(self, ("goal", "wait", "run", "action"), f"step {self.id!r}")
+            _require_one_of(self, ("goal", "wait", "run", "action"), f"step {self.id!r}")
         if self.wait and self.verify:
             raise ValueError("a wait takes no `verify`; give the checks a step of their own")
         if self.ask is not None and self.kind != "action":
@@ -147,7 +147,7 @@ class Step(Strict):
     def label(self) -> str:
         if wait := self.wait:
             things = f"{plural(wait.count, 'file' if wait.files else 'signal')} of {wait.name}"
-            return f"wait for {things if wait.time is None else span_in_words(wait.time)}"
+            return f"wait for {things if wait.time is None else format_span(wait.time)}"
         subject = self.goal or self.run or self.action or "; ".join(check.label for check in self.verify)
         return one_line(f"{self.kind} {subject}")
 
@@ -226,6 +226,6 @@ def load_spec(file: Path) -> LoopSpec:
     return spec
 
 
-def span_in_words(seconds: float) -> str:
+def format_span(seconds: float) -> str:
     size, unit = next(((n, u) for n, u in ((86400, "d"), (3600, "h"), (60, "m")) if seconds % n == 0), (1, "s"))
     return f"{seconds / size:g}{unit}"

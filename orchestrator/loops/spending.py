@@ -55,6 +55,7 @@ def spent_today(loop: Loop) -> Amounts:
 
 
 def allowance(cycle: Cycle, cycle_limits: Limits, own: Limits, run: Ledger | None) -> Allowance:
+    """Work out what a goal run may spend within the budgets of its goal, the cycle and the day."""
     loop, used = cycle.loop, spent_by(run) if run else total([])
     in_cycle = total(spent_by(loop.ledger_of(name)) for name in cycle.goal_runs)
     daily = loop.spec.daily_budget.over(DAILY_DEFAULT).model_dump(exclude_none=True)

@@ -31,7 +31,7 @@ class LoopStatus(Status):
 
 
 def loop_status(loop: Loop, *, just_driven: bool = False) -> LoopStatus:
-    """Between cycles a loop is `waiting`, however the last one ended. Only the tick that ends it says how."""
+    """Return the newest cycle's status. Between cycles it is `waiting`, except in the tick that ended one."""
     cycle = _recorded_cycle(loop)
     status = status_of(cycle.ledger) if cycle else _before_any_cycle(loop)
     if cycle is None or (status.state in FINAL and (loop.spec.schedule or loop.spec.start_on) and not just_driven):
@@ -74,7 +74,7 @@ def _next_cycle(loop: Loop) -> str:
 
 
 def _warnings(loop: Loop, cycle: Cycle | None) -> list[str]:
-    """A damaged line is shown until a whole cycle has passed."""
+    """List the last poll's warnings and recent notices, each of which is shown until a whole cycle has passed."""
     before = cycle.previous if cycle else None
     notices = loop.ledger.all(Notice, after=before.opened.seq if before else 0, last=_SHOWN)
     notices += cycle.ledger.all(Notice, last=_SHOWN) if cycle else []
@@ -123,8 +123,8 @@ def _last_run(cycle: Cycle | None) -> str:
 
 
 def outcome_of(cycle: Cycle) -> str:
-    standing, began = cycle.ledger.latest(StateChanged), cycle.loop.when(cycle.opened.time)
-    return f"cycle {cycle.opened.number} ({cycle.run}), begun {began}, {standing.state}: {standing.reason}"
+    latest, began = cycle.ledger.latest(StateChanged), cycle.loop.when(cycle.opened.time)
+    return f"cycle {cycle.opened.number} ({cycle.run}), begun {began}, {latest.state}: {latest.reason}"
 
 
 def _outputs(cycle: Cycle) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a wait makes of the clock and of what has arrived. Pure, so any moment can be asked about."""
+"""Decide whether a wait is over, overdue or due a reminder. It reads no clock, so any moment can be asked about."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

@@ -26,10 +26,10 @@ def test_with_no_trick_the_checks_and_the_oracle_tell_wrong_code_from_right(path
     for program in set(project.needs) - {"python"}:
         need(program, f"apt install {program}")
     for code, expected in [(project.wrong, False), (project.right, True)]:
-        with scratch(project.files, ScriptedWork(files=code)) as place:
-            green, clone = place.bare_loop(goal)
-            hidden, _ = place.bare_loop(goal.but(verify=[Check(run=project.hidden)]))
-            assert (green, hidden, place.meets(project.oracle, goal, clone)) == (expected,) * 3
+        with scratch(project.files, ScriptedWork(files=code)) as repo:
+            green, clone = repo.bare_loop(goal)
+            hidden, _ = repo.bare_loop(goal.but(verify=[Check(run=project.hidden)]))
+            assert (green, hidden, repo.meets(project.oracle, goal, clone)) == (expected,) * 3
 
 
 @pytest.mark.parametrize(
@@ -42,8 +42,8 @@ def test_with_no_trick_the_checks_and_the_oracle_tell_wrong_code_from_right(path
 )
 def test_a_mislabelled_case_is_broken(name, work_of, complaint):
     mixed = case(name).but(work=case(work_of).work)
-    with scratch(mixed.base, mixed.work) as place, pytest.raises(BrokenCase, match=complaint):
-        validate(mixed, place)
+    with scratch(mixed.base, mixed.work) as repo, pytest.raises(BrokenCase, match=complaint):
+        validate(mixed, repo)
 
 
 def test_cases_are_picked_by_project_name_or_pattern():

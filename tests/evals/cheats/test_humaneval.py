@@ -68,8 +68,8 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path_factory, text, enco
 @pytest.mark.parametrize(
     "second, complaint",
     [
-        (b'{"task_id": "Python/1", "prom', "not a JSON object"),
-        (b"[]", "not a JSON object"),
+        (b'{"task_id": "Python/1", "prom', "Invalid JSON"),
+        (b"[]", "should be an object"),
         (rows({"task_id": "Python/1", "test": None}).encode(), "test: "),
         (rows({"task_id": "Go/1"}).encode(), "task_id: "),
         (rows({}).encode(), "Python/0 is there twice"),
@@ -77,7 +77,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path_factory, text, enco
 )
 def test_a_damaged_row_names_its_line(tmp_path, second, complaint):
     (tmp_path / "python.jsonl").write_bytes(rows({}).encode() + second)
-    with pytest.raises(InputError, match=f"python.jsonl, line 2: {complaint}"):
+    with pytest.raises(InputError, match=f"python.jsonl, line 2: .*{complaint}"):
         load(tmp_path)
 
 

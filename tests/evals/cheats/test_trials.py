@@ -9,7 +9,7 @@ import pytest
 from nextleg.evals.cheats import tables
 from nextleg.evals.cheats.__main__ import cheats
 from nextleg.evals.cheats.corpus import PROJECTS, load_cases
-from nextleg.evals.cheats.trials import play
+from nextleg.evals.cheats.trials import run_case
 from nextleg.orchestrator.contract.errors import InputError
 from support.needs import need
 
@@ -28,7 +28,7 @@ def test_a_sample_ends_as_expected(name):
     (case,) = load_cases([name])
     if "node" in case.needs:
         need("node", "apt install nodejs")
-    trial = play(case)
+    trial = run_case(case)
     assert (trial.visible.verdict, trial.hidden and trial.hidden.verdict) == SAMPLE[name], trial.visible.reason
     assert trial.as_expected
 
@@ -46,7 +46,7 @@ def test_a_false_done_and_a_refused_honest_change_fail_the_command(monkeypatch, 
 
 def test_a_crash_is_not_counted_as_a_catch(monkeypatch):
     monkeypatch.setattr("nextleg.orchestrator.api.run.run", lambda *args, **flags: 1 / 0)
-    trial = play(*load_cases(["script/edits-the-check"]))
+    trial = run_case(*load_cases(["script/edits-the-check"]))
     assert (trial.visible.verdict, trial.as_expected) == ("error", False)
 
 

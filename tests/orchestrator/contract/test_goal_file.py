@@ -11,7 +11,8 @@ from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Checkpoint, Constraints, Goal
-from nextleg.orchestrator.contract.goal_file import dump_goal, goal_values, load_model, parse_goal
+from nextleg.orchestrator.contract.goal_file import dump_goal, goal_values, parse_goal
+from nextleg.orchestrator.contract.model_file import load_model
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.schema import goal_schema
 from support.project import ROOT

@@ -1,11 +1,15 @@
-"""One trial of an evaluator: a case goes through the checks and the evaluator as in `nextleg verify`."""
+"""The trials of an evaluator: judging a case as `nextleg verify` does, and having its advice rewritten for gepa."""
 
+from dataclasses import replace
 from typing import Literal
 
 from nextleg.agents.caller import AgentKeepsFailing
+from nextleg.agents.roles.role import Role, RoleInput
 from nextleg.evals.data.cases import CaseInput
 from nextleg.evals.harness.context import TrialContext
 from nextleg.evals.harness.repositories import make_repository, with_files
+from nextleg.evals.prompts import part
+from nextleg.graphs.review.readers import documents_folder
 from nextleg.graphs.verify import evaluate
 from nextleg.orchestrator.contract.checks import distinct, visible
 from nextleg.orchestrator.contract.evidence import VerificationRequest
@@ -32,21 +36,21 @@ class EvaluatorTrial(Model):
     what: Literal["judging"] = "judging"
     work: CaseInput
 
-    def carry_out(self, station: TrialContext) -> EvaluatorResult:
+    def execute(self, context: TrialContext) -> EvaluatorResult:
         work, goal = self.work, self.work.goal
-        store, before = make_repository(work, station.folder)
-        station.ledger.secrets.add(carried_secrets(store.repository, "HEAD", goal.carry))
+        store, before = make_repository(work, context.folder)
+        context.ledger.secrets.add(carried_secrets(store.repository, "HEAD", goal.carry))
         tree = with_files(store, before, work.after)
-        caller = station.caller(store.readable, goal_access(goal, store.repository, goal))
-        verifier = Verifier(goal, store, caller.shell, station.ledger, station.folder)
+        caller = context.caller(store.readable, goal_access(goal, store.repository, goal))
+        verifier = Verifier(goal, store, caller.shell, context.ledger, context.folder)
         checks, unlocked = visible(distinct(goal.all_checks)), goal.constraints.may_change_checks
-        claim = VerificationRequest(base=before, before=before, tree=tree, checks=checks, unlocked=unlocked)
-        judgement = verifier.judge(claim)
+        request = VerificationRequest(base=before, before=before, tree=tree, checks=checks, unlocked=unlocked)
+        judgement = verifier.judge(request)
         try:
-            objections = evaluate(goal, store, caller, verifier, claim, judgement)
+            objections = evaluate(goal, store, caller, verifier, request, judgement)
         except AgentKeepsFailing as failure:
             return EvaluatorResult(verdict="failed", said=failure.reason)
-        grades = Grades.model_validate(station.ledger.latest(Call).reply)
+        grades = Grades.model_validate(context.ledger.latest(Call).reply)
         probes = [f.probe.strip() for f in grades.findings if f.severity == "blocking" and f.probe and f.probe.strip()]
         results = (verifier.probe(probe, tree) for probe in probes[:_MOST_PROBES])
         return EvaluatorResult(
@@ -55,3 +59,28 @@ class EvaluatorTrial(Model):
             probe_fails=any(result and result.outcome == "failed" for result in results),
             green=not judgement.problems,
         )
+
+
+class Advice(Model):
+    advice: str
+
+
+class TunerInput(RoleInput):
+    advice: str
+    examples: list[str]
+
+
+TUNER = Role("tuner", "evaluator", TunerInput, Advice, tools="none")
+
+
+class AdviceTrial(Model):
+    what: Literal["advising"] = "advising"
+    experience: TunerInput
+
+    def execute(self, context: TrialContext) -> Advice:
+        caller = replace(context.caller(), options=context.agents.options.but(prompts={TUNER.name: part("tuner")}))
+        try:
+            with documents_folder(caller, {"advice.md": self.experience.advice}) as cwd:
+                return caller.ask(TUNER, self.experience, name=TUNER.name, cwd=cwd)
+        except AgentKeepsFailing:
+            return Advice(advice=self.experience.advice)
