@@ -1,4 +1,4 @@
-"""Ticking a standing loop, and telling it things."""
+"""Tick a standing loop, signal it and read its state."""
 
 import os
 import time
@@ -26,7 +26,7 @@ from nextleg.orchestrator.loops.state_page import state_markdown
 
 Listener = Callable[[Ledger, Record], None]
 _TURN_SECONDS = 2
-"""Long enough for a watcher to finish its look."""
+"""Long enough for a watcher to finish its poll."""
 
 
 def tick(
@@ -58,7 +58,7 @@ def tick(
             return status.but(warnings=[*status.warnings, "Another process works on this loop, so nothing was done."])
         _set_up(loop, Path(folder).resolve(), {name: value for name, value in flags.items() if value is not None})
         if resume:
-            _lift(loop)
+            _unblock_or_unpause(loop)
         look(loop)
         if due := is_due(loop, eager=True):
             from .driver import drive  # Imports LangGraph, which a tick that only waits does without.
@@ -101,7 +101,7 @@ def state(file: Path | str, *, home: Path | None = None, clock: Clock = time.tim
 
 
 def file_of(run: str, home: Path | None = None) -> Path | None:
-    """The loop file, if this run is a cycle that has not ended."""
+    """Return the loop file, if this run is a cycle that has not ended."""
     with open_run(run, home=home) as ledger:
         progress = ledger.last(CycleProgress)
         return Path(progress.file) if progress and current_state(ledger).state not in FINAL else None
@@ -144,7 +144,7 @@ def _set_up(loop: Loop, folder: Path, flags: dict[str, Any]) -> None:
 
 
 def _anchored(flags: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The next tick may come from cron, in another folder."""
+    """Make the paths in flags absolute, since the next tick may come from cron, in another folder."""
     if not flags:
         return {}
     from nextleg.agents.backends.registry import anchored
@@ -153,7 +153,7 @@ def _anchored(flags: dict[str, Any], folder: Path) -> dict[str, Any]:
     return flags | agents | ({"record": str(folder / flags["record"])} if "record" in flags else {})
 
 
-def _lift(loop: Loop) -> None:
+def _unblock_or_unpause(loop: Loop) -> None:
     if cycle := newest_cycle(loop):
         if current_state(cycle.ledger).state == "blocked":
             cycle.ledger.add(Resumed(lifts="blocked"))
