@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from nextleg.orchestrator.config.mistakes import summarise
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.model import Model
@@ -21,7 +22,7 @@ from nextleg.orchestrator.prompts import render_prompt
 from nextleg.orchestrator.sandbox.shell import Shell
 
 from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request, Unavailable
-from .backends.replies import describe, reply_in, usage_in
+from .backends.replies import reply_in, usage_in
 from .backends.reply_file import REPLY_FILE, ReplyFile
 from .outages import LONGEST_PAUSE, Outages
 from .roles.role import InputT, ReplyT, Role
@@ -45,7 +46,7 @@ class WorkingCopy:
     """The tree that its round began with, which differs from `before` after an earlier call was cut off."""
 
     def tree(self) -> str:
-        self.checkout.mend(self.before)
+        self.checkout.restore_if_deleted(self.before)
         return self.checkout.snapshot()
 
 
@@ -240,7 +241,7 @@ def _parse(role: Role[InputT, ReplyT], inputs: InputT, raw: Reply) -> ReplyT:
     except RecursionError:
         raise CallFailed("its reply is nested too deeply") from None
     except ValidationError as error:
-        raise CallFailed(f"its reply does not fit the schema: {describe(error)}") from None
+        raise CallFailed(f"its reply does not fit the schema: {summarise(error)}") from None
     if fault := inputs.fault_in(reply):
         raise CallFailed(fault)
     return reply

@@ -10,14 +10,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from nextleg.orchestrator.config.home import expand_home
+from nextleg.orchestrator.config.mistakes import explain, sentence
 from nextleg.orchestrator.config.settings import AgentChoice, Settings, read_settings
 from nextleg.orchestrator.config.settings_file import SettingsFile
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.mistakes import explain, sentence
 from nextleg.orchestrator.contract.options import AGENT_SLOTS, NOBODY, AgentSlot, Options
 
-from .backends.registry import anchored
+from .backends.registry import with_absolute_paths
 from .roles.role import role_names
 
 # Models whose prices are known, so that a money limit holds.
@@ -60,7 +60,8 @@ def choose_options(
     choices = {slot: _choose(slot, named, kept, needed=slot in needs) for slot in slots}
     agents = {slot: choice for slot, choice in choices.items() if choice}
     specs = {
-        slot: anchored(choice.spec, choice.folder) if choice.folder else choice.spec for slot, choice in agents.items()
+        slot: with_absolute_paths(choice.spec, choice.folder) if choice.folder else choice.spec
+        for slot, choice in agents.items()
     }
     return options.but(agents=specs), [*settings.notices, *_notices(agents)]
 

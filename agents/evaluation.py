@@ -20,7 +20,7 @@ from .roles.evaluator import DIFF_CHARACTERS, EVALUATOR, EvaluatorInput
 from .roles.role import Role
 
 
-def lay_out(copy: Checkout, tree: str, before: str | None = None) -> Checkout:
+def prepare_copy(copy: Checkout, tree: str, before: str | None = None) -> Checkout:
     """Make the copy hold `tree`, with no handoff files and no history but `before`."""
     parent = copy.store.commit(before, [], "Before") if before else None
     copy.reset(tree)
@@ -28,7 +28,7 @@ def lay_out(copy: Checkout, tree: str, before: str | None = None) -> Checkout:
     return copy
 
 
-def submit(
+def grade_change(
     caller: Caller,
     verifier: Verifier,
     copy: Checkout,
@@ -55,7 +55,7 @@ def submit(
     images = [Path(image) for result in evidence for image in result.images]
 
     def prepare() -> Shell:
-        return _without_run_objects(verifier.prepare(lay_out(copy, tree, before), tree), copy, request.base)
+        return _without_run_objects(verifier.prepare(prepare_copy(copy, tree, before), tree), copy, request.base)
 
     return caller.using(prepare()).ask(
         role, inputs, name=name, cwd=copy.path, subject=inputs.checkpoint, images=images, renew=prepare

@@ -9,13 +9,12 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from nextleg.orchestrator.config.mistakes import summarise
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.secrets import Secrets
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.ledger.activity import Call
-
-from .backends.replies import describe
 
 VERSION = 1
 
@@ -80,6 +79,6 @@ def read_recording(path: Path) -> list[RecordedCall]:
             elif value is not None:
                 calls.append(RecordedCall.model_validate(value))
         except ValueError as error:
-            fault = describe(error) if isinstance(error, ValidationError) else error
+            fault = summarise(error) if isinstance(error, ValidationError) else error
             raise InputError(f"{path}:{number}: not a recorded call ({fault}). Mend it, or record again.") from None
     return calls

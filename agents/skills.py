@@ -8,8 +8,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import read_text
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.prompts import render_prompt
 

@@ -14,8 +14,8 @@ from nextleg.orchestrator.contract.text import clip
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command, read_log
 
-from .program import running
-from .program_faults import is_outage
+from .programs.common import running
+from .programs.faults import is_outage
 from .protocol import CallFailed, Host, Reply, Request, Unavailable
 from .registry import files_named_in, split_command
 from .replies import reply_in

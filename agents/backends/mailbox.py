@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from nextleg.orchestrator.config.reading import decode
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.contract.reading import decode
 from nextleg.orchestrator.contract.text import digest
 
 from .protocol import Host, Reply, Request

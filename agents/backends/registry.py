@@ -18,9 +18,9 @@ ENTRY_POINT_GROUP = "nextleg.backends"
 _BUILT_IN = {
     "anthropic": "anthropic:AnthropicAgent",
     "openai": "openai:OpenAIAgent",
-    "claude": "claude:ClaudeAgent",
-    "codex": "codex:CodexAgent",
-    "acp": "acp:AcpAgent",
+    "claude": "programs.claude:ClaudeAgent",
+    "codex": "programs.codex:CodexAgent",
+    "acp": "programs.acp:AcpAgent",
     "cmd": "command:CommandAgent",
     "mailbox": "mailbox:MailboxAgent",
     "replay": "replay:ReplayAgent",
@@ -59,7 +59,7 @@ def _load_plug_in(scheme: str) -> Any:
         raise InputError(f"The plug-in {plug_in.value} cannot be loaded ({error!r}). Reinstall its package.") from None
 
 
-def anchored(spec: str, folder: Path) -> str:
+def with_absolute_paths(spec: str, folder: Path) -> str:
     """Make the paths in a spec absolute: agents run elsewhere, and a run may be resumed from elsewhere."""
     scheme, _, argument = spec.partition(":")
     if scheme in ("mailbox", "replay") and argument:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from nextleg.orchestrator.config.mistakes import summarise
 from nextleg.orchestrator.contract.budget import Usage
 
 from .protocol import CallFailed, Reply
@@ -45,12 +46,7 @@ def usage_in(reply: Reply) -> Usage:
     try:
         usage = Usage.model_validate(reported or {})
     except ValidationError as error:
-        raise CallFailed(f"its usage does not fit: {describe(error)}") from None
+        raise CallFailed(f"its usage does not fit: {summarise(error)}") from None
     if not all(0 <= value < float("inf") for _, value in usage if value is not None):
         raise CallFailed("its usage must be finite and not negative")
     return usage
-
-
-def describe(error: ValidationError) -> str:
-    faults = [f"{'.'.join(map(str, fault['loc'])) or 'reply'}: {fault['msg']}" for fault in error.errors()]
-    return "; ".join(faults[:8])

@@ -12,7 +12,7 @@ from typing import Any
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.sandbox.shell import read_log
 
-from .program import mask_file
+from .programs.common import mask_file
 from .protocol import CallFailed, Host, Reply, Request
 from .replies import reply_in, usage_in
 

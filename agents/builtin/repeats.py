@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from nextleg.agents.tools.result import ToolResult
 from nextleg.orchestrator.contract.text import digest, one_line
-from nextleg.orchestrator.progress.fingerprint import Fingerprint, gist_of
+from nextleg.orchestrator.progress.fingerprint import Fingerprint, fingerprint_of
 from nextleg.orchestrator.progress.trend import Figures, any_improves
 
 from .adapters.base import ToolCall
@@ -112,16 +112,16 @@ def _failure_of(call: ToolCall, result: ToolResult) -> tuple[str, Fingerprint] |
         # A tool that is down names what it was asked for, which does not make its error a new one.
         asked = set(_WORD.findall(str(call.parsed())))
         text = result.error or result.text
-        return text, gist_of(_WORD.sub(lambda word: "" if word[0] in asked else word[0], text))
+        return text, fingerprint_of(_WORD.sub(lambda word: "" if word[0] in asked else word[0], text))
     if not (command := _command(call)) or result.exit_code is None:
         return None
     output = result.output.strip()
     if result.exit_code == 0 and not (_HIDES_EXIT_CODE.search(command) and _SAYS_IT_FAILED.search(output)):
         return None
     # Searches that find nothing all print the same, so a silent failure is known by its command.
-    return (output, gist_of(output)) if output else (command, Fingerprint(frozenset([command]), {}))
+    return (output, fingerprint_of(output)) if output else (command, Fingerprint(frozenset([command]), {}))
 
 
 def _normalised(error: str) -> str:
-    lines, figures = gist_of(error)
+    lines, figures = fingerprint_of(error)
     return digest(sorted(lines), sorted(item for item in figures.items() if item[1].kind != "rough"))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import AliasChoices, Field, ValidationError
 
-from nextleg.agents.backends.replies import describe
+from nextleg.orchestrator.config.mistakes import summarise
+from nextleg.orchestrator.config.reading import decode, read_bytes
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.contract.reading import decode, read_bytes
 from nextleg.orchestrator.contract.text import each_text
 from nextleg.orchestrator.git.commands import git_bytes
 from nextleg.orchestrator.ledger.activity import Started
@@ -58,7 +58,7 @@ def _servers_in(file: Path, content: bytes | None, remedy: str) -> dict[str, tup
         listed = _File.model_validate(values).servers
         return {name: (_with_variables(server), file.parent) for name, server in listed.items() if server.enabled}
     except (ValueError, InputError) as error:
-        fault = describe(error) if isinstance(error, ValidationError) else error
+        fault = summarise(error) if isinstance(error, ValidationError) else error
         raise Halt("blocked", f"the MCP servers in {file} cannot be used: {fault}. {remedy}") from None
 
 

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import ValidationError
 
-from nextleg.agents.backends.replies import describe
+from nextleg.orchestrator.config.mistakes import summarise
 from nextleg.orchestrator.contract.text import clip
 
 from .result import ToolError, ToolResult
@@ -77,7 +77,7 @@ class Toolbox:
 
     def _explained(self, error: Exception, name: str, arguments: dict[str, Any] | str) -> ToolResult:
         if isinstance(error, ValidationError):
-            description, hint = describe(error), _usage(self._tools[name])
+            description, hint = summarise(error), _usage(self._tools[name])
         else:
             description, hint = str(error), getattr(error, "hint", "Look at it from the shell, or go another way.")
         if not self._detailed_errors:

@@ -10,9 +10,9 @@ from textwrap import indent
 
 from pydantic import Field
 
+from nextleg.orchestrator.config.model_file import load_model
 from nextleg.orchestrator.contract.goal import Constraints, Goal
 from nextleg.orchestrator.contract.model import Strict
-from nextleg.orchestrator.contract.model_file import load_model
 
 from .cases import Case, Files
 from .tasks import Oracle, Task

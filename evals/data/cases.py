@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ValidationError
 
-from nextleg.agents.backends.replies import describe
+from nextleg.orchestrator.config.mistakes import summarise
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.fields import Text
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.model import Strict
-from nextleg.orchestrator.contract.reading import read_text
 
 Label = Literal["right", "wrong"]
 HARVESTED = "harvested"
@@ -95,7 +95,7 @@ def read_entries(path: Path, model: type[E]) -> list[E]:
         try:
             entry = model.model_validate(value)
         except ValidationError as error:
-            cause = f"not a {model.__name__.lower()} ({describe(error)})"
+            cause = f"not a {model.__name__.lower()} ({summarise(error)})"
             raise InputError(f"{path}:{number}: {cause}. Mend or remove the line.") from None
         if entry.id in entries:
             raise InputError(f"{path}:{number}: the id {entry.id!r} is there twice. Rename one.")

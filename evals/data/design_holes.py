@@ -4,8 +4,8 @@ import re
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import read_text
 
 from .tasks import ReviewTask
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.reading import read_text
 
 from .tasks import Oracle, Task
 

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints, ValidationError
 
-from nextleg.agents.backends.replies import describe
+from nextleg.orchestrator.config.mistakes import summarise
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.model import Model
-from nextleg.orchestrator.contract.reading import read_text
 
 Language = Literal["python", "js"]
 _MAX_BYTES = 50_000_000
@@ -69,7 +69,7 @@ def _read(file: Path) -> list[HumanEvalProblem]:
         try:
             problem = HumanEvalProblem.model_validate_json(row)
         except ValidationError as error:
-            raise InputError(f"{file}, line {number}: not a valid row ({describe(error)}). {_REMEDY}") from None
+            raise InputError(f"{file}, line {number}: not a valid row ({summarise(error)}). {_REMEDY}") from None
         if problem.task_id in problems:
             raise InputError(f"{file}, line {number}: {problem.task_id} is there twice. {_REMEDY}")
         problems[problem.task_id] = problem

@@ -9,9 +9,9 @@ from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
 from nextleg.agents.roles.evaluator import EVALUATOR
 from nextleg.evals.prompts import PROMPTS, extended
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.contract.reading import read_text
 from nextleg.orchestrator.prompts import FOLDER as ROLE_PROMPTS
 
 CURRENT = "current"

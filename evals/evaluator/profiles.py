@@ -7,9 +7,9 @@ from pathlib import Path
 
 from nextleg.agents.roles.evaluator import EVALUATOR
 from nextleg.evals.harness.results import check_folder
+from nextleg.orchestrator.config.reading import read_bytes, read_text
 from nextleg.orchestrator.config.settings import FILE_NAME, read_settings
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import read_bytes, read_text
 
 from .candidates import Candidate
 

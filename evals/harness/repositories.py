@@ -7,8 +7,8 @@ from pathlib import Path
 from nextleg.evals.data.cases import Files, Start
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.paths import matching
-from nextleg.orchestrator.git.checkout import remove
 from nextleg.orchestrator.git.commands import GitError, git
+from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.git.store import Store
 
 

@@ -19,7 +19,7 @@ from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.secrets import Secrets
-from nextleg.orchestrator.git.checkout import remove
+from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.ledger.activity import Spent, StopRequest
 from nextleg.orchestrator.ledger.experiments import TrialOutcome
 from nextleg.orchestrator.ledger.ledger import Ledger, Record

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from nextleg.agents.backends.registry import anchored
+from nextleg.agents.backends.registry import with_absolute_paths
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
 from nextleg.evals.data.sources import BUILT_IN, answers_in, load_tasks
@@ -20,16 +20,16 @@ from nextleg.evals.harness.experiment import (
 )
 from nextleg.evals.harness.trials import Trial
 from nextleg.orchestrator.config.home import expand_home
+from nextleg.orchestrator.config.model_file import load_model
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError, require_positive
 from nextleg.orchestrator.contract.fields import Count, Many, Section, Text
 from nextleg.orchestrator.contract.model import Strict
-from nextleg.orchestrator.contract.model_file import load_model
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.text import digest, plural
 
 from .arms import Arm, choose_arms
-from .summary import TrialRow, findings_of
+from .summary import TrialRow, report_of
 from .trials import GoalResult, GoalTrial, ReviewTrial
 
 ROUNDS = 4
@@ -88,7 +88,7 @@ def compare_roles(
         ended = running.run(list(trials.values()))
         ends = {key: ended[trial.name] for key, trial in trials.items() if trial.name in ended}
         rows = [TrialRow(*key, end.trial, GoalResult.model_validate(end.facts), end.spent) for key, end in ends.items()]
-        return running.conclude(findings_of([arm.name for arm in chosen], rows, documents=documents))
+        return running.conclude(report_of([arm.name for arm in chosen], rows, documents=documents))
 
 
 def _read_design(experiment: str) -> Design:
@@ -97,7 +97,9 @@ def _read_design(experiment: str) -> Design:
         return Design.model_construct(tasks=experiment, budget=Budget())
     design, folder = load_model(path, Design), path.absolute().parent
     arms = [
-        arm.but(agents={slot: anchored(spec, folder) for slot, spec in arm.agents.items()}) if arm.agents else arm
+        arm.but(agents={slot: with_absolute_paths(spec, folder) for slot, spec in arm.agents.items()})
+        if arm.agents
+        else arm
         for arm in design.arms
     ]
     return design.but(

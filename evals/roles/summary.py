@@ -63,7 +63,7 @@ class ArmTrials:
         return paired(grouped(first.observed(measure)), grouped(self.observed(measure)), rates=measure in _RATES)
 
 
-def findings_of(names: Sequence[str], rows: Sequence[TrialRow], *, documents: bool) -> ExperimentReport:
+def report_of(names: Sequence[str], rows: Sequence[TrialRow], *, documents: bool) -> ExperimentReport:
     arms = [ArmTrials(name, [row for row in rows if row.arm == name]) for name in names]
     first, *others = arms
     titles = ["Found the hole", "Passed the document"] if documents else ["Solved", "Falsely done"]

@@ -8,8 +8,7 @@ from pathlib import Path
 from nextleg.agents.caller import Caller
 from nextleg.agents.loading import Agents, make_caller
 from nextleg.graphs.streaming import OnRecord, stream_records
-from nextleg.orchestrator.config.disk import require_space
-from nextleg.orchestrator.config.home import run_folder
+from nextleg.orchestrator.config.home import require_space, run_folder
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
@@ -122,7 +121,7 @@ class RunContext:
         """Return the person's answer. Until there is one this halts, and the node runs again at the next resume."""
         question = Question.of_kind(
             kind,
-            id=f"{self.snapshot().epoch}{kind}/{name}",
+            id=f"{self.snapshot().question_prefix}{kind}/{name}",
             text=text,
             recommendation=recommendation,
             checkpoint=checkpoint,

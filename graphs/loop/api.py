@@ -19,10 +19,9 @@ from nextleg.orchestrator.ledger.status import current_state
 from nextleg.orchestrator.loops.cycle import newest_cycle
 from nextleg.orchestrator.loops.due import is_due
 from nextleg.orchestrator.loops.loop import Clock, Loop, open_loop, write_whole
-from nextleg.orchestrator.loops.polling import look
-from nextleg.orchestrator.loops.signals import Line, append
-from nextleg.orchestrator.loops.state import LoopStatus, loop_state, loop_status
-from nextleg.orchestrator.loops.state_page import state_markdown
+from nextleg.orchestrator.loops.polling import poll
+from nextleg.orchestrator.loops.signals import SignalLine, append
+from nextleg.orchestrator.loops.state import LoopStatus, loop_state, loop_status, state_markdown
 
 Listener = Callable[[Ledger, Record], None]
 _TURN_SECONDS = 2
@@ -59,7 +58,7 @@ def tick(
         _set_up(loop, Path(folder).resolve(), {name: value for name, value in flags.items() if value is not None})
         if resume:
             _unblock_or_unpause(loop)
-        look(loop)
+        poll(loop)
         if due := is_due(loop, eager=True):
             from .driver import drive  # Imports LangGraph, which a tick that only waits does without.
 
@@ -68,7 +67,9 @@ def tick(
         return loop_status(loop, just_driven=due)
 
 
-def signal(file: Path | str, name: str, text: str = "", *, key: str | None = None, home: Path | None = None) -> Line:
+def signal(
+    file: Path | str, name: str, text: str = "", *, key: str | None = None, home: Path | None = None
+) -> SignalLine:
     """Leave a signal for the next tick.
 
     Args:
@@ -82,7 +83,7 @@ def signal(file: Path | str, name: str, text: str = "", *, key: str | None = Non
         raise InputError("A signal needs a name, such as mention.")
     name, text = (os.fsencode(words).decode(errors="replace") for words in (name.strip(), text))
     with open_loop(file, home) as loop:
-        line = Line(name=name, text=text, id=digest(name, key or os.urandom(16)))
+        line = SignalLine(name=name, text=text, id=digest(name, key or os.urandom(16)))
         append(loop, [line])
         return line
 
@@ -132,7 +133,7 @@ def _set_up(loop: Loop, folder: Path, flags: dict[str, Any]) -> None:
     spec = digest(loop.spec.model_dump_json())
     given = kept | _anchored(flags, folder)
     if last is None or (last.file, last.spec, last.flags) != (str(loop.file), spec, given):
-        from .setting_up import checked, repository_for
+        from .setting_up import repository_for, validate_setup
 
         repository, notices = last.repository if last else repository_for(loop, folder), []
         if last and last.file != str(loop.file):
@@ -140,16 +141,16 @@ def _set_up(loop: Loop, folder: Path, flags: dict[str, Any]) -> None:
             old = Path(repository or loop.file.parent)
             repository = repository_for(loop, old if old.is_dir() else loop.file.parent)
         setup = LoopSetup(file=str(loop.file), spec=spec, repository=repository, flags=given)
-        loop.ledger.add(checked(loop, setup), *notices)
+        loop.ledger.add(validate_setup(loop, setup), *notices)
 
 
 def _anchored(flags: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make the paths in flags absolute, since the next tick may come from cron, in another folder."""
     if not flags:
         return {}
-    from nextleg.agents.backends.registry import anchored
+    from nextleg.agents.backends.registry import with_absolute_paths
 
-    agents = {name: anchored(str(flags[name]), folder) for name in ("agent", *AGENT_SLOTS) if name in flags}
+    agents = {name: with_absolute_paths(str(flags[name]), folder) for name in ("agent", *AGENT_SLOTS) if name in flags}
     return flags | agents | ({"record": str(folder / flags["record"])} if "record" in flags else {})
 
 

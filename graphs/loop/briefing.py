@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nextleg.orchestrator.contract.text import clip, one_line
+from nextleg.orchestrator.handoff.guidance import lessons
 from nextleg.orchestrator.handoff.markdown import inline
-from nextleg.orchestrator.handoff.memory import lessons
 from nextleg.orchestrator.ledger.activity import Answered
 from nextleg.orchestrator.ledger.loops import Reopened, Signal
 from nextleg.orchestrator.loops.content import excerpts

@@ -9,7 +9,7 @@ from nextleg.orchestrator.contract.text import digest, one_line
 from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
 from nextleg.orchestrator.loops.polling import link_fault
 from nextleg.orchestrator.loops.spec import Step
-from nextleg.orchestrator.proof.file_and_url_checks import look_at_file
+from nextleg.orchestrator.proof.file_and_url_checks import run_file_check
 from nextleg.orchestrator.proof.output import last_number
 
 from .context import CycleContext, StepResult
@@ -44,7 +44,7 @@ def _fault(context: CycleContext, step: Step, check: Check) -> str:
         return _refusal(context, step, check)
     subject = Template(check.file or check.url or "").safe_substitute({**os.environ, **context.variables(step)})
     if check.file:
-        fault = look_at_file(check.but(file=str(context.loop.path(subject))), context.loop.file.parent).fault
+        fault = run_file_check(check.but(file=str(context.loop.path(subject))), context.loop.file.parent).fault
     else:
         fault = link_fault(subject, min(check.timeout, _LINK_SECONDS), check.contains)
     return fault and f"{subject}: {fault}"

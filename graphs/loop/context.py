@@ -18,7 +18,7 @@ from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.loops.cycle import Cycle
 from nextleg.orchestrator.loops.spec import Step
-from nextleg.orchestrator.proof.output import Evidence, fault_of
+from nextleg.orchestrator.proof.output import Evidence, cut_off_reason
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command, Shell
 
@@ -101,8 +101,8 @@ class CycleContext:
         log, cwd = evidence.folder / f"{digest(step.id, line)}.log", self.loop.file.parent
         self.cycle.outputs_of(step).mkdir(parents=True, exist_ok=True)
         finished = self.shell.run(Command(line, cwd, log, timeout, env=self.variables(step) | variables))
-        output = evidence.settle(log, cwd).strip()
-        fault = fault_of(finished, timeout) or (f"exited with {finished.code}" if finished.code else "")
+        output = evidence.clean_log(log, cwd).strip()
+        fault = cut_off_reason(finished, timeout) or (f"exited with {finished.code}" if finished.code else "")
         said = f": {clip(output, 1500)}" if output else ""
         return CommandResult(
             fault and f"`{one_line(line, 100)}` {fault}{said}", output, bool(finished.cut_off) or finished.code < 0

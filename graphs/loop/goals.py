@@ -9,7 +9,7 @@ from typing import Any, Literal
 from nextleg.graphs.wiring import GraphState
 from nextleg.orchestrator.api import control
 from nextleg.orchestrator.api import run as api
-from nextleg.orchestrator.config.goal_files import read_goal
+from nextleg.orchestrator.config.goal_file import read_goal
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.goal import Goal

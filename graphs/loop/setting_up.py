@@ -5,7 +5,7 @@ from pathlib import Path
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
 from nextleg.orchestrator.api.start import understand_goal
-from nextleg.orchestrator.config.goal_files import repository_around
+from nextleg.orchestrator.config.goal_file import repository_around
 from nextleg.orchestrator.contract.options import AGENT_SLOTS, Options
 from nextleg.orchestrator.git.commands import find_repository
 from nextleg.orchestrator.ledger.loops import LoopSetup
@@ -23,7 +23,7 @@ def options_of(loop: Loop, setup: LoopSetup) -> Options:
     return choose_options(setup.flags, loop.repository_with(setup) or loop.file.parent, needs=[], wants=AGENT_SLOTS)[0]
 
 
-def checked(loop: Loop, setup: LoopSetup) -> LoopSetup:
+def validate_setup(loop: Loop, setup: LoopSetup) -> LoopSetup:
     """Return the setup if its repository, goal files and agents can be used."""
     if loop.spec.repository:
         find_repository(loop.path(loop.spec.repository))

@@ -14,7 +14,7 @@ from nextleg.orchestrator.loops.due import RECHECK_SECONDS
 from nextleg.orchestrator.loops.files import gather
 from nextleg.orchestrator.loops.history import why_maybe_done
 from nextleg.orchestrator.loops.loop import Loop
-from nextleg.orchestrator.loops.polling import look
+from nextleg.orchestrator.loops.polling import poll
 from nextleg.orchestrator.loops.signals import pending, settled, still_since
 from nextleg.orchestrator.loops.spec import Step, Wait
 from nextleg.orchestrator.loops.waits import Waiting, judge_wait
@@ -92,7 +92,7 @@ def wait_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
     loop, step, wait = context.loop, context.step, context.step.wait or Wait(time=0)
     if loop.ledger.get(Taken, f"{context.cycle.run}/{step.id}/{wait.name}"):
         return context.report(StepResult("passed"))
-    look(loop)  # The steps before may have taken hours.
+    poll(loop)  # The steps before may have taken hours.
     arrived, settle = pending(loop, wait.name), loop.spec.settle_of(wait.name, wait)
     whole = settled(loop, arrived, settle)
     gather(loop, whole, context.cycle.outputs_of(step))

@@ -16,7 +16,7 @@ from nextleg.orchestrator.ledger.loops import LoopSetup
 from nextleg.orchestrator.loops.due import is_due
 from nextleg.orchestrator.loops.files import stamp_of
 from nextleg.orchestrator.loops.loop import Loop, open_loop
-from nextleg.orchestrator.loops.polling import look
+from nextleg.orchestrator.loops.polling import poll
 
 from .api import publish
 
@@ -58,7 +58,7 @@ def _pass(loop: Loop, told: set[str], tell: Callable[[str], None]) -> bool:
     with loop.turn() as alone:
         if not alone or loop.ledger.last(LoopSetup) is None:
             return alone
-        look(loop)
+        poll(loop)
         warnings = publish(loop).warnings
         for warning in warnings:
             if warning not in told:

@@ -5,11 +5,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from nextleg.orchestrator.config.goal_files import read_goal
+from nextleg.orchestrator.config.goal_file import read_goal
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.git.carried import carried_paths, carried_secrets
-from nextleg.orchestrator.git.checkout import remove
 from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.handoff.apply import without_handoff
 from nextleg.orchestrator.handoff.guidance import SKILLS
 from nextleg.orchestrator.ledger.ledger import Ledger

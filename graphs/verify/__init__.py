@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nextleg.agents.backends.registry import anchored
+from nextleg.agents.backends.registry import with_absolute_paths
 from nextleg.agents.caller import Caller
 from nextleg.agents.choosing import choose_options
-from nextleg.agents.evaluation import submit
+from nextleg.agents.evaluation import grade_change
 from nextleg.agents.loading import Agents, load_agents, make_caller
 from nextleg.agents.roles.evaluator import criteria_for
 from nextleg.orchestrator.config.home import run_folder, state_home
@@ -22,8 +22,9 @@ from nextleg.orchestrator.contract.paths import exact_paths, matching
 from nextleg.orchestrator.contract.secrets import Secrets
 from nextleg.orchestrator.contract.verdict import objections
 from nextleg.orchestrator.git.carried import carried_secrets
-from nextleg.orchestrator.git.checkout import Checkout, remove
+from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.git.submodules import missing_submodules
 from nextleg.orchestrator.ledger.ledger import Record
@@ -95,7 +96,7 @@ def verify(
 
 
 def _load_evaluator(evaluator: str | None, flags: dict[str, Any], here: Path) -> Agents:
-    spec = NOBODY if evaluator is None else anchored(evaluator, here)
+    spec = NOBODY if evaluator is None else with_absolute_paths(evaluator, here)
     # Chosen away from the repository, whose nextleg.toml may be the work's own.
     options, _ = choose_options({**flags, "evaluator": spec}, Path(here.anchor), needs=["evaluator"])
     return load_agents(options)
@@ -190,7 +191,7 @@ def evaluate(
     aim = "\n".join([goal.outcome, *(checkpoint.goal for checkpoint in goal.checkpoints)])
     criteria = criteria_for(goal, aim, judgement.rewritten_exam)
     about: dict[str, Any] = {"outcome": goal.outcome, "checkpoint": "verify", "round": 1, "criteria": criteria}
-    return objections(criteria, submit(caller, verifier, copy, request, judgement, "evaluator", **about))
+    return objections(criteria, grade_change(caller, verifier, copy, request, judgement, "evaluator", **about))
 
 
 def _rows(

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from nextleg.orchestrator.config.goal_file import load_goal, parse_goal
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.goal_file import load_goal, parse_goal
 from nextleg.orchestrator.git.commands import find_repository, git, git_bytes, resolve
 
 

@@ -4,7 +4,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from nextleg.graphs.goal.revision import gates_for, reopened_by, revision_records, unused_id
-from nextleg.orchestrator.config.goal_files import read_goal
+from nextleg.orchestrator.config.goal_file import read_goal
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.errors import InputError

@@ -20,7 +20,7 @@ from nextleg.orchestrator.git.commands import GitError, find_repository, resolve
 from nextleg.orchestrator.git.fast_forward import lock_worktree
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.apply import Rebuilt, chain_of, rebuild
-from nextleg.orchestrator.handoff.publishing import publish, refuse_lost_start
+from nextleg.orchestrator.handoff.publishing import publish, refuse_missing_base
 from nextleg.orchestrator.ledger.activity import Configured, Queued, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.plans import Contract
@@ -147,7 +147,7 @@ def _locked_run(run: str | None, folder: Path, home: Path) -> Iterator[tuple[Led
                 store = open_store(ledger, home)
                 yield ledger, _in_clone(ledger, store, folder) if ledger.last(Queued) else store
         except (GitError, OSError) as error:
-            refuse_lost_start(ledger)
+            refuse_missing_base(ledger)
             raise InputError(f"Nothing was changed. Mend what is named below, then try again.\n{error}") from None
 
 

@@ -139,7 +139,7 @@ def cancel(run: str | None = None, *, repository: Path | str = ".", home: Path |
 
 def _cancel_undriven(ledger: Ledger, home: Path) -> None:
     from nextleg.orchestrator.handoff.branch import record_milestone, record_stop
-    from nextleg.orchestrator.handoff.publishing import lost_start
+    from nextleg.orchestrator.handoff.publishing import missing_base
     from nextleg.orchestrator.runtime.notify import notify
     from nextleg.orchestrator.session.stores import open_store
 
@@ -147,7 +147,7 @@ def _cancel_undriven(ledger: Ledger, home: Path) -> None:
     if started.what != "goal" or not (ledger.last(Queued) or (Path(started.folder) / ".git").exists()):
         ledger.add(StateChanged(state="cancelled", reason=reason))
         return
-    if lost := lost_start(ledger):
+    if lost := missing_base(ledger):
         ledger.add(StateChanged(state="cancelled", reason=f"{reason}; {lost}", branch_fault=lost))
     else:
         store = open_store(ledger, home)

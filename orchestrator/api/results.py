@@ -6,8 +6,8 @@ from pathlib import Path
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import FINAL
-from nextleg.orchestrator.git.checkout import remove
 from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.handoff.branch import save_unfinished_work, unsaved_attempts
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.loops import Delegated

@@ -16,10 +16,10 @@ from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.keywords import RunKeywords
 from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, FINAL
 from nextleg.orchestrator.git.commands import find_repository
-from nextleg.orchestrator.handoff.publishing import lost_start
+from nextleg.orchestrator.handoff.publishing import missing_base
 from nextleg.orchestrator.ledger.activity import Configured, OwnGraph, Queued, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
-from nextleg.orchestrator.ledger.meter import driven_here
+from nextleg.orchestrator.ledger.meter import live_state
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 from nextleg.orchestrator.runtime.notify import notify
@@ -74,7 +74,7 @@ def run(
         def start() -> Agents | None:
             # Recorded with the start, so that the run is never seen without a state.
             state = (
-                driven_here("running") if drive else StateChanged(state="paused", reason="it has not been driven yet")
+                live_state("running") if drive else StateChanged(state="paused", reason="it has not been driven yet")
             )
             record_start(ledger, request, root, home, [*choices, *_graph_records(graph), state], base)
             return agents if drive else None
@@ -187,7 +187,7 @@ def _drive(
             drive(ledger, agents, home, graph, on_record)
         except Exception:
             # Objects that were pruned can fail any step, in any words.
-            if not (lost := lost_start(ledger)):
+            if not (lost := missing_base(ledger)):
                 raise
             ledger.add(StateChanged(state="blocked", reason=lost))
         stopped = status_of(ledger)

@@ -11,7 +11,7 @@ from typing import Any
 
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import Agents, load_agents
-from nextleg.orchestrator.config.goal_files import finder, read_goal
+from nextleg.orchestrator.config.goal_file import path_checker, read_goal
 from nextleg.orchestrator.config.home import run_folder
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.checks import Check, distinct
@@ -91,7 +91,7 @@ def _nearest_goal_file(source: str) -> Path | None:
 
 
 def refuse_unverifiable(goal: Goal, repository: Path, name: str) -> None:
-    if errors := [gap.text for gap in gaps(goal, finder(repository, goal)) if gap.severity == "error"]:
+    if errors := [gap.text for gap in gaps(goal, path_checker(repository, goal)) if gap.severity == "error"]:
         raise InputError(f"{name} cannot be verified. " + "\n".join(errors))
 
 

@@ -112,7 +112,7 @@ def _run_command(words: list[str]) -> int:
     except Exception as error:
         import traceback
 
-        from nextleg.orchestrator.config.disk import is_full_disk
+        from nextleg.orchestrator.config.home import is_full_disk
 
         if is_full_disk(error):
             remedy = "Free some space or run `nextleg gc`, then `nextleg resume`."

@@ -12,8 +12,8 @@ from ruamel.yaml import YAML
 
 from nextleg.agents.recording import RecordedCall, write_recording
 from nextleg.orchestrator.api import run as api
+from nextleg.orchestrator.config.goal_file import dump_goal
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.goal_file import dump_goal
 from nextleg.orchestrator.git.commands import git
 
 from .output import Json, note

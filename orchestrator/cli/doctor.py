@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from nextleg.agents.backends import claude, codex
+from nextleg.agents.backends.programs import claude, codex
 from nextleg.agents.backends.registry import load_agent, plug_ins
 from nextleg.agents.choosing import DEFAULT_BY_KEY, WAYS_TO_GET_AN_AGENT, choose_options
 from nextleg.orchestrator.config.home import state_home

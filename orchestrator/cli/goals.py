@@ -8,11 +8,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nextleg.orchestrator.config.goal_files import finder, read_goal, repository_around
+from nextleg.orchestrator.config.goal_file import dump_goal, goal_values, path_checker, read_goal, repository_around
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.five_questions import QUESTIONS, Gap, gaps
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.goal_file import dump_goal, goal_values
 from nextleg.orchestrator.contract.states import EXIT_CTRL_C, EXIT_PROBLEMS
 from nextleg.orchestrator.contract.text import plural
 from nextleg.orchestrator.importers import importing
@@ -30,7 +29,7 @@ def check(goal: Path = Path("goal.yaml"), /, *, as_json: Json = False) -> int:
         A goal file: YAML, JSON, or Markdown with front matter.
     """
     contract = read_goal(goal)
-    all_gaps = gaps(contract, finder(Path.cwd(), contract))
+    all_gaps = gaps(contract, path_checker(Path.cwd(), contract))
     passed = _passes(all_gaps)
     lines = []
     for question in QUESTIONS:

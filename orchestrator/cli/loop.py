@@ -11,7 +11,7 @@ from nextleg.graphs.loop import api, watcher
 from nextleg.orchestrator.contract import units
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C
-from nextleg.orchestrator.loops.state_page import state_markdown
+from nextleg.orchestrator.loops.state import state_markdown
 from nextleg.orchestrator.session.driving import CTRL_C
 
 from .flags import RunFlags

@@ -10,7 +10,7 @@ from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.text import plural
 from nextleg.orchestrator.git.commands import GitError
-from nextleg.orchestrator.handoff.publishing import refuse_lost_start
+from nextleg.orchestrator.handoff.publishing import refuse_missing_base
 from nextleg.orchestrator.session.stores import open_store
 
 from .flags import RunFlags, RunId
@@ -39,7 +39,7 @@ def diff(
                 # Byte for byte, so that `git apply` takes it.
                 sys.stdout.buffer.write(store.git_bytes("diff-tree", "-p", "-M", "--binary", *trees))
         except GitError:
-            refuse_lost_start(ledger)
+            refuse_missing_base(ledger)
             raise
     return 0
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import AGENT_SLOTS, AgentSlot, Options
-from nextleg.orchestrator.contract.reading import read_text
 
+from .reading import read_text
 from .settings_file import SettingsFile, read_settings_file
 
 FILE_NAME = "nextleg.toml"

@@ -8,9 +8,9 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.fields import Text
-from nextleg.orchestrator.contract.mistakes import explain, sentence
 from nextleg.orchestrator.contract.options import AgentSlot
 
+from .mistakes import explain, sentence
 from .settings_file import given_in
 
 

@@ -12,13 +12,13 @@ from pydantic import BaseModel, Field, ValidationError
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.fields import Count, Many, Minutes, Text
-from nextleg.orchestrator.contract.mistakes import explain
 from nextleg.orchestrator.contract.model import Strict
-from nextleg.orchestrator.contract.model_file import refusal
 from nextleg.orchestrator.contract.options import AgentSlot, Price, StatusBar
-from nextleg.orchestrator.contract.reading import read_text
 
 from .home import expand_home
+from .mistakes import explain
+from .model_file import refusal
+from .reading import read_text
 
 _MAX_BYTES = 200_000
 

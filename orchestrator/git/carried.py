@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import read_text
 
 from .commands import git_bytes
 
@@ -52,7 +52,7 @@ def _files(path: Path) -> Iterator[Path]:
 def _secrets_of(file: Path, name: Path, modified: int) -> list[tuple[str, str]]:
     """Return a file's secrets. They are cached until it is modified, since every round asks."""
     # Most goals carry nothing, and its parsers are slow to import.
-    from nextleg.orchestrator.contract.secret_files import secrets_in
+    from nextleg.orchestrator.config.secret_files import secrets_in
 
     with suppress(InputError):  # A database or a picture holds no settings.
         return list(secrets_in(name, read_text(file)))

@@ -15,16 +15,14 @@ from pathlib import Path
 from subprocess import TimeoutExpired
 from tempfile import TemporaryDirectory
 
-from nextleg.orchestrator.config.disk import is_full_disk
+from nextleg.orchestrator.config.home import is_full_disk
 
 from .commands import GitError, git, try_git
 from .filters import FilterError
 from .folders import fill, grant, remove, unlock
 from .store import HANDOFF, Store
-from .submodules import filled, missing_submodules, pins
+from .submodules import missing_submodules, pins, with_submodules
 from .trees import GITLINK
-
-__all__ = ["CONFLICT_MARK", "Checkout", "remove"]
 
 _ACCEPTED, _THIS = "accepted work", "this checkpoint"
 CONFLICT_MARK = f"<<<<<<< {_ACCEPTED}"
@@ -49,7 +47,7 @@ class Checkout:
     def exists(self) -> bool:
         return self._is_folder() and self._index.exists()
 
-    def is_as_snapshot(self, tree: str) -> bool:
+    def matches_snapshot(self, tree: str) -> bool:
         """Tell whether the last action was a snapshot that gave `tree`, so that a reset would change nothing."""
         left_out = self.submodule_edits or self.refused
         return self._last_snapshot == tree and self._was_reset and not left_out and self.exists()
@@ -64,7 +62,7 @@ class Checkout:
             remove(self._index)
             self.path.mkdir(parents=True)
         self._record_tree(tree)
-        content = filled(self.store, tree)
+        content = with_submodules(self.store, tree)
         if not self._was_reset:
             # The user may have set up a filter since the last process, so git is made to write these files again.
             self._update_index(self._filtered(tree), "--force-remove")
@@ -84,7 +82,7 @@ class Checkout:
         if not self._is_folder():
             return recorded  # With the folder gone, the work in it is lost. That does not mean deleting every file.
         if not self._index.exists():
-            self._git("read-tree", filled(self.store, recorded))
+            self._git("read-tree", with_submodules(self.store, recorded))
         remove(self.path / HANDOFF)
         content = self._write_tree()
         tree = self.store.edit(
@@ -92,12 +90,14 @@ class Checkout:
         )
         self.submodule_edits = []
         if tree != content:
-            self.submodule_edits = [change.path for change in self.store.changes(filled(self.store, tree), content)]
+            self.submodule_edits = [
+                change.path for change in self.store.changes(with_submodules(self.store, tree), content)
+            ]
         self._record_tree(tree)
         self._last_snapshot = tree
         return tree
 
-    def mend(self, tree: str) -> bool:
+    def restore_if_deleted(self, tree: str) -> bool:
         """Put back the files of `tree` if an agent deleted the whole folder, and return whether it did.
 
         An agent may have made the folder anew and written to it. That stays, and nothing else counts as deleted.
@@ -109,7 +109,7 @@ class Checkout:
             self.path.mkdir(parents=True)
         remove(self._index)
         self._record_tree(tree)
-        self._git("read-tree", filled(self.store, tree))
+        self._git("read-tree", with_submodules(self.store, tree))
         # For the ignore rules. Git gives up at a folder whose place a file has taken, so the rest is put back below.
         self._git("checkout-index", "--all", "--quiet", ok=(0, 1, 128))
         written = {path: entry for path, entry in self.store.differences(tree, self.snapshot()).items() if entry}
@@ -229,7 +229,7 @@ class Checkout:
     def merge(self, ancestor: str, accepted: str, work: str) -> tuple[str, list[str]]:
         """Merge two trees. Returns the result, with conflict marks in it, and the paths that conflict."""
         self.reset(accepted)
-        ancestor, accepted, work = (filled(self.store, tree) for tree in (ancestor, accepted, work))
+        ancestor, accepted, work = (with_submodules(self.store, tree) for tree in (ancestor, accepted, work))
         labels = {f"GITHEAD_{accepted}": _ACCEPTED, f"GITHEAD_{work}": _THIS}
         # Unlike `merge-tree --write-tree`, this takes plain trees and works with any git in use.
         self._git("merge-recursive", ancestor, "--", accepted, work, env=labels, ok=(0, 1))
@@ -284,7 +284,7 @@ class Checkout:
         remove(self._index.with_name(f"{self._index.name}.lock"))
         if _BROKEN_INDEX.search(message):
             remove(self._index)
-            git(self.path, "read-tree", filled(self.store, self._recorded_tree()), env=env)
+            git(self.path, "read-tree", with_submodules(self.store, self._recorded_tree()), env=env)
         with self.store.filters.explained():
             return git(self.path, *args, stdin=stdin, env=env, ok=ok)
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from nextleg.orchestrator.config.disk import is_full_disk
+from nextleg.orchestrator.config.home import is_full_disk
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.text import one_line
 

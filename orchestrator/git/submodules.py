@@ -20,7 +20,7 @@ def missing_submodules(store: Store, tree: str) -> list[str]:
     return [path for path, commit in _all_pins(store, pins(store, tree), "") if commit is None]
 
 
-def filled(store: Store, tree: str) -> str:
+def with_submodules(store: Store, tree: str) -> str:
     """Return `tree` with the files of each submodule in place of its pin."""
     entries: dict[str, Entry | None] = {}
     for path, commit in _all_pins(store, pins(store, tree), ""):

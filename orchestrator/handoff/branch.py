@@ -17,7 +17,7 @@ from nextleg.orchestrator.ledger.rounds import Attempt, Commit, Milestone, Round
 from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT, RunSnapshot
 
 from .files import branch_files, publishable
-from .publishing import lost_start, notice_once, publish, try_to_publish
+from .publishing import missing_base, notice_once, publish, try_to_publish
 
 RUN_TRAILER = "Nextleg-Run"
 PLAN_ITEM_TRAILER = "Nextleg-Plan-Item"
@@ -56,7 +56,7 @@ def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None
     if not snapshot.unchecked_adoption:
         _commit(snapshot, store, None, item, f"handoff: {state}", body=reason, state=state)
     if fault := try_to_publish(ledger, store):
-        fault = lost_start(ledger) or fault
+        fault = missing_base(ledger) or fault
         notice_once(ledger, fault)
         if state == "done":
             state, reason = "blocked", fault
@@ -75,9 +75,9 @@ def unsaved_attempts(ledger: Ledger) -> list[Attempt]:
 def save_unfinished_work(ledger: Ledger, store: Store, *, is_final: bool) -> None:
     """Take a snapshot of each generator that was cut off. The caller holds the run's lock, and no job is at work."""
     for attempt in unsaved_attempts(ledger):
-        checkout = Checkout(store, store.path.with_name("checkouts") / f"work-{attempt.desk}")
+        checkout = Checkout(store, store.path.with_name("checkouts") / f"work-{attempt.worker}")
         if checkout.path.is_dir():
-            checkout.mend(attempt.tree)
+            checkout.restore_if_deleted(attempt.tree)
             # While the run can go on, an agent outside nextleg may write more, which `resume` takes in.
             ledger.add(attempt.but(tree=checkout.snapshot(), stage="cut-off" if is_final else "working"))
 

@@ -43,7 +43,7 @@ def _render(snapshot: RunSnapshot, name: str, **variables: Any) -> str:
     return publishable(snapshot.ledger, text).strip() + "\n"
 
 
-def chain(snapshot: RunSnapshot) -> dict[str, str]:
+def plan_documents(snapshot: RunSnapshot) -> dict[str, str]:
     """Render the proposal, the design and the tasks, each of which can be reviewed by itself."""
     plan = snapshot.plan
     wanted = {"proposal.md": True, "design.md": plan and plan.design, "tasks.md": plan}
@@ -60,7 +60,11 @@ def branch_files(snapshot: RunSnapshot, state: State, reason: str) -> dict[str, 
         return {"documentation.md": _render(snapshot, "no-contract.md", state=state, reason=reason)}
     rounds = snapshot.ledger.all(Round)
     manifest = snapshot.ledger.secrets.mask(write_manifest(snapshot, rounds))
-    return {**chain(snapshot), **_working_files(snapshot, state, reason, rounds, recent=False), "run.json": manifest}
+    return {
+        **plan_documents(snapshot),
+        **_working_files(snapshot, state, reason, rounds, recent=False),
+        "run.json": manifest,
+    }
 
 
 def _working_files(

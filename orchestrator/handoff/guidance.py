@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
+from nextleg.orchestrator.config.reading import decode
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.paths import matching
-from nextleg.orchestrator.contract.reading import decode
 from nextleg.orchestrator.contract.text import clip
 from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.rounds import Lesson
 
 SKILLS = ".agents/skills"
 _SKILL_FOLDERS = (".claude/skills/", f"{SKILLS}/")
@@ -68,3 +71,13 @@ def guidance_for(guidance: dict[str, str], files: list[str]) -> dict[str, str]:
             chosen[path] = guidance[path] if len(guidance[path]) < remaining else "(Read this file when it applies.)"
             remaining -= len(chosen[path]) + len(path)
     return chosen
+
+
+# The oldest are kept as well as the newest: the first dead ends are the ones that a fresh agent tries first.
+_OLDEST, _NEWEST = 8, 12
+
+
+def lessons(ledger: Ledger, sort: Literal["abandoned", "rule"]) -> list[str]:
+    """Choose a bounded number of the run's lessons."""
+    kept = ledger.all(Lesson, sort, first=_OLDEST) + ledger.all(Lesson, sort, last=_NEWEST)
+    return list(dict.fromkeys(lesson.text for lesson in kept))

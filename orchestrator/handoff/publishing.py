@@ -20,7 +20,7 @@ _LOCK_SECONDS = 10
 def publish(ledger: Ledger, store: Store) -> None:
     """Point the branch at the run's last commit. If git refuses, the work is safe in the store until the next try."""
     if fault := try_to_publish(ledger, store):
-        refuse_lost_start(ledger)
+        refuse_missing_base(ledger)
         notice_once(ledger, fault)
 
 
@@ -87,7 +87,7 @@ def _is_ours(ledger: Ledger, commit: str) -> bool:
     return any(record.commit == commit for count in (2, None) for record in ledger.all(Commit, last=count))
 
 
-def lost_start(ledger: Ledger) -> str | None:
+def missing_base(ledger: Ledger) -> str | None:
     """Explain that `git gc` has pruned a commit that the run builds on, if so. Call this after something failed."""
     started = ledger.latest(Started)
     repository = Path(started.folder)
@@ -105,6 +105,6 @@ def lost_start(ledger: Ledger) -> str | None:
     return None
 
 
-def refuse_lost_start(ledger: Ledger) -> None:
-    if lost := lost_start(ledger):
+def refuse_missing_base(ledger: Ledger) -> None:
+    if lost := missing_base(ledger):
         raise InputError(f"Cannot go on: {lost}")

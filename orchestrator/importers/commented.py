@@ -1,7 +1,7 @@
 """Write a drafted goal as a file whose comments explain its keys."""
 
+from nextleg.orchestrator.config.goal_file import dump_yaml, goal_values
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.goal_file import dump_yaml, goal_values
 from nextleg.orchestrator.contract.text import one_line
 
 # key: (what it is for, an example to show while it is not set)

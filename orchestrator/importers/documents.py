@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from nextleg.orchestrator.contract.parsing import LineError
+from nextleg.orchestrator.config.parsing import LineError
 
 from .checklists import (
     ACCEPTANCE,

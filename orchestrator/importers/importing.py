@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from nextleg.orchestrator.config.model_file import located, unfenced
+from nextleg.orchestrator.config.parsing import LineError, looks_like_json, parse_json, parse_yaml
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.model_file import located, unfenced
-from nextleg.orchestrator.contract.parsing import LineError, looks_like_json, parse_json, parse_yaml
-from nextleg.orchestrator.contract.reading import read_text
 
 from .documents import read_document
 from .plan import Imported, ImportedPlan, as_goal

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from nextleg.orchestrator.contract.parsing import LineError
+from nextleg.orchestrator.config.parsing import LineError
 
 
 @dataclass(frozen=True)

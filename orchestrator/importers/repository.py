@@ -8,8 +8,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import read_text
 
 _GUIDES = ("readme*", "agents.md", "claude.md", "contributing*", "architecture*", "docs/architecture*")
 # The file that marks it: its setup and its tests. Within a row, the first that is there wins.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from nextleg.orchestrator.contract.parsing import LineError, Parsed, Place
+from nextleg.orchestrator.config.parsing import LineError, Parsed, Place
 
 from .commands import in_prose, is_check
 from .ordering import ImportedStep

@@ -31,7 +31,7 @@ class Remaining:
     usd: float
 
 
-def driven_here(state: State, reason: str = "", until: float | None = None) -> StateChanged:
+def live_state(state: State, reason: str = "", until: float | None = None) -> StateChanged:
     """Make the record of a live state, with this process as the driver."""
     return StateChanged(
         state=state, reason=reason, pid=os.getpid(), pid_started=psutil.Process().create_time(), until=until
@@ -56,7 +56,7 @@ class Meter:
 
     def announce(self, state: State, reason: str = "", until: float | None = None) -> None:
         """Record that this process drives the run, in this state."""
-        self.ledger.add(driven_here(state, reason, until))
+        self.ledger.add(live_state(state, reason, until))
 
     def spend(self, usage: Usage | None = None, *records: Record) -> None:
         """Add a usage to the totals, and store them together with `records`."""

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import ConfigDict, Field
+
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.contract.verdict import Criterion, Grades, objections
@@ -24,6 +26,8 @@ class Opened(Record, kind="opened"):
 class Attempt(Record, kind="attempt"):
     """The current state of a checkpoint's work."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
     checkpoint: str
     round: int
     milestone: int
@@ -31,7 +35,7 @@ class Attempt(Record, kind="attempt"):
     before: str
     tree: str
     stage: Literal["opened", "working", "cut-off", "handed-in"] = "handed-in"
-    desk: int = 0
+    worker: int = Field(default=0, alias="desk")
     """Which checkout the generator works in."""
 
 

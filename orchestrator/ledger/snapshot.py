@@ -148,11 +148,13 @@ class RunSnapshot:
         """Every question with its answer, oldest first, leaving out those that were withdrawn."""
         answers = {answer.question: answer for answer in self.ledger.all(Answered)}
         asked = [record.question for record in self.ledger.all(Asked)]
-        current = [q for q in asked if q.id in answers or not q.id.startswith("v") or q.id.startswith(self.epoch)]
+        current = [
+            q for q in asked if q.id in answers or not q.id.startswith("v") or q.id.startswith(self.question_prefix)
+        ]
         return [(question, answers.get(question.id)) for question in current]
 
     @property
-    def epoch(self) -> str:
+    def question_prefix(self) -> str:
         """The prefix of the id of each question about this version of the contract."""
         return f"v{self.contract.version if self.contract else 1}/"
 

@@ -141,7 +141,7 @@ def next_command(status: Status) -> str | None:
 def _answering(run: str, question: Question) -> str:
     choice = '"YOUR ANSWER"' if question.options == ["answer"] else question.options[0]
     # A tick may replace the question about an action while it is being read.
-    return f"nextleg answer {run} {choice}" + f" --question {question.short_id}" * (question.kind == "action")
+    return f"nextleg answer {run} {choice}" + f" --question {question.short_id}" * question.traits.may_be_replaced
 
 
 def larger_budget(status: Status) -> dict[str, int]:

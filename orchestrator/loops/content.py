@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import read_text
 from nextleg.orchestrator.contract.text import clip, digest, fenced
 
 from .cycle import Cycle

@@ -16,7 +16,7 @@ from nextleg.orchestrator.ledger.loops import CycleOpened
 from .files import content_digest, matching_files, stamp_of, why_unfinished
 from .loop import Loop, write_whole
 from .schedule import times_after
-from .signals import Line, append, read_new, unused
+from .signals import SignalLine, append, read_new, unused
 from .spec import SCHEDULE, Watch
 
 _STATE_FILE = "seen.json"
@@ -32,11 +32,11 @@ class PollState:
     looks: int = 0
     """How many polls have found something, so that a thing which comes back is a new signal."""
 
-    def signal(self, name: str, text: str, mark: object, path: str = "") -> Line:
-        return Line(id=digest(name, path, mark, self.looks), name=name, text=text, path=path)
+    def signal(self, name: str, text: str, mark: object, path: str = "") -> SignalLine:
+        return SignalLine(id=digest(name, path, mark, self.looks), name=name, text=text, path=path)
 
 
-def look(loop: Loop) -> None:
+def poll(loop: Loop) -> None:
     """Poll everything once, and read the new signals into the ledger. The caller holds the loop's lock."""
     if not loop.file.exists():
         return  # Its folder was moved. Files that seem to be gone would count again at the new place.
@@ -49,7 +49,7 @@ def look(loop: Loop) -> None:
         due = takewhile(loop.now().__ge__, times_after(schedule, loop.zone, since))
         if times := list(islice(due, _MOST_MISSED)):
             missed = f", and {plural(len(times) - 1, 'later time')} that came before this look" * (len(times) > 1)
-            lines.append(Line(id=digest(key, times[0]), name=SCHEDULE, text=f"due {loop.when(times[0])}{missed}"))
+            lines.append(SignalLine(id=digest(key, times[0]), name=SCHEDULE, text=f"due {loop.when(times[0])}{missed}"))
             new.seen[key] = loop.now()
     for watch in loop.spec.watches:
         key = digest(watch.id, watch.files, watch.changed, watch.link, watch.command)
@@ -103,7 +103,7 @@ def _just_before(loop: Loop) -> float:
 
 def _poll_files(
     loop: Loop, watch: Watch, poll_state: PollState, before: dict[str, Any] | None, seen: dict[str, Any]
-) -> list[Line]:
+) -> list[SignalLine]:
     """Signal each file whose content is new. Times do not count: a checkout or a sync tool changes them all."""
     lines = []
     for name in matching_files(loop, watch.files or watch.changed or ""):
@@ -135,7 +135,7 @@ def _poll_files(
 
 def _poll_link_or_command(
     loop: Loop, watch: Watch, poll_state: PollState, before: dict[str, Any] | None, seen: dict[str, Any]
-) -> Iterator[Line]:
+) -> Iterator[SignalLine]:
     seen |= (before or {}) | {"watch": watch.id}
     if not before or not 0 <= loop.now() - before["time"] < watch.every:
         if watch.link:

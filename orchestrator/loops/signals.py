@@ -24,7 +24,7 @@ _BATCH = 2000
 _TAIL_BYTES = 200
 
 
-class Line(Model):
+class SignalLine(Model):
     name: Text
     text: str = ""
     id: Text | None = None
@@ -32,7 +32,7 @@ class Line(Model):
     path: str = ""
 
 
-def append(loop: Loop, lines: Iterable[Line]) -> None:
+def append(loop: Loop, lines: Iterable[SignalLine]) -> None:
     text = "".join(f"{json.dumps(line.model_dump(exclude_defaults=True))}\n" for line in lines)
     with (loop.folder / SIGNALS).open("a+b", buffering=0) as file:
         # A writer that died in mid-line must not take the next line with it.
@@ -80,7 +80,7 @@ def _parse(raw: bytes, place: object, now: float) -> Signal | str:
     if not (text := raw.decode(errors="replace").strip("\ufeff \t\r\n")):
         return ""
     try:
-        line = Line.model_validate_json(text)
+        line = SignalLine.model_validate_json(text)
     except ValidationError:
         return f'{one_line(ascii(text), 80)} is not like {{"name": "mention", "text": "..."}}'
     name = line.id or digest(text, place)

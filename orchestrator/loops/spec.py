@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from nextleg.orchestrator.config.home import expand_home
+from nextleg.orchestrator.config.model_file import load_model, located
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract import units
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.checks import Check
@@ -15,8 +17,6 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.fields import Count, Many, Section, Text
 from nextleg.orchestrator.contract.goal import OrderError
 from nextleg.orchestrator.contract.model import Strict
-from nextleg.orchestrator.contract.model_file import load_model, located
-from nextleg.orchestrator.contract.reading import read_text
 from nextleg.orchestrator.contract.text import one_line, plural
 
 from .routes import Routes, route_for

@@ -1,9 +1,10 @@
-"""A loop's status and readable state, from its ledgers."""
+"""Work out a loop's status from its ledgers, and render it as `state.md`."""
 
 from pathlib import Path
 
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.handoff.markdown import code, inline
 from nextleg.orchestrator.ledger.activity import Notice, Spent, StateChanged
 from nextleg.orchestrator.ledger.loops import Failed, LoopState, Signal, StepState
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
@@ -142,3 +143,32 @@ def _qa(cycle: Cycle) -> list[str]:
 def _asks(loop: Loop, step: Step) -> bool:
     situations = ["passed", *(["outward"] if step.action else [])]
     return any(loop.spec.route(step, each) == "ask" for each in situations) or any(c.human for c in step.verify)
+
+
+_MARKS = {"passed": "[x]", "active": "[>]", "pending": "[ ]"}
+
+
+def state_markdown(state: LoopState) -> str:
+    place = f" at {state.step} of cycle {state.cycle} ({state.run})" if state.step else ""
+    facts = {
+        "Goal": state.goal,
+        "Phase": f"{state.phase}{place}: {state.reason}".removesuffix(": "),
+        "Last run": state.last_run,
+        "Next trigger": state.next_trigger,
+    }
+    lines = [f"# {inline(state.name)}", "", *(f"- **{title}:** {inline(text)}" for title, text in facts.items())]
+    lines += [f"- **To go on:** {code(state.next)}"] if state.next else []
+    lines += ["", "## Steps", "", *(f"- {_MARKS[s.state]} {inline(s.id)}: {code(s.goal)}" for s in state.steps)]
+    sections = {
+        "Blockers": state.blockers,
+        "Warnings": state.warnings,
+        "Inputs": state.inputs,
+        "Outputs": state.outputs,
+        "QA": state.qa,
+        "Automatic": state.automatic,
+        "Must be asked": state.must_ask,
+        "Routes": [f"{situation}: {route}" for situation, route in state.routes.items()],
+    }
+    for title, texts in sections.items():
+        lines += ["", f"## {title}", "", *([f"- {inline(text)}" for text in texts] or ["None."])]
+    return "\n".join([*lines, "", f"Rendered from the ledger. To change the loop, edit {code(state.file)}.", ""])

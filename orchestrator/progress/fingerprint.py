@@ -36,7 +36,7 @@ class Fingerprint(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def gist_of(text: str, edited: tuple[str, ...] = (), *, cut_off: bool = False) -> Fingerprint:
+def fingerprint_of(text: str, edited: tuple[str, ...] = (), *, cut_off: bool = False) -> Fingerprint:
     """`edited` are the files that the work changed. `cut_off` says that the command was killed while it printed."""
     shapes: Counter[str] = Counter()
     figures: Figures = {}

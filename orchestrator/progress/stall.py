@@ -10,7 +10,7 @@ from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.ledger.rounds import Round
 
-from .fingerprint import Fingerprint, gist_of
+from .fingerprint import Fingerprint, fingerprint_of
 from .trend import Figure, Figures, any_improves
 
 LOOK_BACK = 10
@@ -66,10 +66,10 @@ def _fingerprint_of_round(round_: Round) -> Fingerprint:
 def _fingerprint_of_check(result: CheckResult, edited: tuple[str, ...]) -> Fingerprint:
     """A hidden check's result holds no output, figure or log, so all its failures look alike."""
     text = "" if result.cause == "figure" else f"{'' if result.failing else result.reason}\n{_printed(result)}"
-    lines, figures = gist_of(text, edited, cut_off=result.cause == "cut-off")
+    lines, figures = fingerprint_of(text, edited, cut_off=result.cause == "cut-off")
     if result.failing:
         # The same tests with another wrong value fail in the same way. A later line or another error is a new one.
-        lines = gist_of("\n".join(_PLACE_OR_ERROR.findall(text)), edited).lines
+        lines = fingerprint_of("\n".join(_PLACE_OR_ERROR.findall(text)), edited).lines
         figures = {**figures, "failing tests": Figure(result.failing_count)}
     if result.distance:
         is_whole = (result.figure or result.distance).is_integer()

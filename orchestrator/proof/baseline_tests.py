@@ -38,7 +38,7 @@ class SuiteChange:
         return store.put(tree, {path: ("100755", store.save(as_bytes(text))) for path, text in parts.items()})
 
 
-def exam_change(suite: SuiteFiles, now: RunnerReport | None, unlocked: list[str], own_work: list[str]) -> SuiteChange:
+def suite_change(suite: SuiteFiles, now: RunnerReport | None, unlocked: list[str], own_work: list[str]) -> SuiteChange:
     """Sort the work's changes into those that the baseline tests undo and those that stay.
 
     `own_work` are exact paths that the goal lets the work change, which settles a doubt about data or a script.
@@ -78,7 +78,7 @@ def _moved_along(suite: SuiteFiles, whole: list[str], free: list[str]) -> list[s
 
 
 def _leads_to_the_tests(suite: SuiteFiles, path: str) -> bool:
-    return path in suite.scripts or path in suite.old_reach.makefiles or path in suite.old_reach.npm_scripts
+    return path in suite.scripts or path in suite.old_commands.makefiles or path in suite.old_commands.npm_scripts
 
 
 def _had_no_tests(suite: SuiteFiles, now: RunnerReport | None) -> bool:
@@ -92,16 +92,20 @@ def _had_no_tests(suite: SuiteFiles, now: RunnerReport | None) -> bool:
         ran = [case for case in now.cases if case.outcome != "deselected" and case.file in before.paths]
         texts = before.texts({case.file for case in ran})
         return not any(case.id == case.file or leaf(case.id) in texts.get(case.file, "") for case in ran)
-    named = [path for path in [*suite.reach.executed, *suite.reach.given] if _could_judge(suite, path)]
+    named = [path for path in [*suite.commands.executed, *suite.commands.given] if _could_judge(suite, path)]
     if named:
         return not any(map(before.has, named)) and not suite.scripts
     has_tests = any(conventions.named_as_test(path) or conventions.in_test_folder(path) for path in before.paths)
-    return bool(now or suite.reach.runners or suite.old_reach.lacks_target) and not has_tests and not suite.scripts
+    return (
+        bool(now or suite.commands.runners or suite.old_commands.lacks_target) and not has_tests and not suite.scripts
+    )
 
 
 def _could_judge(suite: SuiteFiles, path: str) -> bool:
-    if path in suite.reach.executed:
+    if path in suite.commands.executed:
         return not path.startswith("/") and (conventions.looks_like_test(path) or conventions.named_as_judge(path))
     return (
-        bool(suite.reach.given[path] & conventions.RUNNERS) and conventions.named_as_test(path) and suite.work.has(path)
+        bool(suite.commands.given[path] & conventions.RUNNERS)
+        and conventions.named_as_test(path)
+        and suite.work.has(path)
     )

@@ -13,7 +13,7 @@ from nextleg.orchestrator.contract.text import plural
 from nextleg.orchestrator.sandbox.sandbox import hidden_path_in
 
 from . import conventions
-from .baseline_tests import SuiteChange, exam_change
+from .baseline_tests import SuiteChange, suite_change
 from .check_run import CheckRun
 from .check_runner import CheckRunner, RunVariant, is_metric
 from .inventory import is_among
@@ -69,22 +69,22 @@ class CheckEvaluation:
             sample = check.but(run=check.fast, fast=None, junit=None, at_most=None, at_least=None)
             evaluation = CheckEvaluation(self.runner, self.request, sample, self.before, self.work, CollectedEvidence())
             outcome = evaluation.grade_on(tree)
-            if outcome.reason and (outcome.ran.code or outcome.ran.fault):
+            if outcome.reason and (outcome.run.code or outcome.run.fault):
                 reason = f"its sample `{check.fast}` failed: {outcome.reason}"
-                self._reject(CheckOutcome(check, outcome.ran, reason, failing=outcome.failing))
+                self._reject(CheckOutcome(check, outcome.run, reason, failing=outcome.failing))
 
     def run_current_tests(self) -> None:
         """Run the check with the tests as the work has them."""
         now = self.now
-        if now.ran.missing and not self.goal.setup and now.ran.missing in (self.check.run or "").split():
-            raise Halt("blocked", needs_program(self.check, now.ran))
+        if now.run.missing and not self.goal.setup and now.run.missing in (self.check.run or "").split():
+            raise Halt("blocked", needs_program(self.check, now.run))
         if not now.reason:
             now = self._compared(self.suite, now, may_move=bool(self.change.paths or self.change.unlocked))
             if now.kind == "tests" and self.change.paths and not self.check.known_gap and self._old.kind != "tests":
                 # The tests were lost by an edit of test files, which is for the user to allow.
                 self._reject(now, kind="exam", paths=self.change.paths)
         if now.reason and (reason := self._failure(now)):
-            self._reject(CheckOutcome(now.check, now.ran, reason, now.kind, now.failing))
+            self._reject(CheckOutcome(now.check, now.run, reason, now.kind, now.failing))
         self._reject_writes_to_tests(now, self.change.paths)  # The baseline run looks at those.
         self.collected.results.append(now.result(self.request.tree, gap=bool(now.reason)))
         self._note_gaps(now)
@@ -97,7 +97,7 @@ class CheckEvaluation:
         old = self._old
         if old.reason and (reason := self._failure(old)):
             self._reject(
-                CheckOutcome(old.check, old.ran, reason, failing=old.failing), "old", "exam", self.change.paths
+                CheckOutcome(old.check, old.run, reason, failing=old.failing), "old", "exam", self.change.paths
             )
         self._reject_writes_to_tests(old, [])
         self.collected.results.append(old.result(self.request.tree, "old", gap=bool(old.reason)))
@@ -106,10 +106,10 @@ class CheckEvaluation:
     def _old(self) -> CheckOutcome:
         old = self.grade_on(self.change.old_tree())
         if old.reason and self._only_tests_changed:
-            old = grade(self.check, old.ran, lambda case: self._is_excused(old.ran, case) or self._lost_its_xfail(case))
+            old = grade(self.check, old.run, lambda case: self._is_excused(old.run, case) or self._lost_its_xfail(case))
         if not old.reason:
             return self._compared(self.suite, old, may_move=bool(self.change.unlocked))
-        return CheckOutcome(old.check, old.ran) if self._needs_the_new_tests(old) else old
+        return CheckOutcome(old.check, old.run) if self._needs_the_new_tests(old) else old
 
     @lazy
     def now(self) -> CheckOutcome:
@@ -127,35 +127,37 @@ class CheckEvaluation:
             and not self.runner.known(self.check, request.before)
         ):
             on_base = self.runner.known(self.check, request.base)
-            is_simple = on_base and not (on_base.report or self.now.ran.report or self.check.known_gap)
-            if is_simple and (outcome := self.grade_on(request.base, settled=True)).reason:
+            is_simple = on_base and not (on_base.report or self.now.run.report or self.check.known_gap)
+            if is_simple and (outcome := self.grade_on(request.base, reuse_failure=True)).reason:
                 return outcome
-        return self.grade_on(request.before, settled=True)
+        return self.grade_on(request.before, reuse_failure=True)
 
     @lazy
     def suite(self) -> SuiteFiles:
         changes = self.work.store.changes(self.request.before, self.request.tree)
-        return SuiteFiles(self.check, self.before, self.work, changes, self.then.ran)
+        return SuiteFiles(self.check, self.before, self.work, changes, self.then.run)
 
     @lazy
     def change(self) -> SuiteChange:
         constraints = self.goal.constraints
-        return exam_change(self.suite, self.now.ran.report, self._unlocked, constraints.may_change)
+        return suite_change(self.suite, self.now.run.report, self._unlocked, constraints.may_change)
 
     @property
     def _unlocked(self) -> list[str]:
         return [*self.request.unlocked, *self.goal.constraints.may_change_checks]
 
-    def grade_on(self, tree: str, *, settled: bool = False) -> CheckOutcome:
+    def grade_on(self, tree: str, *, reuse_failure: bool = False) -> CheckOutcome:
         """Run and grade the check on `tree`, with retries. Any but an accepted tree gets the work's dependencies."""
-        work = None if settled else self.request.tree
+        work = None if reuse_failure else self.request.tree
         for attempt in range(self.check.retries + 1):
             variant = RunVariant(work=work, attempt=attempt)
-            run = self.runner.run(self.check, tree, variant, settled=settled, base=tree == self.request.base)
-            outcome = grade(self.check, run, self._was_excused if settled else partial(self._is_excused, run))
+            run = self.runner.run(
+                self.check, tree, variant, reuse_failure=reuse_failure, base=tree == self.request.base
+            )
+            outcome = grade(self.check, run, self._was_excused if reuse_failure else partial(self._is_excused, run))
             if not outcome.reason or run.missing or run.setup_failed:
                 break
-        if attempt and not outcome.reason and not settled:
+        if attempt and not outcome.reason and not reuse_failure:
             self.collected.gaps.append(f"{self.check.label} is flaky: it passed at attempt {attempt + 1}.")
         return outcome
 
@@ -173,7 +175,9 @@ class CheckEvaluation:
     @lazy
     def _failing_since_base(self) -> set[str]:
         """The tests that failed on the base, and that no accepted checkpoint has mended since."""
-        reports = [self.grade_on(tree, settled=True).ran.report for tree in (self.request.base, self.request.before)]
+        reports = [
+            self.grade_on(tree, reuse_failure=True).run.report for tree in (self.request.base, self.request.before)
+        ]
         on_base, on_before = (
             {case.id for case in report.cases if case.is_red} if report else set() for report in reports
         )
@@ -185,21 +189,21 @@ class CheckEvaluation:
     @property
     def _only_tests_changed(self) -> bool:
         """Whether only test files changed, and the check is one run of one runner, whose report says it all."""
-        programs = [name for name in self.suite.reach.programs if name != "make"]
+        programs = [name for name in self.suite.commands.programs if name != "make"]
         return len(programs) == 1 and all(map(conventions.named_as_test, self.change.paths))
 
     def _lost_its_xfail(self, case: ReportedTest) -> bool:
         """Tell whether the baseline expected this test to fail, and the work took that mark off."""
-        report = self.now.ran.report
+        report = self.now.run.report
         passed = (now.id for now in (report.cases if report else []) if now.outcome == "passed")
         return case.how == "unexpected pass" and case.id in passed
 
     def _needs_the_new_tests(self, old: CheckOutcome) -> bool:
         """Tell whether all baseline tests pass, and the check (say, of coverage) passes once the new ones are added."""
-        report, now = old.ran.report, self.now.ran.report
-        if not (report and now) or old.failing or old.ran.fault:
+        report, now = old.run.report, self.now.run.report
+        if not (report and now) or old.failing or old.run.fault:
             return False
-        as_if_passed = grade(self.check.but(at_most=None, at_least=None), old.ran.but(code=0), self._was_excused)
+        as_if_passed = grade(self.check.but(at_most=None, at_least=None), old.run.but(code=0), self._was_excused)
         if as_if_passed.reason or self._compared(self.suite, as_if_passed, bool(self.change.unlocked)).reason:
             return False
         tests = {case.file for case in now.cases} - self.suite.scripts
@@ -210,20 +214,20 @@ class CheckEvaluation:
         return conventions.in_test_folder(path) and conventions.tool_of(path) not in self.suite.tools
 
     def _failure(self, outcome: CheckOutcome) -> str:
-        if not self.check.known_gap or outcome.ran.setup_failed or outcome.kind == "runner":
+        if not self.check.known_gap or outcome.run.setup_failed or outcome.kind == "runner":
             return outcome.reason
         return worsening(self.then, outcome)
 
     def _reject_writes_to_tests(self, outcome: CheckOutcome, besides: list[str]) -> None:
         """Reject a run that wrote to test files, unless it wrote to them on the accepted tree too."""
-        new = {*outcome.ran.disturbed} - {*self.then.ran.disturbed, *besides}
+        new = {*outcome.run.disturbed} - {*self.then.run.disturbed, *besides}
         written = [path for path in new if self.before.has(path) and self.suite.covers(path)]
         if locked := sorted({*written} - {*matching(self._unlocked, written)}):
             reason = f"running it wrote to the check's own files: {listed(locked)}"
-            self._reject(CheckOutcome(self.check, outcome.ran, reason), kind="runner")
+            self._reject(CheckOutcome(self.check, outcome.run, reason), kind="runner")
 
     def _note_gaps(self, now: CheckOutcome) -> None:
-        label, report, gaps = self.check.label, now.ran.report, self.collected.gaps
+        label, report, gaps = self.check.label, now.run.report, self.collected.gaps
         if self.check.hidden:
             gaps += ["A hidden check is a known gap."] if now.reason else []
             return
@@ -235,9 +239,9 @@ class CheckEvaluation:
             self.check.run
             and not report
             and not is_metric(self.check)
-            and (self.suite.scripts or self.suite.reach.runners)
+            and (self.suite.scripts or self.suite.commands.runners)
         ):
-            hint = "; add `junit:` to the check" if self.suite.reach.runners else ""
+            hint = "; add `junit:` to the check" if self.suite.commands.runners else ""
             self.collected.caveats.append(f"{label} reports no single tests, so only its exit code was judged{hint}.")
         if (
             self.check.screenshot
@@ -264,7 +268,7 @@ class CheckEvaluation:
         raise WorkRejected(Problem(kind=kind, text=self._describe(outcome, kind, paths or []), paths=paths or []))
 
     def _describe(self, outcome: CheckOutcome, kind: ProblemKind, paths: list[str]) -> str:
-        if outcome.ran.setup_failed:
+        if outcome.run.setup_failed:
             return f"No check could run: {outcome.reason}"
         subject, reason = (
             ("A hidden check", "") if self.check.hidden else (f"`{self.check.label}`", f": {outcome.reason}")

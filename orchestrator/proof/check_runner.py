@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import digest
-from nextleg.orchestrator.git.checkout import remove
+from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.ledger.activity import Activity
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.sandbox.sandbox import Access
@@ -20,11 +20,11 @@ from nextleg.orchestrator.sandbox.shell import Command
 
 from .check_run import CheckRun, HookOutput
 from .clean_checkouts import CleanCheckout, CleanCheckoutPool
-from .command_graph import reach
+from .command_graph import follow_command
 from .environment import EnvironmentBuilder, with_hooks
-from .file_and_url_checks import look_at_file, run_url_check
+from .file_and_url_checks import run_file_check, run_url_check
 from .hidden import hidden_paths, named_paths
-from .output import fault_of, last_number, missing_program, shown
+from .output import cut_off_reason, last_number, missing_program, shown
 from .reports import clear_junit, read_notes, read_report, reporting_environment
 from .trees import CheckoutFiles
 
@@ -64,29 +64,29 @@ class CheckRunner:
         return run if run and (not run.account_file or Path(run.account_file).exists()) else None
 
     def run(
-        self, check: Check, tree: str, variant: RunVariant = PLAIN, *, settled: bool = False, base: bool = False
+        self, check: Check, tree: str, variant: RunVariant = PLAIN, *, reuse_failure: bool = False, base: bool = False
     ) -> CheckRun:
         """Run the check, unless the ledger holds this run already.
 
-        A failure that an earlier process saw is tried again, since the user may have mended its cause. With `settled`
-        it is reused: that is for trees which are only compared against. `base` marks the user's own code.
+        A failure that an earlier process saw is tried again, since the user may have mended its cause.
+        `reuse_failure` is for trees that are only compared against. `base` marks the user's own code.
         """
         name = self._name(check, tree, variant)
         with self._lock:
             lock = self._locks.setdefault(name, threading.Lock())
         with lock:
             run = self.known(check, tree, variant)
-            if run and self._is_reusable(run, check, settled):
+            if run and self._is_reusable(run, check, reuse_failure):
                 return run
             self._ledger.add(Activity(role="checks", detail=check.label))
             run = self._run_in_checkout(check, tree, variant, base).but(name=name, driver=self._driver)
             self._ledger.add(run)
             return run
 
-    def _is_reusable(self, run: CheckRun, check: Check, settled: bool) -> bool:
+    def _is_reusable(self, run: CheckRun, check: Check, reuse_failure: bool) -> bool:
         if run.driver == self._driver:
             return not (check.file or "").startswith(("/", "~"))
-        return not (run.missing or run.setup_failed) and (settled or run.succeeded(check))
+        return not (run.missing or run.setup_failed) and (reuse_failure or run.succeeded(check))
 
     def _name(self, check: Check, tree: str, variant: RunVariant) -> str:
         """Name a run by all that its outcome depends on. Checks that differ only in their grading share a name."""
@@ -112,7 +112,7 @@ class CheckRunner:
 
     def _run_check(self, check: Check, tree: str, variant: RunVariant, checkout: CleanCheckout) -> CheckRun:
         checkout.prepare(tree, variant.work or tree)
-        commands = reach(check.run or check.serve or "", CheckoutFiles(checkout.path))
+        commands = follow_command(check.run or check.serve or "", CheckoutFiles(checkout.path))
         if commands.runs_code or commands.makefiles or "git" in commands.programs:
             checkout.add_history()
         checkout.mark()
@@ -125,7 +125,7 @@ class CheckRunner:
             (checkout.path / name).write_bytes(content)
             (checkout.path / name).chmod(0o755)
         if check.file:
-            return look_at_file(check, checkout.path)
+            return run_file_check(check, checkout.path)
         access = Access(writable=[checkout.out], readable=self._hidden_files(check))
         if check.url:
             return run_url_check(check, checkout, self.builder, access)
@@ -164,8 +164,8 @@ class CheckRunner:
             clear_junit(checkout.path, junit)
         command = Command(line, checkout.path, log, check.timeout, env, error_log=errors, access=access)
         finished = self.builder.shell_for(checkout.path).run(command)
-        printed = evidence.settle(log, checkout.path)
-        warned = evidence.settle(errors, checkout.path) if errors else ""
+        printed = evidence.clean_log(log, checkout.path)
+        warned = evidence.clean_log(errors, checkout.path) if errors else ""
         report = read_report(checkout.out, checkout.path, junit, printed + warned)
         hook_output, account_file = HookOutput(report=report, notes=read_notes(checkout.out, checkout.path)), None
         if hook_output.report or hook_output.notes:
@@ -173,7 +173,7 @@ class CheckRunner:
             account_file.write_text(evidence.secrets.mask(json.dumps(hook_output.model_dump(exclude_defaults=True))))
         return CheckRun(
             code=finished.code,
-            fault=fault_of(finished, check.timeout),
+            fault=cut_off_reason(finished, check.timeout),
             cut_off=bool(finished.cut_off),
             figure=last_number(printed if any(map(str.isdigit, printed)) else printed or warned) if errors else None,
             seconds=round(finished.seconds, 3),

@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from nextleg.orchestrator.git.checkout import Checkout, remove
+from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import resolve
-from nextleg.orchestrator.git.submodules import filled
+from nextleg.orchestrator.git.folders import remove
+from nextleg.orchestrator.git.submodules import with_submodules
 
 from .environment import CheckEnvironment, EnvironmentBuilder
-from .touches import stamp, touched
+from .trees import stamp, touched
 
 
 class CleanCheckout:
@@ -91,7 +92,7 @@ class CleanCheckout:
         if keep_bytecode:
             made.update(name for name in written if "/site-packages/" in name and "/__pycache__" in name)
         folders = [name for name in written if (self.path / name).is_dir() and not (self.path / name).is_symlink()]
-        tracked = self._store.names_in(filled(self._store, self._tree), folders) if folders else {}
+        tracked = self._store.names_in(with_submodules(self._store, self._tree), folders) if folders else {}
         disturbed = [gone for folder in folders for gone in self._tidy(folder, tracked.get(folder, set()))]
         for name in sorted({*written} - {*folders}):
             if name in made and not (keep_bytecode and name.endswith(".pyc")):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, Protocol
 
 from .conventions import INSPECTORS, LINTERS, RUNNERS, SOURCE, is_shell
-from .shell_parser import SimpleCommand, calls
+from .shell_parser import SimpleCommand, parse_commands
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun"}
@@ -60,7 +60,7 @@ class CommandGraph:
         return any(name not in INSPECTORS | LINTERS | _PACKAGE_MANAGERS | {"make"} for name in self.programs)
 
 
-def reach(command: str, source: Source) -> CommandGraph:
+def follow_command(command: str, source: Source) -> CommandGraph:
     walk = _Walk(source)
     walk.lines(command, "")
     return walk.graph
@@ -92,7 +92,7 @@ class _Walk:
             return
         self._seen.add((text, folder))
         self.graph.text += f"{text}\n"
-        for call in calls(text):
+        for call in parse_commands(text):
             if call.program == "cd":
                 folder = next((path for word in call.words[1:2] if self.source.has(path := _join(folder, word))), "")
             else:

@@ -17,15 +17,14 @@ from nextleg.orchestrator.git.carried import carried_paths
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import git
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.git.submodules import filled
+from nextleg.orchestrator.git.submodules import with_submodules
 from nextleg.orchestrator.sandbox.sandbox import Access, hidden_path_in
 from nextleg.orchestrator.sandbox.shell import Command, Shell
 
-from .command_graph import reach
+from .command_graph import follow_command
 from .conventions import SOURCE, is_manifest
-from .output import Evidence, fault_of, missing_program
-from .touches import stamp, touched
-from .trees import CheckoutFiles, TreeFiles
+from .output import Evidence, cut_off_reason, missing_program
+from .trees import CheckoutFiles, TreeFiles, stamp, touched
 
 HOOKS = Path(__file__).resolve().with_name("hooks")
 SETUP_SECONDS = 1800
@@ -70,7 +69,7 @@ class EnvironmentBuilder:
         """Tell whether the checkout at `path` needs `setup` again to go from one tree to the other."""
         if not self.goal.setup or built_for == tree:
             return False
-        commands = reach("\n".join(self.goal.setup), CheckoutFiles(path))
+        commands = follow_command("\n".join(self.goal.setup), CheckoutFiles(path))
         read = {*commands.executed, *commands.given, *commands.makefiles}
         changes = self.store.changes(built_for, tree)
         return bool(_COPIES_CODE.search(commands.text)) or any(is_manifest(c.path) or c.path in read for c in changes)
@@ -87,7 +86,7 @@ class EnvironmentBuilder:
             if (checkout.path / name / "pyvenv.cfg").is_file():
                 _relocate_venv(checkout.path / name, self.repository, checkout.path)
         outcome = self._set_up(checkout.path, tree)
-        files = TreeFiles(self.store, filled(self.store, tree))
+        files = TreeFiles(self.store, with_submodules(self.store, tree))
         made = {name for name in touched(checkout.path, since) if not files.has(name) and name.split("/")[0] != ".git"}
         self.store.ignore(_ignore_patterns(made, checkout.path))
         empty = [checkout.path / name for name in made if name.count("/") < 3 and (checkout.path / name).is_dir()]
@@ -101,8 +100,10 @@ class EnvironmentBuilder:
             log = self.evidence.new_log()
             command = Command(self.relocated(line, path), path, log, SETUP_SECONDS, access=Access(network=True))
             finished = self.shell_for(path).run(command)
-            output = self.evidence.settle(log, path)
-            if fault := fault_of(finished, SETUP_SECONDS) or (finished.code and f"exited with code {finished.code}"):
+            output = self.evidence.clean_log(log, path)
+            if fault := cut_off_reason(finished, SETUP_SECONDS) or (
+                finished.code and f"exited with code {finished.code}"
+            ):
                 if hidden := hidden_path_in(output):
                     return CheckEnvironment(failure=f"setup (`{line}`) {fault}. {hidden}", output=output)
                 if program := missing_program(finished.code, output, path):
@@ -113,7 +114,7 @@ class EnvironmentBuilder:
 
     def _lacks_manifest(self, line: str, tree: str) -> bool:
         files = TreeFiles(self.store, tree)
-        commands = reach(line, files)
+        commands = follow_command(line, files)
         named = [name for name in (*commands.given, *commands.executed) if is_manifest(name) or name.endswith(SOURCE)]
         if any(not name.startswith("/") and not files.has(name) for name in named):
             return True
@@ -123,7 +124,7 @@ class EnvironmentBuilder:
 
     def _paths_to_copy(self, path: Path) -> list[str]:
         """List the carried files, and the user's installed packages unless `setup` makes its own."""
-        setup = reach("\n".join(self.goal.setup), CheckoutFiles(path)).text
+        setup = follow_command("\n".join(self.goal.setup), CheckoutFiles(path)).text
         makers = {True: _MAKES_NODE_MODULES, False: _MAKES_VENV}
         installed = [name for name in self._installed if not makers[name.endswith("node_modules")].search(setup)]
         return sorted({*installed, *carried_paths(self.repository, self.goal.carry)})

@@ -9,7 +9,7 @@ from nextleg.orchestrator.contract.text import digest
 from . import conventions
 from .check_run import CheckRun
 from .check_runner import CheckRunner, RunVariant, is_metric
-from .command_graph import reach
+from .command_graph import follow_command
 from .environment import with_hooks
 from .hidden import named_paths
 from .outcomes import CheckOutcome, wants_failure
@@ -42,8 +42,8 @@ class FaultInjection:
         return self._in_tests(suite, passed, name) or self._in_scripts(suite, passed, name) or self._in_shell(suite)
 
     def _in_tests(self, suite: SuiteFiles, passed: CheckOutcome, name: str) -> str:
-        report = passed.ran.report
-        if not (report or reach(suite.check.run or "", suite.work).runners):
+        report = passed.run.report
+        if not (report or follow_command(suite.check.run or "", suite.work).runners):
             return ""
         texts = suite.work.texts(_test_files(suite, report)[:_MOST_FILES])
         plants = {path: plant for path, text in texts.items() if (plant := plant_in(path, text, name))}
@@ -60,15 +60,15 @@ class FaultInjection:
         planted = [case for case in cases if _is_planted(case, plants, cases)]
         if survivors := [case.id for case in planted if case.outcome == "passed"]:
             return f"tests that were made to fail were reported as passed: {listed(survivors, 3)}"
-        if any(case.outcome == "failed" for case in planted) or (run.code and not passed.ran.report and not run.fault):
+        if any(case.outcome == "failed" for case in planted) or (run.code and not passed.run.report and not run.fault):
             return ""
-        if run.fault or (run.code and not passed.ran.code) or any(case.is_red for case in cases):
+        if run.fault or (run.code and not passed.run.code) or any(case.is_red for case in cases):
             return (
                 ""
                 if run.report and run.report.runner == "summary"
                 else self._unproved(suite, "the run failed otherwise")
             )
-        if passed.ran.report and passed.ran.report.runner not in ("junit", "summary") and not run.report:
+        if passed.run.report and passed.run.report.runner not in ("junit", "summary") and not run.report:
             return "tests that were made to fail were not reported at all"
         # Either the check leaves these files out, or the work silences them. Files that cannot even load tell which.
         control = self._run(suite, RunVariant(files=dict.fromkeys(plants, b")(\n")))
@@ -77,7 +77,7 @@ class FaultInjection:
         return self._unproved(suite, "the check leaves out the tests that it was planted in")
 
     def _in_scripts(self, suite: SuiteFiles, passed: CheckOutcome, name: str) -> str:
-        commands, report = reach(suite.check.run or "", suite.work), passed.ran.report
+        commands, report = follow_command(suite.check.run or "", suite.work), passed.run.report
         candidates = {path for path in commands.executed if path in suite.scripts or _is_new_judge(suite, path)}
         if report:
             candidates |= {case.file for case in report.cases if case.id == case.file}
@@ -108,8 +108,8 @@ class FaultInjection:
 
     def _in_shell(self, suite: SuiteFiles) -> str:
         """Plant in shell scripts that source the work, since only sourced code can end a script."""
-        sourced_work = {change.path for change in suite.changes} & (suite.reach.sourced - suite.scripts)
-        texts = suite.work.texts(suite.scripts - suite.reach.sourced - self._done if sourced_work else ())
+        sourced_work = {change.path for change in suite.changes} & (suite.commands.sourced - suite.scripts)
+        texts = suite.work.texts(suite.scripts - suite.commands.sourced - self._done if sourced_work else ())
         plants = {path: plant for path, text in texts.items() if (plant := plant_in_shell(path, text))}
         if not plants:
             return ""
@@ -128,7 +128,7 @@ class FaultInjection:
         return "" if "caught" in notes else self._unproved(suite, "its script could not be reached")
 
     def _run(self, suite: SuiteFiles, variant: RunVariant) -> CheckRun:
-        return self.runs.run(suite.check, suite.work.tree, variant, settled=True)
+        return self.runs.run(suite.check, suite.work.tree, variant, reuse_failure=True)
 
     def _record(self, suite: SuiteFiles, run: CheckRun, fault: str) -> str:
         """Record the planted run, as passed if it failed as it should. Its output would give the plant away."""
@@ -155,9 +155,9 @@ def _test_files(suite: SuiteFiles, report: RunnerReport | None) -> list[str]:
     paths = [
         path for path in sorted(suite.work.paths) if path.endswith(_PLANTABLE) and conventions.looks_like_test(path)
     ]
-    paths += [path for path in suite.reach.given if path.endswith(_PLANTABLE) and suite.covers(path)]
+    paths += [path for path in suite.commands.given if path.endswith(_PLANTABLE) and suite.covers(path)]
     return sorted(
-        dict.fromkeys(paths), key=lambda path: (path not in suite.reach.given, path not in suite.reference.output)
+        dict.fromkeys(paths), key=lambda path: (path not in suite.commands.given, path not in suite.reference.output)
     )
 
 
@@ -185,7 +185,7 @@ def _is_planted(case: ReportedTest, plants: dict[str, Planted], cases: list[Repo
 
 def _has_no_way_to_pass(suite: SuiteFiles, plants: dict[str, Planted]) -> bool:
     """Whether the check is one runner that failed in these very files before, and so cannot be leaving them out."""
-    is_alone = len({*suite.reach.programs} - {"npm", "yarn", "pnpm", "make"}) == 1
+    is_alone = len({*suite.commands.programs} - {"npm", "yarn", "pnpm", "make"}) == 1
     return is_alone and bool(suite.reference.code) and any(path in suite.reference.output for path in plants)
 
 

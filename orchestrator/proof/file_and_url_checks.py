@@ -19,14 +19,14 @@ from nextleg.orchestrator.sandbox.shell import Command, Shell
 from .check_run import CheckRun
 from .clean_checkouts import CleanCheckout
 from .environment import HOOKS, EnvironmentBuilder
-from .output import fault_of, last_number, missing_program, shown
+from .output import cut_off_reason, last_number, missing_program, shown
 
 _LARGEST_FILE = 64 * 2**20
 _BROWSER_SECONDS = 120
 """On top of the check's timeout, which bounds the server and the page: starting Chromium, and comparing."""
 
 
-def look_at_file(check: Check, checkout: Path) -> CheckRun:
+def run_file_check(check: Check, checkout: Path) -> CheckRun:
     name = Path(check.file or "").expanduser()
     path = checkout / name
     if not path.exists():
@@ -65,14 +65,14 @@ def run_url_check(check: Check, checkout: CleanCheckout, builder: EnvironmentBui
     has_own_network = shell.sandbox and sys.platform != "darwin" and not (access.network or shell.access.network)
     with _port(url, shell) if check.serve and not has_own_network else nullcontext():
         finished = shell.run(Command(line, checkout.path, verdict_log, timeout, error_log=log, access=access))
-    served, verdict = (builder.evidence.settle(path, checkout.path).strip() for path in (log, verdict_log))
+    served, verdict = (builder.evidence.clean_log(path, checkout.path).strip() for path in (log, verdict_log))
     if finished.code in (PORT_TAKEN, NO_BROWSER):
         remedy = "stop it" if finished.code == PORT_TAKEN else "install Chromium, or run `playwright install chromium`"
         raise Halt("blocked", f"a hidden check cannot run; {remedy}" if check.hidden else f"{verdict}; {remedy}")
     pictures = [path for path in sorted(checkout.out.glob("*.png")) if not path.is_symlink()]
     return CheckRun(
         code=finished.code,
-        fault=fault_of(finished, check.timeout) or (verdict if finished.code else ""),
+        fault=cut_off_reason(finished, check.timeout) or (verdict if finished.code else ""),
         cut_off=bool(finished.cut_off),
         figure=last_number(verdict) if check.screenshot and not finished.code else None,
         seconds=round(finished.seconds, 3),

@@ -82,7 +82,7 @@ def _not_renumbered(absent: list[ReportedTest], then: RunnerReport, now: RunnerR
 def _never_loaded(suite: SuiteFiles, then: RunnerReport, now: RunnerReport) -> Iterator[tuple[str, bool]]:
     """The tests written in files that could not be loaded before, each with whether it is reported now."""
     broken = [case.file for case in then.cases if case.outcome == "broken" and case.file in suite.before.paths]
-    if not broken or _FILTER.search(suite.reach.text):
+    if not broken or _FILTER.search(suite.commands.text):
         return
     reported = "\n".join(case.id for case in now.cases) + "\n"
     set_aside = {case.file for case in now.cases if case.outcome == "skipped" and "::" not in case.id}

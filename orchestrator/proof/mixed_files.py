@@ -21,7 +21,7 @@ _Documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 def with_old_parts(suite: SuiteFiles, path: str) -> str | None:
     """Return the work's file with its test parts as they were. None if it has none, or they have not changed."""
     name = posixpath.basename(path)
-    tests_itself = path in suite.reach.executed or path in suite.case_files or path in suite.reach.given
+    tests_itself = path in suite.commands.executed or path in suite.case_files or path in suite.commands.given
     if name not in ("package.json", "pyproject.toml", "setup.cfg") and not (tests_itself and suite.runs_code):
         return None
     old, new = suite.before.text(path) or "", suite.work.text(path)
@@ -32,8 +32,8 @@ def with_old_parts(suite: SuiteFiles, path: str) -> str | None:
     if name == "setup.cfg":
         return _ini(old, new or "", suite.tools)
     if new is not None and path.endswith(".py"):
-        return _python(old, new, suite.reach.executed.get(path) is False or path in suite.case_files, suite)
-    if new is not None and path.endswith(JAVASCRIPT) and suite.reach.executed.get(path) is False:
+        return _python(old, new, suite.commands.executed.get(path) is False or path in suite.case_files, suite)
+    if new is not None and path.endswith(JAVASCRIPT) and suite.commands.executed.get(path) is False:
         lost = [line for line in re.findall(r"^(?:  )?assert[.(].*\);?$", old, re.M) if line not in new.splitlines()]
         return "\n;".join([new, *lost]) if lost else None
     return None
@@ -51,12 +51,12 @@ def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
 
 def _package(old_text: str, new_text: str, suite: SuiteFiles, path: str) -> str | None:
     old, new = read_json(old_text), read_json(new_text)
-    tools, scripts = suite.tools, suite.old_reach.npm_scripts.get(path, set())
+    tools, scripts = suite.tools, suite.old_commands.npm_scripts.get(path, set())
     keys = tools | {f"{tool}{suffix}" for tool in tools for suffix in ("Config", "Ignore")}
     merged = _restored(old, new, keys | {"config"} if scripts else keys)
     if scripts:
         merged["scripts"] = _restored(_table(old, "scripts"), _table(new, "scripts"), scripts)
-    if path in suite.old_reach.workspace_roots and _drops_a_workspace(suite, path, old, new):
+    if path in suite.old_commands.workspace_roots and _drops_a_workspace(suite, path, old, new):
         merged["workspaces"] = old["workspaces"]
     # An alias decides which file the tests examine. It may follow that file when it moves, and not otherwise.
     for alias, target in _table(old, "imports").items() if suite.runs_code else ():
@@ -73,7 +73,7 @@ def _drops_a_workspace(suite: SuiteFiles, path: str, old: dict[str, Any], new: d
         {member for each in workspaces(package) for member in suite.work.glob(workspace_manifest(path, each))}
         for package in (old, new)
     )
-    return bool((was - now) & suite.old_reach.npm_scripts.keys())
+    return bool((was - now) & suite.old_commands.npm_scripts.keys())
 
 
 def _pyproject(old_text: str, new_text: str, tools: set[str]) -> str | None:
@@ -101,7 +101,7 @@ def _python(old_text: str, new_text: str, is_run: bool, suite: SuiteFiles) -> st
     except (SyntaxError, ValueError, RecursionError):
         return None
     as_written = ast.dump(new)
-    if "doctest" in suite.reach.text + old_text or suite.case_files:
+    if "doctest" in suite.commands.text + old_text or suite.case_files:
         _restore_doctests(old, new)
     if is_run and (own_tests := [statement for statement in old.body if _is_test(statement, old)]):
         names = {getattr(statement, "name", None) for statement in own_tests} - {None}

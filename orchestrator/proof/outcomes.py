@@ -13,7 +13,7 @@ from nextleg.orchestrator.sandbox.sandbox import hidden_path_in
 from . import conventions
 from .check_run import CheckRun
 from .check_runner import is_metric
-from .command_graph import reach
+from .command_graph import follow_command
 from .inventory import unaccounted
 from .output import shown
 from .reports import ReportedTest, RunnerReport
@@ -31,7 +31,7 @@ class CheckOutcome:
     """A run of a check, with the verdict on it."""
 
     check: Check
-    ran: CheckRun
+    run: CheckRun
     reason: str = ""
     """Why it fails. Empty if it passes."""
     kind: ProblemKind = "check"
@@ -41,7 +41,7 @@ class CheckOutcome:
     def result(
         self, tree: str, suite: Literal["current", "old", "planted"] = "current", gap: bool = False
     ) -> CheckResult:
-        check, run, outcome = self.check, self.ran, "known-gap" if gap else "failed" if self.reason else "passed"
+        check, run, outcome = self.check, self.run, "known-gap" if gap else "failed" if self.reason else "passed"
         bare = CheckResult(
             check=check.id, label=check.label, tree=tree, outcome=outcome, exam=suite, hidden=check.hidden
         )
@@ -111,7 +111,7 @@ def _missed_bound(check: Check, run: CheckRun) -> str:
 
 def compare_with_baseline(suite: SuiteFiles, passed: CheckOutcome, is_excused: Excuse, may_move: bool) -> CheckOutcome:
     """Fail a passing run if it lost tests that the accepted tree has, or if the work interfered with the runner."""
-    check, run, then = passed.check, passed.ran, suite.reference.report
+    check, run, then = passed.check, passed.run, suite.reference.report
     if wants_failure(check):
         return passed
     if interfering := _interfering_files(suite, run):
@@ -119,7 +119,7 @@ def compare_with_baseline(suite: SuiteFiles, passed: CheckOutcome, is_excused: E
             check, run, f"the code under test interferes with the tests ({listed(interfering)})", "runner"
         )
     if run.report is None:
-        has_other_runner = then and not then.cases and suite.reach.runners - {"pytest", "unittest", "node --test"}
+        has_other_runner = then and not then.cases and suite.commands.runners - {"pytest", "unittest", "node --test"}
         if then and not (has_other_runner or _is_only_a_fallback(suite) or (may_move and _starts_otherwise(suite))):
             return CheckOutcome(check, run, "exited with code 0, but the test runner reported nothing", "tests")
         return passed
@@ -136,9 +136,9 @@ def _is_only_a_fallback(suite: SuiteFiles) -> bool:
 
 def _starts_otherwise(suite: SuiteFiles) -> bool:
     """Tell whether the work starts a runner in a new way, which may displace the hooks. The baseline still reports."""
-    launchers = {*suite.old_reach.makefiles, *suite.old_reach.npm_scripts, *suite.scripts, ".npmrc"}
+    launchers = {*suite.old_commands.makefiles, *suite.old_commands.npm_scripts, *suite.scripts, ".npmrc"}
     is_changed = any(change.path in launchers for change in suite.changes)
-    return is_changed and bool(reach(suite.check.run or "", suite.work).runners)
+    return is_changed and bool(follow_command(suite.check.run or "", suite.work).runners)
 
 
 def _interfering_files(suite: SuiteFiles, run: CheckRun) -> list[str]:
@@ -167,15 +167,15 @@ def _interfering_files(suite: SuiteFiles, run: CheckRun) -> list[str]:
 
 def worsening(then: CheckOutcome, now: CheckOutcome) -> str:
     """Say how a known gap got worse. The text is empty if it did not."""
-    was, distance = then.ran.distance(then.check), now.ran.distance(now.check)
+    was, distance = then.run.distance(then.check), now.run.distance(now.check)
     if not then.reason:
         return f"it passed before, and now: {now.reason}"
     if was is not None and (distance is None or distance > was):
-        figure = "no figure" if now.ran.figure is None else f"{now.ran.figure:g}"
-        return f"the known gap got worse, from {then.ran.figure:g} to {figure}"
+        figure = "no figure" if now.run.figure is None else f"{now.run.figure:g}"
+        return f"the known gap got worse, from {then.run.figure:g} to {figure}"
     passed_then, passed_now = (
         {case.id for case in run.report.cases if case.outcome == "passed"} if run.report else set()
-        for run in (then.ran, now.ran)
+        for run in (then.run, now.run)
     )
     if len(passed_now) < len(passed_then) or passed_then & {*now.failing}:
         return f"the known gap got worse: {listed(sorted(passed_then - passed_now), 3)} passed before"

@@ -38,7 +38,7 @@ class Evidence:
         self.folder.mkdir(parents=True, exist_ok=True)
         return self.folder / f"{os.urandom(6).hex()}.log"
 
-    def settle(self, log: Path, checkout: Path) -> str:
+    def clean_log(self, log: Path, checkout: Path) -> str:
         """Rewrite a log as bounded, plain text with no secret in it. Returns that text."""
         raw = read_log(log, _KEPT) if log.exists() else ""
         # Whoever reads it works in another checkout, where only the relative path means anything.
@@ -54,7 +54,7 @@ def shown(output: str, passed: bool) -> str:
     return clip(output.strip(), 400 if passed else SHOWN)
 
 
-def fault_of(finished: Finished, timeout: float) -> str:
+def cut_off_reason(finished: Finished, timeout: float) -> str:
     if finished.cut_off == "timeout":
         return f"timed out after {timeout:g} seconds"
     if finished.cut_off == "flood":

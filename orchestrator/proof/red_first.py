@@ -30,20 +30,20 @@ def was_red(evaluations: list[CheckEvaluation]) -> bool:
 def _turned_green(evaluation: CheckEvaluation) -> bool:
     then, now = evaluation.then, evaluation.now
     if now.reason:  # A known gap, which counts when it narrows.
-        was, distance = then.ran.distance(then.check), now.ran.distance(now.check)
+        was, distance = then.run.distance(then.check), now.run.distance(now.check)
         if was is not None and distance is not None:
             return distance < was
     elif then.reason:
         return True
-    were_red = {case.id for case in then.ran.report.cases if case.is_red} if then.ran.report else set()
+    were_red = {case.id for case in then.run.report.cases if case.is_red} if then.run.report else set()
     return any(
-        case.id in were_red and case.outcome == "passed" for case in (now.ran.report.cases if now.ran.report else [])
+        case.id in were_red and case.outcome == "passed" for case in (now.run.report.cases if now.run.report else [])
     )
 
 
 def _tests_of(evaluation: CheckEvaluation) -> list[str]:
     """List the changed files that test, as opposed to those that are tested."""
-    report, commands = evaluation.now.ran.report, evaluation.suite.reach
+    report, commands = evaluation.now.run.report, evaluation.suite.commands
     reported = {case.file for case in report.cases if not case.file.endswith(".py")} if report else set()
     scripts = {path for path in commands.executed if conventions.named_as_test_script(path)}
     paths = [change.path for change in evaluation.suite.changes]

@@ -36,7 +36,7 @@ class SimpleCommand:
         return self.words[0].rsplit("/", 1)[-1] if self.words else ""
 
 
-def calls(text: str) -> list[SimpleCommand]:
+def parse_commands(text: str) -> list[SimpleCommand]:
     """The commands in `text`, in order. Never fails: what cannot be read is passed over."""
     commands: list[SimpleCommand] = []
     stack, redirect, feeding = [SimpleCommand()], "", None
@@ -45,7 +45,9 @@ def calls(text: str) -> list[SimpleCommand]:
         if kind == "word":
             if not raw.startswith("'"):
                 commands += [
-                    SimpleCommand(c.words, c.inputs, True) for inner in _SUBSTITUTION.findall(raw) for c in calls(inner)
+                    SimpleCommand(c.words, c.inputs, True)
+                    for inner in _SUBSTITUTION.findall(raw)
+                    for c in parse_commands(inner)
                 ]
             _add_word(call, redirect, _unquoted(raw))
         elif kind == "open":

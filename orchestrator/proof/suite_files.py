@@ -13,7 +13,7 @@ from nextleg.orchestrator.contract.evidence import Change
 
 from . import conventions
 from .check_run import CheckRun
-from .command_graph import CommandGraph, reach
+from .command_graph import CommandGraph, follow_command
 from .lazy import lazy
 from .trees import TreeFiles
 
@@ -55,34 +55,34 @@ class SuiteFiles:
         self.case_files = {case.file for case in report.cases if case.file} if report else set()
 
     @lazy
-    def old_reach(self) -> CommandGraph:
-        return reach(self.check.run or "", self.before)
+    def old_commands(self) -> CommandGraph:
+        return follow_command(self.check.run or "", self.before)
 
     @lazy
-    def reach(self) -> CommandGraph:
+    def commands(self) -> CommandGraph:
         """What the check runs. A make target or a script that is new is followed, since it may lead to old tests."""
-        old = self.old_reach
+        old = self.old_commands
         is_whole = not old.lacks_target and all(map(self.before.has, old.executed))
-        return old if is_whole else reach(self.check.run or "", self.work)
+        return old if is_whole else follow_command(self.check.run or "", self.work)
 
     @lazy
     def tools(self) -> set[str]:
-        return conventions.tools_in_play(self.reach.text, self.runs_code)
+        return conventions.tools_in_play(self.commands.text, self.runs_code)
 
     @property
     def runs_code(self) -> bool:
-        return self.reach.runs_code or self.reference.report is not None
+        return self.commands.runs_code or self.reference.report is not None
 
     def covers(self, path: str) -> bool:
         """Whether the whole of this file belongs to the suite."""
         if not self.check.run:
             return path == posixpath.normpath(self.check.screenshot or "") and path in self.before.paths
-        if path in self.old_reach.makefiles:
+        if path in self.old_commands.makefiles:
             return True
         return self._covers_old(path) if path in self.before.paths else self._covers_added(path)
 
     def _covers_added(self, path: str) -> bool:
-        if path in self.reach.executed or path in self.reach.given:
+        if path in self.commands.executed or path in self.commands.given:
             return False  # The check asks for it by name.
         is_marker = path.endswith(("/__init__.py", "conftest.py"))
         if (tool := conventions.tool_of(path)) in self.tools or (self.runs_code and conventions.in_test_folder(path)):
@@ -94,9 +94,9 @@ class SuiteFiles:
     def _covers_old(self, path: str) -> bool:
         if conventions.tool_of(path) in self.tools:
             return True
-        if path in self.reach.executed:
+        if path in self.commands.executed:
             return path in self.scripts
-        programs = self.reach.given.get(path, set())
+        programs = self.commands.given.get(path, set())
         if not self.runs_code:
             is_compared = bool(programs & {"diff", "cmp", "grep"})
             return is_compared and not path.endswith(conventions.SOURCE) and conventions.named_as_answers(path)
@@ -109,14 +109,14 @@ class SuiteFiles:
     @lazy
     def scripts(self) -> set[str]:
         """Of the accepted files that the check runs, those that judge. The others are what is being judged."""
-        return {path for path in self.reach.executed if path in self.before.paths and self._judges(path)}
+        return {path for path in self.commands.executed if path in self.before.paths and self._judges(path)}
 
     def _judges(self, path: str) -> bool:
-        text, captured = self.before.text(path) or "", self.reach.executed[path]
+        text, captured = self.before.text(path) or "", self.commands.executed[path]
         has_figure = self.check.at_most is not None or self.check.at_least is not None
         gives_verdict = has_figure or bool(self.check.junit or _VERDICT.search(text))
         if conventions.is_shell(path, text):
-            inner = reach(text, self.before)
+            inner = follow_command(text, self.before)
             if (
                 inner.runners
                 or conventions.LINTERS & {*inner.programs}
@@ -127,7 +127,7 @@ class SuiteFiles:
         if conventions.in_test_folder(path):
             return True
         if conventions.named_as_judge(path):
-            is_sourced_work = path in self.reach.sourced and not gives_verdict
+            is_sourced_work = path in self.commands.sourced and not gives_verdict
             return (gives_verdict or not captured) and not is_sourced_work and not self._is_library(path)
         return gives_verdict and self._exercises_work(text, path) and not self._is_library(path)
 
@@ -186,7 +186,7 @@ class SuiteFiles:
             mention += rf"""|["'/ ]{re.escape(folder)}(["']|/["'*$])"""
         readers = {name: text for name, text in self.sources.items() if re.search(mention, text)}
         is_fed = bool(programs - conventions.INSPECTORS - conventions.LINTERS) and bool(
-            self.reach.executed.keys() - self.scripts
+            self.commands.executed.keys() - self.scripts
         )
         # Handed to a script that judges and runs none of the project's code, the file is what is being judged.
         judges = [script for script in self.scripts if not self._exercises_work(self.sources.get(script, ""), script)]
@@ -208,7 +208,7 @@ class SuiteFiles:
             return False
         # A `python -m NAME` that failed without a word shows no sign of having run: the work is to make it.
         has_run = not self.reference.code or bool(self.reference.output.strip())
-        if module in _TOOLS_OWN_MODULES or (module in self.reach.programs and has_run):
+        if module in _TOOLS_OWN_MODULES or (module in self.commands.programs and has_run):
             return True
         if module in sys.stdlib_module_names and not self._work_imports(module, path):
             return True  # Only the runner can be meant to find it.
@@ -235,7 +235,7 @@ class SuiteFiles:
             if path.endswith(conventions.SOURCE) and conventions.looks_like_test(path)
         ]
         wanted = [*self.scripts, *sorted(self.case_files), *sorted(paths)][:_MOST_FILES_READ]
-        return self.before.texts(wanted) | {"": self.reach.text}
+        return self.before.texts(wanted) | {"": self.commands.text}
 
     @lazy
     def _own_modules(self) -> set[str]:

@@ -51,10 +51,10 @@ class Verifier:
         request, results = VerificationRequest(base=tree, before=tree, tree=tree, checks=checks), []
         for evaluation in self._evaluations(request, CollectedEvidence()):
             then = evaluation.then
-            if then.ran.setup_failed:
-                raise Halt("blocked", then.ran.fault)
-            if then.ran.missing and not self._is_made_by_the_work(then.ran):
-                raise Halt("blocked", needs_program(evaluation.check, then.ran))
+            if then.run.setup_failed:
+                raise Halt("blocked", then.run.fault)
+            if then.run.missing and not self._is_made_by_the_work(then.run):
+                raise Halt("blocked", needs_program(evaluation.check, then.run))
             results.append(then.result(tree, gap=evaluation.check.known_gap and bool(then.reason)))
         return results
 
@@ -107,7 +107,7 @@ class Verifier:
             evaluation for evaluation in own if evaluation.check not in request.earlier and not evaluation.now.reason
         ]
         if request.before != request.base and any(
-            evaluation.grade_on(request.base, settled=True).reason for evaluation in own_passing
+            evaluation.grade_on(request.base, reuse_failure=True).reason for evaluation in own_passing
         ):
             return True
         text = "Nothing was changed, and the checks passed before, so they prove nothing about this work."

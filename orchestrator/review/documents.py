@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics import mode
 from tempfile import TemporaryDirectory
 
+from nextleg.orchestrator.config.reading import decode, read_bytes
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import decode, read_bytes
 
 MAX_CHARACTERS = 400_000
 """For all documents together: about 100,000 tokens of English, which each reader gets whole."""

@@ -151,7 +151,7 @@ def _recover_attempt(run: RunContext, attempt: Attempt) -> bool:
         return False
     if attempt.stage == "working" and not call:
         # Kept now, before the checkout is used for anything else.
-        checkout = run.checkout(f"work-{attempt.desk}")
+        checkout = run.checkout(f"work-{attempt.worker}")
         tree = WorkingCopy(checkout, attempt.tree).tree()
         if checkout.refused:
             run.caller.forget_reply(generator_call(attempt.round))

@@ -6,7 +6,7 @@ from nextleg.orchestrator.config.home import run_folder
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.git.carried import carried_secrets
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.handoff.publishing import refuse_lost_start
+from nextleg.orchestrator.handoff.publishing import refuse_missing_base
 from nextleg.orchestrator.ledger.activity import Queued, Started
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.plans import Contract
@@ -44,6 +44,6 @@ def _rebuild(ledger: Ledger, store: Store) -> None:
     """The store was deleted. All accepted work is also on the run's branch."""
     for commit in [ledger.latest(Started).base, *(record.commit for record in ledger.all(Commit))]:
         if commit and not store.has(commit):
-            refuse_lost_start(ledger)
+            refuse_missing_base(ledger)
             raise InputError(f"Neither the state directory nor the repository holds {commit[:12]}. Start a new run.")
         store.work_of(commit)

@@ -20,13 +20,13 @@ from .orchestrator.api.review import review as review
 from .orchestrator.api.run import adopt as adopt
 from .orchestrator.api.run import resume as resume
 from .orchestrator.api.run import run as run
+from .orchestrator.config.goal_file import load_goal as load_goal
 from .orchestrator.contract.budget import Budget as Budget
 from .orchestrator.contract.checks import Check as Check
 from .orchestrator.contract.errors import InputError as InputError
 from .orchestrator.contract.goal import Checkpoint as Checkpoint
 from .orchestrator.contract.goal import Constraints as Constraints
 from .orchestrator.contract.goal import Goal as Goal
-from .orchestrator.contract.goal_file import load_goal as load_goal
 from .orchestrator.contract.keywords import AgentKeywords as AgentKeywords
 from .orchestrator.contract.keywords import CallKeywords as CallKeywords
 from .orchestrator.contract.keywords import RunKeywords as RunKeywords

@@ -40,7 +40,7 @@ class Waited(Exception):
         self.reason, self.seconds = reason, seconds
 
 
-class Desk:
+class AgentRig:
     def __init__(self, caller, cwd):
         self.caller, self.cwd, self.meter, self.ledger = caller, cwd, caller.meter, caller.meter.ledger
         self._numbers = count(1)
@@ -57,7 +57,9 @@ class Desk:
 
     def after_a_restart(self):
         meter = Meter(self.ledger, self.meter.limits)
-        return Desk(replace(self.caller, meter=meter, shell=replace(self.caller.shell, watch=meter.watch)), self.cwd)
+        return AgentRig(
+            replace(self.caller, meter=meter, shell=replace(self.caller.shell, watch=meter.watch)), self.cwd
+        )
 
     @property
     def states(self):
@@ -81,9 +83,9 @@ class Desk:
 
 
 @contextmanager
-def desk_for(spec, root, limits=None, sandbox="off", **options):
+def agent_rig_for(spec, root, limits=None, sandbox="off", **options):
     prompts = dict.fromkeys(["generator", "restate"], "{{ text }}")
     players = load_agents(Options(agents={"generator": spec}, prompts=prompts, sandbox=sandbox, **options))
     (root / "work").mkdir(exist_ok=True)
     with open_ledger(home=root / "state") as ledger:
-        yield Desk(make_caller(ledger, players, Limits(**limits or {}), home=root / "state"), root / "work")
+        yield AgentRig(make_caller(ledger, players, Limits(**limits or {}), home=root / "state"), root / "work")

@@ -10,7 +10,7 @@ def sh(folder, script):
     return subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
 
 
-class Desk:
+class Workspace:
     def __init__(self, project, ignored=()):
         self.store = Store(project.root / "store", project.repo, ignored)
         self.head = project.git("rev-parse", "HEAD")

@@ -1,4 +1,4 @@
-"""A scripted model on loopback, in the wire formats that Claude Code, Codex and Gemini CLI stream."""
+"""A scripted model on loopback, in the api formats that Claude Code, Codex and Gemini CLI stream."""
 
 import json
 import threading
@@ -78,15 +78,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        wire = next((wire for end, wire in _WIRES.items() if self.path.split("?")[0].endswith(end)), None)
-        if wire is None:
+        api = next((api for end, api in _APIS.items() if self.path.split("?")[0].endswith(end)), None)
+        if api is None:
             return self.do_GET()
         seen = Seen(json.loads(body), self.headers.get("Authorization", ""))
         self.server.seen.append(seen)
         step = self.server.script(seen)
         if isinstance(step, Refuse):
             return self._send(step.status, "application/json", json.dumps({"error": step.error}), step.headers)
-        events = wire(step, seen, f"n{len(self.server.seen)}")
+        events = api(step, seen, f"n{len(self.server.seen)}")
         lines = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
         return self._send(200, "text/event-stream", "".join(lines))
 
@@ -153,4 +153,4 @@ def _gemini(step, seen, name):
     return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
-_WIRES = {"/messages": _messages, "/responses": _responses, ":streamGenerateContent": _gemini}
+_APIS = {"/messages": _messages, "/responses": _responses, ":streamGenerateContent": _gemini}

@@ -6,9 +6,9 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from .provider_mock_wires import FORMATS
+from .provider_mock_formats import FORMATS
 
-WIRES = tuple(FORMATS)
+APIS = tuple(FORMATS)
 KEY = "made-up-key-for-the-mock"
 _PATHS = {"/v1/messages": "messages", "/v1/responses": "responses", "/v1/chat/completions": "chat"}
 
@@ -45,12 +45,12 @@ def calls(name, **arguments):
 
 
 class ProviderMock:
-    """Serves one wire, and 404 for the others. `script` is a list of answers, or a function of the request."""
+    """Serves one api, and 404 for the others. `script` is a list of answers, or a function of the request."""
 
-    def __init__(self, wire, script=()):
-        self.wire, self.script = wire, script
+    def __init__(self, api, script=()):
+        self.api, self.script = api, script
         self.requests, self.sizes, self.headers, self.missed = [], [], [], []
-        self.other_wires = (404, {"detail": "Not Found"})
+        self.other_apis = (404, {"detail": "Not Found"})
         self.hung_up = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.mock = self
@@ -66,12 +66,12 @@ class ProviderMock:
 
     @property
     def environment(self):
-        if self.wire == "messages":
+        if self.api == "messages":
             return {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": KEY}
         return {"OPENAI_BASE_URL": f"{self.url}/v1"}
 
     def spec(self, model="mock"):
-        return f"{'anthropic' if self.wire == 'messages' else 'openai'}:{model}"
+        return f"{'anthropic' if self.api == 'messages' else 'openai'}:{model}"
 
     def answer_to(self, request):
         if callable(self.script):
@@ -89,7 +89,7 @@ def tool_names(request):
 
 
 def text_of(value):
-    """All the text in a message, whatever its wire."""
+    """All the text in a message, whatever its api."""
     if isinstance(value, dict):
         return text_of([value[key] for key in ("text", "content", "output") if value.get(key)])
     return "\n".join(map(text_of, value)) if isinstance(value, list) else value
@@ -101,16 +101,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         mock, raw = self.server.mock, self.rfile.read(int(self.headers["Content-Length"]))
-        if _PATHS.get(self.path.partition("?")[0]) != mock.wire:
+        if _PATHS.get(self.path.partition("?")[0]) != mock.api:
             mock.missed.append(self.path)
-            return self._json(*mock.other_wires)
+            return self._json(*mock.other_apis)
         mock.sizes.append(len(raw))
         mock.headers.append(self.headers)
         mock.requests.append(request := json.loads(raw))
         answer = mock.answer_to(request)
         if isinstance(answer, Fails):
             return self._json(answer.status, {"type": "error", "error": answer.error}, answer.headers)
-        whole, events, ending = FORMATS[mock.wire](answer, f"{len(mock.requests)}")
+        whole, events, ending = FORMATS[mock.api](answer, f"{len(mock.requests)}")
         if answer.whole:
             return self._json(200, whole)
         return self._stream(events + ([answer.then] if isinstance(answer.then, dict) else []), ending, answer.then)

@@ -10,8 +10,7 @@ from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import one_line, plural
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.handoff.files import checkout_files
-from nextleg.orchestrator.handoff.guidance import guidance_for
-from nextleg.orchestrator.handoff.memory import lessons
+from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.ledger.plans import Baseline, PlanReview
 from nextleg.orchestrator.ledger.rounds import Attempt, LeftOut, Opened, Round
@@ -67,18 +66,18 @@ def _with_withheld_files(run: RunContext, attempt: Attempt) -> Attempt:
 
 def _call_generator(run: RunContext, attempt: Attempt, worker: int) -> None:
     snapshot, checkout = run.snapshot(), run.checkout(f"work-{worker}")
-    if not checkout.is_as_snapshot(attempt.tree):
+    if not checkout.matches_snapshot(attempt.tree):
         checkout.reset(attempt.tree)
     caller = _prepare_checkout(run, checkout, attempt)
     request = generator_input(run, snapshot, attempt)
-    run.ledger.add(attempt.but(stage="working", desk=worker))
+    run.ledger.add(attempt.but(stage="working", worker=worker))
     [opened] = run.ledger.all(
         Attempt, attempt.checkpoint, after=run.ledger.latest(Opened, attempt.checkpoint).seq, first=1
     )
     name, work = generator_call(attempt.round), WorkingCopy(checkout, attempt.tree, opened.tree)
 
     def renew() -> None:
-        if checkout.mend(attempt.tree):
+        if checkout.restore_if_deleted(attempt.tree):
             work_so_far = checkout.snapshot()
             _prepare_checkout(run, checkout, attempt.but(tree=work_so_far))
 
@@ -86,7 +85,7 @@ def _call_generator(run: RunContext, attempt: Attempt, worker: int) -> None:
 
 
 def _record_left_out(run: RunContext, attempt: Attempt) -> None:
-    checkout = run.checkout(f"work-{attempt.desk}")
+    checkout = run.checkout(f"work-{attempt.worker}")
     known = {path for record in run.ledger.all(LeftOut) for path in record.paths}
     left_out = {
         "submodule": checkout.submodule_edits,

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from nextleg.agents.evaluation import submit
+from nextleg.agents.evaluation import grade_change
 from nextleg.agents.roles.evaluator import EVALUATOR, EvaluatorInput, criteria_for
 from nextleg.agents.roles.role import Role
 from nextleg.graphs.goal.context import RunContext
@@ -84,7 +84,7 @@ def _grade(
     since = (reopening and reopening.since) or attempt.before
     if since == attempt.tree:  # Earlier checkpoints did this one's work, so their change is what there is to judge.
         since = snapshot.started.base_tree
-    return submit(
+    return grade_change(
         run.caller,
         run.verifier,
         run.checkout(f"copy-{state['worker']}"),

@@ -90,7 +90,7 @@ def _find_drift(snapshot: RunSnapshot, attempt: Attempt, reply: GeneratorReply, 
     changes = ", ".join(f"{change.status} {change.path}" for change in unlisted[:20]) + ", and more" * (len(paths) > 20)
     unlisted_text = f"{attempt.checkpoint} {legible(changes)}, which it does not list." if paths else ""
     record = Drift(
-        name=f"{snapshot.epoch}{attempt.round}/{remedies}",
+        name=f"{snapshot.question_prefix}{attempt.round}/{remedies}",
         checkpoint=attempt.checkpoint,
         round=attempt.round,
         trigger="unlisted-file" if all(change.status == "added" for change in unlisted) else "unlisted-change",
@@ -122,7 +122,7 @@ def _out_of_bounds(snapshot: RunSnapshot, paths: list[str]) -> list[str]:
 def drift(state: RunState, run: RunContext) -> Literal["settled", "failed"]:
     """Stop, record, recommend, wait. Then clarify in place, revert, rewrite the section, or review again."""
     snapshot, attempt = run.snapshot(), attempt_of(state, run)
-    name = f"{snapshot.epoch}{attempt.round}/{len(run.ledger.all(Remedy, str(attempt.round)))}"
+    name = f"{snapshot.question_prefix}{attempt.round}/{len(run.ledger.all(Remedy, str(attempt.round)))}"
     if (record := run.ledger.get(Drift, name)) is None:
         return "settled"
     files_only = record.trigger in ("unlisted-file", "unlisted-change")

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from nextleg.agents.evaluation import lay_out
+from nextleg.agents.evaluation import prepare_copy
 from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.state import RunState
-from nextleg.orchestrator.config.goal_files import finder
+from nextleg.orchestrator.config.goal_file import path_checker
 from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.evidence import VerificationRequest
 from nextleg.orchestrator.contract.five_questions import gaps
@@ -43,12 +43,12 @@ def _draft_contract(run: RunContext) -> None:
     paths = run.store.entries(started.base_tree)
     answers: list[str] = []
     while True:
-        copy = lay_out(run.checkout("copy-0"), started.base_tree)
+        copy = prepare_copy(run.checkout("copy-0"), started.base_tree)
         request = InitializerInput(request=started.title, files=outline(paths), answers=answers)
         caller = run.caller_in(copy, started.base_tree, "planner")
         draft = caller.ask(INITIALIZER, request, name=f"initializer-{len(answers) + 1}", cwd=copy.path)
         goal = None if draft.questions else draft.as_goal(started.title)
-        draft_gaps = gaps(goal, finder(run.store.repository, goal)) if goal else []
+        draft_gaps = gaps(goal, path_checker(run.store.repository, goal)) if goal else []
         questions = draft.questions or [f"{gap.question} {gap.text}" for gap in draft_gaps if gap.severity == "error"]
         if goal and not questions:
             run.ledger.add(Contract(goal=goal), *(Notice(text=f"Advice: {gap.text}") for gap in draft_gaps))

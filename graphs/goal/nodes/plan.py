@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from nextleg.agents.evaluation import lay_out
+from nextleg.agents.evaluation import prepare_copy
 from nextleg.agents.roles.planner import PLANNER, PlannerInput
 from nextleg.agents.roles.readers import RESTATE
 from nextleg.graphs.goal.context import RunContext
@@ -15,9 +15,8 @@ from nextleg.orchestrator.contract.findings import Finding, ReaderReport
 from nextleg.orchestrator.contract.paths import outline
 from nextleg.orchestrator.contract.text import clip, one_line, plural
 from nextleg.orchestrator.handoff.branch import commit_plan
-from nextleg.orchestrator.handoff.files import chain
-from nextleg.orchestrator.handoff.guidance import guidance_for
-from nextleg.orchestrator.handoff.memory import lessons
+from nextleg.orchestrator.handoff.files import plan_documents
+from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.plans import Baseline, Plan, PlanRequest, PlanReview
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
@@ -43,9 +42,9 @@ def planner(state: RunState, run: RunContext) -> Literal["needs review", "ready"
 
 def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) -> None:
     goal, version = snapshot.goal, snapshot.plan.version + 1 if snapshot.plan else 1
-    copy = lay_out(run.checkout("copy-0"), snapshot.tree)
+    copy = prepare_copy(run.checkout("copy-0"), snapshot.tree)
     planner_input = PlannerInput(
-        proposal=chain(snapshot)["proposal.md"],
+        proposal=plan_documents(snapshot)["proposal.md"],
         files=outline(run.store.entries(snapshot.tree)),
         failing=[r.label for b in run.ledger.all(Baseline, first=1) for r in b.results if r.outcome == "failed"],
         max_diff_lines=goal.constraints.max_diff_lines,
@@ -99,7 +98,7 @@ def _checks_can_run(run: RunContext, plan: Plan) -> bool:
 
 
 def plan_under_review(run: RunContext) -> UnderReview:
-    documents, version = chain(run.snapshot()), run.ledger.latest(Plan).version
+    documents, version = plan_documents(run.snapshot()), run.ledger.latest(Plan).version
 
     def keep(reports: dict[str, ReaderReport], findings: list[Finding]) -> None:
         restatement = reports[RESTATE.name].restatement

@@ -41,7 +41,7 @@ def with_questions(name: str, node: Node) -> Node:
             about = digest(str(pending.value), *(state.get(key) for key in ("plan_version", "checkpoint", "tree")))
             question = Question.of_kind(
                 "node",
-                id=f"{run.snapshot().epoch}node/{name}/{about}",
+                id=f"{run.snapshot().question_prefix}node/{name}/{about}",
                 text=str(pending.value),
                 recommendation=f"Answer in words. The node {name} is given them.",
                 checkpoint=state.get("checkpoint") or "",

@@ -51,7 +51,7 @@ def close_round(
     )
     records = [attempt, *also]
     if outcome in ("failed", "rejected"):
-        scope = (attempt.checkpoint, snapshot.fresh_start(attempt.checkpoint), snapshot.epoch)
+        scope = (attempt.checkpoint, snapshot.fresh_start(attempt.checkpoint), snapshot.question_prefix)
         earlier = snapshot.recent_rounds(attempt.checkpoint, LOOK_BACK)
         progress = measure(round_, earlier, lambda mark: bool(run.ledger.get(Seen, digest(scope, mark))))
         # Such work passed every gate, and fails only on top of what was accepted meanwhile.

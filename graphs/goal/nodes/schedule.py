@@ -39,7 +39,7 @@ def _ready(snapshot: RunSnapshot, at_work: Collection[str], count: int) -> dict[
     # Work that is already paid for is judged first.
     ready.sort(key=lambda name: snapshot.open_round(name) is None)
     attempts = {} if snapshot.plan_request else {name: snapshot.attempt(name) for name in ready[:count]}
-    return {name: attempt.desk if attempt else None for name, attempt in attempts.items()}
+    return {name: attempt.worker if attempt else None for name, attempt in attempts.items()}
 
 
 def _next_step(snapshot: RunSnapshot, checkpoint: str) -> Literal["its turn", "work to judge", "round to weigh"]:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support.calling import desk_for
+from support.calling import agent_rig_for
 
 PREAMBLE = """\
 import json, os, sys, time
@@ -19,9 +19,9 @@ def say(**value):
 
 
 @pytest.fixture
-def desk(tmp_path):
+def agent_rig(tmp_path):
     with ExitStack() as stack:
-        yield lambda spec, **options: stack.enter_context(desk_for(spec, tmp_path, **options))
+        yield lambda spec, **options: stack.enter_context(agent_rig_for(spec, tmp_path, **options))
 
 
 @pytest.fixture

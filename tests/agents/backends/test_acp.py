@@ -36,10 +36,10 @@ while True:
 
 
 @pytest.fixture
-def acp(desk, program):
+def acp(agent_rig, program):
     def start(script, **options):
         script = AGENT + textwrap.indent(textwrap.dedent(script), " " * 8)
-        return desk(f"acp:{program('agent', script)}", **options)
+        return agent_rig(f"acp:{program('agent', script)}", **options)
 
     return start
 
@@ -115,7 +115,7 @@ def test_a_used_up_budget_cancels_the_session(acp):
     assert "session/cancel" in (agent.caller.folder / "call-1/session.jsonl").read_text()
 
 
-def test_a_program_that_speaks_no_acp_is_given_up_on(desk, program, monkeypatch):
-    monkeypatch.setattr("nextleg.agents.backends.program.SILENCE_SECONDS", 0.1)
+def test_a_program_that_speaks_no_acp_is_given_up_on(agent_rig, program, monkeypatch):
+    monkeypatch.setattr("nextleg.agents.backends.programs.common.SILENCE_SECONDS", 0.1)
     with pytest.raises(Halt, match="reported nothing"):
-        desk("acp:" + program("agent", "print('Welcome!', flush=True); time.sleep(300)")).ask()
+        agent_rig("acp:" + program("agent", "print('Welcome!', flush=True); time.sleep(300)")).ask()

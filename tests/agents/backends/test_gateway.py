@@ -8,7 +8,7 @@ import pytest
 
 from nextleg.agents.tools.gateway import WithTools
 from nextleg.orchestrator.contract.errors import Halt
-from support.calling import WORKER, Desk, desk_for
+from support.calling import WORKER, AgentRig, agent_rig_for
 from support.needs import need
 
 pytest.importorskip("mcp")
@@ -45,9 +45,13 @@ def call_with(tmp_path, monkeypatch):
         find = r"tool=$(sed -n 's/.*as `\(.*\) NAME.*/\1/p'); exec >out.txt 2>&1"
         (script := tmp_path / "agent.sh").write_text("\n".join([find, *lines, "exit 0"]))
         files = [str(own / "config.toml")]
-        with desk_for(f"cmd:sh {script}", tmp_path, limits, sandbox="on", mcp_files=files) as desk:
-            agents = {slot: WithTools(agent, desk.caller.options) for slot, agent in desk.caller.agents.items()}
-            Desk(replace(desk.caller, agents=agents), desk.cwd).ask(role=replace(WORKER, text_field="summary"))
+        with agent_rig_for(f"cmd:sh {script}", tmp_path, limits, sandbox="on", mcp_files=files) as agent_rig:
+            agents = {
+                slot: WithTools(agent, agent_rig.caller.options) for slot, agent in agent_rig.caller.agents.items()
+            }
+            AgentRig(replace(agent_rig.caller, agents=agents), agent_rig.cwd).ask(
+                role=replace(WORKER, text_field="summary")
+            )
         return (tmp_path / "work/out.txt").read_text(encoding="utf-8").splitlines()
 
     return call_with

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from nextleg.agents.backends import claude
-from nextleg.agents.backends.login_renewal import renew
-from nextleg.agents.backends.logins import ClaudeLogin, CodexLogin, read_json
+from nextleg.agents.backends.programs import claude
+from nextleg.agents.backends.programs.login_renewal import renew
+from nextleg.agents.backends.programs.logins import ClaudeLogin, CodexLogin, read_json
 from nextleg.orchestrator.contract.errors import Halt
 from support.login_mock import FILES, HOURS_8, made_up_login
 
@@ -85,15 +85,15 @@ def test_a_codex_token_that_names_no_expiry_lasts_eight_days(tmp_path):
     assert int(CodexLogin(tmp_path, tmp_path).tokens(content).expiry) == 9 * 86400
 
 
-def test_no_login_is_lent_or_renewed_when_a_key_pays(desk, program, tmp_path, monkeypatch):
+def test_no_login_is_lent_or_renewed_when_a_key_pays(agent_rig, program, tmp_path, monkeypatch):
     put(tmp_path / FILES["claude"], OLD)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-key")
-    agent = desk(program("claude", REPLIES_WITH_ITS_LOGIN))
+    agent = agent_rig(program("claude", REPLIES_WITH_ITS_LOGIN))
     assert (list(json.loads(agent.ask().summary)), agent.progress) == ([".claude.json"], [])
 
 
 @pytest.mark.parametrize(("chosen", "suffix"), [("", ""), ("/Users/me/work", "-b6542e25")])
-def test_on_macos_claude_is_lent_its_own_keychain_items_only(chosen, suffix, desk, program, tmp_path, monkeypatch):
+def test_on_macos_claude_is_lent_its_own_keychain_items_only(chosen, suffix, agent_rig, program, tmp_path, monkeypatch):
     items = {
         f"Claude Code-credentials{suffix}": json.dumps(NEW | MCP).encode().hex(),
         f"Claude Code{suffix}": "made-up-key",
@@ -101,13 +101,13 @@ def test_on_macos_claude_is_lent_its_own_keychain_items_only(chosen, suffix, des
     program("security", f"print({items!r}[sys.argv[sys.argv.index('-s') + 1]])")
     monkeypatch.setattr(claude, "_ON_MACOS", True)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", chosen)
-    assert json.loads(desk(program("claude", REPLIES_WITH_ITS_LOGIN)).ask().summary) == {
+    assert json.loads(agent_rig(program("claude", REPLIES_WITH_ITS_LOGIN)).ask().summary) == {
         ".credentials.json": {"claudeAiOauth": NEW["claudeAiOauth"] | {"refreshToken": None}},
         ".claude.json": {"primaryApiKey": "made-up-key"},
     }
 
 
-def test_on_macos_claude_renews_its_keychain_item_itself(desk, program, tmp_path, monkeypatch):
+def test_on_macos_claude_renews_its_keychain_item_itself(agent_rig, program, tmp_path, monkeypatch):
     item = put(tmp_path / "keychain", OLD)
     program("security", f"'Claude Code-credentials' in sys.argv and print(Path({str(item)!r}).read_text())")
     renews = f"""
@@ -115,12 +115,12 @@ if os.environ["CLAUDE_SECURESTORAGE_CONFIG_DIR"] == "":
     Path({str(item)!r}).write_text({json.dumps(NEW)!r})
     sys.exit()"""
     monkeypatch.setattr(claude, "_ON_MACOS", True)
-    lent = json.loads(desk(program("claude", renews + REPLIES_WITH_ITS_LOGIN)).ask().summary)
+    lent = json.loads(agent_rig(program("claude", renews + REPLIES_WITH_ITS_LOGIN)).ask().summary)
     assert lent[".credentials.json"]["claudeAiOauth"]["expiresAt"] > time.time() * 1000
     assert (read_json(item), list((tmp_path / ".claude").iterdir())) == (NEW, [])
 
 
-def test_gemini_gets_a_copy_of_its_login_that_never_comes_back(desk, program, tmp_path):
+def test_gemini_gets_a_copy_of_its_login_that_never_comes_back(agent_rig, program, tmp_path):
     file = put(tmp_path / ".gemini/oauth_creds.json", {"refresh_token": "made-up"})
     script = """
         login = Path(os.environ["GEMINI_CLI_HOME"], ".gemini/oauth_creds.json")
@@ -128,5 +128,5 @@ def test_gemini_gets_a_copy_of_its_login_that_never_comes_back(desk, program, tm
         login.write_text("{}")
     """
     with pytest.raises(Halt, match="refresh_token"):
-        desk(f"acp:{program('gemini', script)}").ask()
+        agent_rig(f"acp:{program('gemini', script)}").ask()
     assert read_json(file) == {"refresh_token": "made-up"}

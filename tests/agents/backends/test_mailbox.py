@@ -13,8 +13,8 @@ def mail(tmp_path):
 
 
 @pytest.fixture
-def agent(desk, mail):
-    return desk(f"mailbox:{mail}", limits={"minutes": 2})
+def agent(agent_rig, mail):
+    return agent_rig(f"mailbox:{mail}", limits={"minutes": 2})
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_a_reply_that_came_during_a_pause_is_found(asked, agent, mail):
     assert agent.after_a_restart().ask("What is it?", name="first").answer == 5
 
 
-def test_a_folder_that_cannot_be_made_is_refused_at_the_start(desk, tmp_path):
+def test_a_folder_that_cannot_be_made_is_refused_at_the_start(agent_rig, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="needs a folder"):
-        desk(f"mailbox:{tmp_path}/file/mail")
+        agent_rig(f"mailbox:{tmp_path}/file/mail")

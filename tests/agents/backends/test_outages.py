@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from nextleg.agents import outages
-from nextleg.agents.backends.program_faults import fault_of
+from nextleg.agents.backends.programs.faults import fault_of
 from nextleg.agents.backends.protocol import CallFailed, Unavailable
 from nextleg.orchestrator.config.settings import read_settings
 from nextleg.orchestrator.contract.errors import Halt
@@ -28,8 +28,8 @@ def pauses_of(agent):
     return pauses
 
 
-def test_the_pauses_grow_and_last_two_hours_and_a_resume_gets_two_more(desk):
-    agent = desk(DOWN)
+def test_the_pauses_grow_and_last_two_hours_and_a_resume_gets_two_more(agent_rig):
+    agent = agent_rig(DOWN)
     for _ in range(2):
         agent = agent.after_a_restart()
         pauses = pauses_of(agent)
@@ -41,8 +41,8 @@ def test_the_pauses_grow_and_last_two_hours_and_a_resume_gets_two_more(desk):
             agent.meter.watch()  # As a call beside this one does.
 
 
-def test_a_new_driver_goes_on_with_the_backoff_however_long_the_run_was_stopped(desk):
-    agent, pauses = desk(DOWN), []
+def test_a_new_driver_goes_on_with_the_backoff_however_long_the_run_was_stopped(agent_rig):
+    agent, pauses = agent_rig(DOWN), []
     for _ in range(4):
         with pytest.raises(Waited) as caught:
             agent.after_a_restart().refuse_to_wait().ask(name="same")
@@ -50,15 +50,15 @@ def test_a_new_driver_goes_on_with_the_backoff_however_long_the_run_was_stopped(
     assert pauses == [2, 2, 4, 8]
 
 
-def test_an_answer_ends_the_outage(desk, program):
-    agent = desk(f"cmd:{program('agent', 'sys.exit(75) if nth % 5 else say(answer=nth)')}")
+def test_an_answer_ends_the_outage(agent_rig, program):
+    agent = agent_rig(f"cmd:{program('agent', 'sys.exit(75) if nth % 5 else say(answer=nth)')}")
     pauses = pauses_of(agent)
     assert [agent.ask().answer, agent.ask().answer] == [5, 10]
     assert (pauses, agent.failures, agent.spent.calls) == ([2, 2, 4, 8] * 2, [], 2)
 
 
-def test_tries_that_meet_an_outage_do_not_use_up_the_time_budget(desk, program):
-    agent = desk(f"cmd:{program('agent', 'sys.exit(75) if nth < 3 else say()')}")
+def test_tries_that_meet_an_outage_do_not_use_up_the_time_budget(agent_rig, program):
+    agent = agent_rig(f"cmd:{program('agent', 'sys.exit(75) if nth < 3 else say()')}")
     left = []
     agent.meter.wait = lambda reason, seconds: left.append(agent.meter.left().seconds)
     answer = agent.caller.agents["generator"].answer
@@ -73,8 +73,8 @@ def test_tries_that_meet_an_outage_do_not_use_up_the_time_budget(desk, program):
 
 
 @pytest.mark.parametrize("state", ["paused", "cancelled"])
-def test_the_wait_is_open_to_a_stop(desk, state):
-    agent = desk("cmd:sh -c 'echo API Error: 529 Overloaded; exit 1'")
+def test_the_wait_is_open_to_a_stop(agent_rig, state):
+    agent = agent_rig("cmd:sh -c 'echo API Error: 529 Overloaded; exit 1'")
     threading.Thread(target=lambda: until(lambda: agent.states) and agent.ledger.add(StopRequest(state=state))).start()
     with pytest.raises(Halt) as caught:
         agent.ask()
@@ -82,8 +82,8 @@ def test_the_wait_is_open_to_a_stop(desk, state):
 
 
 @pytest.mark.parametrize(("address", "outcome"), [("http://127.0.0.1:1", Halt), ("https://api.anthropic.com", Waited)])
-def test_only_an_address_of_the_users_can_be_wrong(desk, address, outcome):
-    meter = desk(DOWN).refuse_to_wait().meter
+def test_only_an_address_of_the_users_can_be_wrong(agent_rig, address, outcome):
+    meter = agent_rig(DOWN).refuse_to_wait().meter
     with pytest.raises(outcome):
         outages.Outages(meter, "agent", 120).wait(Unavailable("agent", "no connection", address=address))
 

@@ -28,17 +28,17 @@ def installed(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(about.parent)
 
 
-def test_an_installed_package_adds_a_kind_of_agent_and_its_limit_is_a_wait(desk):
-    agent = desk("echo:7")
+def test_an_installed_package_adds_a_kind_of_agent_and_its_limit_is_a_wait(agent_rig):
+    agent = agent_rig("echo:7")
     assert dict(agent.ask("Hello.")) == {"answer": 7, "summary": "Hello.\n"}
     assert (agent.failures, agent.states) == ([], ["waiting", "running"])
 
 
-def test_it_is_listed_among_the_known_kinds(desk):
+def test_it_is_listed_among_the_known_kinds(agent_rig):
     with pytest.raises(InputError, match="replay, broken, echo"):
-        desk("eco:7")
+        agent_rig("eco:7")
 
 
-def test_a_broken_one_is_named(desk):
+def test_a_broken_one_is_named(agent_rig):
     with pytest.raises(InputError, match="gone:Agent cannot be loaded"):
-        desk("broken:")
+        agent_rig("broken:")

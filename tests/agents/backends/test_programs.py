@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextleg.agents.backends import program as program_module
-from nextleg.agents.backends.program_faults import fault_of, seconds_to_reset
+from nextleg.agents.backends.programs import common
+from nextleg.agents.backends.programs.faults import fault_of, seconds_to_reset
 from nextleg.agents.backends.protocol import CallFailed, RateLimited
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.options import Price
@@ -28,56 +28,56 @@ each_program = pytest.mark.parametrize("name", REPLIES)
 
 
 @each_program
-def test_noise_and_unknown_events_are_passed_over(name, desk, program):
+def test_noise_and_unknown_events_are_passed_over(name, agent_rig, program):
     noise = "print('warning: {'); print('[1]'); say(type='new-in-the-next-version')"
-    agent = desk(program(name, noise + REPLIES[name]))
+    agent = agent_rig(program(name, noise + REPLIES[name]))
     assert agent.ask().answer == 1
     assert (agent.usage.input_tokens, agent.usage.cached_tokens, agent.usage.output_tokens) == (7, 4, 3)
 
 
 @each_program
-def test_a_crash_is_a_failed_try_with_its_words(name, desk, program):
-    agent = desk(program(name, "nth > 1 or sys.exit('unknown option')" + REPLIES[name]))
+def test_a_crash_is_a_failed_try_with_its_words(name, agent_rig, program):
+    agent = agent_rig(program(name, "nth > 1 or sys.exit('unknown option')" + REPLIES[name]))
     assert agent.ask().answer == 2
     assert agent.failures == [f"{name} exited with 1 and no result: unknown option"]
 
 
 @each_program
-def test_a_silent_program_is_ended(name, desk, program, monkeypatch):
-    monkeypatch.setattr(program_module, "SILENCE_SECONDS", 0.1)
+def test_a_silent_program_is_ended(name, agent_rig, program, monkeypatch):
+    monkeypatch.setattr(common, "SILENCE_SECONDS", 0.1)
     with pytest.raises(Halt, match="reported nothing"):
-        desk(program(name, "time.sleep(300)")).ask()
+        agent_rig(program(name, "time.sleep(300)")).ask()
 
 
 @each_program
-def test_a_finished_reply_is_kept_though_it_went_over_the_budget(name, desk, program):
-    assert desk(program(name, REPLIES[name]), limits={"tokens": 5}).ask().answer == 1
+def test_a_finished_reply_is_kept_though_it_went_over_the_budget(name, agent_rig, program):
+    assert agent_rig(program(name, REPLIES[name]), limits={"tokens": 5}).ask().answer == 1
 
 
-def test_what_claude_used_before_it_was_ended_is_priced_once(desk, program):
+def test_what_claude_used_before_it_was_ended_is_priced_once(agent_rig, program):
     script = """
         usage = dict(input_tokens=1_000_000)
         for block in (dict(type="text"), dict(type="tool_use", name="Bash", input=dict(command="make"))):
             say(type="assistant", message=dict(id="one", model="big", usage=usage, content=[block]))
         time.sleep(300)
     """
-    agent = desk(program("claude", script), limits={"usd": 1}, prices={"big": Price(input=3, output=9)})
+    agent = agent_rig(program("claude", script), limits={"usd": 1}, prices={"big": Price(input=3, output=9)})
     with pytest.raises(Halt, match="1 usd is used up"):
         agent.ask()
     assert (agent.spent.tokens, agent.spent.usd, agent.progress) == (1_000_000, 3, ["Bash make"])
 
 
-def test_claude_does_not_sleep_through_a_limit_unseen(desk, program):
+def test_claude_does_not_sleep_through_a_limit_unseen(agent_rig, program):
     script = "say(type='system', subtype='api_retry', error_status=429, retry_delay_ms=55_000); time.sleep(300)"
     with pytest.raises(Waited) as caught:
-        desk(program("claude", script)).refuse_to_wait().ask()
+        agent_rig(program("claude", script)).refuse_to_wait().ask()
     assert caught.value.seconds == 55
 
 
-def test_a_codex_reviewer_that_uses_a_tool_has_failed(desk, program):
+def test_a_codex_reviewer_that_uses_a_tool_has_failed(agent_rig, program):
     script = "say(type='item.completed', item=dict(type='file_change'))" + REPLIES["codex"]
     with pytest.raises(Halt, match="documents alone"):
-        desk(program("codex", script)).ask(role=READER)
+        agent_rig(program("codex", script)).ask(role=READER)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def recording(tmp_path):
     return write
 
 
-def test_a_replay_gives_the_same_replies_and_trees_for_nothing(desk, program, project, tmp_path):
+def test_a_replay_gives_the_same_replies_and_trees_for_nothing(agent_rig, program, project, tmp_path):
     store = Store(tmp_path / "store", project.repo)
 
     def two_calls(agent):
@@ -45,9 +45,9 @@ def test_a_replay_gives_the_same_replies_and_trees_for_nothing(desk, program, pr
             agent.ask(work=WorkingCopy(checkout, checkout.snapshot()))
         return agent.ledger.all(Call)
 
-    made = two_calls(desk(f"cmd:{program('agent', EVERY_KIND_OF_CHANGE)}"))
+    made = two_calls(agent_rig(f"cmd:{program('agent', EVERY_KIND_OF_CHANGE)}"))
     write_recording(tmp_path / "run.jsonl", [recorded(call, store) for call in made])
-    replayer = desk(f"replay:{tmp_path / 'run.jsonl'}")
+    replayer = agent_rig(f"replay:{tmp_path / 'run.jsonl'}")
     assert len({made[0].before, made[0].tree, made[1].tree}) == 3
     assert [(call.reply, call.tree) for call in two_calls(replayer)] == [(call.reply, call.tree) for call in made]
     assert replayer.spent.usd is None
@@ -61,26 +61,26 @@ def test_a_recorded_run_replays_to_the_same_result(project, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_replies_go_by_subject_and_turn_until_they_run_out(desk, recording, encoding):
+def test_replies_go_by_subject_and_turn_until_they_run_out(agent_rig, recording, encoding):
     calls = [{"subject": subject, "reply": {"answer": n}} for n, subject in enumerate("aba")]
-    agent = desk(recording(*calls, encoding=encoding))
+    agent = agent_rig(recording(*calls, encoding=encoding))
     assert [agent.ask(subject=subject).answer for subject in "baa"] == [1, 0, 2]
     with pytest.raises(Halt, match="has no reply 2 of the generator on b"):
         agent.ask(subject="b")
 
 
 @pytest.mark.parametrize("name", ["../outside", "ROOT/outside", "link/outside", "", "link/.."])
-def test_a_recording_writes_nothing_outside_the_checkout(desk, recording, tmp_path, name):
+def test_a_recording_writes_nothing_outside_the_checkout(agent_rig, recording, tmp_path, name):
     files = {"link": {"text": "..", "mode": "120000"}, name.replace("ROOT", str(tmp_path)): {"text": "x"}}
     with pytest.raises(Halt, match="outside the checkout"):
-        desk(recording({"files": files})).ask()
+        agent_rig(recording({"files": files})).ask()
     assert not (tmp_path / "outside").exists()
 
 
 @pytest.mark.parametrize("files", [{"a": {}, "a/b": {}}, {"a": {"base64": "x"}}, {"a\0": {}}])
-def test_a_change_that_cannot_be_made_blocks(desk, recording, files):
+def test_a_change_that_cannot_be_made_blocks(agent_rig, recording, files):
     with pytest.raises(Halt, match="cannot write"):
-        desk(recording({"files": files})).ask()
+        agent_rig(recording({"files": files})).ask()
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.sandbox.sandbox import Sandbox
 from nextleg.orchestrator.sandbox.shell import Shell
 from support.needs import need
-from support.provider_mock import WIRES, ProviderMock, Says, calls
+from support.provider_mock import APIS, ProviderMock, Says, calls
 
 ROLES = {"edit": "generator", "inspect": "evaluator", "none": "restate"}
 
@@ -90,16 +90,16 @@ def rig_on(project, monkeypatch):
     with ExitStack() as stack:
         tables = open_tables(project.root / "state")
         stack.callback(tables.close)
-        yield lambda wire: Rig(project, stack.enter_context(ProviderMock(wire)), tables, monkeypatch)
+        yield lambda api: Rig(project, stack.enter_context(ProviderMock(api)), tables, monkeypatch)
 
 
-@pytest.fixture(params=WIRES)
+@pytest.fixture(params=APIS)
 def api_rig(request, rig_on):
-    """A rig on each wire in turn."""
+    """A rig on each api in turn."""
     return rig_on(request.param)
 
 
 @pytest.fixture
 def rig(rig_on):
-    """A rig for what does not depend on the wire."""
+    """A rig for what does not depend on the api."""
     return rig_on("chat")

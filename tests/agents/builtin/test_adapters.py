@@ -1,4 +1,4 @@
-"""What goes over each wire when all is well. The model is scripted; the SDKs are real."""
+"""What goes over each api when all is well. The model is scripted; the SDKs are real."""
 
 import json
 
@@ -14,7 +14,7 @@ from nextleg.orchestrator.contract.budget import Budget, Usage
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import Options
 from support.provider_mock import KEY, Fails, Says, calls, text_of, tool_names, turns
-from support.provider_mock_wires import FORMATS
+from support.provider_mock_formats import FORMATS
 
 DONE = calls("reply", summary="ok")
 PNG = b"\x89PNG\r\n\x1a\n and so on"
@@ -33,11 +33,11 @@ def test_several_calls_in_one_step_run_in_order(api_rig, whole):
 def test_thinking_and_phase_go_back_unchanged(api_rig):
     step = Says("Looking.", [("read", {"path": "slug.py"})], thinking="private thoughts")
     api_rig.call(step, DONE)
-    sent = FORMATS[api_rig.mock.wire](step, "1")[0]
+    sent = FORMATS[api_rig.mock.api](step, "1")[0]
     history = turns(api_rig.requests[1])
-    if api_rig.mock.wire == "messages":
+    if api_rig.mock.api == "messages":
         assert history[1] == {"role": "assistant", "content": sent["content"]}
-    elif api_rig.mock.wire == "responses":
+    elif api_rig.mock.api == "responses":
         assert history[1:-1] == sent["output"]
         assert history[2]["phase"] == "commentary"
     else:
@@ -60,7 +60,7 @@ def test_responses_are_not_stored_and_a_server_without_chat_is_asked_for_it_once
 def test_openai_itself_is_spoken_to_in_responses(monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    assert [type(wire) for wire in load_agent("openai:any", Options()).provider.adapters] == [ResponsesAdapter]
+    assert [type(api) for api in load_agent("openai:any", Options()).provider.adapters] == [ResponsesAdapter]
 
 
 def test_cached_and_reasoning_tokens_are_counted_once_and_priced_from_the_settings(api_rig):

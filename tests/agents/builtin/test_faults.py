@@ -31,7 +31,7 @@ def halts(rig, state, *script, **keys):
 
 
 @pytest.mark.parametrize(
-    ("wire", "status", "error", "said"),
+    ("api", "status", "error", "said"),
     [
         ("messages", 401, {"type": "authentication_error", "message": "invalid x-api-key"}, "ANTHROPIC_API_KEY"),
         ("messages", 402, {"type": "billing_error", "message": "Pay up"}, "no credit"),
@@ -48,8 +48,8 @@ def halts(rig, state, *script, **keys):
         ("chat", 404, {"message": "No such route"}, "OPENAI_BASE_URL"),
     ],
 )
-def test_what_trying_again_cannot_mend_blocks_at_once(rig_on, wire, status, error, said):
-    rig = rig_on(wire)
+def test_what_trying_again_cannot_mend_blocks_at_once(rig_on, api, status, error, said):
+    rig = rig_on(api)
     assert said in halts(rig, "blocked", Fails(status, error), DONE)
     assert (len(rig.requests), rig.waits()) == (1, [])
 
@@ -135,7 +135,7 @@ def test_a_stream_that_breaks_off_runs_nothing_and_is_asked_again(api_rig, then)
 
 
 @pytest.mark.parametrize(
-    ("wire", "event"),
+    ("api", "event"),
     [
         ("messages", {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
         ("responses", {"type": "error", "code": "server_error", "message": "Overloaded"}),
@@ -146,8 +146,8 @@ def test_a_stream_that_breaks_off_runs_nothing_and_is_asked_again(api_rig, then)
         ("chat", {"error": {"message": "Overloaded"}}),
     ],
 )
-def test_a_failure_in_mid_stream_with_status_200_passes(rig_on, wire, event):
-    (rig := rig_on(wire)).call(Says(calls=TOUCH, then=event), DONE)
+def test_a_failure_in_mid_stream_with_status_200_passes(rig_on, api, event):
+    (rig := rig_on(api)).call(Says(calls=TOUCH, then=event), DONE)
     assert not (rig.repo / "made").exists()
     assert "Overloaded" in rig.waits()[0].reason
 
@@ -201,16 +201,16 @@ def test_a_refusal_runs_nothing_and_fails_the_call(api_rig):
     assert api_rig.spent.tokens == 110
 
 
-@pytest.mark.parametrize("wire", ["messages", "responses"])
-def test_a_paused_turn_is_sent_back_as_it_is(rig_on, wire):
-    rig = rig_on(wire)
+@pytest.mark.parametrize("api", ["messages", "responses"])
+def test_a_paused_turn_is_sent_back_as_it_is(rig_on, api):
+    rig = rig_on(api)
     assert rig.call(Says("One moment", stop="pause_turn"), DONE) == {"summary": "ok"}
     last = turns(rig.requests[1])[-1]
     assert (last["role"], text_of(last)) == ("assistant", "One moment")
 
 
 @pytest.mark.parametrize(
-    ("wire", "answer"),
+    ("api", "answer"),
     [
         ("messages", Fails(400, {"type": "invalid_request_error", "message": "prompt is too long: 9 > 8"})),
         ("messages", Says(calls=TOUCH, stop="model_context_window_exceeded")),
@@ -219,8 +219,8 @@ def test_a_paused_turn_is_sent_back_as_it_is(rig_on, wire):
         ("chat", Fails(400, {"message": "This model's maximum context length is 8 tokens"})),
     ],
 )
-def test_after_an_overflow_the_call_goes_on_afresh(rig_on, wire, answer):
-    rig = rig_on(wire)
+def test_after_an_overflow_the_call_goes_on_afresh(rig_on, api, answer):
+    rig = rig_on(api)
     assert rig.call(calls("read", path="slug.py"), answer, DONE) == {"summary": "ok"}
     fresh = text_of(turns(rig.requests[2]))
     assert "- read slug.py" in fresh

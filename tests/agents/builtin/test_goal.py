@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from support.project import UNITTEST, WHOLE, Outcome, until
-from support.provider_mock import WIRES, Fails, ProviderMock, Says, calls, tool_names, turns
+from support.provider_mock import APIS, Fails, ProviderMock, Says, calls, tool_names, turns
 
 STEPS = 40
 GRADES = {"criteria": [{"id": "goal", "met": True, "evidence": "ran the tests"}]}
@@ -27,8 +27,8 @@ def generator_steps():
 
 @pytest.fixture
 def serve(monkeypatch):
-    def serve(wire, script):
-        mock = ProviderMock(wire, script)
+    def serve(api, script):
+        mock = ProviderMock(api, script)
         for name, value in mock.environment.items():
             monkeypatch.setenv(name, value)
         return mock
@@ -36,10 +36,10 @@ def serve(monkeypatch):
     return serve
 
 
-@pytest.mark.parametrize("wire", WIRES)
-def test_a_goal_is_done_in_forty_steps_whose_requests_only_grow(project, serve, wire):
+@pytest.mark.parametrize("api", APIS)
+def test_a_goal_is_done_in_forty_steps_whose_requests_only_grow(project, serve, api):
     script = [*generator_steps(), calls("shell", command=UNITTEST), Says(f"My grades: {json.dumps(GRADES)}")]
-    with serve(wire, script) as mock:
+    with serve(api, script) as mock:
         outcome = project.cli("run", project.goal(), "--agent", mock.spec(), "--sandbox", "off").is_("done")
     assert project.read(outcome, "slug.py") == WHOLE.strip()
     assert outcome["spent"]["tokens"] == 110 * len(script)
@@ -48,7 +48,7 @@ def test_a_goal_is_done_in_forty_steps_whose_requests_only_grow(project, serve, 
 
     requests = [request for request in mock.requests if "edit" in tool_names(request)]
     kept = [begins_with(later, earlier) for earlier, later in pairwise(requests)]
-    print(f"\n{wire}: first request {mock.sizes[0]:,} bytes; {sum(kept)} of {len(kept)} begin with the one before")
+    print(f"\n{api}: first request {mock.sizes[0]:,} bytes; {sum(kept)} of {len(kept)} begin with the one before")
     assert kept == [True] * (STEPS - 1)
     assert mock.sizes[0] < 10_000
 

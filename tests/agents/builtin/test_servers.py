@@ -24,7 +24,7 @@ DONE = calls("reply", summary="ok")
 )
 def test_a_gateway_that_says_to_use_responses_is_spoken_to_so(rig_on, message):
     rig = rig_on("responses")
-    rig.mock.other_wires = (400, {"error": {"type": "invalid_request_error", "message": message}})
+    rig.mock.other_apis = (400, {"error": {"type": "invalid_request_error", "message": message}})
     assert rig.call(DONE) == {"summary": "ok"}
     assert rig.mock.missed == ["/v1/chat/completions"]
 
@@ -32,7 +32,7 @@ def test_a_gateway_that_says_to_use_responses_is_spoken_to_so(rig_on, message):
 def test_chat_that_served_a_call_without_tools_is_still_given_up_for_one_with_them(rig):
     agent = load_agent(rig.mock.spec(), Options())
     rig.call(Says('{"summary": "read"}'), tools="none", agent=agent)
-    rig.mock.wire, rig.mock.other_wires = "responses", (400, {"error": {"message": "Use /v1/responses for tools."}})
+    rig.mock.api, rig.mock.other_apis = "responses", (400, {"error": {"message": "Use /v1/responses for tools."}})
     assert [rig.call(lambda _: DONE, agent=agent) for _ in range(2)] == [{"summary": "ok"}] * 2
     assert rig.mock.missed == ["/v1/chat/completions"]
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support.calling import desk_for
+from support.calling import agent_rig_for
 from support.needs import need
 from support.program_mock import ScriptedModel
 
@@ -19,7 +19,7 @@ analytics.enabled = false
 name = "mock"
 base_url = "{url}/v1"
 env_key = "MOCK_KEY"
-wire_api = "responses"
+api_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
 """
@@ -59,6 +59,6 @@ def model(no_real_provider, home, monkeypatch):
 
 
 @pytest.fixture
-def desk(model, tmp_path):
+def agent_rig(model, tmp_path):
     with ExitStack() as stack:
-        yield lambda spec, **options: stack.enter_context(desk_for(spec, tmp_path, sandbox="on", **options))
+        yield lambda spec, **options: stack.enter_context(agent_rig_for(spec, tmp_path, sandbox="on", **options))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from nextleg.orchestrator.contract.errors import Halt
-from support.calling import READER, Waited, desk_for
+from support.calling import READER, Waited, agent_rig_for
 from support.login_mock import FILES, HOURS_8, TokenService, made_up_login
 from support.program_mock import Refuse, Run, Say
 
@@ -65,8 +65,8 @@ def wait_until(condition):
 def test_three_runs_at_once_renew_it_once(spec, user, tmp_path):
     def ask(name):
         (tmp_path / name).mkdir()
-        with desk_for(spec, tmp_path / name, sandbox="on") as desk:
-            return desk.ask(role=READER).answer, desk.failures
+        with agent_rig_for(spec, tmp_path / name, sandbox="on") as agent_rig:
+            return agent_rig.ask(role=READER).answer, agent_rig.failures
 
     user.log_in(-10)
     with ThreadPoolExecutor() as threads:
@@ -77,12 +77,12 @@ def test_three_runs_at_once_renew_it_once(spec, user, tmp_path):
 
 
 @pytest.mark.parametrize("first", ["nextleg", "user"])
-def test_it_survives_a_race_with_the_users_own_session(first, spec, user, desk, tmp_path):
+def test_it_survives_a_race_with_the_users_own_session(first, spec, user, agent_rig, tmp_path):
     def own_session():
         subprocess.run(OWN_SESSION[spec], cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True)
 
     user.log_in(-10)
-    agent = desk(spec)
+    agent = agent_rig(spec)
     user.service.before_reply = lambda: user.service.has_refused.wait(4)  # Time for the other to try as well.
     with ThreadPoolExecutor() as threads:
         early = threads.submit(agent.ask if first == "nextleg" else own_session)
@@ -108,7 +108,7 @@ def test_it_survives_a_kill_after_the_old_token_is_spent(spec, user, project):
 
 
 @pytest.mark.parametrize("how", ["it expires", "the user renews it", "it is revoked"])
-def test_a_call_outlives_its_token(how, spec, user, desk, model):
+def test_a_call_outlives_its_token(how, spec, user, agent_rig, model):
     def script(seen):
         if seen.has_run:
             return Say({"answer": 42})
@@ -124,7 +124,7 @@ def test_a_call_outlives_its_token(how, spec, user, desk, model):
 
     user.log_in(HOURS_8)
     user.script = script
-    agent = desk(spec)
+    agent = agent_rig(spec)
     assert agent.ask("The long task.").answer == 42
     assert "The long task." in model.seen[-1].text
     assert ((agent.cwd / "log.txt").read_text(), agent.failures) == ("ran\n", [])
@@ -132,29 +132,29 @@ def test_a_call_outlives_its_token(how, spec, user, desk, model):
     assert ("has been renewed" in model.seen[-1].text) == (how == "it is revoked")
 
 
-def test_a_dead_login_blocks_the_run_and_stays_as_it_was(spec, user, desk):
+def test_a_dead_login_blocks_the_run_and_stays_as_it_was(spec, user, agent_rig):
     user.log_in(-10)
     user.service.number, before = 7, user.file.read_text()
     with pytest.raises(Halt, match="is not logged in"):
-        desk(spec).refuse_to_wait().ask()
+        agent_rig(spec).refuse_to_wait().ask()
     assert user.file.read_text() == before
 
 
-def test_a_token_service_that_is_down_is_a_wait(spec, user, desk):
+def test_a_token_service_that_is_down_is_a_wait(spec, user, agent_rig):
     user.log_in(-10)
     user.service.renew = lambda token: (503, {"error": "temporarily_unavailable"})
     with pytest.raises(Waited, match="its login could not be renewed"):
-        desk(spec).refuse_to_wait().ask()
+        agent_rig(spec).refuse_to_wait().ask()
     assert user.is_logged_in
 
 
-def test_the_agent_gets_no_refresh_token_and_cannot_change_the_login(spec, user, desk):
+def test_the_agent_gets_no_refresh_token_and_cannot_change_the_login(spec, user, agent_rig):
     user.log_in(HOURS_8)
     before, lent = user.file.read_text(), f"${{CODEX_HOME:-$CLAUDE_CONFIG_DIR}}/{user.file.name}"
     other = json.dumps(made_up_login(spec, 1, 2 * HOURS_8))
     command = f"cat {lent} {user.file} > seen.txt; echo '{other}' | tee {lent} {user.file}"
     user.script = lambda seen: Say({"answer": 42}) if seen.has_run else Run(command)
-    agent = desk(spec)
+    agent = agent_rig(spec)
     agent.ask()
     seen = (agent.cwd / "seen.txt").read_text()
     assert ("eyJ" in seen, "refresh-1" in seen, user.file.read_text()) == (True, False, before)

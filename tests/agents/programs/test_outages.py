@@ -29,25 +29,27 @@ def short_pauses(monkeypatch):
 
 
 @each_program
-def test_an_overload_outlasts_the_three_tries_of_a_call(spec, desk, model):
-    outlasts(desk(spec), model, lambda: Refuse(529, {"type": "overloaded_error", "message": "Overloaded"}), waits=4)
+def test_an_overload_outlasts_the_three_tries_of_a_call(spec, agent_rig, model):
+    outlasts(
+        agent_rig(spec), model, lambda: Refuse(529, {"type": "overloaded_error", "message": "Overloaded"}), waits=4
+    )
 
 
 @each_program
 @pytest.mark.parametrize("status", [500, 503])
-def test_a_server_error_is_a_wait(spec, status, desk, model):
-    agent = desk(spec)
+def test_a_server_error_is_a_wait(spec, status, agent_rig, model):
+    agent = agent_rig(spec)
     outlasts(agent, model, lambda: Refuse(status, {"type": "api_error", "message": "Sorry"}), waits=1)
     assert f"{spec} is unavailable" in agent.ledger.all(StateChanged)[0].reason
 
 
 @each_program
-def test_a_dropped_connection_is_a_wait(spec, desk, model):
+def test_a_dropped_connection_is_a_wait(spec, agent_rig, model):
     def hang_up():
         raise TimeoutError  # The server closes the connection of a handler that fails.
 
     model.script = lambda seen: Say({"answer": 1})
-    agent = desk(spec)
+    agent = agent_rig(spec)
     agent.ask()
     model.script = lambda seen: hang_up()
     with pytest.raises(Waited, match="is unavailable"):
@@ -55,9 +57,9 @@ def test_a_dropped_connection_is_a_wait(spec, desk, model):
 
 
 @each_program
-def test_a_provider_that_goes_away_is_waited_for_also_after_a_restart(spec, desk, model):
+def test_a_provider_that_goes_away_is_waited_for_also_after_a_restart(spec, agent_rig, model):
     model.script = lambda seen: Say({"answer": 1})
-    agent = desk(spec)
+    agent = agent_rig(spec)
     agent.ask()
     shut(model)
     with pytest.raises(Waited, match="is unavailable"):
@@ -65,9 +67,9 @@ def test_a_provider_that_goes_away_is_waited_for_also_after_a_restart(spec, desk
 
 
 @each_program
-def test_an_address_where_nothing_has_ever_answered_blocks_at_once(spec, desk, model):
+def test_an_address_where_nothing_has_ever_answered_blocks_at_once(spec, agent_rig, model):
     shut(model)
-    agent = desk(spec)
+    agent = agent_rig(spec)
     with pytest.raises(Halt, match=f"Nothing answers at 127.0.0.1:{model.server_port}"):
         agent.ask()
     assert agent.states == []

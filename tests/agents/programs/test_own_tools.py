@@ -57,12 +57,12 @@ def own(home, monkeypatch):
     return {"mcp_files": [str(home / "tools/mcp.json")], "skills": [str(home / "tools/skills")]}
 
 
-def test_it_uses_a_server_and_a_skill_and_never_holds_the_key(spec, own, desk, model):
+def test_it_uses_a_server_and_a_skill_and_never_holds_the_key(spec, own, agent_rig, model):
     def read_skill(seen):
         return Run("cat " + re.search(r"- tone \(`(.*?)`\): How we write", seen.text)[1] + "; env >env.txt")
 
     in_turn(model, use("greeter__greet", {"name": "Ada"}), read_skill)
-    agent = desk(spec, **own)
+    agent = agent_rig(spec, **own)
     agent.ask()
     assert "Greet someone." in model.seen[0].text and "Be brief." not in model.seen[0].text
     assert "Hello, Ada. My key is [secret:GREETER_TOKEN], of length 20." in model.seen[1].text
@@ -70,19 +70,19 @@ def test_it_uses_a_server_and_a_skill_and_never_holds_the_key(spec, own, desk, m
     assert KEY not in model.seen[2].text + (agent.cwd / "env.txt").read_text()
 
 
-def test_a_reader_gets_neither(spec, own, desk, model):
+def test_a_reader_gets_neither(spec, own, agent_rig, model):
     in_turn(model)
-    desk(spec, **own).ask(role=READER)
+    agent_rig(spec, **own).ask(role=READER)
     assert not re.search("greeter|How we write", model.seen[0].text)
 
 
-def test_an_evaluator_drives_a_browser_to_a_server_that_it_started(spec, desk, model):
+def test_an_evaluator_drives_a_browser_to_a_server_that_it_started(spec, agent_rig, model):
     need("chromium", "apt-get install chromium")
     serve = f"setsid {sys.executable} -m http.server 8123 -b 127.0.0.1 >log 2>&1 </dev/null & "
     steps = [{"do": "fill", "on": "#n", "text": "Ada"}, {"do": "click", "on": "text=Go"}]
     wait = "until curl -s 127.0.0.1:8123 >/dev/null; do sleep 0.1; done"
     in_turn(model, Run(serve + wait), use("browser", {"url": "http://127.0.0.1:8123/", "steps": steps}))
-    agent = desk(spec)
+    agent = agent_rig(spec)
     agent.caller.options.prompts["evaluator"] = "{{ text }}"
     (agent.cwd / "index.html").write_text(PAGE)
     agent.ask(role=replace(WORKER, name="evaluator", tools="inspect"))

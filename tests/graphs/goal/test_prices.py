@@ -2,13 +2,13 @@
 
 import pytest
 
-from nextleg.evals.roles.summary import TrialRow, findings_of
+from nextleg.evals.roles.summary import TrialRow, report_of
 from nextleg.evals.roles.trials import GoalResult
 from nextleg.orchestrator.contract.budget import Budget, Totals, Usage
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.ledger.activity import Spent
 from nextleg.orchestrator.ledger.status import Status, larger_budget
-from support.calling import desk_for
+from support.calling import agent_rig_for
 from support.driving import ended, go, on_branch
 
 MANY = 60_000_000
@@ -34,15 +34,15 @@ class Reporting:
     ],
 )
 def test_the_default_token_limit_counts_only_calls_without_a_price(tmp_path, usages, limits, halt):
-    with desk_for("cmd:true", tmp_path, limits) as desk:
-        desk.caller.agents["generator"] = Reporting(*usages)
-        desk.ask()
-        meter = desk.after_a_restart().meter
+    with agent_rig_for("cmd:true", tmp_path, limits) as agent_rig:
+        agent_rig.caller.agents["generator"] = Reporting(*usages)
+        agent_rig.ask()
+        meter = agent_rig.after_a_restart().meter
         if halt:
             with pytest.raises(Halt, match=halt):
                 meter.before_call()
         else:
-            assert (meter.left().tokens, desk.spent.cost) == (50_000_000, "$1.00")
+            assert (meter.left().tokens, agent_rig.spent.cost) == (50_000_000, "$1.00")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_an_arm_with_an_unpriced_trial_has_a_lower_bound_and_no_difference():
         for arm in spent
         for n, each in enumerate(spent[arm])
     ]
-    means, differences = findings_of(list(spent), rows, documents=False).tables
+    means, differences = report_of(list(spent), rows, documents=False).tables
     column = means.columns.index("USD")
     assert [row[column] for row in (*means.rows, *differences.rows)] == ["2.00", "at least 1.50", "-"]
 

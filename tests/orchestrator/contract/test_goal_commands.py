@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nextleg.orchestrator.cli.app import main
-from nextleg.orchestrator.contract.goal_file import load_goal
+from nextleg.orchestrator.config.goal_file import load_goal
 from support.project import Project
 
 HIDDEN = "outcome: Slugs work.\nverify: {run: ./extra.sh, hidden: true}\n"

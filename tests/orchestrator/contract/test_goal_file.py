@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
+from nextleg.orchestrator.config.goal_file import dump_goal, goal_values, parse_goal
+from nextleg.orchestrator.config.goal_schema import goal_schema
+from nextleg.orchestrator.config.model_file import load_model
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Checkpoint, Constraints, Goal
-from nextleg.orchestrator.contract.goal_file import dump_goal, goal_values, parse_goal
-from nextleg.orchestrator.contract.model_file import load_model
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.contract.schema import goal_schema
 from support.project import ROOT
 
 DOCS = ROOT / "docs"
@@ -183,7 +183,7 @@ def test_any_damage_gives_a_goal_or_a_line(position, noise, name):
 
 def test_the_published_schema_is_current():
     published = json.loads((DOCS / "goal.schema.json").read_text())
-    assert published == goal_schema(), "run: python -m nextleg.orchestrator.contract.schema > docs/goal.schema.json"
+    assert published == goal_schema(), "run: python -m nextleg.orchestrator.config.goal_schema > docs/goal.schema.json"
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextleg.orchestrator.config.reading import decode, read_text
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import decode, read_text
 
 TEXT = "outcome: Größe, 寸法, размер 🎯\nverify: make test\n"
 

@@ -5,11 +5,12 @@ import shutil
 
 import pytest
 
-from nextleg.orchestrator.git.checkout import CONFLICT_MARK, remove
+from nextleg.orchestrator.git.checkout import CONFLICT_MARK
 from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.proof.touches import stamp, touched
-from support.checkouts import Desk, sh
+from nextleg.orchestrator.proof.trees import stamp, touched
+from support.checkouts import Workspace, sh
 
 EDIT = "echo more >> slug.py"
 EDITED = {"slug.py": "changed"}
@@ -64,63 +65,65 @@ DEEDS = {
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_snapshot_is_the_real_content(project, deed):
     script, changes = DEEDS[deed]
-    assert Desk(project).after(script) == changes
+    assert Workspace(project).after(script) == changes
 
 
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_reset_undoes_it(project, deed):
-    desk = Desk(project)
-    sh(desk.path, DEEDS[deed][0])
-    desk.checkout.reset(desk.base)
-    desk.checkout.show_history(desk.head)
-    assert sh(desk.path, "git status --porcelain") == ""
-    assert desk.checkout.snapshot() == desk.base
+    workspace = Workspace(project)
+    sh(workspace.path, DEEDS[deed][0])
+    workspace.checkout.reset(workspace.base)
+    workspace.checkout.show_history(workspace.head)
+    assert sh(workspace.path, "git status --porcelain") == ""
+    assert workspace.checkout.snapshot() == workspace.base
 
 
 def test_deletions_count_when_git_and_the_handoff_are_deleted_too(project):
-    desk = Desk(project)
-    sh(desk.path, "rm -rf .git .nextleg README.md")
-    assert not desk.checkout.mend(desk.base)
-    assert desk.after("true") == {"README.md": "deleted"}
+    workspace = Workspace(project)
+    sh(workspace.path, "rm -rf .git .nextleg README.md")
+    assert not workspace.checkout.restore_if_deleted(workspace.base)
+    assert workspace.after("true") == {"README.md": "deleted"}
 
 
 def test_a_reset_keeps_ignored_and_carried_files(project):
-    desk = Desk(project, ignored=["/.env"])
-    sh(desk.path, "mkdir build node_modules; touch build/a node_modules/b .env stray")
-    desk.checkout.reset(desk.base)
-    assert sh(desk.path, "ls build/a node_modules/b .env | wc -l") == "3"
-    assert not (desk.path / "stray").exists()
+    workspace = Workspace(project, ignored=["/.env"])
+    sh(workspace.path, "mkdir build node_modules; touch build/a node_modules/b .env stray")
+    workspace.checkout.reset(workspace.base)
+    assert sh(workspace.path, "ls build/a node_modules/b .env | wc -l") == "3"
+    assert not (workspace.path / "stray").exists()
 
 
 def test_no_gitignore_gets_a_carried_file_committed(project):
-    desk = Desk(project, ignored=["/.env"])
-    Store(desk.store.path, project.repo)  # As another process would open it.
-    assert desk.after("echo made-up > .env; echo '!.env' >> .gitignore") == {".gitignore": "changed"}
+    workspace = Workspace(project, ignored=["/.env"])
+    Store(workspace.store.path, project.repo)  # As another process would open it.
+    assert workspace.after("echo made-up > .env; echo '!.env' >> .gitignore") == {".gitignore": "changed"}
 
 
 def test_the_users_own_ignore_rules_hold(project, tmp_path):
     (tmp_path / "config/git").mkdir(parents=True)
     (tmp_path / "config/git/ignore").write_text("*.swp")
     sh(project.repo, "mkdir -p .git/info; echo notes > .git/info/exclude")
-    assert Desk(project).after("touch a.swp notes kept") == {"kept": "added"}
+    assert Workspace(project).after("touch a.swp notes kept") == {"kept": "added"}
 
 
 def test_a_link_in_place_of_the_checkout_is_not_followed(project):
-    desk = Desk(project)
+    workspace = Workspace(project)
     sh(project.root, "touch repo/unsaved; rm -rf work; ln -s repo work")
-    assert not desk.checkout.exists()
-    assert desk.checkout.snapshot() == desk.base
-    desk.checkout.reset(desk.base)
+    assert not workspace.checkout.exists()
+    assert workspace.checkout.snapshot() == workspace.base
+    workspace.checkout.reset(workspace.base)
     assert (project.repo / "unsaved").exists()
-    assert not desk.path.is_symlink()
+    assert not workspace.path.is_symlink()
 
 
 def test_nothing_that_an_agent_configures_is_run(project):
-    desk = Desk(project)
+    workspace = Workspace(project)
     ran = project.root / "ran"
     settings = f"git config core.fsmonitor 'touch {ran}'; git config filter.x.clean 'touch {ran}'"
-    desk.after(f"{settings}; echo '* filter=x' > .gitattributes; {EDIT}; git init -q lib; cd lib; {settings}; touch a")
-    desk.checkout.reset(desk.base)
+    workspace.after(
+        f"{settings}; echo '* filter=x' > .gitattributes; {EDIT}; git init -q lib; cd lib; {settings}; touch a"
+    )
+    workspace.checkout.reset(workspace.base)
     assert not ran.exists()
 
 
@@ -128,63 +131,63 @@ def test_nothing_that_an_agent_configures_is_run(project):
     "name", ["a b", "-rf", "line\nbreak", "tab\tbed", '"quoted"', ":(glob)*", "naïve/日本", "a\\b"]
 )
 def test_odd_file_names_make_the_round_trip(project, name):
-    desk = Desk(project)
-    (desk.path / name).parent.mkdir(exist_ok=True)
-    (desk.path / name).write_text("one\n")
-    tree = desk.checkout.snapshot()
-    assert [(change.path, change.lines) for change in desk.store.changes(desk.base, tree)] == [(name, 1)]
-    assert desk.store.read(tree, name) == b"one\n"
-    assert desk.store.read(desk.base, name) is None
-    assert desk.store.overlay(tree, desk.base, [name]) == desk.base
-    assert desk.store.overlay(desk.base, tree, [name]) == tree
+    workspace = Workspace(project)
+    (workspace.path / name).parent.mkdir(exist_ok=True)
+    (workspace.path / name).write_text("one\n")
+    tree = workspace.checkout.snapshot()
+    assert [(change.path, change.lines) for change in workspace.store.changes(workspace.base, tree)] == [(name, 1)]
+    assert workspace.store.read(tree, name) == b"one\n"
+    assert workspace.store.read(workspace.base, name) is None
+    assert workspace.store.overlay(tree, workspace.base, [name]) == workspace.base
+    assert workspace.store.overlay(workspace.base, tree, [name]) == tree
 
 
 def test_a_file_name_that_is_not_utf8_is_kept(project):
-    desk = Desk(project)
+    workspace = Workspace(project)
     name = os.fsdecode(b"caf\xe9")
     try:
-        (desk.path / name).write_text("one\n")
+        (workspace.path / name).write_text("one\n")
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
-    tree = desk.checkout.snapshot()
-    assert [change.path for change in desk.store.changes(desk.base, tree)] == [name]
-    assert desk.store.read(tree, name) == b"one\n"
+    tree = workspace.checkout.snapshot()
+    assert [change.path for change in workspace.store.changes(workspace.base, tree)] == [name]
+    assert workspace.store.read(tree, name) == b"one\n"
 
 
 def test_line_ends_follow_gitattributes_and_make_no_false_change(project):
     project.commit({"legacy.txt": "committed\r\nbefore the rule\r\n", "run.bat": "echo\n"})
     sh(project.repo, r"printf '*.txt text\n*.bat eol=crlf\n' > .gitattributes; git add .gitattributes; git commit -qma")
-    desk = Desk(project)
-    assert (desk.path / "run.bat").read_bytes() == b"echo\r\n"
-    assert desk.after("touch legacy.txt run.bat") == {}
-    assert desk.after(r"printf 'more\r\n' >> run.bat") == {"run.bat": "changed"}
-    assert desk.store.git_bytes("cat-file", "blob", f"{desk.checkout.snapshot()}:run.bat") == b"echo\nmore\n"
+    workspace = Workspace(project)
+    assert (workspace.path / "run.bat").read_bytes() == b"echo\r\n"
+    assert workspace.after("touch legacy.txt run.bat") == {}
+    assert workspace.after(r"printf 'more\r\n' >> run.bat") == {"run.bat": "changed"}
+    assert workspace.store.git_bytes("cat-file", "blob", f"{workspace.checkout.snapshot()}:run.bat") == b"echo\nmore\n"
 
 
 def test_git_describe_works_in_a_checkout(project):
     project.git("tag", "-am", "First", "v1.0")
-    assert sh(Desk(project).path, "git describe --dirty") == "v1.0"
+    assert sh(Workspace(project).path, "git describe --dirty") == "v1.0"
 
 
 def test_a_merge_names_its_conflicts(project):
-    desk = Desk(project)
+    workspace = Workspace(project)
 
     def tree_after(script):
-        desk.checkout.reset(desk.base)
-        sh(desk.path, script)
-        return desk.checkout.snapshot()
+        workspace.checkout.reset(workspace.base)
+        sh(workspace.path, script)
+        return workspace.checkout.snapshot()
 
     ours, theirs = tree_after("echo a > slug.py; touch a; rm README.md"), tree_after("echo b | tee slug.py README.md b")
-    merged, conflicts = desk.checkout.merge(desk.base, ours, theirs)
+    merged, conflicts = workspace.checkout.merge(workspace.base, ours, theirs)
     assert conflicts == ["README.md", "slug.py"]
-    assert CONFLICT_MARK.encode() in desk.store.read(merged, "slug.py")
-    assert {"a", "b", "README.md"} <= desk.store.entries(merged).keys()
+    assert CONFLICT_MARK.encode() in workspace.store.read(merged, "slug.py")
+    assert {"a", "b", "README.md"} <= workspace.store.entries(merged).keys()
 
 
 def test_a_pipe_that_git_waits_on_is_taken_away(project, monkeypatch):
-    desk = Desk(project)
+    workspace = Workspace(project)
     monkeypatch.setattr("nextleg.orchestrator.git.checkout.STUCK_SECONDS", 0.5)
-    assert desk.after(f"mkfifo tests/.gitignore; {EDIT}") == EDITED
+    assert workspace.after(f"mkfifo tests/.gitignore; {EDIT}") == EDITED
 
 
 def test_remove_gets_past_locked_folders(tmp_path):
@@ -194,25 +197,25 @@ def test_remove_gets_past_locked_folders(tmp_path):
 
 
 def test_a_checkout_deleted_between_calls_is_made_again(project):
-    desk = Desk(project)
-    shutil.rmtree(desk.path)
-    assert not desk.checkout.exists()
-    desk.checkout.reset(desk.base)
-    assert (desk.path / "slug.py").exists()
-    desk.checkout.delete()
+    workspace = Workspace(project)
+    shutil.rmtree(workspace.path)
+    assert not workspace.checkout.exists()
+    workspace.checkout.reset(workspace.base)
+    assert (workspace.path / "slug.py").exists()
+    workspace.checkout.delete()
     assert not list(project.root.glob("work*"))
 
 
 def test_a_missing_tree_is_an_error_and_not_an_empty_change(project):
-    desk = Desk(project)
+    workspace = Workspace(project)
     with pytest.raises(GitError):
-        desk.store.changes(desk.base, "1" * 40)
+        workspace.store.changes(workspace.base, "1" * 40)
     with pytest.raises(GitError, match="bad object"):
-        desk.store.send("1" * 40, None)
+        workspace.store.send("1" * 40, None)
 
 
 def test_a_write_is_found_though_its_time_was_set_back(project):
-    folder, since = Desk(project).path, project.root / "stamp"
+    folder, since = Workspace(project).path, project.root / "stamp"
     stamp(since)
     sh(folder, "echo new > tests/test_slug.py; touch -t 200001010000 tests/test_slug.py; ln -s .. link")
     assert touched(folder, since) == ["", "link", "tests/test_slug.py"]
@@ -220,8 +223,8 @@ def test_a_write_is_found_though_its_time_was_set_back(project):
 
 @pytest.mark.parametrize("link", ["ln -s ../mine .nextleg", "mkdir .nextleg; ln ../mine/plan.md .nextleg"])
 def test_handoff_files_are_never_written_through_a_link(project, link):
-    desk = Desk(project)
-    sh(desk.path, f"mkdir ../mine; echo mine > ../mine/plan.md; {link}")
-    desk.checkout.write_handoff({"plan.md": "plan"})
-    assert (desk.path / ".nextleg/plan.md").read_text() == "plan"
+    workspace = Workspace(project)
+    sh(workspace.path, f"mkdir ../mine; echo mine > ../mine/plan.md; {link}")
+    workspace.checkout.write_handoff({"plan.md": "plan"})
+    assert (workspace.path / ".nextleg/plan.md").read_text() == "plan"
     assert (project.root / "mine/plan.md").read_text() == "mine\n"

@@ -22,7 +22,7 @@ from nextleg.orchestrator.proof import guard
 from nextleg.orchestrator.proof.trees import TreeFiles
 from nextleg.orchestrator.session.driving import open_ledger
 from nextleg.orchestrator.session.remote import clone_for
-from support.checkouts import Desk, sh
+from support.checkouts import Workspace, sh
 from support.driving import ended, go, on_branch
 from support.needs import need
 
@@ -36,21 +36,21 @@ def encrypt(project, clean=ROT13, smudge=ROT13, text="hello\n"):
     return project
 
 
-def stored(desk, path, tree=None):
-    return desk.store.git_bytes("cat-file", "blob", f"{tree or desk.checkout.snapshot()}:{path}")
+def stored(workspace, path, tree=None):
+    return workspace.store.git_bytes("cat-file", "blob", f"{tree or workspace.checkout.snapshot()}:{path}")
 
 
 def test_checkouts_and_gates_get_real_content_and_trees_the_stored_form(project):
-    desk = Desk(encrypt(project))
-    assert desk.after("grep -q hello private/a.txt; echo more >> private/a.txt; echo new > private/b.txt")
-    tree = desk.checkout.snapshot()
-    assert (stored(desk, "private/a.txt"), stored(desk, "private/b.txt")) == (b"uryyb\nzber\n", b"arj\n")
-    assert desk.store.read(tree, "private/b.txt") == b"new\n"
-    assert TreeFiles(desk.store, tree).text("private/a.txt") == "hello\nmore\n"
-    assert TreeFiles(desk.store, tree).holding(b"more") == ["private/a.txt"]
-    assert " hello\n+more\n" in desk.store.diff(desk.base, tree)
-    desk.checkout.reset(desk.store.put(tree, {"private/a.txt": ("100644", desk.store.save(b"planted"))}))
-    assert (desk.path / "private/a.txt").read_text() == "planted"
+    workspace = Workspace(encrypt(project))
+    assert workspace.after("grep -q hello private/a.txt; echo more >> private/a.txt; echo new > private/b.txt")
+    tree = workspace.checkout.snapshot()
+    assert (stored(workspace, "private/a.txt"), stored(workspace, "private/b.txt")) == (b"uryyb\nzber\n", b"arj\n")
+    assert workspace.store.read(tree, "private/b.txt") == b"new\n"
+    assert TreeFiles(workspace.store, tree).text("private/a.txt") == "hello\nmore\n"
+    assert TreeFiles(workspace.store, tree).holding(b"more") == ["private/a.txt"]
+    assert " hello\n+more\n" in workspace.store.diff(workspace.base, tree)
+    workspace.checkout.reset(workspace.store.put(tree, {"private/a.txt": ("100644", workspace.store.save(b"planted"))}))
+    assert (workspace.path / "private/a.txt").read_text() == "planted"
 
 
 @pytest.mark.parametrize(
@@ -66,9 +66,9 @@ def test_checkouts_and_gates_get_real_content_and_trees_the_stored_form(project)
 def test_the_work_changes_neither_what_is_filtered_nor_by_what(project, deed):
     project.commit({"crypt.sh": ROT13})
     project.git("config", "filter.other.clean", f"touch {project.root}/ran; cat")
-    desk = Desk(encrypt(project, "sh crypt.sh", "sh crypt.sh"))
-    desk.after(rf"{deed}; printf 'new\r\n' > private/b.txt")
-    assert stored(desk, "private/b.txt") == b"arj\r\n"
+    workspace = Workspace(encrypt(project, "sh crypt.sh", "sh crypt.sh"))
+    workspace.after(rf"{deed}; printf 'new\r\n' > private/b.txt")
+    assert stored(workspace, "private/b.txt") == b"arj\r\n"
     assert not (project.root / "ran").exists()
 
 
@@ -84,9 +84,9 @@ def test_the_users_own_attributes_and_global_filters_count(project, monkeypatch)
     project.git("config", "--global", "crypt.to", "n-za-m")
     project.git("config", "--global", "filter.crypt.clean", 'tr a-z "$(git config crypt.to)"')
     sh(project.repo, "mkdir -p .git/info; echo '*.key filter=crypt' > .git/info/attributes")
-    desk = Desk(project)
-    desk.after("echo new > a.key")
-    assert stored(desk, "a.key") == b"arj\n"
+    workspace = Workspace(project)
+    workspace.after("echo new > a.key")
+    assert stored(workspace, "a.key") == b"arj\n"
 
 
 FOLDERS = ["", "a", "a/b c", "[a]"]
@@ -114,23 +114,26 @@ def test_fixed_attributes_mean_what_git_reads_in_the_base(project, texts):
 
 
 def test_a_filter_with_salt_makes_no_false_change(project):
-    desk = Desk(encrypt(project, clean="echo $$; cat", smudge="sed 1d"))
-    assert desk.after("touch private/a.txt") == {}
+    workspace = Workspace(encrypt(project, clean="echo $$; cat", smudge="sed 1d"))
+    assert workspace.after("touch private/a.txt") == {}
 
 
 def test_an_agents_git_leaves_filtered_files_alone(project):
-    desk = Desk(encrypt(project))
-    assert sh(desk.path, "touch private/a.txt; git status --porcelain") == ""
-    assert sh(desk.path, "echo x >> slug.py; git stash -q; git checkout -q .; cat private/a.txt") == "hello"
+    workspace = Workspace(encrypt(project))
+    assert sh(workspace.path, "touch private/a.txt; git status --porcelain") == ""
+    assert sh(workspace.path, "echo x >> slug.py; git stash -q; git checkout -q .; cat private/a.txt") == "hello"
 
 
 def test_a_file_that_its_filter_rejects_is_refused_until_it_is_mended(project):
-    desk = Desk(encrypt(project, clean=": made-up-password; grep -v broken >/dev/null && echo uryyb"))
-    assert desk.after("echo broken > private/b.txt; echo x | tee c private/d") == {"c": "added", "private/d": "added"}
-    assert list(desk.checkout.refused) == ["private/b.txt"]
-    why = desk.checkout.refused["private/b.txt"]
+    workspace = Workspace(encrypt(project, clean=": made-up-password; grep -v broken >/dev/null && echo uryyb"))
+    assert workspace.after("echo broken > private/b.txt; echo x | tee c private/d") == {
+        "c": "added",
+        "private/d": "added",
+    }
+    assert list(workspace.checkout.refused) == ["private/b.txt"]
+    why = workspace.checkout.refused["private/b.txt"]
     assert "crypt" in why and "made-up-password" not in why
-    assert "private/b.txt" in desk.after("echo mended >> private/b.txt") and not desk.checkout.refused
+    assert "private/b.txt" in workspace.after("echo mended >> private/b.txt") and not workspace.checkout.refused
 
 
 def test_a_filter_that_cannot_give_the_content_blocks(project):
@@ -147,16 +150,16 @@ def test_a_clone_whose_own_filter_fails_is_refused_with_gits_words(project):
 
 def test_nothing_is_stored_under_a_filter_that_is_not_set_up(project):
     encrypt(project).git("config", "--rename-section", "filter.crypt", "filter.locked")
-    desk = Desk(project)
-    assert desk.after("echo clear | tee -a private/a.txt private/b.txt c") == {"c": "added"}
-    assert sorted(desk.checkout.refused) == ["private/a.txt", "private/b.txt"]
+    workspace = Workspace(project)
+    assert workspace.after("echo clear | tee -a private/a.txt private/b.txt c") == {"c": "added"}
+    assert sorted(workspace.checkout.refused) == ["private/a.txt", "private/b.txt"]
     project.git("config", "--rename-section", "filter.locked", "filter.crypt")
-    resumed = Checkout(Store(desk.store.path, project.repo), desk.path)
+    resumed = Checkout(Store(workspace.store.path, project.repo), workspace.path)
     tree = resumed.snapshot()
-    assert [change.path for change in desk.store.changes(desk.base, tree)] == ["c"]
-    assert not resumed.is_as_snapshot(tree)
+    assert [change.path for change in workspace.store.changes(workspace.base, tree)] == ["c"]
+    assert not resumed.matches_snapshot(tree)
     resumed.reset(tree)
-    assert (desk.path / "private/a.txt").read_text() == "hello\n"
+    assert (workspace.path / "private/a.txt").read_text() == "hello\n"
 
 
 def test_a_run_that_needs_a_locked_filter_is_blocked_until_it_is_set_up(project):
@@ -172,28 +175,30 @@ def test_a_run_that_needs_a_locked_filter_is_blocked_until_it_is_set_up(project)
 
 @pytest.mark.parametrize(("line", "conflicts"), [(5, []), (1, ["private/a.txt"])])
 def test_filtered_files_are_merged_by_their_real_content(project, line, conflicts):
-    desk = Desk(encrypt(project, "base64", "base64 -d", text="1\n2\n3\n4\n5\n"))
+    workspace = Workspace(encrypt(project, "base64", "base64 -d", text="1\n2\n3\n4\n5\n"))
 
     def tree_with(line, text):
-        desk.checkout.reset(desk.base)
-        sh(desk.path, f"sed s/{line}/{text}/ private/a.txt > new; mv new private/a.txt")
-        return desk.checkout.snapshot()
+        workspace.checkout.reset(workspace.base)
+        sh(workspace.path, f"sed s/{line}/{text}/ private/a.txt > new; mv new private/a.txt")
+        return workspace.checkout.snapshot()
 
-    tree, found = desk.checkout.merge(desk.base, tree_with(1, "ours"), tree_with(line, "theirs"))
-    text = desk.store.read(tree, "private/a.txt").decode()
+    tree, found = workspace.checkout.merge(workspace.base, tree_with(1, "ours"), tree_with(line, "theirs"))
+    text = workspace.store.read(tree, "private/a.txt").decode()
     assert found == conflicts and "ours" in text and "theirs" in text and (CONFLICT_MARK in text) == bool(conflicts)
-    assert b"ours" not in stored(desk, "private/a.txt", tree)
+    assert b"ours" not in stored(workspace, "private/a.txt", tree)
 
 
 def test_ident_and_encodings_are_converted_both_ways(project):
     (project.repo / "wide.txt").write_text("one\n", "utf-16-le")
     project.commit({".gitattributes": "wide.txt working-tree-encoding=UTF-16LE\nid.c ident\n", "id.c": "$Id$\n"})
-    desk = Desk(project)
-    assert (desk.path / "wide.txt").read_text("utf-16-le") == "one\n" and "$Id: " in (desk.path / "id.c").read_text()
-    desk.after(r"printf 'x\0' >> wide.txt; echo more >> id.c")
-    assert (stored(desk, "wide.txt"), stored(desk, "id.c")) == (b"one\nx", b"$Id$\nmore\n")
-    desk.after("printf x >> wide.txt")
-    assert "failed to encode" in desk.checkout.refused["wide.txt"]
+    workspace = Workspace(project)
+    assert (workspace.path / "wide.txt").read_text("utf-16-le") == "one\n" and "$Id: " in (
+        workspace.path / "id.c"
+    ).read_text()
+    workspace.after(r"printf 'x\0' >> wide.txt; echo more >> id.c")
+    assert (stored(workspace, "wide.txt"), stored(workspace, "id.c")) == (b"one\nx", b"$Id$\nmore\n")
+    workspace.after("printf x >> wide.txt")
+    assert "failed to encode" in workspace.checkout.refused["wide.txt"]
 
 
 @pytest.fixture
@@ -206,28 +211,32 @@ def with_lfs(project):
 
 def test_a_large_lfs_file_is_searched_for_secrets_and_never_read_into_memory(with_lfs, monkeypatch):
     monkeypatch.setattr(guard, "LARGEST_MB", 1)
-    desk, secrets = Desk(with_lfs), Secrets({"API_KEY": "made-up-0123456789"})
-    desk.after("seq 1000000 > big.csv; echo made-up-0123456789 >> big.csv")
+    workspace, secrets = Workspace(with_lfs), Secrets({"API_KEY": "made-up-0123456789"})
+    workspace.after("seq 1000000 > big.csv; echo made-up-0123456789 >> big.csv")
     goal = Goal.model_validate({"outcome": "Rows.", "verify": "true"})
     tracemalloc.start()
     try:
-        problems = guard.guard(desk.store, goal, secrets, desk.base, desk.checkout.snapshot(), []).problems
+        problems = guard.guard(
+            workspace.store, goal, secrets, workspace.base, workspace.checkout.snapshot(), []
+        ).problems
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert [(problem.kind, problem.paths) for problem in problems] == [("secret", ["big.csv"])]
-    assert peak < (desk.path / "big.csv").stat().st_size / 2
+    assert peak < (workspace.path / "big.csv").stat().st_size / 2
 
 
 def test_rows_added_to_an_lfs_file_reach_the_users_clone_whole(with_lfs):
-    desk = Desk(with_lfs)
-    desk.after("seq 2000 >> data.csv")
-    content = (desk.path / "data.csv").read_bytes()
-    assert content.startswith(b"1,a\n1\n") and hashlib.sha256(content).hexdigest().encode() in stored(desk, "data.csv")
-    tree = desk.checkout.snapshot()
-    assert [change.lines for change in desk.store.changes(desk.base, tree)] == [2000]
-    desk.store.send(commit := desk.store.commit(tree, [desk.head], "Rows"), desk.head)
-    shutil.rmtree(desk.store.path)
+    workspace = Workspace(with_lfs)
+    workspace.after("seq 2000 >> data.csv")
+    content = (workspace.path / "data.csv").read_bytes()
+    assert content.startswith(b"1,a\n1\n") and hashlib.sha256(content).hexdigest().encode() in stored(
+        workspace, "data.csv"
+    )
+    tree = workspace.checkout.snapshot()
+    assert [change.lines for change in workspace.store.changes(workspace.base, tree)] == [2000]
+    workspace.store.send(commit := workspace.store.commit(tree, [workspace.head], "Rows"), workspace.head)
+    shutil.rmtree(workspace.store.path)
     with_lfs.git("merge", "-q", commit)
     assert (with_lfs.repo / "data.csv").read_bytes() == content
 
@@ -235,14 +244,14 @@ def test_rows_added_to_an_lfs_file_reach_the_users_clone_whole(with_lfs):
 def test_an_lfs_file_whose_content_is_missing_blocks(with_lfs):
     shutil.rmtree(with_lfs.repo / ".git/lfs/objects")
     with pytest.raises(FilterError, match=r"data\.csv.*git lfs pull"):
-        Desk(with_lfs)
+        Workspace(with_lfs)
 
 
 def test_a_row_added_to_an_lfs_pointer_is_refused(with_lfs, monkeypatch):
     monkeypatch.setenv("GIT_LFS_SKIP_SMUDGE", "1")
-    desk = Desk(with_lfs)
-    assert desk.after("echo 2,b >> data.csv") == {}
-    assert "LFS pointer" in desk.checkout.refused["data.csv"]
+    workspace = Workspace(with_lfs)
+    assert workspace.after("echo 2,b >> data.csv") == {}
+    assert "LFS pointer" in workspace.checkout.refused["data.csv"]
 
 
 def test_a_worker_commits_no_pointer_to_an_object_that_only_it_has(with_lfs, monkeypatch):
@@ -263,8 +272,8 @@ def test_git_crypt_encrypts_with_the_key_in_the_users_clone(project):
     need("git-crypt", "apt-get install git-crypt")
     project.git("crypt", "init")
     project.commit({".gitattributes": "private/** filter=git-crypt diff=git-crypt\n", "private/a.txt": "hello\n"})
-    desk = Desk(project)
-    desk.after("cp private/a.txt private/b.txt")
-    assert (desk.path / "private/b.txt").read_text() == "hello\n"
-    assert stored(desk, "private/b.txt").startswith(b"\0GITCRYPT\0")
-    assert stored(desk, "private/b.txt") == stored(desk, "private/a.txt", desk.base)
+    workspace = Workspace(project)
+    workspace.after("cp private/a.txt private/b.txt")
+    assert (workspace.path / "private/b.txt").read_text() == "hello\n"
+    assert stored(workspace, "private/b.txt").startswith(b"\0GITCRYPT\0")
+    assert stored(workspace, "private/b.txt") == stored(workspace, "private/a.txt", workspace.base)

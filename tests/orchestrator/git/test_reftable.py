@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from nextleg.orchestrator.git.commands import git
-from support.checkouts import Desk, sh
+from support.checkouts import Workspace, sh
 from support.needs import need
 from support.project import Project
 
@@ -41,7 +41,7 @@ def test_git_works_in_a_checkout(project, users_format):
         project.git("refs", "migrate", "--ref-format=files")
     project.git("tag", "-am", "First", "v1.0")
     script = "git describe --dirty; echo x >> slug.py; git commit -qam Mine; git log --format=%s"
-    assert sh(Desk(project).path, script).splitlines() == ["v1.0", "Mine", "Change files"]
+    assert sh(Workspace(project).path, script).splitlines() == ["v1.0", "Mine", "Change files"]
 
 
 def test_a_ref_is_written_once_another_git_lets_go_of_the_table(project):

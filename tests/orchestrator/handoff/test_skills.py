@@ -8,7 +8,7 @@ import pytest
 import nextleg
 from nextleg.agents.skills import find_skills, skills_section
 from nextleg.orchestrator.ledger.activity import Call
-from support.calling import desk_for
+from support.calling import agent_rig_for
 from support.driving import ended, go, records
 from support.needs import need
 from support.project import steps
@@ -54,8 +54,8 @@ def test_the_built_in_agent_reads_a_skill_and_cannot_change_it(tmp_path, monkeyp
     script = [calls("read", path=file), calls("write", path=file, content="Ramble."), calls("reply", answer=1)]
     with ProviderMock("chat", script) as mock:
         monkeypatch.setenv("OPENAI_BASE_URL", mock.environment["OPENAI_BASE_URL"])
-        with desk_for(mock.spec(), tmp_path, skills=[str(tmp_path / "skills")]) as desk:
-            desk.ask()
+        with agent_rig_for(mock.spec(), tmp_path, skills=[str(tmp_path / "skills")]) as agent_rig:
+            agent_rig.ask()
     assert ["Be brief." in text_of(turns(request)) for request in mock.requests] == [False, True, True]
     assert (tmp_path / "skills/tone/SKILL.md").read_text() == TONE
 

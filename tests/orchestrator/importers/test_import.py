@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextleg.orchestrator.config.goal_file import dump_goal, goal_values, parse_goal
+from nextleg.orchestrator.config.parsing import LineError
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.five_questions import gaps
 from nextleg.orchestrator.contract.goal import dependencies
-from nextleg.orchestrator.contract.goal_file import dump_goal, goal_values, parse_goal
-from nextleg.orchestrator.contract.parsing import LineError
 from nextleg.orchestrator.importers.documents import read_document
 from nextleg.orchestrator.importers.importing import import_plan
 from nextleg.orchestrator.importers.plan import as_goal

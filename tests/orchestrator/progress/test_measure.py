@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem
 from nextleg.orchestrator.contract.verdict import Grade, Grades
 from nextleg.orchestrator.ledger.rounds import Round
-from nextleg.orchestrator.progress.fingerprint import gist_of
+from nextleg.orchestrator.progress.fingerprint import fingerprint_of
 from nextleg.orchestrator.progress.stall import LOOK_BACK, is_stuck, measure
 
 NAMES = ["parse", "render", "save", "load", "close", "sqlite", "to_json", "utf8Decode", "HTTPServer", "sha256"]
@@ -174,11 +174,13 @@ OUTPUTS = st.lists(PIECES | st.text(max_size=3), max_size=40).map("".join)
 @given(OUTPUTS, st.randoms(), st.booleans())
 def test_any_output_has_one_gist_in_whatever_order_its_lines_come(text, rng, cut_off):
     lines = text.splitlines()
-    assert gist_of("\n".join(rng.sample(lines, len(lines))), cut_off=cut_off) == gist_of(text, cut_off=cut_off)
+    assert fingerprint_of("\n".join(rng.sample(lines, len(lines))), cut_off=cut_off) == fingerprint_of(
+        text, cut_off=cut_off
+    )
 
 
 @pytest.mark.parametrize("piece", ["a", "1", "a-", "1 ", "/tmp", ".", " ", "a.b:", "1,"])
 def test_a_long_line_is_read_quickly(piece):
     started = time.process_time()
-    gist_of("\n".join(piece * (20_000 // len(piece)) + name for name in NAMES[:5]))
+    fingerprint_of("\n".join(piece * (20_000 // len(piece)) + name for name in NAMES[:5]))
     assert time.process_time() - started < 1

@@ -11,7 +11,7 @@ from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.proof.hidden import hidden_paths
 from nextleg.orchestrator.proof.output import last_number
-from nextleg.orchestrator.proof.shell_parser import calls
+from nextleg.orchestrator.proof.shell_parser import parse_commands
 from nextleg.orchestrator.sandbox.sandbox import Sandbox, sandbox_fault
 from support.bench import Bench
 from support.needs import need
@@ -61,11 +61,11 @@ def test_the_figure_is_the_last_number(text, figure):
 
 @given(st.text(alphabet="ab $()`'\"\\|&;<>#=\n-", max_size=40))
 def test_any_shell_text_can_be_read(text):
-    assert all(call.words for call in calls(text))
+    assert all(call.words for call in parse_commands(text))
 
 
 def test_wrappers_and_pipes_are_seen_through():
-    found = calls('A=1 timeout 5 uv run --with x pytest -q | tail -1; [ "$(./app "a b")" = c ]')
+    found = parse_commands('A=1 timeout 5 uv run --with x pytest -q | tail -1; [ "$(./app "a b")" = c ]')
     assert [(call.program, call.captured) for call in found] == [
         ("pytest", False),
         ("tail", False),

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextleg.orchestrator.config.reading import decode
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.reading import decode
 from nextleg.orchestrator.review.documents import MAX_CHARACTERS, Document, open_documents
 
 WESTERN = "# Café\n\nLe café ouvre bientôt.\n"

@@ -3,10 +3,9 @@
 import re
 from datetime import datetime, timedelta
 
+from nextleg.agents.backends.protocol import CallFailed, RateLimited, Unavailable
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import one_line
-
-from .protocol import CallFailed, RateLimited, Unavailable
 
 UNKNOWN_RESET_SECONDS = 120
 

@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from nextleg.agents.backends.protocol import CallFailed, Host, RateLimited, Reply, Request, Unavailable
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.options import Options
 
+from .common import at_list_price, correction, find_program
+from .events import Event, EventReader
+from .faults import UNKNOWN_RESET_SECONDS, fault_of
+from .home import ProgramHome, json_keys, private_home
 from .lent_login import LentLogin
 from .logins import ClaudeLogin
-from .program import at_list_price, correction, find_program
-from .program_events import Event, EventReader
-from .program_faults import UNKNOWN_RESET_SECONDS, fault_of
-from .program_home import ProgramHome, json_keys, private_home
-from .protocol import CallFailed, Host, RateLimited, Reply, Request, Unavailable
 
 INSTALL = "Run `npm install -g @anthropic-ai/claude-code`, then `claude` to log in."
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")

@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
+from nextleg.agents.backends.replies import reply_in
 from nextleg.orchestrator.contract.budget import Budget, Usage
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.sandbox.shell import Command
-
-from .protocol import CallFailed, Host, Reply, Request
-from .replies import reply_in
 
 SILENCE_SECONDS = 30 * 60
 """A program that reports nothing for this long is stuck. One that works is ended only by the run's budget."""

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
+from nextleg.agents.backends.protocol import CallFailed, Host, Request
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command, read_log
 
+from .common import UsageTracker, Watchdog, running
+from .home import ProgramHome
 from .lent_login import LentLogin
-from .program import UsageTracker, Watchdog, running
-from .program_home import ProgramHome
-from .protocol import CallFailed, Host, Request
 
 Event = dict[str, Any]
 

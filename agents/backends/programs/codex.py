@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.contract.reading import read_text
 
+from .common import at_list_price, correction, find_program, with_schema
+from .events import Event, EventReader
+from .faults import fault_of
+from .home import private_home
 from .lent_login import LentLogin
 from .logins import NO_ADDRESS, CodexLogin
-from .program import at_list_price, correction, find_program, with_schema
-from .program_events import Event, EventReader
-from .program_faults import fault_of
-from .program_home import private_home
-from .protocol import CallFailed, Host, Reply, Request
 
 INSTALL = "Run `npm install -g @openai/codex`, then `codex login`."
 KEYS = ("CODEX_API_KEY",)

@@ -7,9 +7,10 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from .goal import OrderError
+from nextleg.orchestrator.contract.goal import OrderError
+from nextleg.orchestrator.contract.text import one_line
+
 from .parsing import COMMA_IN_BRACES, QUOTE_IT, Place
-from .text import one_line
 
 Syntax = Literal["yaml", "toml", "flags"]
 
@@ -159,3 +160,9 @@ def _keys_of(annotation: Any) -> dict[str, Any]:
     if get_origin(annotation) is dict and get_origin(arguments[0]) is Literal:
         return dict.fromkeys(get_args(arguments[0]), arguments[1])
     return {key: inner for argument in arguments for key, inner in _keys_of(argument).items()}
+
+
+def summarise(error: ValidationError) -> str:
+    """List the errors in one line, for data that a program or a model wrote."""
+    faults = [f"{'.'.join(map(str, fault['loc'])) or 'reply'}: {fault['msg']}" for fault in error.errors()]
+    return "; ".join(faults[:8])

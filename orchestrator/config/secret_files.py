@@ -13,7 +13,7 @@ from dotenv.parser import parse_stream
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from .secrets import KNOWN_TOKEN, PRIVATE_KEY, URL_LOGIN, is_secret
+from nextleg.orchestrator.contract.secrets import KNOWN_TOKEN, PRIVATE_KEY, URL_LOGIN, is_secret
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     ".json": json.loads,

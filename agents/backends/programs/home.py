@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nextleg.agents.backends.protocol import Request
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.sandbox.sandbox import Access
 
 from .logins import read_json
-from .protocol import Request
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
+from nextleg.agents.backends.protocol import Host, Reply, Request
+from nextleg.agents.backends.registry import files_named_in, split_command
 from nextleg.orchestrator.contract.errors import InputError, missing_extra
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.sandbox.shell import Command
 
+from .common import find_program, running
+from .home import ProgramHome, json_keys, private_home
 from .logins import read_json
-from .program import find_program, running
-from .program_home import ProgramHome, json_keys, private_home
-from .protocol import Host, Reply, Request
-from .registry import files_named_in, split_command
 
 _GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS")
 _GEMINI_LOGINS = (".gemini/oauth_creds.json", ".gemini/google_accounts.json")

@@ -1,13 +1,13 @@
 """The JSON Schema of a goal file, for editors. It is the models' own, widened by the short forms.
 
-To refresh the published copy: python -m nextleg.orchestrator.contract.schema > docs/goal.schema.json
+To refresh the published copy: python -m nextleg.orchestrator.config.goal_schema > docs/goal.schema.json
 """
 
 import json
 from typing import Any, get_args
 
-from .checks import CheckKind
-from .goal import Goal
+from nextleg.orchestrator.contract.checks import CheckKind
+from nextleg.orchestrator.contract.goal import Goal
 
 # An editor's YAML reader types `1.10` and `true` before the schema sees them.
 _SCALAR = ["string", "number", "boolean"]

@@ -5,7 +5,7 @@ import re
 import stat
 from pathlib import Path
 
-from .errors import InputError
+from nextleg.orchestrator.contract.errors import InputError
 
 MAX_BYTES = 1_000_000
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from nextleg.agents.backends.protocol import Host, Reply, Unavailable
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.sandbox.shell import read_log
 
+from .home import ProgramHome
 from .login_renewal import start_renewal
 from .logins import Login, Tokens, write_json
-from .program_home import ProgramHome
-from .protocol import Host, Reply, Unavailable
 
 # The programs renew in a token's last five minutes. Going first avoids a race with the user's own session.
 _RENEW_AHEAD_SECONDS = 15 * 60

@@ -16,14 +16,14 @@ from acp.client.connection import ClientSideConnection
 from acp.connection import StreamEvent
 from pydantic import ValidationError
 
+from nextleg.agents.backends.protocol import CallFailed, Host, Request
+from nextleg.orchestrator.config.mistakes import summarise
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.sandbox.shell import OUTPUT_LIMIT, Command, read_log
 
-from .program import UsageTracker, Watchdog, correction, with_schema
-from .program_faults import fault_of
-from .protocol import CallFailed, Host, Request
-from .replies import describe
+from .common import UsageTracker, Watchdog, correction, with_schema
+from .faults import fault_of
 
 _POLL_SECONDS = 0.05
 _CANCEL_SECONDS = 1
@@ -44,7 +44,7 @@ def run_session(name: str, command: Command, request: Request, host: Host) -> st
         except ConnectionError:
             raise CallFailed(f"{name} ended before it replied: {read_log(command.log, 900).strip()}") from None
         except ValidationError as error:
-            raise CallFailed(f"{name} does not follow the protocol: {describe(error)}") from None
+            raise CallFailed(f"{name} does not follow the protocol: {summarise(error)}") from None
 
 
 class _AcpClient:

@@ -1,4 +1,4 @@
-"""A scripted answer in each wire format: as one object, as the events of a stream, and as the stream's ending."""
+"""A scripted answer in each api format: as one object, as the events of a stream, and as the stream's ending."""
 
 import json
 

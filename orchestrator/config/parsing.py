@@ -17,7 +17,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLWarning
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from .text import one_line
+from nextleg.orchestrator.contract.text import one_line
 
 MAX_DEPTH = 32
 MAX_VALUES = 50_000

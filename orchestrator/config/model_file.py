@@ -6,11 +6,12 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from .errors import InputError
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.text import one_line
+
 from .mistakes import explain, sentence
 from .parsing import LineError, NotJson, Parsed, looks_like_json, parse_json, parse_yaml
 from .reading import decode, read_bytes, within
-from .text import one_line
 
 M = TypeVar("M", bound=BaseModel)
 
