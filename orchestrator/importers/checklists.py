@@ -1,8 +1,10 @@
 """Find the steps of a Markdown plan: its phases, milestones or groups of tasks."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from nextleg.orchestrator.contract.text import one_line
 
@@ -14,13 +16,18 @@ from .plan import paragraphs
 ACCEPTANCE = (
     "acceptance|validation|verification|success criteria|definition of done|done when|exit criteria|验收标准|验收"
 )
+NON_GOALS = (
+    r"non.?goals?|(explicit(ly)? )?(out.of.scope|not in scope|excluded|exclusions|not included)|非目标|"
+    r"what(.s| is) (excluded|not included|out of scope)|what we(.re| are) not doing"
+)
 _STEP_ACCEPTANCE = rf"{ACCEPTANCE}|independent test|checkpoint|verify|proof|AC"
 # Sections that talk about the work, and may repeat its headings and boxes.
 _COMMENTARY = (
     "progress|dependenc(y|ies)|parallel|execution (order|flow)|implementation strategy|format|path conventions|notes|"
     "summary|surprises|decision log|outcomes|artifacts|revision|open questions|task generation|legend|"
-    f"non.?goals|out of scope|{ACCEPTANCE}"
+    f"scope boundar(y|ies)|{NON_GOALS}|{ACCEPTANCE}"
 )
+_STATUS = "to.?do|done|completed?|finished|in progress|doing|backlog|open|pending|remaining|(up )?next|later"
 _WORK = "plan of work|milestones|implementation|concrete steps|steps|tasks|plan"
 _STAGE = re.compile(
     r"\W*(?:(phase|milestone|task|step|stage|part|iteration|user story|阶段|任务)"
@@ -29,7 +36,7 @@ _STAGE = re.compile(
     re.I,
 )
 _NUMBER = re.compile(r"\W*(\d+(?:\.\d+)*[a-z]?)(?![\d-])[.):、]?")
-_TASK_NAME = re.compile(r"\W*([A-Z]{1,4}-?\d+[a-z]?|\d+(?:\.\d+)+)\b")
+_TASK_NAME = re.compile(r"\W*([A-Z]{1,4}-?\d+[a-z]?|\d+(?:\.\d+)+|\d+(?=\.\s))\b")
 _TIMESTAMP = re.compile(r"^\(\d{4}-\d\d-\d\d[^)]*\)\s*")
 _DONE = re.compile(r"✅|\[x\]|[(\[](done|completed?)[)\]]", re.I)
 _DEPENDS = re.compile(r"(?:depends on|blocked by)\W*([^\n]*)", re.I)
@@ -44,8 +51,12 @@ def work_sections(document: Section) -> list[Section]:
         # Concrete steps say how to carry the milestones out, and are no further work.
         how = {id(each) for section in document.named("concrete steps") for each in section.walk()}
         found = [section for section in found if id(section) not in how or section.is_named("milestone")]
-    has_stages = any(_is_stage(section) for section in found)
-    return found if has_stages or len(found) > 1 else []
+    if any(map(_is_stage, found)):
+        return found
+    # Headings such as Done and To do sort the boxes, and are no steps.
+    unfinished = [section for section in found if not all(task.ticked for task in section.tasks)]
+    is_sorted_by_status = len(unfinished) == 1 or all(section.is_named(_STATUS) for section in found)
+    return [] if is_sorted_by_status or len(found) < 2 else found
 
 
 def _is_stage(section: Section) -> bool:
@@ -108,7 +119,8 @@ def joined(steps: list[ImportedStep]) -> list[ImportedStep]:
 
 def flat_steps(document: Section) -> list[ImportedStep]:
     """Make one step for each box, or for each numbered point of the plan of work, or one for the whole of it."""
-    aside = {id(task) for section in document.named(ACCEPTANCE) for task in section.tasks}
+    no_work = f"{ACCEPTANCE}|{NON_GOALS}|scope boundar(y|ies)|open questions"
+    aside = {id(task) for section in document.named(no_work) for task in section.tasks}
     entries = [task for task in document.tasks if id(task) not in aside]
     work = [each for each in document.walk() if each.level > 1 and each.is_named(_WORK) and each.source]
     if not entries and work:
@@ -117,7 +129,24 @@ def flat_steps(document: Section) -> list[ImportedStep]:
             return [section_step(work[0], 1)]
     depth = min((entry.depth for entry in entries), default=0)
     outermost = [entry for entry in entries if entry.depth == depth and unticked(entry.text)]
-    return [_item_step(entry, position) for position, entry in enumerate(outermost, 1)]
+    steps: list[ImportedStep] = []
+    for entry in outermost:
+        step = _item_step(entry, len(steps) + 1)
+        step = replace(step, ticked=_is_ticked(entry, entries))
+        # Kiro often writes 2.1 beside 2, and not indented below it.
+        steps.append(_with_part(steps.pop(), step) if steps and step.id.startswith(f"{steps[-1].id}.") else step)
+    return steps
+
+
+def _is_ticked(item: Block, entries: list[Block]) -> bool:
+    """Tell whether the item and all the boxes inside it are ticked."""
+    inside = takewhile(lambda entry: entry.depth > item.depth, entries[entries.index(item) + 1 :])
+    return item.ticked and all(entry.ticked for entry in inside)
+
+
+def _with_part(step: ImportedStep, part: ImportedStep) -> ImportedStep:
+    text = f"{step.text}\n- {part.title}\n{textwrap.indent(part.text, '  ')}".strip()
+    return replace(step, text=text, tasks=[*step.tasks, part.title], ticked=step.ticked and part.ticked)
 
 
 def _item_step(item: Block, position: int) -> ImportedStep:
@@ -128,7 +157,7 @@ def _item_step(item: Block, position: int) -> ImportedStep:
         id=name[1] if name else f"step-{position}",
         line=item.line,
         title=_TIMESTAMP.sub("", title) or title,
-        text=details,
+        text=re.sub(r"\n{3,}", "\n\n", details),
         tasks=[line.lstrip("-*+ ") for line in details.split("\n") if line.strip()],
         ticked=item.ticked,
     )

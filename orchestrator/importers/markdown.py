@@ -37,6 +37,11 @@ class Block:
         box = _BOX.match(self.text)
         return bool(box and (box[1] or box[2]) in _TICKS)
 
+    @property
+    def is_optional(self) -> bool:
+        """Kiro marks such a task with a star after its box."""
+        return self.kind == "item" and bool(re.match(r"\[.?\]\\?\*\s", self.text))
+
 
 @dataclass
 class Section:
@@ -164,7 +169,7 @@ def _blocks(node: SyntaxTreeNode, lines: list[str], depth: int) -> Iterator[Bloc
 
 def labelled(section: Section, pattern: str) -> list[list[Block]]:
     """Find the blocks under a heading, or after a label such as `**Acceptance**:`, that starts with `pattern`."""
-    label = re.compile(rf"\W*(?:{pattern})\b[^:：\n.`]{{0,30}}[:：][*_]*\s*", re.I)
+    label = re.compile(rf"\W*(?:{pattern})\b[^:：\n.`]{{0,40}}(?:[:：][*_]*\s*|\*\*\Z)", re.I)
     whole = [each for each in section.named(pattern) if not each.is_named(r"goals\W+non")]
     found = [each.blocks for each in whole]
     inside = {id(block) for blocks in found for block in blocks}

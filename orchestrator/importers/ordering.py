@@ -21,6 +21,8 @@ class ImportedStep:
     after: list[str] | None = None
     """None when the plan does not say."""
     ticked: bool = False
+    dropped: bool = False
+    """Whether the plan marks it as cancelled or deferred."""
 
 
 def normalise_id(name: str) -> str:
@@ -41,6 +43,8 @@ def in_order(steps: list[ImportedStep]) -> tuple[list[ImportedStep], list[str]]:
     linked = []
     for step in named:
         found = {name: exact.get(name) or loose.get(normalise_id(name), []) for name in step.after or []}
+        # 3.2 may be a subtask of 3.
+        found |= {name: exact.get(name.partition(".")[0], []) for name, ids in found.items() if not ids}
         if unknown := [name for name, ids in found.items() if not ids]:
             text = f"Also depends on: {', '.join(unknown)}"
             notes.append(f"{step.id} depends on {', '.join(unknown)}, which is not in the plan. See to that first.")

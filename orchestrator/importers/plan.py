@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from nextleg.orchestrator.config.parsing import LineError
 from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.goal import Checkpoint, Constraints, Goal
 from nextleg.orchestrator.contract.text import one_line, plural
@@ -28,6 +29,8 @@ class ImportedPlan:
     mentioned: list[str] = field(default_factory=list)
     """Commands that the prose names. They are only suggested."""
     read_first: list[str] = field(default_factory=list)
+    is_certain: bool = True
+    """False for a file that may just as well be something else with a list in it, such as a specification."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -35,8 +38,15 @@ class ImportedPlan:
 class Imported:
     format: str
     goal: Goal
-    notes: list[str]
-    """What the user must know or still supply."""
+    warnings: list[str]
+    """What the user must know of how the plan was read."""
+    to_supply: list[str]
+    """What the goal still lacks to run with no person."""
+    ticked: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.warnings, *self.to_supply]
 
 
 def bullets(title: str, items: Iterable[str]) -> str:
@@ -51,6 +61,13 @@ def paragraphs(*texts: str) -> str:
 def as_goal(plan: ImportedPlan, verify: Sequence[str] = (), skip_ticked: bool = False) -> Imported:
     """Build the goal. Where neither the plan nor `verify` gives a command, a person is asked."""
     steps, notes = in_order(plan.steps)
+    if dropped := [step.id for step in steps if step.dropped]:
+        notes.append(f"Left out, as cancelled or deferred: {some(dropped)}.")
+        waiting = [step.id for step in steps if not step.dropped and set(step.after or []) & set(dropped)]
+        notes += [f"Kept, though they depend on one of those: {some(waiting)}."] * bool(waiting)
+        if not (steps := _without(steps, set(dropped))):
+            raise LineError(plan.steps[0].line, "every step is cancelled or deferred; reopen one")
+    ticked = [step.id for step in steps if step.ticked]
     skipped = [step for step in steps if step.ticked and skip_ticked]
     steps = _without(steps, {step.id for step in skipped})
     criteria = [*plan.criteria, *(f"{step.id}: {text}" for step in skipped for text in step.criteria or [step.title])]
@@ -69,7 +86,8 @@ def as_goal(plan: ImportedPlan, verify: Sequence[str] = (), skip_ticked: bool = 
         verify=distinct(checks),
         checkpoints=[_checkpoint(step, plan.gates, verify) for step in steps],
     )
-    return Imported(plan.format, goal, [*plan.notes, *notes, *_ticks(plan, skip_ticked), *_to_supply(plan, goal)])
+    to_supply = [*_ticks(ticked, skip_ticked), *_to_supply(plan, goal)]
+    return Imported(plan.format, goal, [*plan.notes, *notes], to_supply, ticked)
 
 
 def _without(steps: list[ImportedStep], gone: set[str]) -> list[ImportedStep]:
@@ -96,10 +114,9 @@ def _checkpoint(step: ImportedStep, gates: Sequence[str], verify: Sequence[str])
     return Checkpoint(id=step.id, goal=paragraphs(step.title, step.text), after=step.after, verify=distinct(checks))
 
 
-def _ticks(plan: ImportedPlan, skipped: bool) -> list[str]:
-    ticked = [step.id for step in plan.steps if step.ticked]
+def _ticks(ticked: list[str], skipped: bool) -> list[str]:
     fate = "they join the final criteria" if skipped else "they stay checkpoints (--skip-ticked leaves them to the end)"
-    return [f"Marked as done: {_some(ticked)}. A tick is a claim, so {fate}."] if ticked else []
+    return [f"Marked as done: {some(ticked)}. A tick is a claim, so {fate}."] if ticked else []
 
 
 def _to_supply(plan: ImportedPlan, goal: Goal) -> list[str]:
@@ -109,12 +126,13 @@ def _to_supply(plan: ImportedPlan, goal: Goal) -> list[str]:
     if own:
         notes.append(f"Read the plan's own commands before you run the goal: {_listed(own)}.")
     asking = [step.id for step in goal.checkpoints if any(check.human for check in step.verify)]
-    places = [f"{plural(len(asking), 'checkpoint')} ({_some(asking)})"] * bool(asking)
+    places = [f"{plural(len(asking), 'checkpoint')} ({some(asking)})"] * bool(asking)
     places += ["the final `verify`"] * any(check.human for check in goal.verify)
     if places:
         notes.append(
             f"You must still supply checks for {' and '.join(places)}. Until then a person is asked there. Replace "
-            "each `human:` with a command that fails until the work is done, or import with --verify COMMAND."
+            "each `human:` with a command that fails until the work is done, or import with --verify COMMAND. "
+            "Or have the planner write them: `nextleg run` takes the plan itself."
         )
         if others := [command for command in plan.mentioned if command not in used]:
             notes.append(f"The plan mentions commands that may serve: {_listed(others)}.")
@@ -122,8 +140,8 @@ def _to_supply(plan: ImportedPlan, goal: Goal) -> list[str]:
 
 
 def _listed(commands: list[str]) -> str:
-    return _some([f"`{one_line(command, 100)}`" for command in dict.fromkeys(commands)], 6)
+    return some([f"`{one_line(command, 100)}`" for command in dict.fromkeys(commands)], 6)
 
 
-def _some(names: list[str], most: int = 20) -> str:
+def some(names: list[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

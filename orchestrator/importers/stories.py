@@ -1,14 +1,15 @@
-"""Read Ralph's prd.json and feature_list.json: lists of stories, under whatever keys their author chose."""
+"""Read Ralph's prd.json, feature_list.json and task-master's tasks.json, under whatever keys their author chose."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from nextleg.orchestrator.config.parsing import LineError, Parsed, Place
+from nextleg.orchestrator.contract.text import one_line
 
 from .commands import in_prose, is_check
 from .ordering import ImportedStep
-from .plan import ImportedPlan, bullets, paragraphs
+from .plan import ImportedPlan, bullets, paragraphs, some
 
 # Keys, in lower case and without separators.
 _STORIES = ("userstories", "stories")
@@ -16,54 +17,87 @@ _LISTS = (*_STORIES, "features", "featurelist", "tasks", "items", "epics", "phas
 _ID = ("id", "storyid", "featureid", "taskid", "key", "number")
 _TITLE = ("title", "name", "feature", "summary", "story", "task", "description", "desc")
 _CRITERIA = ("acceptancecriteria", "acceptance", "criteria", "steps", "teststeps", "verificationsteps", "donewhen")
+_SUBTASKS, _TEST_STRATEGY = "subtasks", "teststrategy"
 _PROOF = ("verification", "verify", "validation", "tests", "test", "checks", "successcriteria", "definitionofdone")
 _COMMANDS = re.compile(r"(test|verify|verification|validation|check|lint|typecheck|build)(command|cmd)s?")
 _AFTER = ("dependson", "dependencies", "depends", "deps", "blockedby", "requires", "after", "prerequisites")
 _TICK = ("passes", "passed", "passing", "done", "completed", "complete", "implemented", "status", "state")
 _DONE = re.compile(r"\W*(true|yes|1|done|completed?|pass(es|ed|ing)?|implemented|verified|finished|closed|✅)\W*", re.I)
+_DROPPED = re.compile(r"\W*(cancell?ed|deferred|postponed|dropped|obsolete|won.?t.?(do|fix))\W*", re.I)
 _BOOKKEEPING = re.compile(
-    r"priority|reviewed|.*complet.*|(created|updated|started|verified|tested)(at|on|by)?|attempts"
+    r"priority|reviewed|.*complet.*|(created|updated|started|verified|tested)(at|on|by)?|attempts|assignee|parent(task)?id"
 )
-_NON_GOALS = ("nongoals", "outofscope")
-_RULES = ("constraints", "rules")
+_NON_GOALS = ("nongoals", "outofscope", "excluded", "exclusions")
+# A rule about keeping the list itself is for the tool that reads the list.
+_ABOUT_THE_LIST = re.compile(
+    r"feature.?list|prd\.json|this (file|list)|in.progress|at a time|per session"
+    r"|(?<![a-z])(passes|status)[`'\"]? ?(:|=|field|to)"
+    r"|(mark|set|remove|edit|delete|reorder)\w* (\w+ ){0,2}(features?|stor(y|ies))\b",
+    re.I,
+)
 _GATES = ("qualitygates", "validationcommands")
 
 
-def read_stories(file: Parsed) -> ImportedPlan:
-    top = _fields(file.value)
-    found = list(_stories(file, file.value, (), "", named=False))
+def read_stories(file: Parsed, current_tag: str = "master") -> ImportedPlan:
+    """`current_tag` chooses among the separate lists of a task-master file."""
+    tags = [name for name, value in _keys(file.value).items() if _is_tag(value)]
+    tag = next((name for name in (current_tag, "master", *tags) if name in tags), None)
+    content = file.value[tag] if tag else file.value
+    top = _fields(content)
+    found = list(_stories(file, content, (tag,) if tag else (), "", named=False))
     if not found:
         raise LineError(
             file.lines[()], "this holds no stories or features; list them under `userStories` or `features`"
         )
     is_ralph = "branchname" in top or any(key in top for key in _STORIES)
-    noun = "story" if is_ralph else "feature"
+    is_task_master = bool(tag) or any(_TEST_STRATEGY in _fields(story) for _, _, story in found)
+    noun = "story" if is_ralph else "task" if is_task_master else "feature"
     steps = [_step(story, line, key or f"{noun}-{n}") for n, (key, line, story) in enumerate(found, 1)]
-    notes = []
+    rules, settings = _rules(top)
+    notes = [f"Left out, as settings of the list and no rules for the work: {some(settings, 6)}."] * bool(settings)
+    if others := [name for name in tags if name != tag]:
+        notes.append(f"Only the tag {tag} is read, not {some(others)}. `task-master use-tag NAME` chooses another.")
     ranks = [_rank(story) for _, _, story in found]
     if is_ralph and None not in ranks:
         ranked = [steps[index] for index in sorted(range(len(steps)), key=lambda index: ranks[index] or 0)]
-        notes = ["The stories are in order of priority, as Ralph takes them."] * (ranked != steps)
+        notes += ["The stories are in order of priority, as Ralph takes them."] * (ranked != steps)
         steps = ranked
     about = {**_fields(top.get("metadata")), **_fields(top.get("project")), **top}
     name = _text(about, ("project", "projectname", "name", "title", "feature"))
     purpose = _text(about, ("description", "overview", "summary", "goal", "objective"))
+    purpose = "" if purpose == f"Tasks for {tag} context" else purpose  # What task-master writes by itself.
     fallback = f"Every {noun} of the plan works as its criteria say."
     commands, prose = _proof(top)
     return ImportedPlan(
-        format="Ralph PRD" if is_ralph else "feature list",
+        format={"story": "Ralph PRD", "task": "task-master list", "feature": "feature list"}[noun],
         outcome=paragraphs(
             ": ".join(filter(None, (name, purpose or fallback))), bullets("Goals:", _all(top, ["goals"]))
         ),
         steps=steps,
         non_goals=_all(about, _NON_GOALS),
-        rules=[*_all(top, _RULES), *(gate for gate in _all(top, _GATES) if not is_check(gate))],
+        rules=[*rules, *(gate for gate in _all(top, _GATES) if not is_check(gate))],
         criteria=[*_all(top, _CRITERIA[:3]), *prose],
         commands=commands,
         gates=[gate for gate in _all(top, _GATES) if is_check(gate)],
         mentioned=[command for step in steps for command in in_prose(step.text)],
+        is_certain=bool({*top} & {*_LISTS}) or any({*_fields(story)} & {*_TICK} for _, _, story in found),
         notes=notes,
     )
+
+
+def _is_tag(value: Any) -> bool:
+    """Tell a list of task-master, which numbers its tasks by itself, from a group of a larger plan."""
+    tasks = _children(_keys(value).get("tasks"))
+    is_marked = "metadata" in _keys(value) or any({_TEST_STRATEGY, _SUBTASKS} & set(_fields(task)) for task in tasks)
+    return is_marked and set(value) - {"metadata"} == {"tasks"}
+
+
+def _rules(top: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """Split the rules for the work from the list's own settings, which a mapping under `rules` holds."""
+    settings = _keys(top.get("rules"))
+    texts = _all(top, ["constraints"] if settings else ["constraints", "rules"])
+    rules = [text for text in texts if not _ABOUT_THE_LIST.search(text)]
+    return rules, [*settings, *(one_line(text, 60) for text in texts if text not in rules)]
 
 
 def _plain(key: str) -> str:
@@ -148,8 +182,10 @@ def _step(story: Any, line: int, fallback_id: str) -> ImportedStep:
     name = _text(fields, _ID) or fallback_id
     title = _text(fields, _TITLE) or _words(story) or name
     commands, prose = _proof(fields)
-    criteria = [*_all(fields, _CRITERIA), *prose]
-    known = {*_ID, *_TITLE, *_CRITERIA, *_PROOF, *_AFTER, *_TICK}
+    criteria = [*_all(fields, [*_CRITERIA, _TEST_STRATEGY]), *prose]
+    known = {*_ID, *_TITLE, *_CRITERIA, *_PROOF, *_AFTER, *_TICK, _TEST_STRATEGY, _SUBTASKS}
+    parts = [part for each in _children(fields.get(_SUBTASKS)) if not (part := _step(each, line, "")).dropped]
+    subtasks = bullets("Subtasks:", (paragraphs(part.title, part.text) for part in parts))
     rest = [
         f"{key}: {texts[0]}" if len(texts) == 1 else bullets(f"{key}:", texts)
         for key, value in _keys(story).items()
@@ -161,11 +197,12 @@ def _step(story: Any, line: int, fallback_id: str) -> ImportedStep:
         id=name,
         line=line,
         title=title,
-        text=paragraphs(*described, bullets("Acceptance criteria:", criteria), *rest),
+        text=paragraphs(*described, bullets("Acceptance criteria:", criteria), *rest, subtasks),
         criteria=criteria,
         commands=commands,
         after=_after(fields),
         ticked=bool(_DONE.fullmatch(_text(fields, _TICK))),
+        dropped=any(map(_DROPPED.fullmatch, _all(fields, _TICK))),
     )
 
 

@@ -12,7 +12,7 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.five_questions import gaps
 from nextleg.orchestrator.contract.goal import dependencies
 from nextleg.orchestrator.importers.documents import read_document
-from nextleg.orchestrator.importers.importing import import_plan
+from nextleg.orchestrator.importers.importing import import_plan, is_plan
 from nextleg.orchestrator.importers.plan import as_goal
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -23,6 +23,7 @@ IDS = {
     "openspec/tasks.md": ["1", "2"],
     "execplan.md": ["milestone-1", "milestone-2"],
     "ralphex.md": ["task-1", "task-2"],
+    "kiro/tasks.md": ["1", "2"],
 }
 
 
@@ -58,7 +59,7 @@ def test_each_format_keeps_its_order_and_its_ticked_steps_and_loads_again(name):
     assert "[x]" not in dump_goal(imported.goal).lower()
 
 
-@pytest.mark.parametrize("name", [name for name in IDS if "openspec" not in name])
+@pytest.mark.parametrize("name", [name for name in IDS if not name.startswith(("openspec", "kiro"))])
 def test_how_a_plan_was_saved_and_named_changes_nothing(name, tmp_path):
     text = (SAMPLES / name).read_text(encoding="utf-8").replace("\n", "\x1b[0m  \r\n").replace(" ", "\xa0")
     (tmp_path / "plan.txt").write_bytes(text.encode("utf-16"))
@@ -111,6 +112,84 @@ def test_validation_commands_guard_every_step_but_do_not_prove_it():
     assert asked(goal.checkpoints[1].verify) == ["Find the name"]
 
 
+@pytest.mark.parametrize("entry", [".", "tasks.md", "requirements.md"])
+def test_a_kiro_spec_keeps_parts_with_their_task_and_leaves_optional_ones_out(entry):
+    imported = import_plan(SAMPLES / "kiro" / entry, repository=SAMPLES.resolve())
+    goal = imported.goal
+    assert (imported.format, imported.ticked, goal.non_goals) == ("Kiro spec", ["1"], ["Barcodes"])
+    assert asked(goal.checkpoints[1].verify) == ["2.1 Sort by date", "2.2 Mark what is past its date"]
+    assert "Requirement 2.2: WHEN a jar is past its date THEN the list SHALL mark it" in goal.outcome
+    assert "property test" not in dump_goal(goal) and "optional: 1.2, 2.3, 3, 3.1." in imported.notes[0]
+    assert goal.read_first == ["kiro/requirements.md", "kiro/design.md", "kiro/tasks.md"]
+
+
+def task(number, title, status="pending", after=(), **more):
+    return {"id": number, "title": title, "status": status, "dependencies": after, "testStrategy": "Try it", **more}
+
+
+def test_task_master_gives_one_tag_without_what_was_cancelled_or_deferred(tmp_path):
+    parts = [task(1, "Kept part"), task(2, "Dropped part", "cancelled")]
+    master = [task(1, "A", subtasks=parts), task(2, "B", "cancelled", [1]), task(3, "C", "deferred")]
+    master += [task(4, "D", after=[2]), task(5, "E", after=["1.1"])]
+    tags = {"spike": {"tasks": [task(1, "X"), task(2, "Y", after=[1])]}, "master": {"tasks": master, "metadata": {}}}
+    (tmp_path / "tasks").mkdir()
+    (tmp_path / "tasks/tasks.json").write_text(json.dumps(tags))
+    imported = import_plan(tmp_path)
+    first = imported.goal.checkpoints[0]
+    assert dependencies(imported.goal.checkpoints) == {"1": [], "4": ["1"], "5": ["1"]}
+    assert "Kept part" in first.goal and "Dropped" not in first.goal and asked(first.verify) == ["Try it"]
+    assert imported.format == "task-master list" and "not spike" in imported.notes[0] and "2, 3" in imported.notes[1]
+    (tmp_path / "state.json").write_text('{"currentTag": "spike"}')
+    assert [step.goal[0] for step in import_plan(tmp_path).goal.checkpoints] == ["X", "Y"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "kept"),
+    [
+        ({"one_feature_at_a_time": True, "valid_status": ["pending", "done"]}, []),
+        (["Only change the `passes` field", "Never remove features", "Add no dependency"], ["Add no dependency"]),
+    ],
+)
+def test_the_settings_of_a_feature_list_are_no_rules_for_the_work(load, rules, kept):
+    imported = load({"rules": rules, "features": [{"title": "A"}]}, "feature_list.json")
+    assert imported.goal.constraints.rules == kept and "settings of the list" in imported.notes[0]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "## What's Excluded\n- Barcodes",
+        "## What We’re NOT Doing\n- [ ] Barcodes",
+        "## Scope Boundaries\nThis covers jars.\n\n- Barcodes",
+        "## Scope Boundaries\n**In scope**\n\n- Jars\n\n**Out of scope**\n\n- Barcodes",
+        "## Scope Boundaries\n**IN SCOPE:**\n- Jars\n\n**OUT OF SCOPE (left to later stories):**\n- Barcodes",
+        "## Scope Boundaries\n### In (v1)\n- Jars\n### Out (v2)\n- Barcodes",
+    ],
+)
+def test_what_a_plan_excludes_is_a_non_goal_and_no_work(load, section):
+    imported = load(f"# Jars\n## Tasks\n- [ ] a\n- [ ] b\n{section}")
+    assert imported.goal.non_goals == ["Barcodes"] and ids(imported) == ["step-1", "step-2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("TODO.md", "# Larder\n- [ ] Store a date\n- [ ] Sort by it", True),
+        ("x.md", "---\ndescription: Tasks\n---\n- [ ] T001 a", True),
+        ("x.json", '{"features": ["A"]}', True),
+        ("prd.json", '{"userStories": [', True),
+        ("SPEC.md", "## Purpose\n" + "The larder lists jars by date. " * 9 + "\n## Steps\n- [ ] a\n- [ ] b", False),
+        ("SPEC.md", "# Larder\nList jars.\n## Acceptance\n- [ ] They are sorted\n- [ ] Old ones are marked", False),
+        ("goal.md", "---\nverify: make test\n---\n- [ ] T001 a", False),
+        ("goal.json", '{"outcome": "x", "tasks": ["a"]}', False),
+        ("ci.yaml", "jobs:\n  test:\n    steps: [make]", False),
+    ],
+)
+def test_a_plan_is_told_from_a_goal_file_and_from_a_plain_document(tmp_path, name, text, expected):
+    (tmp_path / name).write_text(text)
+    assert is_plan(tmp_path / name) == expected
+
+
 A, B = {"title": "A", "passes": False}, {"title": "B", "passes": False}
 
 
@@ -138,6 +217,8 @@ def test_stories_are_found_under_any_wrapping(load, plan, expected):
     ("text", "expected"),
     [
         ("## Tasks\n### Core\n- [ ] a\n### Docs\n* [ ] b", ["core", "docs"]),
+        ("## Done\n- [x] a\n## Ideas\n- [ ] b\n- [ ] c", ["step-1", "step-2", "step-3"]),
+        ("## In progress\n- [ ] a\n## To do\n- [ ] b\n- [ ] c", ["step-1", "step-2", "step-3"]),
         ("- [ ] T001 a\n  - [ ] part\n- [x] **T002** b", ["T001", "T002"]),
         ("## Tasks\n### T001: a\nDo it.\n### T002: b\nDo it.", ["T001", "T002"]),
         ("## Phase 1\n| id | task |\n|--|--|\n| T001 | a |\n## Polish\n1. [ ] T002 b", ["phase-1", "polish"]),
