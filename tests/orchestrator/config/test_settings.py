@@ -1,11 +1,13 @@
 import contextlib
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nextleg.agents.choosing import choose_options
+from nextleg.agents.roles.evaluator import EVALUATOR
 from nextleg.agents.roles.readers import ReaderInput
 from nextleg.orchestrator.config.settings_file import Keys
 from nextleg.orchestrator.contract.budget import Budget
@@ -123,6 +125,7 @@ def test_a_file_reads_alike_however_it_was_saved(ours, encoding):
         ('\nprofile = "gone.toml"', ":2: there is no file"),
         ('profile = "nextleg.toml"', "leads back to this file"),
         ('[prompts]\nplanner = "gone.md"', "gone.md does not exist"),
+        ('[prompts]\nplaner = "nextleg.toml"', ":2: prompts.planer is for no role. Did you mean planner?"),
         ('trusted = ["."]', ":1: a repository cannot trust itself"),
     ],
 )
@@ -139,6 +142,15 @@ def test_a_broken_prompt_stops_the_start_with_its_own_line(ours):
     ours.write_text('prompts.evaluator = "mine.md"')
     with pytest.raises(InputError, match=r"mine\.md:2: not a Jinja template: No filter named 'nonsense'"):
         chosen(ours)
+
+
+def test_the_prompt_of_a_users_own_role_can_be_overridden(ours):
+    ours.with_name("mine.md").write_text("Check the licences.")
+    ours.write_text('prompts.licence-reviewer = "mine.md"')
+    with pytest.raises(InputError, match="is for no role"):
+        chosen(ours)
+    replace(EVALUATOR, name="licence-reviewer", prompt="Grade it.")
+    assert chosen(ours)[0].prompts == {"licence-reviewer": "Check the licences."}
 
 
 def test_a_prompt_may_add_to_the_built_in_one(ours):
