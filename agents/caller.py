@@ -112,7 +112,8 @@ class Caller:
         last_error: str,
     ) -> Request:
         ledger = self.meter.ledger
-        prompt = render_prompt(role.name, dict(inputs), self.options.prompts.get(role.name, role.prompt))
+        variables = {"sandboxed": bool(self.shell.sandbox), "network": self.shell.access.network, **dict(inputs)}
+        prompt = render_prompt(role.name, variables, self.options.prompts.get(role.name, role.prompt))
         skills = [] if role.tools == "none" else find_skills([*map(Path, self.options.skills), *self.project_skills()])
         prompt += skills_section(skills)
         if last_error:

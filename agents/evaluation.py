@@ -6,12 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
+from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.text import clip
 from nextleg.orchestrator.contract.verdict import Grades
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.guidance import instruction_files
+from nextleg.orchestrator.importers.repository import survey
 from nextleg.orchestrator.proof.verifier import Verifier
 from nextleg.orchestrator.sandbox.shell import Shell
 
@@ -28,34 +31,46 @@ def prepare_copy(copy: Checkout, tree: str, before: str | None = None) -> Checko
     return copy
 
 
+def with_dependencies(caller: Caller, copy: Checkout, tree: str) -> tuple[Caller, list[str]]:
+    """Make a copy runnable before there is a contract. Returns a caller for it, and the install commands that ran.
+
+    The user's installed packages are copied. With none, the commands are guessed, and run only in the sandbox.
+    """
+    is_installed = any((copy.store.repository / name).is_dir() for name in (".venv", "node_modules"))
+    setup = survey(copy.path, copy.store.entries(tree)).setup if caller.shell.sandbox and not is_installed else []
+    goal = Goal(outcome="The copy is runnable.", setup=setup, verify=[Check(run="true")])
+    verifier = Verifier(goal, copy.store, caller.shell, caller.meter.ledger, caller.folder.parent)
+    return caller.using(verifier.prepare(copy, tree)), setup
+
+
 def grade_change(
     caller: Caller,
     verifier: Verifier,
     copy: Checkout,
-    request: VerificationRequest,
+    change: VerificationRequest,
     judgement: Judgement,
     name: str,
     role: Role[EvaluatorInput, Grades] = EVALUATOR,
     **fields: Any,
 ) -> Grades:
-    """Have a role grade the change from `request.before` to `request.tree`. `fields` fills in the `EvaluatorInput`."""
+    """Have a role grade the change from `change.before` to `change.tree`. `fields` fills in the `EvaluatorInput`."""
     store = copy.store
-    before, tree = (_with_base_instructions(store, request.base, tree) for tree in (request.before, request.tree))
+    before, tree = (_with_base_instructions(store, change.base, tree) for tree in (change.before, change.tree))
     # A change to agents' instructions is shown, as part of the diff, only where writing them is the task.
     task = f"{fields['outcome']} {fields['criteria'][0].text}"
-    changed = instruction_files(change.path for change in store.changes(request.before, request.tree))
+    changed = instruction_files(each.path for each in store.changes(change.before, change.tree))
     withheld = [path for path in changed if Path(path).name not in task]
-    evidence = [result for result in judgement.results if result.tree == request.tree and result.exam == "current"]
+    evidence = [result for result in judgement.results if result.tree == change.tree and result.exam == "current"]
     inputs = EvaluatorInput(
         **fields,
-        diff=clip(store.diff(request.before, store.overlay(request.tree, request.before, withheld)), DIFF_CHARACTERS),
+        diff=clip(store.diff(change.before, store.overlay(change.tree, change.before, withheld)), DIFF_CHARACTERS),
         evidence=evidence[:30],
         caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
     )
     images = [Path(image) for result in evidence for image in result.images]
 
     def prepare() -> Shell:
-        return _without_run_objects(verifier.prepare(prepare_copy(copy, tree, before), tree), copy, request.base)
+        return _without_run_objects(verifier.prepare(prepare_copy(copy, tree, before), tree), copy, change.base)
 
     return caller.using(prepare()).ask(
         role, inputs, name=name, cwd=copy.path, subject=inputs.checkpoint, images=images, renew=prepare

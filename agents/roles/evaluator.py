@@ -4,7 +4,7 @@ from typing import Any
 
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.verdict import Criterion, Grades
+from nextleg.orchestrator.contract.verdict import REQUEST, Criterion, Grades
 
 from .role import Role, RoleInput
 
@@ -16,6 +16,8 @@ class EvaluatorInput(RoleInput):
     """Holds nothing that the generator said."""
 
     outcome: str
+    request: str = ""
+    """The user's own words, where a model wrote the outcome from them."""
     checkpoint: str
     round: int
     later: list[str] = []
@@ -27,6 +29,16 @@ class EvaluatorInput(RoleInput):
     diff: str
     evidence: list[CheckResult]
     caveats: list[str] = []
+    baseline: list[CheckResult] = []
+    """The goal's final checks, among them the project's tests, before any work."""
+    open_findings: dict[str, str] = {}
+    """Earlier evaluators' minor findings, by id."""
+    request_criterion: str = ""
+    """The id of the criterion that holds the whole request, if one does."""
+    is_final: bool = False
+    """The call is about the finished work, and about no checkpoint."""
+    missed_before: list[str] = []
+    """What the last such call found missing."""
 
     def brief(self) -> dict[str, Any]:
         criteria = [criterion.model_dump() for criterion in self.criteria]
@@ -34,6 +46,7 @@ class EvaluatorInput(RoleInput):
 
     def fault_in(self, reply: Grades) -> str | None:
         graded = {grade.id for grade in reply.criteria if grade.evidence.strip() or not grade.met}
+        graded.add(REQUEST)  # If it is left out, the final evaluation grades it in a call of its own.
         if missing := [criterion.id for criterion in self.criteria if criterion.id not in graded]:
             return f"its reply must grade every criterion by its id, with evidence; missing: {', '.join(missing)}"
         return None

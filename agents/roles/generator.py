@@ -19,6 +19,8 @@ class ShownCheck(Model):
 
 class GeneratorInput(RoleInput):
     outcome: str
+    request: str = ""
+    """The user's own words, where a model wrote the outcome from them."""
     non_goals: list[str]
     read_first: list[str]
     constraints: Constraints
@@ -29,6 +31,7 @@ class GeneratorInput(RoleInput):
     aim: str
     files: list[str]
     checks: list[ShownCheck]
+    regression_checks: list[str] = []
     unlocked: list[str]
     round: int
     rounds_left: int
@@ -40,7 +43,11 @@ class GeneratorInput(RoleInput):
     problems: list[Problem]
     failures: list[CheckResult]
     decisions: list[str]
+    earlier_decisions: list[str] = []
+    """What generators chose where the plan was silent."""
     notes: list[str]
+    """The open points of the plan's review, each after its id."""
+    open_findings: list[str] = []
     abandoned: list[str]
     rules_learned: list[str]
     guidance: dict[str, str]
@@ -58,6 +65,9 @@ class GeneratorReply(Model):
     recommendation: str = ""
     abandoned: Many[str] = []
     rules: Many[str] = []
+    decisions: Many[str] = []
+    settled: Many[str] = []
+    """The ids of the review's points that `decisions` settle."""
     next_step: str = ""
     disputed: Many[str] = []
 

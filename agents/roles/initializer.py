@@ -32,6 +32,8 @@ class InitializerInput(RoleInput):
     request: str
     files: str
     """An outline of the repository."""
+    tried_setup: list[str] = []
+    """The install commands that were guessed from its manifests, and run in the copy."""
     answers: list[str] = []
     """Earlier questions, each with the user's answer."""
 

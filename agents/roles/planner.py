@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from nextleg.orchestrator.contract.checks import visible
+from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.fields import Many
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.contract.goal import Checkpoint, OrderError, orderable
@@ -20,9 +21,14 @@ class PlannerReply(Model):
 class PlannerInput(RoleInput):
     proposal: str
     """The contract, as the reviewers read it."""
+    request: str = ""
+    """The user's own words, where a model wrote the contract from them."""
     files: str
     failing: list[str]
     """The goal's checks that fail before any work."""
+    baseline: list[CheckResult] = []
+    """Why they fail, and which pass."""
+    setup: list[str] = []
     max_diff_lines: int | None
     protected: list[str]
     guidance: dict[str, str]
@@ -35,6 +41,7 @@ class PlannerInput(RoleInput):
     findings: list[Finding] = []
     restatement: str = ""
     decisions: list[str] = []
+    earlier_decisions: list[str] = []
     abandoned: list[str] = []
 
     def fault_in(self, reply: PlannerReply) -> str | None:

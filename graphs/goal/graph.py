@@ -16,7 +16,7 @@ from nextleg.graphs.wiring import GraphState, Node, Routes, reachable, wire
 from nextleg.orchestrator.contract.errors import InputError
 
 from .context import RunContext
-from .nodes import build, check, evaluate, finish, guard, initialize, plan, questions, rounds, schedule
+from .nodes import build, check, evaluate, finish, guard, initialize, plan, questions, rounds, schedule, whole_request
 from .routes import FROM_ANY_ROUND_NODE, FROM_ANY_RUN_NODE, ROUTES
 from .state import RunState, locate
 
@@ -30,6 +30,7 @@ NODES: dict[str, Node] = {
     "approval": plan.approval,
     "schedule": schedule.schedule,
     "final-checks": check.final_checks,
+    "final-evaluation": whole_request.final_evaluation,
     "queue": schedule.queue,
     "generator": build.generator,
     "guard": guard.guard,

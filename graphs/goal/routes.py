@@ -13,7 +13,8 @@ ROUTES: Routes = {
     "approval": {"approved": "schedule", "sent back": "planner"},
     "schedule": {"work to do": "checkpoint", "sent back": "planner", "all passed": "final-checks"},
     "checkpoint": {"finished": "schedule"},  # The workers join there, and it passes on a halt of theirs.
-    "final-checks": {"proved": "done", "failed": "schedule"},
+    "final-checks": {"proved": "final-evaluation", "failed": "schedule"},
+    "final-evaluation": {"nothing missing": "done", "missing": "schedule", "request changed": "final-evaluation"},
     "needs-input": {"answered": "initializer"},  # Each node skips what the ledger already holds.
     # The rounds, which each worker goes through for one checkpoint after another.
     "queue": {"its turn": "generator", "work to judge": "guard", "round to weigh": "repair", "none left": END},

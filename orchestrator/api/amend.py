@@ -83,7 +83,7 @@ def _changed_keys(old: Goal, new: Goal) -> list[str]:
 def _plan_records(snapshot: RunSnapshot, new: Goal, changed: list[str], why: str) -> list[Record]:
     plan = snapshot.ledger.latest(Plan)
     checkpoints = plan.checkpoints
-    if _final_checks(new) != _final_checks(snapshot.goal):
+    if "outcome" in changed or _final_checks(new) != _final_checks(snapshot.goal):
         checkpoints = _without_repairs(snapshot, snapshot.passed)
     checkpoints = _with_final_checks(snapshot, checkpoints, new)
     revised = plan.clarified(why, checkpoints=checkpoints).but(gates=snapshot.gates_ahead)

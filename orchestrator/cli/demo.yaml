@@ -193,3 +193,12 @@ calls:
           for person, cents in sorted(balances(expenses).items()):
               print(f"{person} {cents / 100:+.2f}")
   - {role: evaluator, subject: command, reply: *approval}
+
+  - role: evaluator
+    subject: whole-request
+    reply:
+      criteria: [{id: goal, met: true, evidence: Ran split.py on a file of my own.}, *rule-kept, *no-currencies]
+      requirements:
+        - text: Balances are exact to the cent.
+          met: true
+          probe: echo 'ann 1.00 bo cy di' | python3 split.py /dev/stdin | grep 'bo -0.34'

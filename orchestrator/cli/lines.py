@@ -7,6 +7,7 @@ from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.text import duration, one_line, plural
 from nextleg.orchestrator.ledger.activity import Activity, Asked, FailedCall, Notice, Spent, Started, StateChanged
+from nextleg.orchestrator.ledger.evaluations import FinalEvaluation
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.ledger.plans import Baseline, Plan, PlanReview
 from nextleg.orchestrator.ledger.receipt import ProvedCheck, Receipt
@@ -57,6 +58,10 @@ def record_lines(record: Record) -> list[str]:
         case Baseline():
             red = [f"  {one_line(result.label, 76)}" for result in record.results if result.outcome == "failed"]
             return [f"before the work, {len(red)} of {plural(len(record.results), 'check')} red", *red[:5]]
+        case FinalEvaluation(requirements=[_, *_]):
+            met = sum(requirement.proof != "missing" for requirement in record.requirements)
+            missing = [f"  {one_line(text, 300)}" for text in record.missing[:5]]
+            return [f"whole request: {met} of {plural(len(record.requirements), 'requirement')} met", *missing]
         case FailedCall():
             return [f"the {record.role}'s call failed: {one_line(record.error, 300)}"]
         case Asked():
@@ -103,11 +108,13 @@ def question_lines(question: Question) -> list[str]:
 
 def _receipt_lines(receipt: Receipt) -> list[str]:
     sections = {
+        "Requirements": [requirement.line for requirement in receipt.requirements],
         "Proved": [_proved_line(check) for check in receipt.proved],
         "Not proved": receipt.not_proved,
         "Known gaps": receipt.known_gaps,
         "Resting on the evaluator alone": receipt.evaluator_alone,
         "Where the proof is weaker": receipt.caveats,
+        "Minor findings still open": [one_line(text, 600) for text in receipt.open_findings],
     }
     return [line for title, texts in sections.items() if texts for line in ("", title, *(f"  {t}" for t in texts))]
 

@@ -6,6 +6,9 @@ from .evidence import Problem
 from .model import Model
 from .text import clip
 
+REQUEST = "request"
+"""The id of the criterion with the user's own words, beside those of a plan's only checkpoint."""
+
 
 class Criterion(Model):
     id: str
@@ -26,9 +29,25 @@ class Fault(Model):
     """A shell command that fails while the fault is there, and exits 0 once it is mended."""
 
 
+class Requirement(Model):
+    """One thing that the user asked for."""
+
+    text: str
+    met: bool
+    evidence: str = ""
+    test: str | None = None
+    """The name of a passing test that proves it."""
+    probe: str | None = None
+    """A shell command that exits 0 only if it is met."""
+
+
 class Grades(Model):
     criteria: list[Grade]
     findings: list[Fault] = []
+    requirements: list[Requirement] = []
+    """Only when the whole request is judged."""
+    settled: list[str] = []
+    """The ids of earlier minor findings that are gone."""
 
 
 def objections(criteria: list[Criterion], grades: Grades) -> list[Problem]:

@@ -77,7 +77,7 @@ def guidance_for(guidance: dict[str, str], files: list[str]) -> dict[str, str]:
 _OLDEST, _NEWEST = 8, 12
 
 
-def lessons(ledger: Ledger, sort: Literal["abandoned", "rule"]) -> list[str]:
+def lessons(ledger: Ledger, sort: Literal["abandoned", "rule", "decision"]) -> list[str]:
     """Choose a bounded number of the run's lessons."""
     kept = ledger.all(Lesson, sort, first=_OLDEST) + ledger.all(Lesson, sort, last=_NEWEST)
     return list(dict.fromkeys(lesson.text for lesson in kept))

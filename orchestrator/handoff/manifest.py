@@ -57,7 +57,7 @@ def write_manifest(snapshot: RunSnapshot, rounds: list[Round]) -> str:
     manifest = Manifest(
         format=FORMAT,
         run=ledger.run,
-        title=snapshot.started.title,
+        title=snapshot.request,
         base=snapshot.started.base,
         goal=goal.but(
             verify=visible(goal.verify) or [_HIDDEN_PLACEHOLDER], checkpoints=_without_hidden(goal.checkpoints)

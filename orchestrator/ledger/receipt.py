@@ -5,11 +5,14 @@ from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.text import one_line, plural
 
 from .activity import Configured
+from .evaluations import FinalEvaluation, ProvedRequirement, open_findings
 from .ledger import Record
 from .rounds import Commit, LeftOut, Proved, Round
 from .snapshot import RunSnapshot
 
 FINAL = "final checks"
+_ALREADY_TRUE = "it was already true, and nothing was changed for it."
+_NOT_RED = "none of its checks failed without the work."
 
 
 class ProvedCheck(Model):
@@ -24,6 +27,8 @@ class ProvedCheck(Model):
 
 
 class Receipt(Record, kind="receipt"):
+    requirements: list[ProvedRequirement] = []
+    """What the user asked for, as the final evaluation listed it."""
     proved: list[ProvedCheck] = []
     known_gaps: list[str] = []
     evaluator_alone: list[str] = []
@@ -31,6 +36,8 @@ class Receipt(Record, kind="receipt"):
     caveats: list[str] = []
     not_proved: list[str] = []
     """Checkpoints that have not passed, each with its last failure."""
+    open_findings: list[str] = []
+    """The evaluators' minor findings that none of them has since found gone."""
 
 
 def make_receipt(snapshot: RunSnapshot) -> Receipt:
@@ -46,15 +53,22 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
     if options.plays("evaluator"):
         caveats += [f"{r.checkpoint} was accepted with no evaluator." for r in rounds if not r.grades]
     caveats += _dropped_checks(snapshot)
+    final = next((each for each in snapshot.ledger.all(FinalEvaluation, last=1) if each.tree == snapshot.tree), None)
+    if final:
+        caveats += final.caveats
+    elif options.plays("evaluator") and judged and judged[-1][0] == FINAL:
+        caveats.append("The whole request has not been judged.")
     caveats += _left_out(snapshot, rounds)
     caveats += [f"The {slot} was switched off." for slot in options.switched_off]
     return Receipt(
+        requirements=final.requirements if final else [],
+        open_findings=list(open_findings(snapshot.ledger).values()),
         proved=[
             *(check for entry in current for check in _proved_checks(snapshot, *entry)),
             *_approvals(snapshot, judged),
         ],
         known_gaps=list(dict.fromkeys(gap for _, _, judgement in current for gap in judgement.gaps)),
-        evaluator_alone=_evaluator_alone(snapshot, judged) if options.plays("evaluator") else [],
+        evaluator_alone=_evaluator_alone(snapshot, rounds, judged) if options.plays("evaluator") else [],
         caveats=list(dict.fromkeys(caveats)),
         not_proved=[_not_proved(snapshot, checkpoint.id) for checkpoint in snapshot.to_do],
     )
@@ -125,13 +139,13 @@ def _commit_of(snapshot: RunSnapshot, tree: str) -> str | None:
     return next((record.commit for record in snapshot.ledger.all(Commit, tree, first=1)), None)
 
 
-def _evaluator_alone(snapshot: RunSnapshot, judged: list[tuple[str, str, Judgement]]) -> list[str]:
+def _evaluator_alone(snapshot: RunSnapshot, rounds: list[Round], judged: list[tuple[str, str, Judgement]]) -> list[str]:
     if not judged:
         return []
-    unproved = [name for name, _, judgement in judged if name != FINAL and not judgement.was_red]
+    unproved = [round_ for round_ in rounds if not round_.judgement.was_red]
     rewritten = sorted({path for _, _, judgement in judged for path in judgement.rewritten_exam})
     return [
-        *(f"Checkpoint {name}: none of its checks failed without the work." for name in unproved),
+        *(f"Checkpoint {r.checkpoint}: {_ALREADY_TRUE if r.tree == r.before else _NOT_RED}" for r in unproved),
         *(f"Rule: {rule}" for rule in snapshot.goal.constraints.rules),
         *(f"Non-goal: {non_goal}" for non_goal in snapshot.goal.non_goals),
         *([f"No test was weakened in: {', '.join(rewritten)}"] if rewritten else []),

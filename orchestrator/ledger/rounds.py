@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem
 from nextleg.orchestrator.contract.text import digest
-from nextleg.orchestrator.contract.verdict import Criterion, Grades, objections
+from nextleg.orchestrator.contract.verdict import REQUEST, Criterion, Grades, objections
 
 from .ledger import Record
 
@@ -102,7 +102,8 @@ class Evaluation(Record, kind="evaluation"):
 
     @property
     def objections(self) -> list[Problem]:
-        return objections(self.criteria, self.grades)
+        """Why the checkpoint is rejected. What the request lacks beyond it is left to the final evaluation."""
+        return objections([criterion for criterion in self.criteria if criterion.id != REQUEST], self.grades)
 
 
 class Seen(Record, kind="seen"):
@@ -115,7 +116,7 @@ class Seen(Record, kind="seen"):
 
 
 class Lesson(Record, kind="lesson"):
-    sort: Literal["abandoned", "rule"]
+    sort: Literal["abandoned", "rule", "decision"]
     text: str
     round: int
 

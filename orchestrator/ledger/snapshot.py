@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal, dependencies
 from nextleg.orchestrator.contract.paths import exact_paths
 from nextleg.orchestrator.contract.questions import Question
@@ -12,13 +13,16 @@ from nextleg.orchestrator.contract.text import one_line
 
 from .activity import Answered, Asked, Started
 from .ledger import Ledger
-from .plans import Adoption, Contract, Plan, PlanRequest
+from .plans import Adoption, Baseline, Contract, Plan, PlanRequest
 from .rounds import Attempt, Milestone, Opened, Probe, Round
 
 # The ids of the checkpoints that nextleg adds by itself. A second one of a kind ends in `-2`.
 FINAL_REPAIR = "final-repair"
 AMENDMENT = "after-amendment"
 SOLE_CHECKPOINT = "goal"
+
+SLOW_SECONDS = 120
+"""A final check that took longer on the base is run only at the end."""
 
 
 class RunSnapshot:
@@ -179,6 +183,36 @@ class RunSnapshot:
     def decisions_by_the_user(self) -> list[str]:
         """The user's own words, without the questions, which may quote a generator."""
         return [answer.text for _, answer in self.exchanges if answer and answer.text]
+
+    @cached_property
+    def request(self) -> str:
+        """What the user asked for: their sentence or outcome, and never what the initializer made of it."""
+        contracts = self.ledger.all(Contract)
+        is_amended = contracts and (contracts[0].version > 1 or contracts[0].goal.outcome != self.goal.outcome)
+        return self.goal.outcome if is_amended else self.started.title
+
+    @property
+    def reworded_request(self) -> str:
+        """The request if the contract's outcome is not in the same words, for a prompt that shows both."""
+        return "" if self.request == self.goal.outcome else self.request
+
+    @cached_property
+    def users_words(self) -> str:
+        """The request with the user's later hints and answers, against which the finished work is graded."""
+        later = "".join(f"\n- {text}" for text in self.decisions_by_the_user)
+        return self.request + (f"\n\nThe user has said since, which wins where it differs:{later}" if later else "")
+
+    @cached_property
+    def on_base(self) -> list[CheckResult]:
+        """The results of the goal's final checks before any work."""
+        results = {r.check: r for b in self.ledger.all(Baseline) for r in b.results if r.tree == self.started.base_tree}
+        return [results[check.id] for check in self.goal.verify if check.id in results]
+
+    @property
+    def regression_checks(self) -> list[Check]:
+        """The final checks that passed on the base and are not slow. Every checkpoint must keep them passing."""
+        green = {r.check for r in self.on_base if r.outcome == "passed" and r.seconds <= SLOW_SECONDS}
+        return [check for check in self.goal.verify if check.id in green and not check.known_gap]
 
     @property
     def missing_hidden_checks(self) -> int:

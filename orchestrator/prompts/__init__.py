@@ -39,9 +39,17 @@ def _template(role: str, override: str | None) -> Template:
     environment = SandboxedEnvironment(
         loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"fenced": fenced, "item": _list_item}
+    environment.filters |= {"fenced": fenced, "item": _list_item, "command": _command_item}
     return environment.get_template(f"{role}.md") if override is None else environment.from_string(override)
 
 
 def _list_item(text: str) -> str:
     return "- " + re.sub(r"\n(?=.)", "\n  ", text.strip())
+
+
+def _command_item(command: str, remark: str = "") -> str:
+    """Make a list item of a check. One of several lines goes in a block that is not indented, so it can be copied."""
+    if "\n" in command.strip():
+        return f"- This script{remark and ': '}{remark}\n{fenced(command, 'sh')}"
+    quoted = command if "`" in command else f"`{command.strip()}`"
+    return _list_item(f"{quoted}{remark and ': '}{remark}")

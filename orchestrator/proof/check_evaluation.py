@@ -277,7 +277,7 @@ class CheckEvaluation:
             return f"{subject} loses tests by the changes to {listed(paths)}{reason}"
         if kind == "exam":
             return f"{subject} passes only with the changes to {listed(paths)}, which decide it{reason}"
-        verb = "passed at an earlier checkpoint, and now fails" if kind == "regression" else "failed"
+        verb = "passed before this work, and now fails" if kind == "regression" else "failed"
         return f"{subject} {verb}{reason}"
 
 

@@ -5,7 +5,7 @@ import subprocess
 from functools import lru_cache, partial
 from pathlib import Path
 
-from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.checks import Check, distinct, visible
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
@@ -19,6 +19,7 @@ from .check_run import CheckRun
 from .check_runner import CheckRunner
 from .environment import CheckEnvironment, EnvironmentBuilder
 from .fault_injection import FaultInjection
+from .inventory import is_among
 from .outcomes import grade
 from .output import Evidence
 from .red_first import was_red
@@ -135,6 +136,13 @@ class Verifier:
         if run.fault or run.missing or run.code in (126, 127) or is_empty or _BAD_INLINE_CODE.search(run.output):
             return None
         return outcome.result(tree)
+
+    def has_passed(self, name: str, checks: list[Check], tree: str) -> bool:
+        """Tell whether `name` is one of these checks, or a test that one reported, and has passed on `tree`."""
+        runs = [(check, run) for check in visible(checks) if (run := self._runner.known(check, tree))]
+        cases = [case for _, run in runs if run.report for case in run.report.cases if is_among(case, [name])]
+        is_check = any(name in (check.run, check.label) and run.succeeded(check) for check, run in runs)
+        return is_check or {case.outcome for case in cases} == {"passed"}
 
     def prepare(self, checkout: Checkout, tree: str) -> Shell:
         """Make an agent's copy, which holds `tree`, runnable. Returns the shell for commands in it."""

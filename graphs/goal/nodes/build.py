@@ -5,16 +5,19 @@ from typing import Literal
 from nextleg.agents.caller import Caller, WorkingCopy
 from nextleg.agents.roles.generator import GENERATOR, GeneratorInput, ShownCheck
 from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.review_points import review_points
 from nextleg.graphs.goal.state import RunState, checkpoint_of
 from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.text import one_line, plural
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.handoff.files import checkout_files
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.activity import Call
-from nextleg.orchestrator.ledger.plans import Baseline, PlanReview
+from nextleg.orchestrator.ledger.evaluations import open_findings
+from nextleg.orchestrator.ledger.plans import Baseline
 from nextleg.orchestrator.ledger.rounds import Attempt, LeftOut, Opened, Round
-from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.snapshot import FINAL_REPAIR, RunSnapshot
 from nextleg.orchestrator.proof.left_out import ignored_sources
 
 from .rounds import generator_call
@@ -114,12 +117,12 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
     """Gather what the generator is told. Its size does not grow with the run."""
     goal, checkpoint = snapshot.goal, snapshot.checkpoint(attempt.checkpoint)
     last = next(iter(snapshot.recent_rounds(checkpoint.id, 1)), None)
-    review = run.ledger.last(PlanReview)
     # The last round's are among its problems.
     left_out = [r.text for r in run.ledger.all(LeftOut, last=3) if not last or r.round != last.number]
     files = checkpoint.files or goal.constraints.may_change
     return GeneratorInput(
         outcome=goal.outcome,
+        request=snapshot.reworded_request,
         non_goals=goal.non_goals,
         read_first=goal.read_first,
         constraints=goal.constraints,
@@ -129,6 +132,7 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
         aim=_aim(snapshot, checkpoint.id),
         files=files,
         checks=_checks(snapshot, checkpoint.id),
+        regression_checks=[c.label for c in snapshot.regression_checks if c not in checkpoint.verify],
         unlocked=snapshot.unlocked(checkpoint.id),
         round=attempt.round,
         rounds_left=max(0, run.meter.limits.rounds - attempt.round),
@@ -137,14 +141,22 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
         cut_off=attempt.stage == "cut-off",
         last_summary=f"{last.summary} {last.next_step and f'Next: {last.next_step}'}".strip() if last else "",
         problems=last.problems[:_MOST_ITEMS] if last else [],
-        failures=last.failures[:3] if last else [],
-        decisions=snapshot.decisions[-_MOST_ITEMS:],
-        notes=[one_line(finding.in_full, 700) for finding in review.findings[: 2 * _MOST_ITEMS]] if review else [],
+        failures=(last.failures if last else _final_failures(snapshot, attempt))[:3],
+        decisions=snapshot.decisions[-50:],
+        earlier_decisions=lessons(run.ledger, "decision"),
+        notes=[f"`{point}`: {text}" for point, text in review_points(snapshot, checkpoint.id).items()],
+        open_findings=list(open_findings(run.ledger).values())[-_MOST_ITEMS:],
         abandoned=lessons(run.ledger, "abandoned"),
         rules_learned=[*lessons(run.ledger, "rule"), *left_out],
         guidance=guidance_for(run.guidance, files),
         briefing=run.briefing,
     )
+
+
+def _final_failures(snapshot: RunSnapshot, attempt: Attempt) -> list[CheckResult]:
+    """Return the final checks that failed on the work that this attempt starts from."""
+    failed = snapshot.ledger.get(Baseline, f"{FINAL_REPAIR}/{attempt.before}")
+    return failed.results if failed else []
 
 
 def _aim(snapshot: RunSnapshot, name: str) -> str:

@@ -10,7 +10,7 @@ from nextleg.orchestrator.contract.evidence import Judgement, Problem, Verificat
 from nextleg.orchestrator.contract.goal import Checkpoint
 from nextleg.orchestrator.contract.text import clip, digest, legible
 from nextleg.orchestrator.ledger.activity import Activity
-from nextleg.orchestrator.ledger.plans import Plan, Remedy
+from nextleg.orchestrator.ledger.plans import Baseline, Plan, Remedy
 from nextleg.orchestrator.ledger.rounds import Attempt, Proved
 from nextleg.orchestrator.ledger.snapshot import AMENDMENT, FINAL_REPAIR, RunSnapshot
 
@@ -25,7 +25,7 @@ def judge(run: RunContext, attempt: Attempt) -> Judgement:
         before=attempt.before,
         tree=attempt.tree,
         checks=snapshot.checks_of(name),
-        earlier=snapshot.checks_of(*snapshot.built_on(attempt)),
+        earlier=distinct([*snapshot.checks_of(*snapshot.built_on(attempt)), *snapshot.regression_checks]),
         unlocked=snapshot.unlocked(name),
     )
     reopening = snapshot.reopening(name)
@@ -36,11 +36,18 @@ def judge(run: RunContext, attempt: Attempt) -> Judgement:
     if (known := run.judged.get(name)) and known[0] == request:
         return known[1]
     judgement = run.verifier.judge(request)
+    if request.tree == request.before and _may_be_true_already(run, snapshot, attempt):
+        judgement = judgement.but(problems=[problem for problem in judgement.problems if problem.kind != "unproved"])
     if snapshot.was_added(name, FINAL_REPAIR) and not judgement.problems:
         final = run.verifier.judge(_final_request(snapshot, attempt.tree))
         judgement = final if final.problems else judgement
     run.judged[name] = (request, judgement)
     return judgement
+
+
+def _may_be_true_already(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) -> bool:
+    """Say whether the evaluator may pass a checkpoint with no change. Some checkpoint of the run must make one."""
+    return run.options.plays("evaluator") and (attempt.tree != snapshot.started.base_tree or len(snapshot.to_do) > 1)
 
 
 def checks(state: RunState, run: RunContext) -> Literal["passed", "failed"]:
@@ -120,11 +127,15 @@ def final_checks(state: RunState, run: RunContext) -> Literal["proved", "failed"
         return "proved"
     failures = "\n".join(f"- {legible(clip(problem.text, 1000))}" for problem in problems[:5])
     aim = f"The goal's final checks hold, with the outcome really met. When this checkpoint was added:\n\n{failures}"
-    repair = Checkpoint(
-        id=unused_id(snapshot, FINAL_REPAIR), goal=aim, after=list(snapshot.needs), verify=request.checks
-    )
-    plan = run.ledger.latest(Plan)
-    run.ledger.add(
-        plan.clarified(f"{repair.id} was added: the final checks failed.", checkpoints=[*plan.checkpoints, repair])
-    )
+    results = [r for r in judgement.results if r.outcome == "failed" and r.exam != "planted"]
+    if results:  # The repair's first round is shown their output.
+        run.ledger.add(Baseline(name=f"{FINAL_REPAIR}/{snapshot.tree}", results=results))
+    run.ledger.add(plan_with_repair(snapshot, aim, "the final checks failed"))
     return "failed"
+
+
+def plan_with_repair(snapshot: RunSnapshot, aim: str, why: str) -> Plan:
+    """Return the plan with a last checkpoint added, which may change any file and must pass the final checks."""
+    checks, plan = _final_request(snapshot, snapshot.tree).checks, snapshot.ledger.latest(Plan)
+    repair = Checkpoint(id=unused_id(snapshot, FINAL_REPAIR), goal=aim, after=list(snapshot.needs), verify=checks)
+    return plan.clarified(f"{repair.id} was added: {why}.", checkpoints=[*plan.checkpoints, repair])

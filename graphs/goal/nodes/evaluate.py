@@ -1,6 +1,6 @@
 """Has the evaluator grade the work, and keeps its probes as checks."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from nextleg.agents.evaluation import grade_change
 from nextleg.agents.roles.evaluator import EVALUATOR, EvaluatorInput, criteria_for
@@ -8,15 +8,18 @@ from nextleg.agents.roles.role import Role
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.state import RunState, attempt_of
 from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
-from nextleg.orchestrator.contract.text import digest, one_line
-from nextleg.orchestrator.contract.verdict import Criterion, Grades
+from nextleg.orchestrator.contract.text import clip, digest, one_line
+from nextleg.orchestrator.contract.verdict import REQUEST, Criterion, Fault, Grades
 from nextleg.orchestrator.ledger.activity import Notice
+from nextleg.orchestrator.ledger.evaluations import MinorFinding, Settled, open_findings
 from nextleg.orchestrator.ledger.rounds import Attempt, Evaluation, Opened, Probe
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
 from .check import judge, refusals
 from .rounds import close_round, generator_reply
 
 _MOST_PROBES = 5
+_UNCHANGED = "Nothing was changed for this checkpoint. It is met only if you find that it is already true."
 
 
 def evaluator(state: RunState, run: RunContext) -> Literal["passed", "failed"]:
@@ -33,13 +36,16 @@ def evaluate(
 
     Args:
         role: The evaluator, or a role like it with another name and prompt.
-        criteria: What it grades. By default the checkpoint's goal, the rules and the non-goals.
+        criteria: What it grades. By default the checkpoint's goal, the rules and the non-goals, and for a plan's
+            only checkpoint the whole request.
     """
     snapshot, attempt = run.snapshot(), attempt_of(state, run)
     judgement = judge(run, attempt)
-    criteria = criteria or criteria_for(
-        snapshot.goal, snapshot.checkpoint(attempt.checkpoint).goal, judgement.rewritten_exam
-    )
+    if not criteria:
+        aim = snapshot.checkpoint(attempt.checkpoint).goal
+        criteria = criteria_for(snapshot.goal, aim, judgement.rewritten_exam)
+        if len(snapshot.checkpoints) == 1 and aim != snapshot.users_words:  # This call is the final evaluation too.
+            criteria.insert(1, Criterion(id=REQUEST, text=snapshot.users_words))
     grades = _grade(state, run, role, judgement, criteria)
     where = {"checkpoint": attempt.checkpoint, "round": attempt.round, "tree": attempt.tree}
     return Evaluation(role=role.name, criteria=criteria, grades=grades, **where)
@@ -50,7 +56,9 @@ def decide(state: RunState, run: RunContext, evaluation: Evaluation | None) -> L
     attempt = attempt_of(state, run)
     if evaluation:
         run.ledger.add(evaluation)
-        _keep_probes(run, attempt, evaluation.grades)
+        keep_minor_findings(run, attempt.checkpoint, evaluation.grades)
+        for fault in failing_probes(run, evaluation.grades.findings, attempt.tree):
+            run.ledger.add(Probe(checkpoint=attempt.checkpoint, command=fault.probe, text=fault.text))
     checks = run.snapshot().checks_of(attempt.checkpoint)
     if problems := (evaluation and evaluation.objections) or refusals(run, checks, attempt.tree, attempt.checkpoint):
         judgement = judge(run, attempt).but(problems=problems)
@@ -84,6 +92,9 @@ def _grade(
     since = (reopening and reopening.since) or attempt.before
     if since == attempt.tree:  # Earlier checkpoints did this one's work, so their change is what there is to judge.
         since = snapshot.started.base_tree
+    if attempt.tree == attempt.before:
+        judgement = judgement.but(caveats=[*judgement.caveats, _UNCHANGED])
+    whole = [criterion.id for criterion in criteria if criterion.text == snapshot.users_words]
     return grade_change(
         run.caller,
         run.verifier,
@@ -92,23 +103,44 @@ def _grade(
         judgement,
         name,
         role,
-        outcome=snapshot.goal.outcome,
         checkpoint=attempt.checkpoint,
         round=attempt.round,
         later=[one_line(c.goal, 300) for c in snapshot.to_do if c.id != attempt.checkpoint][:10],
-        design=snapshot.plan.design if snapshot.plan else "",
-        decisions=snapshot.decisions_by_the_user[-10:],
         criteria=criteria,
+        request_criterion=next(iter(whole), "") if len(snapshot.checkpoints) == 1 else "",
+        **evaluator_context(snapshot),
     )
 
 
-def _keep_probes(run: RunContext, attempt: Attempt, grades: Grades) -> None:
-    """Keep each probe that really fails as a check, which turns the evaluator's opinion into evidence."""
-    faults = [(fault.probe, fault.text) for fault in grades.findings if fault.probe and fault.severity == "blocking"]
-    for command, text in faults[:_MOST_PROBES]:
-        result = run.verifier.probe(command.strip(), attempt.tree) if command.strip() else None
-        if result and result.outcome == "failed":
-            run.ledger.add(Probe(checkpoint=attempt.checkpoint, command=command.strip(), text=one_line(text, 500)))
+def evaluator_context(snapshot: RunSnapshot) -> dict[str, Any]:
+    """Return the fields of an `EvaluatorInput` that are about the run, and not about one change."""
+    return {
+        "outcome": snapshot.goal.outcome,
+        "request": snapshot.reworded_request,
+        "design": snapshot.plan.design if snapshot.plan else "",
+        "decisions": snapshot.decisions_by_the_user[-50:],
+        "baseline": [result for result in snapshot.on_base if not result.hidden],
+        "open_findings": open_findings(snapshot.ledger),
+    }
+
+
+def failing_probes(run: RunContext, faults: list[Fault], tree: str) -> list[Fault]:
+    """Keep the blocking faults whose probe really fails on `tree`. Such a probe is evidence, and becomes a check."""
+    probed = {probe: f for f in faults if f.severity == "blocking" and (probe := (f.probe or "").strip())}
+    return [
+        fault.but(probe=probe, text=one_line(fault.text, 500))
+        for probe, fault in list(probed.items())[:_MOST_PROBES]
+        if (result := run.verifier.probe(probe, tree)) and result.outcome == "failed"
+    ]
+
+
+def keep_minor_findings(run: RunContext, checkpoint: str, grades: Grades) -> None:
+    """Close the minor findings that the evaluator found gone, and hand on its new ones."""
+    for point in open_findings(run.ledger).keys() & grades.settled:
+        run.ledger.add(Settled(point=point))
+    for fault in grades.findings:
+        if fault.severity == "minor" and fault.text.strip():
+            run.ledger.add(MinorFinding(checkpoint=checkpoint, text=clip(fault.text.strip(), 1500)))
 
 
 def dispute(state: RunState, run: RunContext) -> Literal["settled"]:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from nextleg.agents.evaluation import prepare_copy
+from nextleg.agents.evaluation import prepare_copy, with_dependencies
 from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.state import RunState
@@ -44,8 +44,8 @@ def _draft_contract(run: RunContext) -> None:
     answers: list[str] = []
     while True:
         copy = prepare_copy(run.checkout("copy-0"), started.base_tree)
-        request = InitializerInput(request=started.title, files=outline(paths), answers=answers)
-        caller = run.caller_in(copy, started.base_tree, "planner")
+        caller, setup = with_dependencies(run.caller_in(copy, started.base_tree, "planner"), copy, started.base_tree)
+        request = InitializerInput(request=started.title, files=outline(paths), tried_setup=setup, answers=answers)
         draft = caller.ask(INITIALIZER, request, name=f"initializer-{len(answers) + 1}", cwd=copy.path)
         goal = None if draft.questions else draft.as_goal(started.title)
         draft_gaps = gaps(goal, path_checker(run.store.repository, goal)) if goal else []

@@ -17,7 +17,7 @@ from nextleg.orchestrator.contract.text import clip, one_line, plural
 from nextleg.orchestrator.handoff.branch import commit_plan
 from nextleg.orchestrator.handoff.files import plan_documents
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
-from nextleg.orchestrator.ledger.plans import Baseline, Plan, PlanRequest, PlanReview
+from nextleg.orchestrator.ledger.plans import Plan, PlanRequest, PlanReview
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
 from .initialize import take_baseline
@@ -46,7 +46,10 @@ def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) ->
     planner_input = PlannerInput(
         proposal=plan_documents(snapshot)["proposal.md"],
         files=outline(run.store.entries(snapshot.tree)),
-        failing=[r.label for b in run.ledger.all(Baseline, first=1) for r in b.results if r.outcome == "failed"],
+        request=snapshot.reworded_request,
+        failing=[result.label for result in snapshot.on_base if result.outcome == "failed"],
+        baseline=[result.but(output=clip(result.output, 1500)) for result in snapshot.on_base if not result.hidden],
+        setup=goal.setup,
         max_diff_lines=goal.constraints.max_diff_lines,
         protected=goal.constraints.protected,
         guidance=guidance_for(run.guidance, []),
@@ -57,7 +60,8 @@ def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) ->
         reason=request.reason,
         findings=request.findings,
         restatement=request.restatement,
-        decisions=snapshot.decisions[-10:],
+        decisions=snapshot.decisions[-50:],
+        earlier_decisions=lessons(run.ledger, "decision"),
         abandoned=lessons(run.ledger, "abandoned"),
     )
     reply = run.caller_in(copy, snapshot.tree, "planner").ask(

@@ -4,11 +4,13 @@ from typing import Literal
 
 from nextleg.agents.roles.generator import GENERATOR, GeneratorReply
 from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.review_points import review_points
 from nextleg.graphs.goal.state import RunState, checkpoint_of
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.text import clip, digest, one_line, plural
 from nextleg.orchestrator.contract.verdict import Grades
+from nextleg.orchestrator.ledger.evaluations import Settled
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.ledger.plans import Drift
 from nextleg.orchestrator.ledger.rounds import Attempt, Lesson, Outcome, Round, Seen
@@ -64,6 +66,11 @@ def close_round(
         run.ledger.add(Lesson(sort="abandoned", text=text, round=round_.number))
     for text in round_.rules:
         run.ledger.add(Lesson(sort="rule", text=text, round=round_.number))
+    decisions = [clip(text.strip(), 1000) for text in reply.decisions[:_MOST_LESSONS] if text.strip()]
+    for text in decisions:
+        run.ledger.add(Lesson(sort="decision", text=text, round=round_.number))
+    for point in review_points(snapshot, attempt.checkpoint).keys() & reply.settled if decisions else ():
+        run.ledger.add(Settled(point=point))
     run.ledger.add(round_, *records)
 
 

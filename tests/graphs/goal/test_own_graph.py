@@ -31,7 +31,10 @@ def test_a_security_reviewer_sends_back_what_the_evaluator_passed(project):
     generator = "write('slug.py', WHOLE + '#' * nth)"
     status = ended(go(project, generator=generator, evaluator=evaluator, graph=example("security_reviewer.py")), "done")
     graded = [(r.outcome, {g.id: g.met for g in r.grades.criteria}) for r in records(status, Round)]
-    assert graded == [("rejected", {"goal": True, "secure": False}), ("passed", {"goal": True, "secure": True})]
+    assert graded == [
+        ("rejected", {"goal": True, "request": True, "secure": False}),
+        ("passed", {"goal": True, "request": True, "secure": True}),
+    ]
     assert "for security alone" in project.calls("security-reviewer")[0]["prompt"]
     assert "outside input" in project.calls("generator")[1]["prompt"]
 
@@ -62,7 +65,7 @@ def test_an_interrupt_in_a_node_is_a_question_and_gets_its_answer(project, jobs,
             (project.root / "state/runs" / status.run / "graph.db").unlink()
         status = settle(status, f"Yes, {question.checkpoint}.", graph=graph)
     assert (ended(status, "done").rounds, heard) == (2, {"a": "Yes, a.", "b": "Yes, b."})
-    assert len(project.calls("evaluator")) == 2
+    assert len(project.calls("evaluator")) == 3
 
 
 @pytest.mark.parametrize("name", ["generator", "dispute", "commit", "repair", "final-checks"])

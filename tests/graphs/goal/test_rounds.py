@@ -76,7 +76,12 @@ def test_the_evaluator_gets_nothing_that_the_generator_said(project):
 
 def test_each_rule_and_non_goal_is_graded_and_rests_on_the_evaluator(project):
     status = go(project, project.goal(non_goals="Unicode", constraints={"rules": ["No new files"]}))
-    assert [c["id"] for c in project.calls("evaluator")[0]["brief"]["criteria"]] == ["goal", "rule-1", "non-goal-1"]
+    assert [c["id"] for c in project.calls("evaluator")[0]["brief"]["criteria"]] == [
+        "goal",
+        "request",
+        "rule-1",
+        "non-goal-1",
+    ]
     assert status.receipt.evaluator_alone == ["Rule: No new files", "Non-goal: Unicode"]
 
 

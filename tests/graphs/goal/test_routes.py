@@ -56,7 +56,7 @@ def test_langgraphs_own_drawing_shows_repair_drift_and_every_ending():
     assert ("checkpoint:checks", "failed", "checkpoint:repair") in edges
     assert ("checkpoint:guard", "drifted", "checkpoint:drift") in edges
     assert set(get_args(State)) - {"running"} <= set(drawing.nodes)
-    assert [edge for edge in edges if edge[2] == "done"] == [("final-checks", "proved", "done")]
+    assert [edge for edge in edges if edge[2] == "done"] == [("final-evaluation", "nothing missing", "done")]
 
 
 DEEDS = {
