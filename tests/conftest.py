@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from nextleg.agents.choosing import DEFAULT_PROGRAMS
 from nextleg.orchestrator.contract.secrets import looks_secret
+from support.in_process import InProcessAgent
 from support.project import ROOT, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -68,3 +69,11 @@ def no_real_provider(request, monkeypatch, tmp_path, path_without_agents):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def in_process():
+    """Runs the module's scripted agents in this process."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nextleg.agents.loading.load_agent", InProcessAgent)
+        yield

@@ -5,7 +5,6 @@
 
 import errno
 import itertools
-import multiprocessing
 import os
 import random
 import signal
@@ -24,6 +23,7 @@ from nextleg.orchestrator.ledger.sqlite import SqliteTables
 from nextleg.orchestrator.runtime.checkpointer import Checkpointer
 from nextleg.orchestrator.session.driving import open_ledger
 from support.driving import READERS, agents
+from support.forking import PROCESSES
 from support.project import Project, step
 
 ROLES = ("planner", "generator", "evaluator", *READERS)
@@ -44,11 +44,6 @@ SCRIPTS = {
 }
 # Git commands that only read, or only add objects that nothing refers to yet, leave no state of their own.
 GIT_WRITES = {"init", "read-tree", "clean", "add", "update-index", "commit-tree", "unpack-objects", "update-ref"}
-
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    ["nextleg.orchestrator.api.run", "nextleg.orchestrator.runtime.driver", "pytest", __name__]
-)
 
 
 def _drive(root, flags, fault, counted):

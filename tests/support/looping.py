@@ -1,7 +1,6 @@
 """A standing loop in a scratch folder, on a clock that the test moves."""
 
 import json
-import multiprocessing
 import os
 import signal
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from nextleg.graphs.loop import api
 from nextleg.orchestrator.api import control
 from nextleg.orchestrator.ledger.ledger import Ledger
 from support.driving import agents
+from support.forking import PROCESSES
 
 MONDAY = datetime(2027, 3, 1, 9, tzinfo=UTC).timestamp()
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -60,11 +60,7 @@ class Standing:
 
 def start_doomed_tick(file, now, flags, dies_after):
     """A tick in a process of its own, killed with SIGKILL once it has stored a record of one of these kinds."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["nextleg.graphs.loop.driver", "nextleg.orchestrator.runtime.driver", "sqlite_utils"]
-    )
-    process = context.Process(target=_doomed_tick, args=(file, now, flags, dies_after, dict(os.environ)))
+    process = PROCESSES.Process(target=_doomed_tick, args=(file, now, flags, dies_after, dict(os.environ)))
     process.start()
     return process
 

@@ -8,8 +8,10 @@ import sys
 import textwrap
 import time
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from nextleg.orchestrator.contract.states import EXIT_CODES
+from support.forking import PROCESSES, run_command
 
 ROOT = Path(__file__).parents[2]
 PYTHON = shlex.quote(sys.executable)
@@ -111,7 +113,7 @@ class Project:
         return subprocess.Popen(words, cwd=self.repo, text=True, start_new_session=True, **pipes)
 
     def cli(self, *args, as_json=True):
-        return Outcome(self.spawn(*args, as_json=as_json))
+        return Outcome(_Forked([NEXTLEG, *map(str, args), *(["--json"] if as_json else [])], self.repo))
 
     def run(self, *flags, goal=None, **scripts):
         return self.cli("run", goal or self.goal(), *self.cast(**scripts), *flags)
@@ -125,6 +127,25 @@ class Project:
 
     def until_hanging(self):
         until(lambda: (self.root / "hanging").exists())
+
+
+class _Forked:
+    """A `nextleg` process that is forked and not started afresh. It has as much of `Popen` as `Outcome` uses."""
+
+    def __init__(self, argv, cwd):
+        self._files = [NamedTemporaryFile("r") for _ in range(2)]  # noqa: SIM115
+        given = (argv, cwd, dict(os.environ), *(file.name for file in self._files))
+        self._process = PROCESSES.Process(target=run_command, args=given)
+        self._process.start()
+        self.pid = self._process.pid
+
+    def communicate(self, timeout):
+        self._process.join(timeout)
+        if (code := self._process.exitcode) is None:
+            raise subprocess.TimeoutExpired(NEXTLEG, timeout)
+        self.returncode = code
+        with self._files[0] as stdout, self._files[1] as stderr:
+            return stdout.read(), stderr.read()
 
 
 class Outcome:

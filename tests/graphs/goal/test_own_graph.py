@@ -18,6 +18,8 @@ from nextleg.orchestrator.session.driving import open_ledger
 from support.driving import ended, go, records, settle
 from support.project import ROOT, WRITES_ITS_FILE, steps
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 EXAMPLES = ROOT / "examples/graphs"
 
 

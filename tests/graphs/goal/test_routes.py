@@ -17,6 +17,8 @@ from nextleg.orchestrator.ledger.rounds import Round
 from support.driving import go, on_branch, records
 from support.project import Project, step
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 
 def walk_checkpoint(data, rounds):
     """A path on which each node has any outcome. The generator halts once the rounds are used up."""

@@ -13,7 +13,7 @@ from support.project import until
 
 MOVES = """
 import sys, pathlib
-from nextleg.orchestrator.handoff.fast_forward import lock_worktree
+from nextleg.orchestrator.git.fast_forward import lock_worktree
 with lock_worktree(pathlib.Path.cwd()) as worktree:
     worktree.fast_forward(*sys.argv[1:])
 """

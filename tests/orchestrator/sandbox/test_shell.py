@@ -81,7 +81,7 @@ def test_a_halt_ends_the_command_and_spares_its_neighbour(shell, work, tmp_path)
 def test_nothing_outlives_a_killed_driver(shell, work, tmp_path):
     script = f"""
 from pathlib import Path
-from nextleg.orchestrator.workspace.shell import *
+from nextleg.orchestrator.sandbox.shell import *
 shell = Shell(Path({str(shell.registry)!r}), {"Sandbox()" if shell.sandbox else None})
 shell.run(Command({START_DAEMON + "; sleep 300"!r}, Path.cwd(), Path("../log")))
 """
@@ -127,7 +127,7 @@ def test_commands_get_neither_secrets_nor_the_outer_git(shell, run_in, monkeypat
 def test_any_text_can_be_a_command_in_any_locale(tmp_path):
     script = """
 from pathlib import Path
-from nextleg.orchestrator.workspace.shell import *
+from nextleg.orchestrator.sandbox.shell import *
 Shell(Path("jobs")).run(Command("echo caf\\xe9\\0 '\\ud800'", Path.cwd(), Path("log")))
 """
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
