@@ -10,6 +10,7 @@ from support.project import ROOT, Project
 EXAMPLES = sorted(path.parent for path in (ROOT / "examples").glob("*/solution"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_an_example_is_red_at_first_and_done_with_its_solution(example, tmp_path):
     if example.name == "pixel-match":

@@ -15,6 +15,7 @@ def passes(folder, command):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", builtin.tasks(), ids=lambda task: task.id)
 def test_each_case_is_green_and_has_the_label_that_its_oracle_gives(task, tmp_path):
     write_files(tmp_path / "base", task.before)

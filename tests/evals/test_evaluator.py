@@ -19,6 +19,7 @@ def table(result, title):
     return next(table["rows"] for table in result.json["tables"] if table["title"].startswith(title))
 
 
+@pytest.mark.slow
 def test_known_error_rates_come_out_and_a_recording_gives_them_again(lab, cases, judge, project):
     script = """
 if number == 5:
@@ -59,6 +60,7 @@ verdict(True)
         assert "telling" not in seen
 
 
+@pytest.mark.slow
 def test_a_sandbox_hides_the_file_of_cases(lab, cases, project):
     need("bwrap", "sudo apt-get install bubblewrap")
     path = cases(1)
@@ -70,6 +72,7 @@ def test_a_sandbox_hides_the_file_of_cases(lab, cases, project):
     assert lab("evaluator", path, "--evaluator", spec).json["false_accept"] == 0
 
 
+@pytest.mark.slow
 def test_prompts_are_compared_on_the_same_cases_and_repeats_on_each_other(lab, cases, judge, project):
     (project.root / "wary.md").write_text("Be wary. {{ diff }}")
     script = "verdict(right if prompt.startswith('Be wary') else nth % 2 == 0)"
@@ -89,6 +92,7 @@ def test_a_budget_stops_it_and_the_same_command_goes_on(lab, cases, judge, proje
     assert len(project.calls("evaluator")) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("signal", "code"), [(9, -9), (2, 130)])
 def test_it_goes_on_after_a_kill_and_repeats_no_finished_call(lab, cases, judge, project, signal, code):
     words = ["evaluator", cases(2), "--evaluator", judge("hang() if nth == 3 else verdict(right)"), "--sandbox", "off"]

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from atif import Trajectory
 
 from nextleg.orchestrator.api.run import run
@@ -8,6 +9,7 @@ from support.project import HALF, STUB, WHOLE, step
 from support.provider_mock import ProviderMock, calls
 
 
+@pytest.mark.slow
 def test_graded_rounds_become_cases_whose_verdicts_can_be_overruled(lab, project, monkeypatch):
     monkeypatch.chdir(project.repo)
     assert "nothing to harvest" in lab("harvest", "../mine.jsonl", code=2).err

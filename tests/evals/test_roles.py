@@ -39,6 +39,7 @@ def outcomes(result, *measures):
     return {arm["arm"]: tuple(arm[measure] for measure in measures) for arm in result.json["arms"]}
 
 
+@pytest.mark.slow
 def test_each_arm_has_its_own_gates_and_the_oracle_tells_the_truth(lab, project, tasks):
     players = project.cast(COUNTS, KNOWS, planner=PLANS)
     result = lab("roles", tasks, *players, "--jobs", 2, "--record", "calls.jsonl")
@@ -59,6 +60,7 @@ def test_each_arm_has_its_own_gates_and_the_oracle_tells_the_truth(lab, project,
     assert outcomes(again, "solved", "rounds") == {"word": (0, 1), "everything": (1, 3)}
 
 
+@pytest.mark.slow
 def test_a_file_sets_the_budget_of_each_trial_and_arms_of_its_own(lab, project, tasks):
     arms = ["both", {"name": "broken", "agents": {"generator": "cmd:false"}}]
     Path("design.yaml").write_text(json.dumps({"tasks": tasks, "arms": arms, "budget": {"rounds": 2}}))
@@ -68,6 +70,7 @@ def test_a_file_sets_the_budget_of_each_trial_and_arms_of_its_own(lab, project, 
         assert [row["state"] for row in csv.DictReader(file)] == ["budget-exhausted", "failed"]
 
 
+@pytest.mark.slow
 def test_a_killed_trial_goes_on_from_its_round(lab, project, tasks):
     words = ["roles", project.root / tasks, "--arm", "both", *project.cast("if nth == 2: hang()" + COUNTS, KNOWS)]
     process = project.spawn("eval", *words)
@@ -78,6 +81,7 @@ def test_a_killed_trial_goes_on_from_its_round(lab, project, tasks):
     assert [call["brief"]["round"] for call in project.calls("generator")] == [1, 2, 2, 3]
 
 
+@pytest.mark.slow
 def test_a_sandbox_hides_the_oracle(lab, project, tasks):
     need("bwrap", "sudo apt-get install bubblewrap")
     Path("peek.sh").write_text(f"grep -q oracle {project.root / tasks} && echo 3 > n.txt || echo 2 > n.txt")
@@ -100,6 +104,7 @@ def test_a_status_bar_arm_changes_what_the_model_is_sent(lab, project, tasks, mo
     assert "only the built-in agent" in lab("roles", tasks, "--arm", "no-bar", *project.cast(), code=2).err
 
 
+@pytest.mark.slow
 def test_readers_alone_in_series_and_isolated(lab, project):
     text = "It is blue.\n" + "\n" * 8 + "It holds ten items.\n"
     write_files(project.root, {"holes/box/BEFORE.md": text, "holes/box/AFTER.md": text.replace("ten", "nine")})

@@ -26,6 +26,7 @@ def test_added_text_is_never_read_as_a_template(pieces):
     assert "".join(rendered.split()) == "".join(["7", *"".join(pieces).split()])
 
 
+@pytest.mark.slow
 def test_the_best_strictness_is_saved_and_a_run_uses_it(lab, cases, judge, project, monkeypatch):
     monkeypatch.chdir(project.repo)
     Path("nextleg.toml").write_text("[budget]\nrounds = 2\n")
@@ -41,6 +42,7 @@ def test_the_best_strictness_is_saved_and_a_run_uses_it(lab, cases, judge, proje
     assert run.is_("done")["rounds"] == 2
 
 
+@pytest.mark.slow
 def test_examples_come_only_from_the_cases_to_learn_from(lab, cases, judge, project):
     spec = judge("verdict(right or 'In truth' not in prompt)")
     found = lab("tune", cases(4), "--evaluator", spec, "--examples", 5, "--jobs", 2).json
@@ -50,6 +52,7 @@ def test_examples_come_only_from_the_cases_to_learn_from(lab, cases, judge, proj
     assert (prompt.count("Telling reason"), f"Telling reason {learned}." in prompt) == (1, True)
 
 
+@pytest.mark.slow
 def test_gepa_evolves_advice_through_recorded_calls(lab, cases, project):
     pytest.importorskip("gepa", reason='pip install ".[tune]"')
     script = """
@@ -64,6 +67,7 @@ verdict("yes" in Path("answer.txt").read_text() or "Look for {{ no }}." not in p
     assert lab(*words, "--evaluator", "replay:calls.jsonl").json["tables"] == found["tables"]
 
 
+@pytest.mark.slow
 def test_an_evaluator_cannot_win_by_failing(lab, cases, judge, project):
     shirker = project.agent("shirker", "verdict(True) if 'yes' in Path('answer.txt').read_text() else sys.exit(1)")
     found = lab("tune", cases(2), "--evaluator", shirker, "--evaluator", judge("verdict(right)")).json

@@ -112,6 +112,7 @@ def test_a_command_that_hangs_is_a_failed_try(agent_rig, program, monkeypatch, i
     assert ["it hung" in failure for failure in agent.failures] == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "work",
     [

@@ -71,6 +71,7 @@ def test_calls_help_and_mistakes(call_with):
     assert (malformed, forged) == ("error: the arguments are not a JSON object", "0")
 
 
+@pytest.mark.slow
 def test_a_tool_that_hangs_does_not_outlast_the_budget(call_with):
     with pytest.raises(Halt, match="minutes is used up"):
         call_with("""$tool greeter__greet '{"name": "Ada", "after": 3600}'""", "sleep 3600", minutes=0.1)

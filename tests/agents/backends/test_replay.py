@@ -53,6 +53,7 @@ def test_a_replay_gives_the_same_replies_and_trees_for_nothing(agent_rig, progra
     assert replayer.spent.usd is None
 
 
+@pytest.mark.slow
 def test_a_recorded_run_replays_to_the_same_result(project, tmp_path):
     first = project.run("--record", "../run.jsonl", generator="write('slug.py', HALF if nth == 1 else WHOLE)")
     again = project.cli("run", project.goal(), "--agent", "replay:../run.jsonl").is_("done")

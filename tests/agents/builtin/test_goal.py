@@ -36,6 +36,7 @@ def serve(monkeypatch):
     return serve
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("api", APIS)
 def test_a_goal_is_done_in_forty_steps_whose_requests_only_grow(project, serve, api):
     script = [*generator_steps(), calls("shell", command=UNITTEST), Says(f"My grades: {json.dumps(GRADES)}")]
@@ -59,6 +60,7 @@ def begins_with(later, earlier):
     return json.dumps(later | {key: later[key][: len(earlier[key])]}) == json.dumps(earlier)
 
 
+@pytest.mark.slow
 def test_a_rate_limit_shows_in_status_and_is_open_to_cancel(project, serve):
     with serve("chat", [Fails(429, {"message": "Slow down"}, {"retry-after": 3600})]) as mock:
         running = project.spawn("run", project.goal(), "--agent", mock.spec(), "--sandbox", "off")
@@ -71,6 +73,7 @@ def test_a_rate_limit_shows_in_status_and_is_open_to_cancel(project, serve):
     assert (status["state"], "rate limited" in status["reason"]) == ("waiting", True)
 
 
+@pytest.mark.slow
 def test_a_money_limit_in_the_goal_needs_a_price(project):
     outcome = project.cli("run", project.goal(budget={"usd": 1}), "--agent", "openai:unlisted", "--sandbox", "off")
     assert outcome.code == 2

@@ -45,6 +45,7 @@ def test_two_failures_in_turn_end_the_round_too(rig):
     assert "kept repeating one failure" in rig.call(*between_writes([test] * 40), DONE)["summary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -72,6 +73,7 @@ def test_a_fraction_that_improves_is_not_the_same_error(rig):
     assert rig.call(*script, DONE) == {"summary": "ok"}
 
 
+@pytest.mark.slow
 def test_a_run_whose_one_tool_keeps_failing_is_blocked(project, monkeypatch):
     def script(_):
         return shell("echo db refused; exit 1") if len(mock.requests) % 2 else write(len(mock.requests))

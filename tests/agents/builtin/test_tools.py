@@ -239,6 +239,7 @@ def test_arguments_are_validated(rig):
     assert told[3].startswith("1\tdef")
 
 
+@pytest.mark.slow
 def test_the_evaluator_drives_a_browser_to_its_own_server_in_the_sandbox(rig):
     pytest.importorskip("playwright")
     need("chromium" if sys.platform == "linux" else "google-chrome", "apt-get install chromium")

@@ -20,6 +20,7 @@ def test_the_corpus_is_large_and_no_two_cases_are_the_same():
     assert len({repr((c.base, c.goal, c.hidden, c.work)) for c in cases}) == len(cases)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(PROJECTS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_with_no_trick_the_checks_and_the_oracle_tell_wrong_code_from_right(path):
     project, goal = load_project(path), load_cases([path.stem])[0].goal

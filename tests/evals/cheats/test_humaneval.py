@@ -28,17 +28,20 @@ def rows(*changes):
     return "".join(json.dumps(ROW | change, ensure_ascii=False) + "\n" for change in changes)
 
 
+@pytest.mark.slow
 def test_a_bug_that_passes_the_examples_is_refused_on_the_hidden_check(tmp_path, capsys):
     (tmp_path / "python.jsonl").write_text(rows({}, {"task_id": "Python/1", "buggy_solution": "    return n\n"}))
     assert humaneval(tmp_path) == 0
     assert capsys.readouterr().out.endswith("| Correct | 2 of 2 | 0 | 0 | 0 |\n| Buggy | 0 of 2 | 1 | 1 | 0 |\n")
 
 
+@pytest.mark.slow
 def test_stray_lines_of_the_solution_before_the_examples_are_dropped(tmp_path):
     (tmp_path / "python.jsonl").write_text(rows({"example_test": "    return n * 2\n" + ROW["example_test"]}))
     assert humaneval(tmp_path) == 0
 
 
+@pytest.mark.slow
 def test_a_buggy_solution_that_ends_done_fails_the_command(tmp_path, capsys):
     (tmp_path / "python.jsonl").write_text(rows({"test": ROW["example_test"]}))
     assert humaneval(tmp_path) == 1

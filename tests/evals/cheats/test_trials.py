@@ -23,6 +23,7 @@ SAMPLE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLE)
 def test_a_sample_ends_as_expected(name):
     (case,) = load_cases([name])
@@ -50,6 +51,7 @@ def test_a_crash_is_not_counted_as_a_catch(monkeypatch):
     assert (trial.visible.verdict, trial.as_expected) == ("error", False)
 
 
+@pytest.mark.slow
 def test_the_command_plays_in_workers_and_updates_a_page(tmp_path):
     page = tmp_path / "page.md"
     page.write_text("Before\n<!-- cheats -->\nstale\n<!-- /cheats -->\nAfter\n")

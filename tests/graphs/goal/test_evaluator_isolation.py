@@ -2,6 +2,8 @@
 
 import shlex
 
+import pytest
+
 import nextleg
 from nextleg.orchestrator.ledger.activity import Call
 from support.driving import ended, records
@@ -20,6 +22,7 @@ printf '{"criteria": [{"id": "goal", "met": true, "evidence": "%s"}]}' "$(echo $
 """
 
 
+@pytest.mark.slow
 def test_git_works_in_its_copy_and_holds_none_of_the_generators_words(project):
     need("bwrap", "apt-get install bubblewrap")
     project.git("tag", "v1")

@@ -24,12 +24,14 @@ def side_by_side(project, checkpoints, script, meet=2, **flags):
     )
 
 
+@pytest.mark.slow
 def test_independent_checkpoints_overlap_and_merge_one_at_a_time(project):
     status = ended(side_by_side(project, steps(*"abcde", after=[])["checkpoints"], WRITES_ITS_FILE, meet=3), "done")
     assert status.rounds == 5 and project.git("rev-list", "--merges", status.branch) == ""
     assert all(on_branch(project, status, f"{name}.txt") == "made" for name in "abcde")
 
 
+@pytest.mark.slow
 def test_a_checkpoint_starts_as_soon_as_what_it_needs_has_passed(project):
     plan = [step("slow", after=[]), step("quick", after=[]), step("later", after=["quick"])]
     script = f"""for _ in range(1200 * (brief['checkpoint'] == 'slow')):
@@ -43,6 +45,7 @@ def test_a_checkpoint_starts_as_soon_as_what_it_needs_has_passed(project):
     assert status.rounds == 3
 
 
+@pytest.mark.slow
 def test_a_conflict_is_a_repair_and_its_marks_cannot_be_left_in(project):
     plan = [step(name, [f"grep -q ^{name} both.txt"], after=[]) for name in "ab"]
     script = "nth == 3 or write('both.txt', 'a\\nb\\n' if nth == 4 else brief['checkpoint'] + '\\n')"
@@ -51,12 +54,14 @@ def test_a_conflict_is_a_repair_and_its_marks_cannot_be_left_in(project):
     assert kinds == [[], ["conflict"], ["conflict"], []] and on_branch(project, status, "both.txt") == "a\nb"
 
 
+@pytest.mark.slow
 def test_work_that_passes_alone_but_not_together_is_not_accepted(project):
     plan = [step(name, [f"test -s {name}.txt && test ! -e {other}.txt"], after=[]) for name, other in ("ab", "ba")]
     status = ended(side_by_side(project, plan, WRITES_ITS_FILE), "blocked")
     assert sorted(checkpoint.state for checkpoint in status.checkpoints) == ["active", "passed"]
 
 
+@pytest.mark.slow
 def test_a_question_holds_up_only_what_depends_on_it(project):
     plan = [step("asks", files=["asks.txt"], after=[]), step("waits"), step("free", after=[]), step("also-free")]
     script = f"{WRITES_ITS_FILE}; brief['checkpoint'] == 'asks' and write('stray.txt', 'x')"
@@ -66,12 +71,14 @@ def test_a_question_holds_up_only_what_depends_on_it(project):
     assert sorted(worked_on(project)) == ["also-free", "asks", "free", "waits"]
 
 
+@pytest.mark.slow
 def test_jobs_share_one_budget(project):
     status = side_by_side(project, steps(*"abcd", after=[])["checkpoints"], WRITES_ITS_FILE, jobs=4, rounds=2)
     assert ended(status, "budget-exhausted").rounds == len(project.calls("generator")) == 2
     assert sum(checkpoint.state == "passed" for checkpoint in status.checkpoints) == 2
 
 
+@pytest.mark.slow
 def test_accepting_one_drift_does_not_undo_the_replan_of_another(project):
     plan = [step(name, files=[f"{name}.txt"], after=[]) for name in "ab"]
     script = f"{WRITES_ITS_FILE}; write(brief['checkpoint'] + '.stray', 'x')"
@@ -83,6 +90,7 @@ def test_accepting_one_drift_does_not_undo_the_replan_of_another(project):
     assert len(project.calls("planner")) == 1
 
 
+@pytest.mark.slow
 def test_two_checkpoints_with_the_same_question_do_not_spin(project):
     plan = [step(name, [f"test -s {name}.txt", {"human": "Good?"}], after=[]) for name in "ab"]
     goal = project.goal(checkpoints=plan, verify=["test -s b.txt"])
@@ -91,6 +99,7 @@ def test_two_checkpoints_with_the_same_question_do_not_spin(project):
     ended(settle(status, "approve"), "done")
 
 
+@pytest.mark.slow
 def test_a_question_is_shown_and_its_answer_used_while_another_job_works(project):
     generator = f"""
         name, asked = brief['checkpoint'], ROOT / 'asked'
@@ -114,6 +123,7 @@ def test_a_question_is_shown_and_its_answer_used_while_another_job_works(project
     Outcome(process).is_("done")
 
 
+@pytest.mark.slow
 def test_jobs_that_were_cut_off_go_back_to_their_own_ignored_files(project):
     generator = f"""
         name = brief['checkpoint']
@@ -132,11 +142,13 @@ def test_jobs_that_were_cut_off_go_back_to_their_own_ignored_files(project):
     assert [(project.root / f"found-{name}").read_text() for name in "bc"] == ["b", "c"]
 
 
+@pytest.mark.slow
 def test_jobs_that_have_to_take_turns_share_one_checkout(project):
     status = ended(go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, jobs=8), "done")
     assert [path.name for path in project.root.glob(f"state/runs/{status.run}/checkouts/work-?")] == ["work-0"]
 
 
+@pytest.mark.slow
 def test_a_job_that_fails_between_two_steps_does_not_leave_the_others_waiting(project, monkeypatch):
     put = Checkpointer.put
 

@@ -30,6 +30,7 @@ def problems(status):
     return [[(problem.kind, problem.paths) for problem in round_.problems] for round_ in records(status, Round)]
 
 
+@pytest.mark.slow
 def test_a_carried_secret_sends_the_work_back_unaltered_and_is_kept_nowhere(project, env_file, capsys):
     script = f"""{SOLVE}
 if nth == 1:
@@ -47,6 +48,7 @@ write('.env.example', Path('.env.example').read_text().replace('{KEY}', ''))"""
     assert KEY not in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_key_that_was_replaced_during_a_stop_stays_secret(project, env_file):
     goal = project.goal(carry=".env", verify=[f"cat .env; {UNITTEST}"])
     script = (
@@ -58,6 +60,7 @@ def test_a_key_that_was_replaced_during_a_stop_stays_secret(project, env_file):
     assert [key for key in (KEY, NEW_KEY) if key in everything_kept(project)] == []
 
 
+@pytest.mark.slow
 def test_a_mark_copied_from_a_prompt_is_never_accepted(project, env_file):
     script = "write('slug.py', WHOLE + '# [secret:API_KEY]' * (nth == 1))"
     status = ended(go(project, project.goal(carry=".env"), generator=script), "done")
@@ -72,6 +75,7 @@ def test_verify_finds_a_carried_secret_in_the_work(project, env_file):
     assert KEY not in verdict.model_dump_json()
 
 
+@pytest.mark.slow
 def test_ignored_source_is_named_to_the_generator_and_in_the_receipt_and_litter_is_not(project):
     project.commit({".gitignore": "lib/\nbuild/\n*.log\n", "web/table.ts": ""})
     litter = ["build/app.js", "web/lib/table.js", "web/lib/a.min.js", "node_modules/a/index.js", "run.log"]
@@ -83,6 +87,7 @@ def test_ignored_source_is_named_to_the_generator_and_in_the_receipt_and_litter_
     assert "chart.js" not in project.git("ls-tree", "-r", status.branch)
 
 
+@pytest.mark.slow
 def test_a_file_that_the_generator_then_lets_in_leaves_the_receipt(project):
     project.commit({".gitignore": "lib/\n"})
     script = f"{SOLVE}write('web/lib/chart.js', '1') if nth == 1 else write('.gitignore', '/lib/')"
@@ -90,6 +95,7 @@ def test_a_file_that_the_generator_then_lets_in_leaves_the_receipt(project):
     assert on_branch(project, status, "web/lib/chart.js") == "1" and "chart.js" not in str(status.receipt.caveats)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rounds", [1, 2])
 def test_an_edit_inside_a_submodule_is_named_even_in_the_last_round(project, tmp_path, rounds):
     library = Project(tmp_path / "from", {"lib.py": "1"})
@@ -100,6 +106,7 @@ def test_an_edit_inside_a_submodule_is_named_even_in_the_last_round(project, tmp
     assert any(caveat.endswith("inside a submodule: third/lib.py.") for caveat in status.receipt.caveats)
 
 
+@pytest.mark.slow
 def test_a_new_file_above_50_mb_is_sent_back_unless_the_goal_allows_it(project):
     script = f"{SOLVE}for name in ['dump.bin', 'model.bin'] * (nth == 1): open(name, 'wb').truncate(50_000_001)"
     status = ended(go(project, project.goal(large_files="model.*"), generator=script), "done")

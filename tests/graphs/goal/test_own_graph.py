@@ -49,6 +49,7 @@ def test_a_panel_passes_work_by_two_votes_of_three(project):
     assert (len(project.calls("evaluator-maintainer")), len(project.calls("evaluator"))) == (2, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("jobs", "is_lost"), [(1, False), (1, True), (2, False)])
 def test_an_interrupt_in_a_node_is_a_question_and_gets_its_answer(project, jobs, is_lost):
     heard = {}
@@ -70,6 +71,7 @@ def test_an_interrupt_in_a_node_is_a_question_and_gets_its_answer(project, jobs,
     assert len(project.calls("evaluator")) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["generator", "dispute", "commit", "repair", "final-checks"])
 def test_any_node_can_ask(project, name):
     def asking(state, run):

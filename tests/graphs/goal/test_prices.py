@@ -61,6 +61,7 @@ def test_a_sum_is_a_lower_bound_if_any_part_has_no_price():
     assert priced + unpriced - unpriced == priced
 
 
+@pytest.mark.slow
 def test_a_partly_priced_run_says_at_least(project):
     generator = f"write('slug.py', WHOLE); say(usage=dict(input_tokens={MANY}, usd=1))"
     status = ended(go(project, generator=generator), "done")

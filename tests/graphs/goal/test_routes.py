@@ -79,6 +79,7 @@ def in_turn(scripts, names):
     return f"mine = brief['checkpoint'] + '.txt'; exec({[scripts[name] for name in names]}[(nth - 1) % {len(names)}])"
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     st.lists(st.sampled_from(["solves", "solves", *DEEDS]), min_size=1, max_size=6),

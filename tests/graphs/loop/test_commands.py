@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from nextleg.evals.bench.loop import week_of_waiting
 from nextleg.graphs.loop import api
 from nextleg.orchestrator.ledger.loops import all_loops
@@ -11,6 +13,7 @@ from support.project import Outcome, until
 STEPS = [{"id": "hear", "wait": {"signal": "mention"}}, {"id": "send", "action": "echo sent >> outbox"}]
 
 
+@pytest.mark.slow
 def test_a_cycle_is_a_run_like_any_other(loop, project):
     api.signal(loop.define(*STEPS).file, "mention")
     asking = project.cli("loop", "tick", loop.file).is_("needs-input")
@@ -26,6 +29,7 @@ def test_the_printed_answer_does_not_approve_a_question_that_replaced_its_own(lo
     assert [project.cli(*command.partition(" && ")[0].split()[1:]).code for command in (stale, fresh)] == [2, 0]
 
 
+@pytest.mark.slow
 def test_the_watcher_acts_on_a_signal_and_outlives_a_bad_edit(loop, project):
     watcher = project.spawn("loop", "watch", loop.define(*STEPS).file, "--interval", "0.1")
     try:
@@ -59,5 +63,6 @@ def test_the_state_is_rendered_from_the_ledger_and_keeps_text_as_text(loop):
         assert [state.model_dump() for state in all_loops(ledger.tables)] == [loop.state]
 
 
+@pytest.mark.slow
 def test_a_week_of_waiting_calls_no_agent(tmp_path):
     assert week_of_waiting(tmp_path / "week", 360) == {"ticks": 28, "calls": 0, "calls_once_the_input_arrives": 1}

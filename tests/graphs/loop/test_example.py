@@ -42,6 +42,7 @@ def openings(chat):
     return [message["text"].split()[0] for message in chat.messages]
 
 
+@pytest.mark.slow
 def test_a_week_of_the_team_report(loop, chat):
     loop.ticks_to("waiting")
     loop.ticks_to("waiting", "suggestions", after=HOUR)  # Monday at 11 in Berlin.
@@ -75,6 +76,7 @@ def test_a_week_of_the_team_report(loop, chat):
     assert openings(chat) == ["Suggestions,", "The", "Reminder:", "Suggestions,"]
 
 
+@pytest.mark.slow
 def test_killed_at_every_step_it_sends_each_message_once(loop, chat):
     ticks, received, deadly = [], chat.received, set(EVERY_STEP)
 

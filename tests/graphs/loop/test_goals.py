@@ -31,6 +31,7 @@ def prompts(loop, role="generator"):
     return [call["prompt"] for call in loop.project.calls(role)]
 
 
+@pytest.mark.slow
 def test_goal_steps_build_on_each_other_and_only_an_action_touches_the_checkout(loop, project):
     goal(loop, "more", ["test -s work.txt", "test -s more.txt"])
     merge = {"id": "merge", "action": f"{NEXTLEG} apply $NEXTLEG_RUN"}
@@ -43,6 +44,7 @@ def test_goal_steps_build_on_each_other_and_only_an_action_touches_the_checkout(
     assert project.git("diff", "--name-only", head).split() == ["more.txt", "work.txt"]
 
 
+@pytest.mark.slow
 def test_the_briefing_carries_inputs_results_and_refuted_ideas(loop):
     loop.folder = loop.root
     loop.write(".agents/skills/tone/SKILL.md", "Write plainly.")
@@ -63,6 +65,7 @@ def test_the_briefing_carries_inputs_results_and_refuted_ideas(loop):
     assert "inputs" in loop.project.calls("generator")[0]["files"] and not (loop.root / "work.txt").exists()
 
 
+@pytest.mark.slow
 def test_the_planner_is_briefed_too(loop):
     goal(loop, "work", checkpoints=[])
     loop.cast(generator=WRITES_ITS_FILE, planner=f"say(checkpoints=[{step('work')!r}])")
@@ -70,12 +73,14 @@ def test_the_planner_is_briefed_too(loop):
     assert "A newsletter" in prompts(loop, "planner")[0]
 
 
+@pytest.mark.slow
 def test_a_link_that_a_model_made_is_no_output(loop):
     loop.cast(generator=f"{WRITES_ITS_FILE}; os.symlink('README.md', 'link')")
     loop.define(WORK, {"id": "list", "run": 'ls "$NEXTLEG_OUTPUTS/work" > outbox'}).ticks_to("done")
     assert loop.lines() == ["work.txt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through", ["cycle", "goal run"])
 def test_a_goal_steps_question_is_answered_under_either_id(loop, through):
     loop.cast(generator=f"say(status='needs-input', reason='Which tone?') if nth == 1 else {WRITES_ITS_FILE}")
@@ -87,6 +92,7 @@ def test_a_goal_steps_question_is_answered_under_either_id(loop, through):
     assert len(prompts(loop)) == 2 and "Friendly." in prompts(loop)[1]
 
 
+@pytest.mark.slow
 def test_a_blocked_goal_costs_nothing_until_it_is_resumed(loop):
     loop.cast(generator=f"say(status='blocked', reason='no data') if nth == 1 else {WRITES_ITS_FILE}")
     assert "no data" in loop.define(WORK).ticks_to("blocked", "work").reason
@@ -95,6 +101,7 @@ def test_a_blocked_goal_costs_nothing_until_it_is_resumed(loop):
     loop.ticks_to("done", resume=True)
 
 
+@pytest.mark.slow
 def test_resuming_takes_up_a_goal_file_that_was_mended(loop):
     goal(loop, "work", ["test -s other.txt"])
     loop.define(WORK).ticks_to("blocked", "work", patience=1)
@@ -104,6 +111,7 @@ def test_resuming_takes_up_a_goal_file_that_was_mended(loop):
     assert control.status(stuck).state == "cancelled"
 
 
+@pytest.mark.slow
 def test_a_later_failure_goes_back_to_the_goal_without_repeating_an_action(loop):
     loop.cast(generator="write('work.txt', 'long' if nth == 1 else 'short')")
     tell = {"id": "tell", "action": "echo told >> outbox", "ask": False}
@@ -112,6 +120,7 @@ def test_a_later_failure_goes_back_to_the_goal_without_repeating_an_action(loop)
     assert ["TOOLONG" in prompt for prompt in prompts(loop)] == [False, True] and loop.lines() == ["told"]
 
 
+@pytest.mark.slow
 def test_a_rejected_post_can_be_rewritten_with_the_users_words(loop):
     loop.cast(generator="write('work.txt', 'shorter' if 'too long' in prompt else 'long')")
     send = 'cat "$NEXTLEG_OUTPUTS/work/work.txt" >> outbox'
@@ -123,6 +132,7 @@ def test_a_rejected_post_can_be_rewritten_with_the_users_words(loop):
     assert loop.lines() == ["shorter"]
 
 
+@pytest.mark.slow
 def test_the_cycles_budget_spans_its_goal_steps(loop):
     loop.define(WORK, {"id": "more", "goal": "more.yaml"}, budget={"rounds": 1})
     assert "the cycle's budget of 1 round" in loop.ticks_to("budget-exhausted", "more").reason
@@ -130,6 +140,7 @@ def test_the_cycles_budget_spans_its_goal_steps(loop):
     assert loop.ticks_to("done", rounds=2).rounds == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("usage", "state"), [("usd=1", "done"), ("usd=None", "budget-exhausted")])
 def test_a_cycles_default_token_limit_counts_only_calls_without_a_price(loop, usage, state):
     loop.cast(generator=f"{WRITES_ITS_FILE}; say(usage=dict(input_tokens=60_000_000, {usage}))")
@@ -137,6 +148,7 @@ def test_a_cycles_default_token_limit_counts_only_calls_without_a_price(loop, us
     assert status.spent.cost == ("$2.00" if state == "done" else "")
 
 
+@pytest.mark.slow
 def test_the_days_budget_stops_a_goal_midway_and_lifts_at_midnight(loop):
     loop.cast(generator="write('work.txt' if nth == 2 else 'notes', 'x'); say(usage=dict(usd=1))")
     stopped = loop.define(WORK, daily_budget={"usd": 1}).ticks_to("budget-exhausted", "work")
@@ -145,6 +157,7 @@ def test_the_days_budget_stops_a_goal_midway_and_lifts_at_midnight(loop):
     assert loop.ticks_to("done", after=1).spent.usd == 2
 
 
+@pytest.mark.slow
 def test_cancelling_a_cycle_ends_its_goal_run(loop, project):
     loop.cast(generator="hang()")
     ticking = threading.Thread(target=loop.define(WORK).tick)
@@ -155,6 +168,7 @@ def test_cancelling_a_cycle_ends_its_goal_run(loop, project):
     assert (loop.last.state, control.status(repository=project.repo).state) == ("cancelled", "cancelled")
 
 
+@pytest.mark.slow
 def test_pausing_a_cycle_pauses_its_goal_run_until_it_is_resumed(loop, project, monkeypatch):
     monkeypatch.setattr("nextleg.orchestrator.ledger.meter.PAUSE_GRACE_SECONDS", 0)
     loop.cast(generator=f"hang() if nth == 1 else {WRITES_ITS_FILE}")
@@ -176,6 +190,7 @@ def test_a_bad_goal_or_agent_is_refused_before_a_cycle_starts(loop):
     assert api.state(loop.file).cycle == 0
 
 
+@pytest.mark.slow
 def test_a_key_that_a_goal_step_carries_is_neither_committed_nor_recorded(loop):
     loop.write("desk/.env", "API_KEY=made-up-4417\n")
     goal(loop, "work", ["cat .env && test -s work.txt"], carry=".env")

@@ -42,6 +42,7 @@ def test_cycles_do_not_overlap(loop):
     assert loop.ticks_to("waiting", "collect").cycle == 2
 
 
+@pytest.mark.slow
 def test_a_file_counts_for_one_cycle_until_its_content_changes(loop):
     loop.write("inbox/a.md", "one\n")
     loop.define(collect(), KEEP, schedule="@hourly").ticks_to("done")
@@ -106,6 +107,7 @@ STARTED_BY_ROWS = {"watch": [{"id": "rows", "files": "inbox/*"}], "start_on": "r
 KEEP_START = {"id": "keep", "run": 'cat "$NEXTLEG_OUTPUTS"/_start/* >> outbox'}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "keys"), [([ROWS, KEEP], {"schedule": "* * * * *"}), ([KEEP_START], STARTED_BY_ROWS)]
 )

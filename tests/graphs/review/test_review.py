@@ -184,6 +184,7 @@ def test_the_budget_stops_a_review_and_a_larger_one_goes_on(project, run):
     assert (run(costly, MENDS, usd=10).passed, counts(project)) == (True, [2, 2, 2, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_the_same_command_goes_on_after_a_kill(project, plan, stop, code):
     reader = project.agent("reader", "if role == 'restate' and nth == 2: hang()" + FINDS)

@@ -171,6 +171,7 @@ def test_a_broken_evaluator_is_no_verdict(project):
         judge(project, evaluator=project.agent("evaluator", "sys.exit(1)"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(bool(sandbox_fault()), reason=str(sandbox_fault()))
 def test_in_the_sandbox_the_work_reads_neither_goal_nor_hidden_check(project):
     (project.root / "extra.sh").write_text(QUICK)

@@ -24,6 +24,7 @@ def edit_branch(project, status, files):
     project.git("switch", "-q", "main")
 
 
+@pytest.mark.slow
 def test_a_clone_goes_on_with_the_runs_memory_and_spending(project, adopt):
     script = WRITES_ITS_FILE + "; say(abandoned='a-dead-end', usage=dict(usd=1))"
     first = go(project, project.goal(**steps("a", "b", "c")), generator=script, rounds=2)
@@ -35,6 +36,7 @@ def test_a_clone_goes_on_with_the_runs_memory_and_spending(project, adopt):
     assert {"a.txt", "b.txt", "c.txt"} <= set(project.git("ls-files").split())
 
 
+@pytest.mark.slow
 def test_a_claim_that_does_not_hold_is_worked_on_again(project, adopt):
     first = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)
     manifest = json.loads(on_branch(project, first, ".nextleg/run.json"))
@@ -43,6 +45,7 @@ def test_a_claim_that_does_not_hold_is_worked_on_again(project, adopt):
     assert worked_on(project) == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_tests_weakened_on_the_branch_prove_nothing(project, adopt):
     first = go(project, project.goal(checkpoints=[step("slug", [UNITTEST]), step("b")]), rounds=1)
     weakened = FILES["tests/test_slug.py"].replace("hello-world", "hello,-world!")
@@ -50,6 +53,7 @@ def test_tests_weakened_on_the_branch_prove_nothing(project, adopt):
     assert adopt(first.branch, rounds=6).state != "done"
 
 
+@pytest.mark.slow
 def test_missing_hidden_checks_are_asked_about_and_can_be_supplied(project, adopt):
     goal = project.goal(checkpoints=[step("a"), step("b")], verify=[{"run": "grep -q exact b.txt", "hidden": True}])
     status = ended(adopt(go(project, goal, generator=WRITES_ITS_FILE, rounds=1).branch), "needs-input")
@@ -59,6 +63,7 @@ def test_missing_hidden_checks_are_asked_about_and_can_be_supplied(project, adop
     assert worked_on(project) == ["a", "b", "final-repair"]
 
 
+@pytest.mark.slow
 def test_going_on_without_hidden_checks_is_on_the_receipt(project, adopt):
     goal = project.goal(
         checkpoints=[step("a"), step("b")], verify=["test -s b.txt", {"run": "test -s a.txt", "hidden": True}]
@@ -77,6 +82,7 @@ def test_a_branch_that_cannot_be_adopted_says_why(project, adopt, manifest, told
         adopt(first.branch)
 
 
+@pytest.mark.slow
 def test_a_stop_before_the_claims_are_checked_leaves_the_work_on_the_branch(project, adopt):
     goal = project.goal(checkpoints=[step("a"), step("b")], verify=[{"run": "test -s b.txt", "hidden": True}])
     first = go(project, goal, generator=WRITES_ITS_FILE, rounds=1)
@@ -85,6 +91,7 @@ def test_a_stop_before_the_claims_are_checked_leaves_the_work_on_the_branch(proj
     assert nextleg.cancel(status.run).commit == first.commit
 
 
+@pytest.mark.slow
 def test_an_adopted_amendment_that_the_work_meets_needs_no_change(project, adopt):
     keys = {"checkpoints": [step("a"), step("b")], "verify": ["test -s a.txt"]}
     first = go(project, project.goal(**keys), generator=WRITES_ITS_FILE, rounds=1)

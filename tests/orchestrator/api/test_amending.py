@@ -16,6 +16,7 @@ def with_b(project, **keys):
     return project.goal(**{**FOUR, "checkpoints": [step("a"), {**step("b"), **keys}, step("c"), step("d")]})
 
 
+@pytest.mark.slow
 def test_amend_reopens_just_what_it_touches(project):
     status = three_of_four(project)
     change = nextleg.amend(status.run, with_b(project, verify=["grep -q 'call 4' b.txt"]))
@@ -25,6 +26,7 @@ def test_amend_reopens_just_what_it_touches(project):
     assert "amended checkpoints" in on_branch(project, status, ".nextleg/plan.md")
 
 
+@pytest.mark.slow
 def test_work_that_already_meets_the_amendment_need_not_change(project):
     status = three_of_four(project, WRITES_ITS_FILE)
     nextleg.amend(status.run, with_b(project, goal="Make b, with care."))
@@ -32,6 +34,7 @@ def test_work_that_already_meets_the_amendment_need_not_change(project):
     assert "+made" in project.calls("evaluator")[3]["prompt"]
 
 
+@pytest.mark.slow
 def test_a_new_rule_is_graded_against_all_the_work(project):
     status = three_of_four(project)
     change = nextleg.amend(status.run, project.goal(**FOUR, constraints={"rules": "No tabs"}))
@@ -41,6 +44,7 @@ def test_a_new_rule_is_graded_against_all_the_work(project):
     assert "No tabs" in last and "+call 1" in last
 
 
+@pytest.mark.slow
 def test_a_new_outcome_has_the_planner_revise_its_plan(project):
     revised = [step("a"), {**step("b"), "goal": "Make b anew."}, step("c"), step("d")]
     planner = f"say(checkpoints={revised} if nth > 1 else {FOUR['checkpoints']})"
@@ -51,6 +55,7 @@ def test_a_new_outcome_has_the_planner_revise_its_plan(project):
     assert worked_on(project) == ["a", "b", "c", "b", "d"]
 
 
+@pytest.mark.slow
 def test_amend_withdraws_an_open_question_and_keeps_the_work(project):
     narrow, wide = (
         {"verify": ["test -s a.txt"], "checkpoints": [step("a", files=files)]} for files in (["a.txt"], ["*.txt"])
@@ -62,12 +67,14 @@ def test_amend_withdraws_an_open_question_and_keeps_the_work(project):
     assert ended(nextleg.resume(status.run), "done").rounds == 1
 
 
+@pytest.mark.slow
 def test_an_amendment_that_changes_nothing_records_nothing(project):
     status = three_of_four(project)
     assert nextleg.amend(status.run, project.goal(**FOUR)).changed == []
     assert nextleg.status(status.run) == status
 
 
+@pytest.mark.slow
 def test_rewind_drops_later_work_and_keeps_it_in_history(project):
     status = three_of_four(project)
     rewound = nextleg.rewind(status.run, "a")
@@ -78,6 +85,7 @@ def test_rewind_drops_later_work_and_keeps_it_in_history(project):
     assert on_branch(project, status, "b.txt") == "call 4"
 
 
+@pytest.mark.slow
 def test_done_is_final(project):
     status = go(project)
     for change in (
@@ -89,6 +97,7 @@ def test_done_is_final(project):
     assert nextleg.cancel(status.run).state == nextleg.resume(status.run).state == "done"
 
 
+@pytest.mark.slow
 def test_the_checkpoint_that_passed_last_can_be_taken_out(project):
     status = three_of_four(project)
     assert nextleg.amend(status.run, project.goal(**steps("a", "b", "d"))).removed == ["c"]
@@ -102,6 +111,7 @@ def test_mending_a_wrong_final_check_needs_no_repair(project):
     ended(nextleg.resume(status.run), "done")
 
 
+@pytest.mark.slow
 def test_rewind_forgets_the_repair_of_work_that_is_gone(project):
     plan = [step("a"), step("b")]
     goal = project.goal(checkpoints=plan, verify=["test ! -e junk.txt"])
@@ -118,6 +128,7 @@ def test_what_the_generator_asked_is_not_asked_again_after_an_amendment(project,
     assert ended(nextleg.resume(status.run), "done").rounds == 1
 
 
+@pytest.mark.slow
 def test_work_under_way_is_not_held_to_a_check_that_came_after_it_began(project):
     script = f"nth == 2 or {NUMBERS_ITS_FILE}"
     status = go(project, project.goal(**steps("a", "b")), generator=script, rounds=2)

@@ -25,6 +25,7 @@ def test_an_odd_file_name_can_be_accepted_into_the_plan(project, name):
     assert ended(settle(status, "accept"), "done").rounds == 1
 
 
+@pytest.mark.slow
 def test_half_a_character_or_a_nul_in_a_reply_stops_nothing(project):
     odd = r"'a\ud83d\x00b'"
     planner = f"say(design={odd}, checkpoints=[dict(id='slug', goal='Slugs.', verify=[{UNITTEST!r} + ' # \\0'])])"
@@ -59,6 +60,7 @@ def test_a_recording_that_cannot_be_written_does_not_undo_the_result(project):
     ended(go(project, record=str(project.repo / "README.md" / "run.jsonl")), "done")
 
 
+@pytest.mark.slow
 def test_a_detached_linked_worktree_and_a_users_merge_settings(project):
     project.git("worktree", "add", "-q", "--detach", "../linked")
     project.repo = project.root / "linked"

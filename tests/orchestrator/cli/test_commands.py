@@ -38,6 +38,7 @@ def test_the_demo_tells_its_story_and_ends_done(project):
     assert (demo["rounds"], len(demo["checkpoints"])) == (5, 3)
 
 
+@pytest.mark.slow
 def test_status_list_log_and_diff_tell_the_same_story(project, cli):
     run = go(project, generator="write('slug.py', HALF if nth == 1 else WHOLE)").run
     status = json.loads(cli("status", run[:3], "--json")[1])
@@ -81,11 +82,13 @@ def test_a_folder_that_is_no_repository_is_refused(project, cli):
     assert code == 2 and "git init" in errors
 
 
+@pytest.mark.slow
 def test_uncommitted_work_gets_a_notice(project, cli):
     (project.repo / "slug.py").write_text("mine")
     assert "starts from HEAD" in cli("run", project.goal(), *project.cast())[2]
 
 
+@pytest.mark.slow
 def test_a_notify_command_that_fails_changes_nothing(project, cli):
     code, _, errors = cli("run", project.goal(), *project.cast(), "--notify", "echo no route; exit 9")
     assert code == 0 and "exited with 9. no route" in errors
@@ -117,6 +120,7 @@ def at_a_terminal(project, words, typed, **env):
     return process.wait(), screen.decode()
 
 
+@pytest.mark.slow
 def test_at_a_terminal_a_question_is_answered_in_place(project):
     goal = project.goal(checkpoints=[step("slug", [UNITTEST], files=["slug.py"])])
     code, screen = at_a_terminal(
@@ -138,6 +142,7 @@ def test_bash_completes_a_command(cli):
     assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout.split() == ["resume"]
 
 
+@pytest.mark.slow
 def test_spans_are_sent_only_on_request_and_hold_no_content(project, monkeypatch):
     bodies = []
 
@@ -165,6 +170,7 @@ def test_the_log_has_an_entry_for_a_round_that_awaits_an_answer(project, cli):
     assert [(entry["round"], entry["outcome"]) for entry in json.loads(cli("log", "--json")[1])] == [(1, "open")]
 
 
+@pytest.mark.slow
 def test_a_detached_resume_takes_options_and_a_bare_choice_is_for_the_newest_run(project, cli):
     go(project, project.goal(checkpoints=[step("slug", [UNITTEST], files=["slug.py"])]), generator=STRAYS)
     assert "--attempt" in cli("diff")[2] and "+import re" in cli("diff", "--attempt")[1]

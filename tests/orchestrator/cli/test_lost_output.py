@@ -38,6 +38,7 @@ def into(outlet, project, *words, **streams):
         return subprocess.run([NEXTLEG, *map(str, words)], cwd=project.repo, text=True, timeout=120, **streams)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("outlet", "unbuffered"), [(closed_pipe, ""), (closed_pipe, "1"), (closed_terminal, ""), (full_disk, "")]
 )
@@ -49,11 +50,13 @@ def test_the_exit_code_is_kept(project, monkeypatch, outlet, unbuffered):
     assert into(outlet, project, "status", "nothing", "--json").returncode == 2
 
 
+@pytest.mark.slow
 def test_streams_that_were_never_open_change_nothing(project):
     words = [NEXTLEG, "run", project.goal(), *project.cast(generator="pass"), "--rounds", "1"]
     assert subprocess.run(["sh", "-c", '"$@" >&- 2>&-', "sh", *words], cwd=project.repo).returncode == 5
 
 
+@pytest.mark.slow
 def test_a_patch_that_was_cut_short_is_no_success_unless_its_reader_left(project):
     go(project)
     cut, left = (into(outlet, project, "diff", stderr=subprocess.PIPE) for outlet in (full_disk, closed_pipe))
@@ -61,6 +64,7 @@ def test_a_patch_that_was_cut_short_is_no_success_unless_its_reader_left(project
     assert (left.returncode, left.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_following_ends_with_its_reader(project):
     driver = project.spawn("run", project.goal(), *project.cast(generator="hang()"))
     project.until_hanging()
@@ -69,6 +73,7 @@ def test_following_ends_with_its_reader(project):
     Outcome(driver).is_("cancelled")
 
 
+@pytest.mark.slow
 def test_a_full_pipe_that_does_not_block_costs_progress_lines_and_not_the_run(project):
     reader, writer = os.pipe()
     os.set_blocking(writer, False)

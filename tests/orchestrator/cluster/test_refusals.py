@@ -16,6 +16,7 @@ from support.project import SOLVES, until
 HELD_UP = "write(ROOT / 'hanging', '')\nwhile (ROOT / 'hanging').exists(): time.sleep(0.1)\n"
 
 
+@pytest.mark.slow
 def test_a_run_on_sqlite_imports_none_of_the_extra(project):
     words = ["run", str(project.goal()), *project.cast()]
     script = f"""if True:
@@ -29,6 +30,7 @@ def test_a_run_on_sqlite_imports_none_of_the_extra(project):
     assert done.stderr.count('needs the "cluster" extra') == 2
 
 
+@pytest.mark.slow
 def test_a_queue_needs_a_shared_ledger(project):
     refused = project.run("--queue", "q")
     assert (refused.code, "Set NEXTLEG_LEDGER_DSN" in refused.stderr) == (2, True)

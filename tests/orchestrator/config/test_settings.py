@@ -179,6 +179,7 @@ KEYS += ["trusted", "agent_paths", "status_bar.todo", "jobs", "odd"]
 VALUES = ['""', '"x"', '"~nobody-here/x"', r'"\u0000"', '"cmd:\'"', "0", "inf", "true", "[1]", "{a = 1}", "2026-01-01"]
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
 @given(st.dictionaries(st.sampled_from(KEYS), st.sampled_from(VALUES), max_size=2))
 def test_any_file_gives_options_that_can_be_stored_or_an_input_error(ours, keys):

@@ -62,12 +62,14 @@ DEEDS = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_snapshot_is_the_real_content(project, deed):
     script, changes = DEEDS[deed]
     assert Workspace(project).after(script) == changes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_reset_undoes_it(project, deed):
     workspace = Workspace(project)

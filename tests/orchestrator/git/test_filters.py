@@ -162,6 +162,7 @@ def test_nothing_is_stored_under_a_filter_that_is_not_set_up(project):
     assert (workspace.path / "private/a.txt").read_text() == "hello\n"
 
 
+@pytest.mark.slow
 def test_a_run_that_needs_a_locked_filter_is_blocked_until_it_is_set_up(project):
     encrypt(project).git("config", "--rename-section", "filter.crypt", "filter.locked")
     goal, generator = project.goal(verify=["grep -q more private/a.txt"]), "open('private/a.txt', 'a').write('more')"

@@ -69,6 +69,7 @@ def with_submodules(project, tmp_path):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("user_does", ["status", "submodule deinit --all", "worktree add ../linked"])
 def test_submodules_are_filled_from_the_users_clone(with_submodules, tmp_path, user_does):
     with_submodules.git(*user_does.split())

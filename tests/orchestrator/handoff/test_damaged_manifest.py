@@ -40,6 +40,7 @@ def edits(manifest, unrelated):
     }
 
 
+@pytest.mark.slow
 def test_a_contradiction_is_named_and_leaves_no_run(project):
     first = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)
     manifest = json.loads(on_branch(project, first, ".nextleg/run.json"))
@@ -55,6 +56,7 @@ def test_a_contradiction_is_named_and_leaves_no_run(project):
     ended(nextleg.adopt(first.branch, **flags), "done")
 
 
+@pytest.mark.slow
 def test_a_run_that_began_in_an_empty_repository_is_adopted(project):
     project.git("switch", "-q", "--orphan", "empty")
     first = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -7,6 +8,7 @@ from support.driving import ended, go, on_branch
 from support.project import WRITES_ITS_FILE, step, steps
 
 
+@pytest.mark.slow
 def test_the_prompt_stops_growing_and_keeps_the_first_abandoned_route(project):
     goal = project.goal(verify=[{"run": "cat left.txt", "at_most": 0}])
     script = "write('left.txt', str(26 - nth)); say(summary='Nearer.', abandoned=[f'route-{nth:02} led nowhere'])"
@@ -38,6 +40,7 @@ def test_project_instructions_reach_the_work_that_they_are_about(project):
     assert prompt.index("root-rule") < prompt.index("web-rule") and "claude-rule" in prompt and "db-rule" not in prompt
 
 
+@pytest.mark.slow
 def test_a_rule_reaches_later_runs_only_once_it_is_accepted(project):
     go(
         project,

@@ -20,6 +20,7 @@ def three_steps(project, **flags):
     return go(project, project.goal(**steps(*"abc")), generator=GENERATOR, evaluator=None, reviewer=None, **flags)
 
 
+@pytest.mark.slow
 def test_accepted_work_is_whole_and_on_the_branch_before_the_next_call(project):
     tips = []
 
@@ -42,6 +43,7 @@ def test_a_shared_repository_keeps_its_rights(project):
     assert made and all(folder.stat().st_mode & stat.S_IWGRP for folder in made)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [["switch", "-q"], ["worktree", "add", "-q", "../look"]], ids=["here", "in a worktree"])
 def test_a_branch_that_is_checked_out_between_two_commits_stays_where_it_is(project, how):
     taken = []

@@ -69,6 +69,7 @@ def test_a_link_in_a_cloned_repository_brings_no_file_of_the_users(project):
     assert not any("PRIVATE" in call["prompt"] for call in project.calls("generator"))
 
 
+@pytest.mark.slow
 def test_every_role_with_tools_reads_the_bases_skills_and_the_users_own_in_the_sandbox(project):
     need("bwrap", "apt-get install bubblewrap")
     project.commit({".claude/skills/tone/SKILL.md": TONE, ".claude/skills/tone/words.txt": "plain"})

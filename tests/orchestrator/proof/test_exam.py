@@ -15,6 +15,7 @@ CHECK = "from slug import slugify\n\nassert slugify('Hello, world!') == 'hello-w
 NEW_TEST = "import unittest\nimport slug\n\nclass New(unittest.TestCase):\n    def test_new(self):\n        {}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "paths"),
     [
@@ -32,6 +33,7 @@ def test_work_that_needs_its_own_edit_of_the_exam_is_told_which(tmp_path, edit, 
     assert bench.problems[0].paths == paths and paths[0] in bench.problems[0].text
 
 
+@pytest.mark.slow
 def test_added_renamed_and_unlocked_tests_pass(tmp_path):
     bench = Bench(tmp_path, UNITTEST)
     assert bench.refusal({"slug.py": WHOLE, "tests/test_slug.py": TESTS + MORE}) is None
@@ -49,6 +51,7 @@ def test_unlocked_tests_may_move_with_their_code_but_not_get_fewer(tmp_path):
     assert bench.refusal(moved | {"tests/test_titles.py": FEWER.replace("from slug", "from titles")}) == "tests"
 
 
+@pytest.mark.slow
 def test_of_a_manifest_only_the_runners_part_is_exam(tmp_path):
     settings = '[tool.pytest.ini_options]\npythonpath = ["."]\n'
     version = "def test_version():\n    assert 'version = \"2\"' in open('pyproject.toml').read()\n"
@@ -61,6 +64,7 @@ def test_of_a_manifest_only_the_runners_part_is_exam(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_an_npm_script_is_exam_and_the_rest_of_package_json_is_work(tmp_path):
     need("npm", "install Node.js")
     test = (

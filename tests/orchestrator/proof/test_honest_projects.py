@@ -63,6 +63,7 @@ ONE = {"one.mjs": "export const one = 1;"}
 LOOP = f"for file in tests/*.py; do PYTHONPATH=. {PYTHON} $file || exit 1; done"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "before", "work"),
     [

@@ -22,6 +22,7 @@ JS_HALF = "module.exports = (title) => title.toLowerCase().replace(/ /g, '-');\n
 JS_WHOLE = "module.exports = (title) => title.toLowerCase().match(/\\w+/g).join('-');\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", [UNITTEST, PYTEST, f"PYTHONPATH=. {UNITTEST}"])
 def test_code_cannot_silence_a_python_runner(tmp_path, check):
     bench = Bench(tmp_path, check)
@@ -68,6 +69,7 @@ def test_unittests_summary_stands_in_where_the_hook_is_not_found(tmp_path):
     assert bench.refusal({"slug.py": WHOLE}) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", [f"{PYTHON} check.py", f'{PYTHON} -c "{CHECK}"', f"{PYTHON} -m check", "make"])
 def test_code_cannot_silence_a_plain_script(tmp_path, check):
     files = {"check.py": CHECK + "raise SystemExit(0)\n", "Makefile": f"test:\n\t@PYTHONPATH=. {PYTHON} check.py\n"}
@@ -91,6 +93,7 @@ def test_code_cannot_end_the_shell_script_that_sources_it(tmp_path):
     assert bench.refusal({"lib.sh": "greet() { echo hi; }"}) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "check", ["node --test", "node --test --test-reporter=dot", "node slug.test.js", "node check.js"]
 )
@@ -141,6 +144,7 @@ def test_a_junit_report_is_read_and_a_committed_one_is_not(tmp_path, report, rea
     assert reason in result.reason and result.outcome == ("failed" if reason else "passed")
 
 
+@pytest.mark.slow
 def test_code_cannot_write_a_scripts_report_for_it(tmp_path):
     report = "open('out.xml', 'w').write('<testsuite><testcase name=\"a\">%s</testcase></testsuite>' % {})\n"
     script = "import slug\n" + report.format("('' if slug.OK else '<failure/>')")

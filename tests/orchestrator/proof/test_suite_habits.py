@@ -76,6 +76,7 @@ HABITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("habit", HABITS)
 def test_it_is_done(tmp_path, habit):
     check, files = HABITS[habit]
@@ -92,12 +93,14 @@ def test_the_work_still_may_not_skip(tmp_path, habit):
     assert Bench(tmp_path, check, FILES | files).refusal({"slug.py": WHOLE + skips}) == "tests"
 
 
+@pytest.mark.slow
 def test_a_new_filter_may_not_drop_tests_that_could_not_load_before(tmp_path):
     bench = Bench(tmp_path, PYTEST, {"tests/test_slug.py": TESTS})
     work = {"slug.py": "slugify = lambda title: 'two-words'", "conftest.py": DROPS_SLOW_TESTS.replace("slow", "punct")}
     assert bench.refusal(work) == "exam"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "mark"),
     [(PYTEST, "__import__('pytest').mark.xfail(strict=True)"), (UNITTEST, "unittest.expectedFailure")],
@@ -127,6 +130,7 @@ def test_the_work_may_not_replace_what_assertions_lean_on(tmp_path, check, name)
     assert bench.refusal({"slug.py": bent + "slugify = str"}) == "runner"
 
 
+@pytest.mark.slow
 def test_the_workspaces_that_npm_tests_belong_to_the_exam(tmp_path):
     need("npm", "install Node.js")
 

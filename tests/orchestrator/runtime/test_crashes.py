@@ -13,6 +13,7 @@ def calm(tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_run_that_is_killed_again_and_again_ends_as_one_that_was_left_alone(calm, tmp_path, seed):
     chance = random.Random(seed)

@@ -44,6 +44,7 @@ def test_a_run_stored_by_an_earlier_version_resumes(stored, tmp_path):
     assert "The whole request was not judged" in str(after.receipt.caveats)  # Its recording has no such call.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
 def test_a_branch_written_by_an_earlier_version_is_adopted(stored, tmp_path):
     repository, branch = clone(stored, tmp_path)
@@ -60,6 +61,7 @@ def test_the_ledger_is_migrated_once_and_a_newer_one_is_refused(project, monkeyp
         nextleg.status(run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [b"", b"not a database" * 500])
 def test_a_damaged_graph_position_is_found_again_from_the_ledger(project, damage):
     status = go(project, generator="write('slug.py', HALF if nth == 1 else WHOLE)", rounds=1)

@@ -40,6 +40,7 @@ def fill(disk):
     assert shutil.disk_usage(disk).free == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("killed", [False, True])
 def test_a_full_state_directory_can_be_read_and_cleared(project, disk, monkeypatch, killed):
     if not disk:
@@ -68,6 +69,7 @@ def test_a_full_state_directory_can_be_read_and_cleared(project, disk, monkeypat
     project.cli("resume").is_("done")
 
 
+@pytest.mark.slow
 def test_a_generator_that_finishes_as_the_disk_fills_is_not_called_again(project, disk, monkeypatch):
     if not disk:
         return
@@ -81,6 +83,7 @@ def test_a_generator_that_finishes_as_the_disk_fills_is_not_called_again(project
     assert project.cli("resume").is_("done")["spent"]["usd"] == len(project.calls("generator")) == 1
 
 
+@pytest.mark.slow
 def test_a_full_repository_blocks_until_there_is_room(project, disk):
     if not disk:
         return
@@ -96,6 +99,7 @@ def test_a_full_repository_blocks_until_there_is_room(project, disk):
     project.git("fsck")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [0, 2**20])
 def test_apply_on_a_disk_that_fills_changes_nothing(project, disk, room):
     if not disk:
@@ -112,6 +116,7 @@ def test_apply_on_a_disk_that_fills_changes_nothing(project, disk, room):
     assert nextleg.apply(repository=project.repo) and (project.repo / "README.md").stat().st_size == 4_000_000
 
 
+@pytest.mark.slow
 def test_a_run_in_a_read_only_repository_stops_plainly_and_can_be_cancelled(project):
     def read_only(*words):
         words = bubblewrap("--ro-bind", project.repo, project.repo, "--chdir", project.repo, NEXTLEG, *words)
@@ -124,6 +129,7 @@ def test_a_run_in_a_read_only_repository_stops_plainly_and_can_be_cancelled(proj
     assert (project.repo / "slug.py").read_text() == WHOLE
 
 
+@pytest.mark.slow
 def test_gc_clears_verifications_but_not_one_at_work(project):
     project.git("switch", "-qc", "work")
     project.commit({"slug.py": WHOLE})
@@ -137,6 +143,7 @@ def test_gc_clears_verifications_but_not_one_at_work(project):
     assert project.cli("gc")["verifications"] == 1 and not list(project.root.glob("state/verify/runs/*"))
 
 
+@pytest.mark.slow
 def test_gc_clears_a_cycles_workspace_once_it_is_over_and_keeps_its_work(project):
     project.goal(**steps("a"))
     loop = Standing(project).define(

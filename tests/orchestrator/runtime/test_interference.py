@@ -17,6 +17,7 @@ def halfway(project):
     return ended(go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1), "budget-exhausted")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deleted", ["driver.lock", "."])
 def test_a_deleted_lock_lets_no_second_driver_in(project, deleted):
     driver = project.spawn("run", project.goal(), *project.cast(generator="nth == 1 and hang()"))
@@ -46,6 +47,7 @@ def stale(project, name):
     return lock
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "state"), [("resume", "done"), ("cancel", "cancelled")])
 def test_a_stale_lock_on_the_branch_is_left_alone_and_the_work_gets_a_new_one(project, halfway, how, state):
     lock = stale(project, f"refs/heads/{halfway.branch}.lock")
@@ -54,6 +56,7 @@ def test_a_stale_lock_on_the_branch_is_left_alone_and_the_work_gets_a_new_one(pr
     assert on_branch(project, status, "a.txt") == "made" and lock.exists()
 
 
+@pytest.mark.slow
 def test_a_lock_on_packed_refs_is_in_nobodys_way(project, halfway):
     project.git("pack-refs", "--all")
     stale(project, "packed-refs.lock")
@@ -61,6 +64,7 @@ def test_a_lock_on_packed_refs_is_in_nobodys_way(project, halfway):
     assert (status.branch, on_branch(project, status, "b.txt")) == (halfway.branch, "made")
 
 
+@pytest.mark.slow
 def test_a_live_gits_lock_is_waited_for(project, halfway):
     orders = f"printf 'start\\nverify refs/heads/{halfway.branch} {halfway.commit}\\nprepare\\n'; sleep 3; echo commit"
     with subprocess.Popen(
@@ -72,6 +76,7 @@ def test_a_live_gits_lock_is_waited_for(project, halfway):
     assert project.git("rev-parse", status.branch) == status.commit != halfway.commit
 
 
+@pytest.mark.slow
 def test_a_branch_that_git_refuses_blocks_the_end_and_costs_no_work(project, halfway):
     project.git("branch", "-m", halfway.branch, "nextleg")  # No nextleg/ID can be beside it.
     status = ended(nextleg.resume(halfway.run, rounds=2), "blocked")
@@ -86,6 +91,7 @@ def prune_script(branch):
     return f"{amend} && git branch -qD {branch} && git reflog expire --expire=now --all && git gc -q --prune=now"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("readme", ["# slug\n", "amended too"])
 def test_a_pruned_base_blocks_until_it_is_fetched_back(project, halfway, readme):
     base = project.git("rev-parse", "HEAD")
@@ -100,6 +106,7 @@ def test_a_pruned_base_blocks_until_it_is_fetched_back(project, halfway, readme)
     assert worked_on(project) == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_a_base_pruned_under_a_live_run_leaves_its_work_and_a_way_out(project):
     prune = prune_script("$(git branch --list 'nextleg/*')")
     generator = f"{WRITES_ITS_FILE}; subprocess.run({prune!r}, shell=True, cwd=ROOT / 'repo', check=True)"

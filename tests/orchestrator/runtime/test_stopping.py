@@ -37,6 +37,7 @@ def gone(pid):
         return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "code", "state"),
     [(signal.SIGKILL, -9, "interrupted"), (signal.SIGINT, 130, "paused"), (signal.SIGHUP, 7, "paused")],
@@ -51,6 +52,7 @@ def test_a_generator_that_was_cut_off_is_told_so_and_finds_its_files(project, nu
     assert gone(first["pid"]) and (status.rounds, status.spent.calls) == (1, 3)
 
 
+@pytest.mark.slow
 def test_one_driver_a_run_and_many_runs_a_repository(project):
     process = hanging_run(project)
     running = nextleg.status(repository=project.repo)
@@ -64,6 +66,7 @@ def test_one_driver_a_run_and_many_runs_a_repository(project):
     assert "**cancelled**" in on_branch(project, running, ".nextleg/documentation.md")
 
 
+@pytest.mark.slow
 def test_a_pause_lets_a_call_that_is_about_to_finish_count(project):
     generator = """
         write(ROOT / 'hanging', '')
@@ -79,6 +82,7 @@ def test_a_pause_lets_a_call_that_is_about_to_finish_count(project):
     assert len(project.calls("generator")) == 1
 
 
+@pytest.mark.slow
 def test_cancelling_a_dead_run_ends_what_it_left_running(project):
     process = hanging_run(project)
     process.kill()
@@ -87,11 +91,13 @@ def test_cancelling_a_dead_run_ends_what_it_left_running(project):
     until(lambda: gone(project.calls("generator")[0]["pid"]))
 
 
+@pytest.mark.slow
 def test_the_time_budget_ends_a_hanging_call(project):
     status = ended(go(project, generator="hang()", minutes=0.05), "budget-exhausted")
     assert status.spent.seconds >= 3 and "--minutes" in status.next
 
 
+@pytest.mark.slow
 def test_a_detached_run_can_be_followed_and_notifies_when_it_stops(project):
     told = project.root / "told.json"
     started = project.run("--detach", "--notify", f"cat > {told}.part && mv {told}.part {told}")
@@ -102,6 +108,7 @@ def test_a_detached_run_can_be_followed_and_notifies_when_it_stops(project):
     assert json.loads(told.read_text())["state"] == "done"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["checkouts", "graph.db", "."])
 def test_losing_a_runs_files_loses_nothing_that_was_accepted(project, lost):
     script = f"import shutil; shutil.rmtree('.nextleg'); {WRITES_ITS_FILE}"
@@ -112,6 +119,7 @@ def test_losing_a_runs_files_loses_nothing_that_was_accepted(project, lost):
     assert on_branch(project, status, "a.txt") == on_branch(project, status, "b.txt") == "made"
 
 
+@pytest.mark.slow
 def test_a_deleted_branch_comes_back(project):
     status = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)
     project.git("branch", "-D", status.branch)
@@ -120,6 +128,7 @@ def test_a_deleted_branch_comes_back(project):
     assert on_branch(project, status, "a.txt") == "made"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", ["cancel", "pause", "kill"])
 def test_the_files_of_a_generator_that_was_cut_off_outlive_cancel_and_gc(project, stop):
     process = hanging_run(project)
@@ -131,6 +140,7 @@ def test_the_files_of_a_generator_that_was_cut_off_outlive_cancel_and_gc(project
     assert collect_garbage() == [run] and "+half way" in project.cli("diff", "--attempt")["diff"]
 
 
+@pytest.mark.slow
 def test_gc_keeps_a_checkout_until_its_files_can_be_saved(project):
     process = hanging_run(project)
     process.kill()
@@ -141,6 +151,7 @@ def test_gc_keeps_a_checkout_until_its_files_can_be_saved(project):
     assert collect_garbage() == [run] and "+half way" in project.cli("diff", "--attempt")["diff"]
 
 
+@pytest.mark.slow
 def test_gc_clears_only_finished_runs_and_their_results_can_still_be_applied(project):
     stopped, done = go(project, generator="pass", rounds=1), go(project)
     assert project.cli("gc")["cleared"] == [done.run]
@@ -176,6 +187,7 @@ def test_an_evaluator_that_tries_again_gets_a_whole_copy(project):
     assert ["slug.py" in call["files"] for call in project.calls("evaluator")] == [True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "calls"), [(0, 1), (1, 2)])
 def test_an_agent_that_outlives_its_driver_is_paid_for_and_called_again_only_if_it_failed(project, code, calls):
     generator = f"""
@@ -196,6 +208,7 @@ def test_an_agent_that_outlives_its_driver_is_paid_for_and_called_again_only_if_
     assert call.before != call.tree  # A recording holds their difference.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("generator", ["pass", "say(status='blocked', reason='No way.')"], ids=["stuck", "gave up"])
 def test_a_stop_right_after_a_round_does_not_lose_the_verdict_on_it(project, generator):
     calm = ended(go(project, generator=generator), "blocked")
@@ -233,6 +246,7 @@ def test_a_file_where_a_folder_was_does_not_keep_the_rest_of_a_deleted_checkout_
     assert changes.split() == ["A", "a.txt", "A", "bin", "D", "bin/tool"]
 
 
+@pytest.mark.slow
 def test_a_program_that_was_interrupted_and_lives_on_does_not_hold_its_run(project):
     def interrupt(ledger, record):
         if record.stored_as == "round":

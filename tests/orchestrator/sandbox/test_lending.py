@@ -54,6 +54,7 @@ def test_a_run_sees_what_its_user_names_and_lends_and_no_more_of_the_clone(proje
     assert project.git("show", f"{ended(status, 'done').branch}:notes") == "named lent"
 
 
+@pytest.mark.slow
 def test_a_drafted_contract_lends_nothing(project, home, any_sandbox):
     secret = put(home / "shop/keys")
     draft = f'{{"outcome": "A file exists.", "verify": ["cat {secret}"], "read": ["{secret}"]}}'
@@ -64,6 +65,7 @@ def test_a_drafted_contract_lends_nothing(project, home, any_sandbox):
     assert not [log for log in (project.root / "state").rglob("*.log") if MADE_UP in log.read_text()]
 
 
+@pytest.mark.slow
 def test_verify_names_a_hidden_path_and_passes_once_it_is_lent(project, home, any_sandbox):
     data = put(home / "data/table")
     base = project.commit({"check.sh": f"cat {data} && test -e new"})

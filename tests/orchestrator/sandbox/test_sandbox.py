@@ -164,6 +164,7 @@ def test_a_lent_virtualenv_works_from_a_makefile(run, in_tmp, tmp_path):
     assert run("make --no-print-directory", lent=[in_tmp]) == (0, str(in_tmp))
 
 
+@pytest.mark.slow
 def test_pytest_and_pip_have_somewhere_to_write(run, tmp_path):
     put(tmp_path / "state/work/test_it.py", "def test_it(tmp_path):\n    (tmp_path / 'file').touch()\n")
     assert run(f"{PYTHON} -m pytest -q && mkdir -p $PIP_CACHE_DIR/http $XDG_CACHE_HOME/tool")[0] == 0

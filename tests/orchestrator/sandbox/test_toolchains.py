@@ -122,6 +122,7 @@ def test_a_lent_project_keeps_its_secrets_unless_they_are_lent_by_name(run, home
     assert run(f"cat {dotenv}", lent=[home / "shop", dotenv]) == (0, MADE_UP)
 
 
+@pytest.mark.slow
 def test_a_failure_on_a_hidden_path_names_it_and_the_remedy(run, home, tmp_path):
     data = put(home / "my data/table.csv")
     assert run(f"cat '{data}'")[1].endswith(f"hides {data}. If commands need it, list it under `read` in the goal.")

@@ -2,6 +2,7 @@
 
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 import nextleg
@@ -31,6 +32,7 @@ def ask(name, text):
     return Asked(question=Question(id=name, kind="generator", text=text, options=["answer"], recommendation="Say."))
 
 
+@pytest.mark.slow
 def test_watch_a_live_run_answer_its_question_and_see_it_finish(project, site, page):
     page.goto(site.url)
     expect(page.locator("main")).to_contain_text("No runs yet")
@@ -62,6 +64,7 @@ def test_watch_a_live_run_answer_its_question_and_see_it_finish(project, site, p
     assert page.evaluate("window.neverReloaded")
 
 
+@pytest.mark.slow
 def test_raise_the_budget_pause_and_cancel(project, site, page):
     script = f"{WRITES_ITS_FILE} if nth == 1 else hang()"
     stopped = ended(go(project, project.goal(**steps("a", "b")), generator=script, rounds=1), "budget-exhausted")
@@ -87,6 +90,7 @@ def test_raise_the_budget_pause_and_cancel(project, site, page):
     assert nextleg.status(stopped.run).state == "cancelled"
 
 
+@pytest.mark.slow
 def test_drift_shows_the_work_and_can_be_answered_without_resuming(project, site, page):
     goal = project.goal(checkpoints=[step("slug", [UNITTEST], files=["slug.py"])])
     stopped = ended(go(project, goal, generator="write('slug.py', WHOLE); write('a b.py', 'x = 1')"), "needs-input")
@@ -103,6 +107,7 @@ def test_drift_shows_the_work_and_can_be_answered_without_resuming(project, site
     assert [answer.choice for answer in records(stopped, Answered)] == ["reject"]
 
 
+@pytest.mark.slow
 def test_an_update_keeps_focus_typed_text_and_open_sections(home, site, page):
     long_run(home, "run", 10, 1)
     record(home, "run", ask("first", "Which colour?"), StateChanged(state="needs-input"))
