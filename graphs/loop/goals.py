@@ -82,7 +82,8 @@ def _goal_run(context: CycleContext, step: Step) -> Ledger:
         cancel_goal_runs(cycle)
     flags = _flags(context, step, None)
     repository, base = place_to_work(cycle, step)
-    started = api.run(_file(context, step), repository=repository, base=base, home=loop.home, drive=False, **flags)
+    flags |= {"repository": repository, "base": base, "dirty": False}  # Nobody is there to be asked to commit.
+    started = api.run(_file(context, step), home=loop.home, drive=False, **flags)
     run = loop.ledger_of(started.run)
     run.add(Briefing(text=briefing_for(cycle, step)))
     context.ledger.add(Delegated(step=step.id, run=run.run))

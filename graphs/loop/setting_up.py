@@ -4,8 +4,8 @@ from pathlib import Path
 
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
-from nextleg.orchestrator.api.start import understand_goal
-from nextleg.orchestrator.config.goal_file import repository_around
+from nextleg.orchestrator.api.start import refuse_unverifiable
+from nextleg.orchestrator.config.goal_file import read_goal, repository_around
 from nextleg.orchestrator.contract.options import AGENT_SLOTS, Options
 from nextleg.orchestrator.git.commands import find_repository
 from nextleg.orchestrator.ledger.loops import LoopSetup
@@ -30,6 +30,7 @@ def validate_setup(loop: Loop, setup: LoopSetup) -> LoopSetup:
     options = options_of(loop, setup)
     if goals := [loop.path(step.goal) for step in loop.spec.steps if step.goal]:
         for file in goals:
-            understand_goal(file, [], loop.repository_with(setup) or loop.path(loop.spec.workspace or "."))
+            folder = loop.repository_with(setup) or loop.path(loop.spec.workspace or ".")
+            refuse_unverifiable(read_goal(file), folder, str(file))
         load_agents(options)
     return setup

@@ -1,38 +1,37 @@
 """Bring a run's work to the user's branch: `apply`, and `rebase` for work that no longer fits there."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from nextleg.agents.loading import Agents
 from nextleg.graphs.goal.context import RunContext
-from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.checks import distinct
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.evidence import Judgement, Problem, VerificationRequest
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal
 from nextleg.orchestrator.contract.keywords import RunKeywords
-from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.contract.text import clip
-from nextleg.orchestrator.git.commands import GitError, find_repository, resolve
+from nextleg.orchestrator.git.carried import carried_secrets
+from nextleg.orchestrator.git.commands import resolve
 from nextleg.orchestrator.git.fast_forward import lock_worktree
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.handoff.apply import Rebuilt, chain_of, rebuild
-from nextleg.orchestrator.handoff.publishing import publish, refuse_missing_base
-from nextleg.orchestrator.ledger.activity import Configured, Queued, Started, StateChanged
+from nextleg.orchestrator.git.uncommitted import commit_files, find_uncommitted, patch_files
+from nextleg.orchestrator.handoff.apply import Rebuilt, chain_of, origin_of, rebuild
+from nextleg.orchestrator.handoff.publishing import publish
+from nextleg.orchestrator.ledger.activity import Configured, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
-from nextleg.orchestrator.ledger.plans import Contract
+from nextleg.orchestrator.ledger.plans import Contract, users_goal
 from nextleg.orchestrator.ledger.rounds import Applied, Attempt, Commit, Opened, Round
 from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT, RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state
 from nextleg.orchestrator.proof.trees import listed
 from nextleg.orchestrator.sandbox.sandbox import use_sandbox
-from nextleg.orchestrator.session.driving import open_ledger, sole_driver
-from nextleg.orchestrator.session.stores import open_store
+from nextleg.orchestrator.session.driving import open_ledger
 
-from .control import open_run
+from .results import open_work
 from .run import Listener, resume
 from .start import RunRequest, record_start
 
@@ -53,6 +52,8 @@ def apply(
     """Put a run's own commits on HEAD. Return the new HEAD, or None if the work was there already.
 
     If the result is not the very tree that was proved, it lands only once the run's checks hold on it.
+    Where a run that started with `dirty` has changed a file that is still uncommitted, all its changes are laid over
+    your files and left uncommitted, and HEAD is returned as it was.
 
     Args:
         run: A run's id, or a unique prefix. None means the repository's newest run.
@@ -65,28 +66,52 @@ def apply(
         InputError: The work cannot land, and nothing was changed.
     """
     home = home or state_home()
-    with _locked_run(run, Path(repository), home) as (ledger, store), lock_worktree(store.repository) as worktree:
+    with open_work(run, Path(repository), home) as (ledger, store), lock_worktree(store.repository) as worktree:
         if (state := current_state(ledger).state) != "done" and not partial:
             remedy = "To take its accepted checkpoints, add --partial."
             raise InputError(f"Run {ledger.run} is {state}, so its goal is not proved. {remedy}")
         head = resolve(store.repository, "HEAD")
-        result = _rebuilt(ledger, store, head, with_handoff=handoff)
-        repair = f"To have it repaired: nextleg rebase {ledger.run}"
-        if result.conflicts:
-            where = listed(result.conflicts)
-            raise InputError(f"The work conflicts with your commits in {where}. Nothing was changed. {repair}")
-        if result.commit and result.commit != head:
-            store.send(result.commit, head)
-            worktree.refuse_clashes(head, result.commit)  # Now too, since the checks may take long.
-            if failures := _failures(ledger, home, store.work_of(head), result.work):
+        result, repair = _rebuilt(ledger, store, head, handoff), f"To have it repaired: nextleg rebase {ledger.run}"
+        # A run that started with uncommitted work needs that work, so it is judged on top of the files as they are.
+        edited = _edited_files(ledger, store)
+        files = commit_files(store.repository, edited) if edited else head
+        whole = _rebuilt(ledger, store, files, handoff) if edited else result
+        yours, repair = ("files", f"Commit your changes. {repair}") if edited else ("commits", repair)
+        if whole.conflicts:
+            where = listed(whole.conflicts)
+            raise InputError(f"The work conflicts with your {yours} in {where}. Nothing was changed. {repair}")
+        # No commit can hold the run's change to a file without the user's uncommitted change to it.
+        as_patch = bool(result.conflicts or edited & store.differences(store.work_of(head), result.work).keys())
+        old, new = (files, whole.commit) if as_patch else (head, result.commit)
+        if new and new != old:
+            store.send(new, old)
+            if not as_patch:
+                worktree.refuse_clashes(old, new)  # Now too, since the checks may take long.
+            if failures := _failures(ledger, home, store.work_of(files), whole.work):
                 raise InputError(
-                    f"The work fails on top of your commits.\n\n{failures}\n\nNothing was changed. {repair}"
+                    f"The work fails on top of your {yours}.\n\n{failures}\n\nNothing was changed. {repair}"
                 )
-            worktree.fast_forward(head, result.commit)
+            patch_files(store.repository, old, new) if as_patch and old else worktree.fast_forward(old, new)
         with suppress(Exception):  # The work has landed, even if a full disk leaves no room to say so.
-            if result.commit and state == "done" and (result.commit != head or not ledger.last(Applied)):
-                ledger.add(Applied(commit=result.commit))
-        return None if result.commit == head else result.commit
+            if new and (new != old or not ledger.last(Applied)):
+                _record_applied(ledger, "" if as_patch else new)
+        return None if new == old else (head or "") if as_patch else new
+
+
+def _edited_files(ledger: Ledger, store: Store) -> set[str]:
+    """List the uncommitted files that matter to a run which started with `--dirty`. For any other run, none."""
+    if not (taken := origin_of(ledger).uncommitted):
+        return set()
+    changed, untracked = find_uncommitted(store.repository)
+    return changed | (untracked & {*store.entries(taken), *store.entries(RunSnapshot(ledger).tree)})
+
+
+def _record_applied(ledger: Ledger, commit: str) -> None:
+    """Mark the finished runs whose work has landed. One that was resumed after it was followed up has more."""
+    chain = list(map(RunSnapshot, chain_of(ledger)))
+    for run, landed in zip(chain, [*(later.started.base_tree for later in chain[1:]), chain[-1].tree], strict=True):
+        if run.tree == landed and current_state(run.ledger).state == "done":
+            run.ledger.add(Applied(commit=commit))
 
 
 def rebase(
@@ -116,18 +141,23 @@ def record_rebase(run: str | None = None, *, repository: Path | str = ".", home:
     Its first round is the plain merge, so a generator is called only if that conflicts or fails.
     """
     home = home or state_home()
-    with _locked_run(run, Path(repository), home) as (old, store), open_ledger(home=home) as new:
+    with open_work(run, Path(repository), home) as (old, store), open_ledger(home=home) as new:
         head = resolve(store.repository, "HEAD")
         before, result = store.work_of(head), _rebuilt(old, store, head)
         if result.work == before and not result.conflicts:
             raise InputError(f"Your branch already holds the work of run {old.run}.")
         store.send(store.commit(result.work, [head], "Merged work"), head)  # The new store reads it from there.
-        goal, file = _goal_of_rebase(old), old.latest(Contract).file
-        request = RunRequest(goal.outcome, goal, file if file and Path(file).is_file() else None)
+        goal, users = _goal_of_rebase(old), users_goal(old)
+        files = [contract.file for contract in old.all(Contract) if contract.file and Path(contract.file).is_file()]
+        # First what the user wrote, so that a model's commands are not taken for theirs.
+        contracts = [Contract(goal=users, file=files[-1] if files else None)] if users else []
+        contracts.append(Contract(goal=goal, derived=True))
+        new.secrets.add(carried_secrets(store.repository, head, goal.carry))
         paused = StateChanged(state="paused", reason="it has not been driven yet")
-        record_start(new, request, store.repository, home, [old.latest(Configured), paused])
+        records: list[Record] = [old.latest(Configured), *contracts, paused]
+        record_start(new, RunRequest(goal.outcome, None), store.repository, home, records)
         trees = {"checkpoint": SOLE_CHECKPOINT, "before": before, "tree": result.work}
-        records: list[Record] = [Opened(round=1, checkpoint=SOLE_CHECKPOINT), Attempt(round=1, milestone=0, **trees)]
+        records = [Opened(round=1, checkpoint=SOLE_CHECKPOINT), Attempt(round=1, milestone=0, **trees)]
         if result.conflicts:
             text = f"The work conflicts with newer commits, in {listed(result.conflicts)}. Resolve it, keeping both."
             judgement = Judgement(problems=[Problem(kind="conflict", text=text, paths=result.conflicts)])
@@ -136,38 +166,12 @@ def record_rebase(run: str | None = None, *, repository: Path | str = ".", home:
         return new.run
 
 
-@contextmanager
-def _locked_run(run: str | None, folder: Path, home: Path) -> Iterator[tuple[Ledger, Store]]:
-    """Open and lock a stopped run, with a store that leads to the user's clone."""
-    with open_run(run, folder, home, what="goal") as ledger:
-        if (state := current_state(ledger).state) in LIVE:
-            raise InputError(f"Run {ledger.run} is {state}, so its goal is not proved. Wait for it, or pause it.")
-        try:
-            with sole_driver(run_folder(home, ledger.run), ledger):
-                store = open_store(ledger, home)
-                yield ledger, _in_clone(ledger, store, folder) if ledger.last(Queued) else store
-        except (GitError, OSError) as error:
-            refuse_missing_base(ledger)
-            raise InputError(f"Nothing was changed. Mend what is named below, then try again.\n{error}") from None
-
-
-def _in_clone(ledger: Ledger, store: Store, folder: Path) -> Store:
-    """Point a queued run's store at the clone around `folder`, since such a run belongs to no one clone."""
-    repository, base = find_repository(folder), RunSnapshot(ledger).started.base
-    if base and not resolve(repository, base):
-        remedy = "Go to a clone of its repository, and `git fetch` there."
-        raise InputError(f"{repository} lacks {base[:12]}, which run {ledger.run} started from. {remedy}")
-    store = Store(store.path, repository)
-    store.borrow(store.source / "objects")
-    return store
-
-
-def _rebuilt(ledger: Ledger, store: Store, head: str | None, *, with_handoff: bool = False) -> Rebuilt:
-    start, last = chain_of(ledger)[0].latest(Started), ledger.last(Commit)
-    if last is None or (last.work == start.base_tree and not with_handoff):
+def _rebuilt(ledger: Ledger, store: Store, onto: str | None, with_handoff: bool = False) -> Rebuilt:
+    origin, last = origin_of(ledger).commit, ledger.last(Commit)
+    if last is None or (last.work == store.work_of(origin) and not with_handoff):
         raise InputError(f"Run {ledger.run} has no accepted work to apply.")
     publish(ledger, store)
-    return rebuild(store, start.base, last.commit, head, with_handoff=with_handoff)
+    return rebuild(store, origin, last.commit, onto, with_handoff=with_handoff)
 
 
 def _verification_request(ledger: Ledger, before: str, tree: str) -> VerificationRequest:

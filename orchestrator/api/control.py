@@ -7,10 +7,13 @@ from pathlib import Path
 
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.questions import understand
 from nextleg.orchestrator.contract.states import FINAL, LIVE
-from nextleg.orchestrator.ledger.activity import Answered, Queued, Started, StateChanged, StopRequest
+from nextleg.orchestrator.contract.text import legible
+from nextleg.orchestrator.ledger.activity import Answered, Decision, Queued, Started, StateChanged, StopRequest
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
+from nextleg.orchestrator.ledger.plans import Contract
 from nextleg.orchestrator.ledger.runs import find_run
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
@@ -44,7 +47,8 @@ def stopped_run(run: str | None, folder: Path | str, home: Path | None) -> Itera
 
 def _refuse_final(ledger: Ledger) -> None:
     if (state := current_state(ledger).state) in FINAL:
-        raise InputError(f"Run {ledger.run} is {state}, and that is final. Start a new run to do more.")
+        remedy = f"To do more, follow it up: nextleg run GOAL --from {ledger.run}"
+        raise InputError(f"Run {ledger.run} is {state}, and that is final. {remedy}")
 
 
 def status(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Status:
@@ -57,6 +61,20 @@ def status(run: str | None = None, *, repository: Path | str = ".", home: Path |
     """
     with open_run(run, repository, home) as ledger:
         return status_of(ledger)
+
+
+def goal(run: str | None = None, *, repository: Path | str = ".", home: Path | None = None) -> Goal:
+    """Return a run's contract, which `amend` and `run` accept. It includes your hidden checks.
+
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+    """
+    with open_run(run, repository, home, what="goal") as ledger:
+        if not (contract := ledger.last(Contract)):
+            raise InputError(f"Run {ledger.run} has no contract yet. See `nextleg status {ledger.run}`.")
+        return contract.goal
 
 
 def answer(
@@ -90,6 +108,28 @@ def answer(
         choice, text = understand(questions[0], choice, text)
         if not ledger.add(Answered(question=questions[0].id, choice=choice, text=text)):
             raise InputError(f"That question has just been answered. See `nextleg status {ledger.run}`.")
+        return status_of(ledger)
+
+
+def tell(run: str | None, text: str, *, repository: Path | str = ".", home: Path | None = None) -> Status:
+    """Give a hint to a run that has not ended. It is kept as your decision, and the next call to an agent gets it.
+
+    A checkpoint that has stalled gets fresh patience. A run that has stopped goes on with `resume`.
+
+    Args:
+        run: A run's id, or a unique prefix. None means the repository's newest run.
+        text: The hint.
+        repository: A folder in the repository.
+        home: The state directory, in place of the usual one.
+    """
+    from nextleg.orchestrator.session.stores import learn_carried_secrets
+
+    if not (hint := legible(text).strip()):
+        raise InputError('The hint is empty. Put it in quotes: nextleg tell RUN "Mind the time zone."')
+    with open_run(run, repository, home, what="goal") as ledger:
+        _refuse_final(ledger)
+        learn_carried_secrets(ledger, home or state_home(), Path(ledger.latest(Started).folder))
+        ledger.add(Decision(text=hint))
         return status_of(ledger)
 
 

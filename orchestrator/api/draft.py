@@ -22,9 +22,11 @@ from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import find_repository, git, resolve
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.importers.commented import commented
-from nextleg.orchestrator.importers.repository import survey
+from nextleg.orchestrator.importers.repository import Survey, survey
 from nextleg.orchestrator.ledger.activity import Call, Spent
 from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals
+
+from .start import about_project, in_project, project_of
 
 # One call to read a repository should not be able to spend what a whole run may.
 _BUDGET = Budget(minutes=20, usd=3)
@@ -52,12 +54,13 @@ def draft_goal(
         raise InputError("--verify is empty. Give it a command, such as --verify 'make test'.")
     sentence = sentence.encode(errors="replace").decode().strip()
     repository = find_repository(folder)
-    project = survey(repository, set(git(repository, "ls-files", "-zco", "--exclude-standard").split("\0")))
-    checks = distinct([Check(run=command) for command in (*verify, *project.tests)])
+    project = project_of(folder, repository)
+    found = _survey_project(repository, project)
+    checks = distinct([Check(run=command) for command in (*(in_project(project, c) for c in verify), *found.tests)])
+    if project:
+        say(f"The project is {project}, where you stand. A goal's paths and commands start at the repository's top.")
     human = Check(human=f"Is this true? {sentence}" if sentence else "Is the outcome reached?")
-    goal = Goal(
-        outcome=sentence or "TODO", read_first=project.read_first, setup=project.setup, verify=checks or [human]
-    )
+    goal = Goal(outcome=sentence or "TODO", read_first=found.read_first, setup=found.setup, verify=checks or [human])
     missing = [] if verify else ["Add a check that fails today: the tests that are there may pass without the work."]
     if not checks:
         missing = ["No test command was found, so a person is asked. Put a command that fails today in `verify`."]
@@ -65,13 +68,27 @@ def draft_goal(
         flags is not None
         and sentence
         and not verify
-        and (reply := _ask_initializer(sentence, repository, folder, flags, say))
+        and (
+            reply := _ask_initializer(f"{sentence}\n\n{about_project(project)}".strip(), repository, folder, flags, say)
+        )
     ):
         drafted = reply.but(verify=reply.verify or goal.verify).as_goal(sentence)
         goal = drafted.but(read_first=drafted.read_first or goal.read_first, setup=drafted.setup or goal.setup)
         missing = [*([] if reply.verify else missing), *(f"Settle this: {question}" for question in reply.questions)]
         say("A model wrote this draft. Running the file is consent to its commands, so read them.")
     return Drafted(goal, commented(goal, missing), missing)
+
+
+def _survey_project(repository: Path, project: str) -> Survey:
+    """Guess a subfolder's commands from its own manifests. If they name no tests, it is part of the whole."""
+    paths = set(git(repository, "ls-files", "-zco", "--exclude-standard").split("\0"))
+    own = {path.removeprefix(project) for path in paths if path.startswith(project)}
+    # A workspace's lock file, which names its package manager, is at the top.
+    found = survey(repository / project, own | {path for path in paths if "lock" in path and "/" not in path})
+    if not found.tests:
+        return survey(repository, paths)
+    setup, tests = ([in_project(project, line) for line in lines] for lines in (found.setup, found.tests))
+    return Survey(setup, tests, [project + path for path in found.read_first])
 
 
 def _ask_initializer(

@@ -1,14 +1,18 @@
-"""Find the trees that hold a run's work, and remove the working files of finished runs."""
+"""Open a run's work, find the trees that hold it, and remove the working files of finished runs."""
 
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.states import FINAL
-from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.contract.states import FINAL, LIVE
+from nextleg.orchestrator.git.commands import GitError, find_repository, resolve
 from nextleg.orchestrator.git.folders import remove
+from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.branch import save_unfinished_work, unsaved_attempts
+from nextleg.orchestrator.handoff.publishing import refuse_missing_base
+from nextleg.orchestrator.ledger.activity import Queued
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.loops import Delegated
 from nextleg.orchestrator.ledger.rounds import Attempt, Opened, Round
@@ -17,6 +21,34 @@ from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import current_state
 from nextleg.orchestrator.session.driving import AlreadyDriven, sole_driver
 from nextleg.orchestrator.session.stores import open_store
+
+from .control import open_run
+
+
+@contextmanager
+def open_work(run: str | None, folder: Path, home: Path) -> Iterator[tuple[Ledger, Store]]:
+    """Open and lock a stopped run, with a store that leads to the user's clone."""
+    with open_run(run, folder, home, what="goal") as ledger:
+        if (state := current_state(ledger).state) in LIVE:
+            raise InputError(f"Run {ledger.run} is {state}, so its work may still change. Wait for it, or pause it.")
+        try:
+            with sole_driver(run_folder(home, ledger.run), ledger):
+                store = open_store(ledger, home)
+                yield ledger, _in_clone(ledger, store, folder) if ledger.last(Queued) else store
+        except (GitError, OSError) as error:
+            refuse_missing_base(ledger)
+            raise InputError(f"Nothing was changed. Mend what is named below, then try again.\n{error}") from None
+
+
+def _in_clone(ledger: Ledger, store: Store, folder: Path) -> Store:
+    """Point a queued run's store at the clone around `folder`, since such a run belongs to no one clone."""
+    repository, base = find_repository(folder), RunSnapshot(ledger).started.base
+    if base and not resolve(repository, base):
+        remedy = "Go to a clone of its repository, and `git fetch` there."
+        raise InputError(f"{repository} lacks {base[:12]}, which run {ledger.run} started from. {remedy}")
+    store = Store(store.path, repository)
+    store.borrow(store.source / "objects")
+    return store
 
 
 def trees_of(ledger: Ledger, *, round_: int | None = None, attempt: bool = False) -> tuple[str, str]:

@@ -28,6 +28,7 @@ from nextleg.orchestrator.session.driving import open_ledger, sole_driver
 from .adopt import find_branch, record_adoption
 from .control import open_run
 from .start import choose_agents, record_start, refuse_branch_clash, understand_goal
+from .starting_point import choose_start
 
 if TYPE_CHECKING:
     from nextleg.graphs.goal.graph import GoalGraph
@@ -40,6 +41,8 @@ def run(
     goal: Goal | Path | str,
     *,
     verify: Sequence[str] | str = (),
+    from_run: str | None = None,
+    dirty: bool | None = None,
     repository: Path | str = ".",
     home: Path | None = None,
     on_record: Listener | None = None,
@@ -51,9 +54,11 @@ def run(
     """Work on a goal until it is proved, or stops for a named reason.
 
     Args:
-        goal: A `Goal`, the path of a goal file, or a sentence.
+        goal: A `Goal`, the path of a goal file or of a plain document, or a sentence.
         verify: Commands that must exit 0. With a sentence, they take the place of the initializer and the planner.
-        repository: A folder in the repository.
+        from_run: The id of a run to follow up. Its accepted work, decisions, lessons and checks are kept.
+        dirty: Whether to start with your uncommitted work. With None, changes that bear on the goal are refused.
+        repository: A folder in the repository. A sentence and `verify` are about the project in that folder.
         home: The state directory, in place of the usual one.
         on_record: Called with the ledger and each record that the run adds to it, from any thread.
         graph: A graph from `build_goal_graph`, in place of the built-in one.
@@ -67,8 +72,9 @@ def run(
     folder, home = Path(repository).resolve(), home or state_home()
     root = find_repository(folder)
     refuse_branch_clash(root)
-    request = understand_goal(goal, [verify] if isinstance(verify, str) else verify, root)
+    request = understand_goal(goal, verify, root, folder)
     agents, choices = choose_agents(flags, folder, request.goal)
+    point = choose_start([request], root, home, base=base, from_run=from_run, dirty=dirty)
     with open_ledger(home=home) as ledger:
 
         def start() -> Agents | None:
@@ -76,7 +82,7 @@ def run(
             state = (
                 live_state("running") if drive else StateChanged(state="paused", reason="it has not been driven yet")
             )
-            record_start(ledger, request, root, home, [*choices, *_graph_records(graph), state], base)
+            record_start(ledger, request, root, home, [*choices, *_graph_records(graph), state], point)
             return agents if drive else None
 
         return _drive(ledger, home, graph, on_record, start)

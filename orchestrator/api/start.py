@@ -2,16 +2,17 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import Agents, load_agents
-from nextleg.orchestrator.config.goal_file import path_checker, read_goal
+from nextleg.orchestrator.config.goal_file import path_checker, read_document, read_goal
 from nextleg.orchestrator.config.home import run_folder
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.checks import Check, distinct
@@ -21,12 +22,11 @@ from nextleg.orchestrator.contract.goal import Checkpoint, Goal
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.text import legible
 from nextleg.orchestrator.git.carried import carried_secrets
-from nextleg.orchestrator.git.commands import has_uncommitted_work, resolve
+from nextleg.orchestrator.git.commands import resolve
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.handoff.apply import run_behind
 from nextleg.orchestrator.ledger.activity import Configured, Notice, Started
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
-from nextleg.orchestrator.ledger.plans import Contract
+from nextleg.orchestrator.ledger.plans import Briefing, Contract, Inherited
 from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT
 from nextleg.orchestrator.runtime.tracing import open_provider
 
@@ -41,31 +41,82 @@ class RunRequest:
     title: str
     goal: Goal | None
     file: str | None = None
+    """The goal file, which no agent may see."""
+    document: str | None = None
+    """The plain document whose text is the request."""
+    project: str = ""
+    """The subfolder that the request is about, such as `packages/api/`."""
 
 
-def understand_goal(source: Goal | Path | str, verify: Sequence[str], repository: Path) -> RunRequest:
-    """Read what the user passed as a goal, and refuse one that cannot be verified."""
+@dataclass(frozen=True)
+class StartingPoint:
+    """The commit that a run starts from, and what comes with it. The first three are as in `Started`."""
+
+    commit: str | None
+    continues: str | None = None
+    uncommitted: str | None = None
+    briefing: str = ""
+    records: Sequence[Record] = ()
+
+
+def understand_goal(
+    source: Goal | Path | str, verify: Sequence[str] | str, repository: Path, folder: Path | None = None
+) -> RunRequest:
+    """Read what the user passed as a goal while standing in `folder`, and refuse one that cannot be verified."""
+    verify = [verify] if isinstance(verify, str) else verify
     if any(command != legible(command) for command in verify):
         raise InputError("A --verify command holds bytes that are not UTF-8. Put it in a script, and name that.")
     if not all(command.strip() for command in verify):
         raise InputError("--verify needs a command, such as --verify 'make test'.")
-    checks = [Check(run=command) for command in verify]
+    request, project = _read_request(source), project_of(folder or repository, repository)
+    # A goal file's paths and commands start at the top, wherever it is run from.
+    request = replace(request, project=project if verify or not request.goal else "")
+    if as_typed := _with_checks(request, verify):
+        refuse_unverifiable(as_typed, repository, str(source) if request.file else "The goal")
+    return replace(request, goal=_with_checks(request, [in_project(project, command) for command in verify]))
+
+
+def project_of(folder: Path, repository: Path) -> str:
+    """Return the folder's path from the top of the repository, ending in a slash. The top itself gives ""."""
+    return "".join(f"{name}/" for name in folder.resolve().parts[len(repository.resolve().parts) :])
+
+
+def in_project(project: str, command: str) -> str:
+    """Make a command run in a subfolder. As part of the command, the folder is on record wherever that is."""
+    folder = "./" * project.startswith("-") + project.rstrip("/")
+    return f"cd {shlex.quote(folder)} && {command}" if project else command
+
+
+def about_project(project: str) -> str:
+    """Tell an agent which subfolder the request is about, if any."""
+    return project and (
+        f"The project is the repository's folder {project}, where the user stands. Paths in the request start there. "
+        f"Commands start at the top of the repository, so they begin with `{in_project(project, '').strip()}`."
+    )
+
+
+def _read_request(source: Goal | Path | str) -> RunRequest:
+    if isinstance(source, Goal):
+        return RunRequest(source.outcome, source)
     if isinstance(source, str) and not os.path.lexists(source) and (meant := _nearest_goal_file(source)):
         raise InputError(f"{source} does not exist. Did you mean {meant}?")
-    file = None if isinstance(source, Goal) or not _names_a_file(source) else Path(source)
-    if isinstance(source, Goal) or file:
-        goal = source if isinstance(source, Goal) else read_goal(Path(source))
-        goal = goal.but(verify=distinct([*goal.verify, *checks]))
-    elif not (sentence := legible(str(source)).strip()):
+    if _names_a_file(source):
+        if text := read_document(file := Path(source)):
+            return RunRequest(text, None, document=str(file.resolve()))
+        goal = read_goal(file)
+        return RunRequest(goal.outcome, goal, str(file.resolve()))
+    if not (sentence := legible(str(source)).strip()):
         raise InputError("The goal is empty. Give a goal file, or say in a sentence what you want.")
-    elif checks:
-        goal = Goal(
-            outcome=sentence, verify=checks, checkpoints=[Checkpoint(id=SOLE_CHECKPOINT, goal=sentence, verify=checks)]
-        )
-    else:
-        return RunRequest(sentence, None)
-    refuse_unverifiable(goal, repository, str(file or "The goal"))
-    return RunRequest(goal.outcome, goal, str(file.resolve()) if file else None)
+    return RunRequest(sentence, None)
+
+
+def _with_checks(request: RunRequest, commands: Sequence[str]) -> Goal | None:
+    """Add final checks to the request's goal. With none, they make one of a single checkpoint."""
+    checks = [Check(run=command) for command in commands]
+    if request.goal or not checks:
+        return request.goal and request.goal.but(verify=distinct([*request.goal.verify, *checks]))
+    checkpoint = Checkpoint(id=SOLE_CHECKPOINT, goal=request.title, verify=checks)
+    return Goal(outcome=request.title, verify=checks, checkpoints=[checkpoint])
 
 
 def _names_a_file(source: Path | str) -> bool:
@@ -111,24 +162,35 @@ def choose_agents(
 
 
 def record_start(
-    ledger: Ledger, request: RunRequest, repository: Path, home: Path, choices: list[Record], base: str | None = None
+    ledger: Ledger,
+    request: RunRequest,
+    repository: Path,
+    home: Path,
+    choices: list[Record],
+    start: StartingPoint | None = None,
 ) -> None:
-    head = resolve(repository, "HEAD")
-    base = base or head
-    store = Store(run_folder(home, ledger.run) / "store", repository, base=base)
+    """Record a new run, which by default starts from HEAD."""
+    start = start or StartingPoint(resolve(repository, "HEAD"))
+    store = Store(run_folder(home, ledger.run) / "store", repository, base=start.commit)
     started = Started(
         folder=str(repository),
         title=request.title,
-        base=base,
-        base_tree=store.work_of(base),
+        base=start.commit,
+        base_tree=store.work_of(start.commit),
         branch=f"nextleg/{ledger.run}",
-        continues=run_behind(store, base) if base and base != head else None,
+        continues=start.continues,
+        uncommitted=start.uncommitted,
     )
-    ledger.secrets.add(carried_secrets(repository, base, request.goal.carry if request.goal else []))
-    records = [started, *choices, *([Contract(goal=request.goal, file=request.file)] if request.goal else [])]
-    if has_uncommitted_work(repository, besides=request.file):
-        records.append(Notice(text="Your uncommitted work is left alone: the run starts from HEAD without it."))
-    ledger.add(*records)
+    inherited = [record for record in start.records if isinstance(record, Inherited)]
+    goal, records = request.goal, [started, *choices, *start.records]
+    briefing = f"{start.briefing}\n\n{about_project(request.project)}".strip()
+    if goal:
+        records += [Contract(goal=goal, file=request.file), *(each.added_to(goal) for each in inherited)]
+    if request.project:
+        records.append(Notice(text=f"The project is {request.project}, where you stand, so its checks run there."))
+    carried = [pattern for each in (goal, *(each.goal for each in inherited)) if each for pattern in each.carry]
+    ledger.secrets.add(carried_secrets(repository, start.commit, carried))
+    ledger.add(*records, *([Briefing(text=briefing)] if briefing else []))
 
 
 def refuse_branch_clash(repository: Path) -> None:

@@ -26,6 +26,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "list": ("status:list_runs", "List runs."),
         "log": ("status:log", "Show one entry a round."),
         "diff": ("results:diff", "Show a run's work."),
+        "goal": ("goals:goal", "Print a run's contract, ready to edit and amend."),
         "report": ("page:report", "Write a run as one HTML file, or as Markdown for a pull request."),
         "serve": ("page:serve", "Serve a local page that shows and steers runs."),
         "insights": ("insights:insights", "Sum up failure paths, friction, cost and rules learned."),
@@ -33,6 +34,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Steer": {
         "answer": ("steering:answer", "Answer the open question."),
+        "tell": ("steering:tell", "Give a run a hint."),
         "pause": ("steering:pause", "Pause a run."),
         "resume": ("running:resume", "Go on with a run that stopped."),
         "cancel": ("steering:cancel", "End a run for good."),
@@ -53,7 +55,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
 }
 # These do nothing but print, so they have failed if that is cut short. Any other keeps the code of what it did.
-_ONLY_PRINT = ("import", "status", "list", "log", "diff", "report", "insights", "graph", "completion")
+_ONLY_PRINT = ("import", "status", "list", "log", "diff", "goal", "report", "insights", "graph", "completion")
 
 
 def build_app() -> App:

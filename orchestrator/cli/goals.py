@@ -1,4 +1,4 @@
-"""`init`, `import` and `check`."""
+"""`init`, `import`, `check` and `goal`."""
 
 import shlex
 import sys
@@ -8,6 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from nextleg.orchestrator.api import control
 from nextleg.orchestrator.config.goal_file import dump_goal, goal_values, path_checker, read_goal, repository_around
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.five_questions import QUESTIONS, Gap, gaps
@@ -16,7 +17,7 @@ from nextleg.orchestrator.contract.states import EXIT_CTRL_C, EXIT_PROBLEMS
 from nextleg.orchestrator.contract.text import plural
 from nextleg.orchestrator.importers import importing
 
-from .flags import AgentFlags
+from .flags import AgentFlags, RunId
 from .output import Json, fail, note, show
 
 
@@ -85,6 +86,12 @@ def init(
     lines = [f"Wrote {output}, with {_size(draft.goal)}.", *(f"- {text}" for text in missing)]
     lines += [f"Read and edit it. Then: nextleg check {name} && nextleg run {name}"]
     show({"path": str(output), "goal": goal_values(draft.goal), "missing": missing}, "\n".join(lines), as_json)
+    return 0
+
+
+def goal(run: RunId = None, /, *, as_json: Json = False) -> int:
+    contract = control.goal(run)
+    show(goal_values(contract), dump_goal(contract).rstrip("\n"), as_json)
     return 0
 
 

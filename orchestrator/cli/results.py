@@ -1,16 +1,19 @@
 """`diff`, `apply`, `rebase` and `gc`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from nextleg.orchestrator.api import results
 from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.config.goal_file import repository_around
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.text import plural
-from nextleg.orchestrator.git.commands import GitError
+from nextleg.orchestrator.git.commands import GitError, resolve
 from nextleg.orchestrator.handoff.publishing import refuse_missing_base
+from nextleg.orchestrator.ledger.activity import Started
 from nextleg.orchestrator.session.stores import open_store
 
 from .flags import RunFlags, RunId
@@ -54,9 +57,16 @@ def apply(
 ) -> int:
     from nextleg.orchestrator.api import apply as applying
 
-    head = applying.apply(run, handoff=handoff, partial=partial)
-    text = f"Applied. HEAD is at {head[:12]}." if head else "Your branch already holds this work."
-    show({"applied": bool(head), "commit": head}, text, as_json)
+    with open_run(run, what="goal") as ledger:
+        run, repository = ledger.run, repository_around(Path(ledger.latest(Started).folder))
+    before = repository and (resolve(repository, "HEAD") or "")
+    if (head := applying.apply(run, handoff=handoff, partial=partial)) is None:
+        text = "Your branch already holds this work."
+    elif head == before:
+        text = "Applied to your files and not committed, since the work builds on your uncommitted changes."
+    else:
+        text = f"Applied. HEAD is at {head[:12]}."
+    show({"applied": head is not None, "commit": head or None}, text, as_json)
     return 0
 
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.api.control import open_run
+from nextleg.orchestrator.api.queue import run_queue
 from nextleg.orchestrator.api.run import resume_in_background
+from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C
+from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Queued
 from nextleg.orchestrator.ledger.status import Status
 from nextleg.orchestrator.session.driving import CTRL_C
@@ -18,6 +22,7 @@ from .asking import answer_in_place
 from .flags import RunFlags, RunId
 from .lines import status_text
 from .output import Json, show
+from .status import needs_lines
 from .watching import watching
 from .worker import followed, need_cluster
 
@@ -25,24 +30,38 @@ Detach = Annotated[bool, Parameter(help="Go on in the background, and return at 
 
 
 def run(
-    goal: Annotated[str, Parameter(help="A goal file, or a sentence.")],
+    goal: Annotated[str, Parameter(help="A goal file, a plain document, or a sentence.")],
     /,
-    *,
+    *more: Annotated[str, Parameter(help="More files, to run in order. The limits are then totals for all.")],
     verify: Annotated[
         tuple[str, ...], Parameter(help="A command that must exit 0. With a sentence, no planner is used.")
     ] = (),
+    from_run: Annotated[
+        str | None, Parameter(name="--from", help="Follow up this run: start from its work, decisions and checks.")
+    ] = None,
+    dirty: Annotated[
+        bool | None, Parameter(negative="--no-dirty", help="Start with your uncommitted work, or without it.")
+    ] = None,
     flags: RunFlags | None = None,
     detach: Detach = False,
     queue: Annotated[str | None, Parameter(help="Have the workers of this Temporal queue drive the run.")] = None,
     as_json: Json = False,
 ) -> int:
+    options = {"verify": verify, "from_run": from_run, "dirty": dirty, **(flags or RunFlags()).given()}
+    if more:
+        if missing := [name for name in (goal, *more) if not Path(name).is_file()]:
+            raise InputError(f"{missing[0]} is no file. Give several goal files, or one sentence in quotes.")
+        if detach or queue is not None:
+            raise InputError("Several goals are run by this process. Leave out --detach and --queue, and use nohup.")
+        with watching() as listener:
+            return _report_queue(run_queue([goal, *more], on_record=listener, **options), as_json)
     if queue is not None:
         need_cluster("--queue")
         from nextleg.orchestrator.cluster.submit import submit
 
-        enqueue = partial(submit, goal, queue, verify=verify, **(flags or RunFlags()).given())
+        enqueue = partial(submit, goal, queue, **options)
         return report(enqueue(), as_json) if detach else drive(followed(enqueue, from_the_start=True), as_json)
-    start = partial(api.run, goal, verify=verify, **(flags or RunFlags()).given())
+    start = partial(api.run, goal, **options)
     if detach:
         with watching() as listener:
             return report(resume_in_background(start(drive=False, on_record=listener).run), as_json)
@@ -98,4 +117,17 @@ def drive(start: Callable[..., Status], as_json: bool) -> int:
 
 def report(status: Status, as_json: bool) -> int:
     show(status.model_dump(), f"\n{status_text(status)}", as_json)
+    return _exit_code(status)
+
+
+def _report_queue(statuses: list[Status], as_json: bool) -> int:
+    lines = [line for s in statuses for line in (f"{s.run}  {s.state:16} {one_line(s.title, 54)}", *needs_lines(s))]
+    done = [status.run for status in statuses if status.state == "done"]
+    lines += ["", f"To take the work of all that are done: nextleg apply {done[-1]}"] if done else []
+    show([status.model_dump() for status in statuses], "\n".join(["", *lines]), as_json)
+    codes = [_exit_code(status) for status in statuses]
+    return EXIT_CTRL_C if EXIT_CTRL_C in codes else next(filter(None, codes), 0)
+
+
+def _exit_code(status: Status) -> int:
     return EXIT_CTRL_C if status.reason == CTRL_C else EXIT_CODES[status.state]

@@ -12,13 +12,13 @@ from nextleg.orchestrator.api import control
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.evidence import Judgement
-from nextleg.orchestrator.contract.states import LIVE
+from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.runs import all_runs
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
-from nextleg.orchestrator.ledger.status import current_state, status_of
+from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 
 from .flags import RunId
 from .lines import check_line, record_lines, round_lines, status_text
@@ -44,8 +44,18 @@ def list_runs(
             when = time.strftime("%m-%d %H:%M", time.localtime(started.at))
             about = one_line(f"{Path(started.folder).name}: {current.title}", 34)
             lines.append(f"{current.run}  {when}  {current.state:16} {passed:>5}  {about}")
+            lines += needs_lines(current) if started.what == "goal" else []
+            lines += [f"  next: {current.next}"] if current.state == "done" and current.next else []
     show(rows, "\n".join(lines) or "No runs yet. Try `nextleg demo`.", as_json)
     return 0
+
+
+def needs_lines(status: Status) -> list[str]:
+    """Say what a run needs of the user, if anything, for a list of runs."""
+    if not (status.next and (status.to_answer or status.state not in (*LIVE, *FINAL))):
+        return []
+    need = status.to_answer.text if status.to_answer else status.reason
+    return [f"  needs you: {one_line(need, 200)}", f"  next: {status.next}"]
 
 
 def log(

@@ -1,4 +1,4 @@
-"""`answer`, `pause`, `cancel`, `amend` and `rewind`."""
+"""`answer`, `tell`, `pause`, `cancel`, `amend` and `rewind`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -38,6 +38,20 @@ def _as_choice(word: str) -> str:
     if len(word.split()) < 2 and not any(word in options for options in OPTIONS.values()):
         raise InputError(f"Give a run and a choice, as in: nextleg answer {word} accept")
     return word
+
+
+def tell(
+    run: Run,
+    text: Annotated[str, Parameter(help="The hint.", allow_leading_hyphen=True)] = "",
+    /,
+    *,
+    as_json: Json = False,
+) -> int:
+    # Several words alone are for the newest run.
+    status = control.tell(None, run) if " " in run and not text else control.tell(run, text)
+    more = "The next call to an agent gets it." if status.state in LIVE else f"Next: {status.next}"
+    show(status.model_dump(), f"Recorded.\n{more}", as_json)
+    return 0
 
 
 def pause(run: RunId = None, /, *, as_json: Json = False) -> int:

@@ -11,12 +11,13 @@ from nextleg.agents.choosing import choose_options
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.api.run import Listener
 from nextleg.orchestrator.api.start import record_start, refuse_branch_clash, understand_goal
+from nextleg.orchestrator.api.starting_point import choose_start
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.states import FINAL, LIVE
-from nextleg.orchestrator.git.commands import find_repository, git, resolve
+from nextleg.orchestrator.git.commands import find_repository, git
 from nextleg.orchestrator.ledger.activity import Configured, Notice, Queued, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
@@ -35,6 +36,8 @@ def submit(
     queue: str,
     *,
     verify: Sequence[str] = (),
+    from_run: str | None = None,
+    dirty: bool | None = None,
     repository: Path | str = ".",
     **flags: Any,
 ) -> Status:
@@ -42,15 +45,17 @@ def submit(
     folder, home = Path(repository).resolve(), state_home()
     root = find_repository(folder)
     refuse_branch_clash(root)
-    request, chosen = understand_goal(goal, verify, root), _choose(flags, folder)
-    workers, base = Queue(queue), resolve(root, "HEAD")
+    if dirty:
+        raise InputError("With --queue, --dirty would push your uncommitted work to the remote. Commit it instead.")
+    request, chosen = understand_goal(goal, verify, root, folder), _choose(flags, folder)
+    workers, start = Queue(queue), choose_start([request], root, home, from_run=from_run, dirty=dirty)
     queued = Queued(queue=queue, remote=_remote_of(root))
     with open_ledger(home=home) as ledger:
-        push_base(root, queued.remote, ledger.run, base)
+        push_base(root, queued.remote, ledger.run, start.commit)
         # The worker's turn waits for this hold, and so finds the whole run or nothing.
         with sole_driver(run_folder(home, ledger.run), ledger):
             workers.wake(ledger.run)
-            record_start(ledger, request, root, home, [*chosen, *_queueing(queued)], base)
+            record_start(ledger, request, root, home, [*chosen, *_queueing(queued)], start)
         return status_of(ledger)
 
 

@@ -16,9 +16,18 @@ from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.git.commands import GitError, find_repository, git
 
 from .model_file import load_model, parse_model
+from .reading import read_text
 
 
 def load_goal(path: Path) -> Goal:
+    """Read a goal file.
+
+    Args:
+        path: A file in YAML or JSON, or in Markdown with front matter.
+
+    Raises:
+        InputError: The file is no goal. The message gives the line, the cause and the remedy.
+    """
     return load_model(path, Goal, body="outcome")
 
 
@@ -78,6 +87,18 @@ def read_goal(path: Path) -> Goal:
             "Move the file out of the repository and commit its removal, or take `hidden` off the check."
         )
     return goal
+
+
+def read_document(path: Path) -> str | None:
+    """Return the text of a plain document, such as a specification. Returns None for a goal file, even a broken one."""
+    if path.suffix.lower() not in (".md", ".markdown", ".txt", ".rst"):
+        return None
+    text = read_text(path).strip()
+    front_matter = re.match(r"---[ \t]*\n(.*?)^---", text, re.S | re.M)
+    # Front matter with only a title or a date belongs to the document.
+    has_goal_keys = front_matter and re.search(rf"\b({'|'.join(Goal.model_fields)})\W?:", front_matter[1])
+    is_goal = has_goal_keys or re.search(r"""^outcome:|\A(```.*\n)?\s*\{|\A```.*\n---""", text, re.M)
+    return None if is_goal or not text else text
 
 
 def repository_around(folder: Path) -> Path | None:

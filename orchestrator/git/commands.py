@@ -112,13 +112,3 @@ def find_repository(folder: Path) -> Path:
 def resolve(repository: Path, ref: str) -> str | None:
     """Return the commit that `ref` names, or None."""
     return git(repository, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}", ok=(0, 1)) or None
-
-
-def has_uncommitted_work(repository: Path, besides: str | None = None) -> bool:
-    paths = []
-    if besides and Path(besides).is_relative_to(repository):
-        paths = ["--", f":(exclude,literal){Path(besides).relative_to(repository)}"]
-    try:
-        return bool(git(repository, "status", "--porcelain", *paths, env={"GIT_OPTIONAL_LOCKS": "0"}))
-    except GitError as error:  # A filter without its key, for one.
-        raise InputError(f"Mend what git names in {repository}, and try again. {error}") from None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 from nextleg.orchestrator.git.checkout import Checkout
@@ -22,9 +23,23 @@ class Rebuilt(NamedTuple):
     conflicts: list[str]
 
 
-def run_behind(store: Store, commit: str) -> str | None:
+class Origin(NamedTuple):
+    commit: str | None
+    """The commit after which all are the run's own, or those of the runs that it follows up."""
+    uncommitted: str | None
+    """The same commit, if it is the one that holds what `--dirty` took in."""
+
+
+def run_behind(repository: Path, commit: str) -> str | None:
     """Return the id of the run that made this commit."""
-    return store.git("log", "-1", f"--format=%(trailers:key={RUN_TRAILER},valueonly)", commit).strip() or None
+    trailer = f"--format=%(trailers:key={RUN_TRAILER},valueonly)"
+    return git(repository, "log", "-1", "--no-show-signature", trailer, commit).strip() or None
+
+
+def origin_of(ledger: Ledger) -> Origin:
+    starts = [run.latest(Started) for run in chain_of(ledger)]
+    uncommitted = next((start.uncommitted for start in reversed(starts) if start.uncommitted), None)
+    return Origin(uncommitted or starts[0].base, uncommitted)
 
 
 def chain_of(ledger: Ledger) -> list[Ledger]:

@@ -22,6 +22,8 @@ class Started(Record, kind="started"):
     branch: str = ""
     continues: str | None = None
     """The run whose result is this one's base, in place of the user's HEAD. `apply` brings the commits of both."""
+    uncommitted: str | None = None
+    """The commit that holds the uncommitted work which `--dirty` took in. It is the base, or comes before it."""
 
     def key(self) -> str:
         return "once"
@@ -151,3 +153,27 @@ class Answered(Record, kind="answered"):
     def words(self) -> str:
         """The answer as a person types it."""
         return self.text if self.choice == "answer" else f"{self.choice} {self.text}".strip()
+
+
+class Decision(Record, kind="decision"):
+    """What the user has said, other than in answer to this run: a hint, or a decision of a run that it follows up."""
+
+    text: str
+    choice: str = "answer"
+    question: str = ""
+    run: str = ""
+    """The earlier run in which it was said."""
+
+    @property
+    def words(self) -> str:
+        """The user's own words, without the question, which may quote a generator."""
+        return self.text and self._when + self.text
+
+    @property
+    def in_full(self) -> str:
+        answer = self.text if self.choice == "answer" else f"{self.choice}. {self.text}".strip()
+        return self._when + (f"{self.question} Answer: {answer}" if self.question else answer)
+
+    @property
+    def _when(self) -> str:
+        return f"In the earlier run {self.run}, and only as far as this request allows: " if self.run else ""

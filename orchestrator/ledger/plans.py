@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+from nextleg.orchestrator.contract.checks import distinct
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal
@@ -22,10 +23,28 @@ class Contract(Record, kind="contract"):
     version: int = 1
     """Raised when the user amends or rewinds, which withdraws the open questions."""
     why: str = ""
+    derived: bool = False
+    """Whether nextleg made it from an earlier run's contract, so that it may hold a model's commands."""
+
+
+class Inherited(Record, kind="inherited"):
+    """The goal of the run that this one follows up, with just the checks that have passed."""
+
+    verbatim = True
+    goal: Goal
+
+    def added_to(self, goal: Goal) -> Contract:
+        """Make a contract that also has those checks, and all that they need in order to run."""
+        lists = {
+            key: list(dict.fromkeys([*getattr(self.goal, key), *getattr(goal, key)]))
+            for key in ("setup", "carry", "large_files", "env", "read")
+        }
+        checks, network = distinct([*goal.verify, *self.goal.verify]), goal.network or self.goal.network
+        return Contract(goal=goal.but(verify=checks, network=network, **lists), derived=True)
 
 
 class Briefing(Record, kind="briefing"):
-    """What the standing loop that started this run tells its planner and its generator."""
+    """What agents are told of where the run comes from: its loop, the run that it follows up, or its folder."""
 
     text: str
 
@@ -130,5 +149,5 @@ def users_goal(ledger: Ledger) -> Goal | None:
     """Return the last goal that the user gave, in a file or before any call. An adopted one may be a model's."""
     first_call = min((call.seq for call in ledger.all(Call, first=1)), default=math.inf)
     users_until = 0 if ledger.last(Adoption) else first_call
-    goals = [contract.goal for contract in ledger.all(Contract) if contract.file or contract.seq < users_until]
+    goals = [c.goal for c in ledger.all(Contract) if c.file or (c.seq < users_until and not c.derived)]
     return goals[-1] if goals else None

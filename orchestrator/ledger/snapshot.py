@@ -11,8 +11,8 @@ from nextleg.orchestrator.contract.paths import exact_paths
 from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.text import one_line
 
-from .activity import Answered, Asked, Started
-from .ledger import Ledger
+from .activity import Answered, Asked, Decision, Started
+from .ledger import Ledger, Record
 from .plans import Adoption, Baseline, Contract, Plan, PlanRequest
 from .rounds import Attempt, Milestone, Opened, Probe, Round
 
@@ -173,16 +173,28 @@ class RunSnapshot:
         # A question lapses with a checkpoint that a new plan leaves out.
         return [q for q in unanswered if not (q.checkpoint and self.plan) or q.checkpoint in self.needs]
 
+    @cached_property
+    def decision_records(self) -> list[Decision]:
+        """The user's answers and hints, with those of the runs that this one follows up. Oldest first."""
+        answers = [
+            Decision(question=one_line(question.text, 500), choice=a.choice, text=a.text, seq=a.seq, at=a.at)
+            for question, a in self.exchanges
+            if a
+        ]
+        return sorted([*answers, *self.ledger.all(Decision)], key=lambda decision: decision.seq)
+
     @property
     def decisions(self) -> list[str]:
-        return [
-            f"{one_line(question.text, 500)} Answer: {_said(answer)}" for question, answer in self.exchanges if answer
-        ]
+        return [decision.in_full for decision in self.decision_records]
 
     @property
     def decisions_by_the_user(self) -> list[str]:
         """The user's own words, without the questions, which may quote a generator."""
-        return [answer.text for _, answer in self.exchanges if answer and answer.text]
+        return [decision.words for decision in self.decision_records if decision.text]
+
+    def hinted_since(self, record: Record | None) -> bool:
+        """Whether the user has given a hint since this record was stored."""
+        return bool(record and self.ledger.all(Decision, after=record.seq, first=1))
 
     @cached_property
     def request(self) -> str:
@@ -199,7 +211,7 @@ class RunSnapshot:
     @cached_property
     def users_words(self) -> str:
         """The request with the user's later hints and answers, against which the finished work is graded."""
-        later = "".join(f"\n- {text}" for text in self.decisions_by_the_user)
+        later = "".join(f"\n- {each.text}" for each in self.decision_records if each.text and not each.run)
         return self.request + (f"\n\nThe user has said since, which wins where it differs:{later}" if later else "")
 
     @cached_property
@@ -226,7 +238,3 @@ class RunSnapshot:
         asked = [q for q, answer in self.exchanges if q.kind == "unlock" and answer and answer.choice == "accept"]
         paths = [*named, *(path for question in asked for path in question.paths)]
         return [*self.goal.constraints.may_change_checks, *paths]
-
-
-def _said(answer: Answered) -> str:
-    return answer.text if answer.choice == "answer" else f"{answer.choice}. {answer.text}".strip()

@@ -22,7 +22,11 @@ from nextleg.orchestrator.ledger.tables import Fenced, Held, SharedTables
 from nextleg.orchestrator.sandbox.processes import end_leftovers
 
 CTRL_C = "paused by Ctrl-C"
-_SIGNALS = {signal.SIGINT: CTRL_C, signal.SIGTERM: "paused by SIGTERM", signal.SIGHUP: "paused: its terminal closed"}
+SIGNAL_REASONS = {
+    signal.SIGINT: CTRL_C,
+    signal.SIGTERM: "paused by SIGTERM",
+    signal.SIGHUP: "paused: its terminal closed",
+}
 # No vowels, so that an id spells no word and is never read as a command or a number.
 _ID_LETTERS = "bcdfghjkmnpqrstvwxz"
 
@@ -89,8 +93,12 @@ def pausing_on_signals(meter: Meter) -> Iterator[None]:
     """Turn Ctrl-C, SIGTERM and a closed terminal into an orderly pause."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     # Under nohup, SIGHUP is ignored and must stay so.
-    caught = [n for n in _SIGNALS if in_main_thread and (n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN)]
-    previous = {n: signal.signal(n, lambda n, _: meter.halt("paused", _SIGNALS[signal.Signals(n)])) for n in caught}
+    caught = [
+        n for n in SIGNAL_REASONS if in_main_thread and (n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN)
+    ]
+    previous = {
+        n: signal.signal(n, lambda n, _: meter.halt("paused", SIGNAL_REASONS[signal.Signals(n)])) for n in caught
+    }
     try:
         yield
     finally:

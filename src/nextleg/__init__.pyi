@@ -14,8 +14,11 @@ from .orchestrator.api.apply import apply as apply
 from .orchestrator.api.apply import rebase as rebase
 from .orchestrator.api.control import answer as answer
 from .orchestrator.api.control import cancel as cancel
+from .orchestrator.api.control import goal as goal
 from .orchestrator.api.control import pause as pause
 from .orchestrator.api.control import status as status
+from .orchestrator.api.control import tell as tell
+from .orchestrator.api.queue import run_queue as run_queue
 from .orchestrator.api.review import review as review
 from .orchestrator.api.run import adopt as adopt
 from .orchestrator.api.run import resume as resume

@@ -13,7 +13,7 @@ from nextleg.orchestrator.contract.verdict import Grades
 from nextleg.orchestrator.ledger.evaluations import Settled
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.ledger.plans import Drift
-from nextleg.orchestrator.ledger.rounds import Attempt, Lesson, Outcome, Round, Seen
+from nextleg.orchestrator.ledger.rounds import Attempt, Lesson, Opened, Outcome, Round, Seen
 from nextleg.orchestrator.progress.stall import LOOK_BACK, is_stuck, measure
 
 _MOST_LESSONS = 10
@@ -58,7 +58,12 @@ def close_round(
         progress = measure(round_, earlier, lambda mark: bool(run.ledger.get(Seen, digest(scope, mark))))
         # Such work passed every gate, and fails only on top of what was accepted meanwhile.
         was_overtaken = attempt.before != run.ledger.latest(Attempt, attempt.checkpoint).before
-        round_ = round_.but(stalls=0 if was_overtaken else progress.stalls)
+        stalls = progress.stalls
+        if was_overtaken or snapshot.hinted_since(run.ledger.get(Opened, str(attempt.round))):
+            stalls = 0
+        elif earlier and snapshot.hinted_since(earlier[-1]):
+            stalls = min(stalls, 1)  # The first round with a hint starts the count again.
+        round_ = round_.but(stalls=stalls)
         marks = [Seen(mark=digest(scope, mark)) for mark in progress.marks]
         records += [mark for mark in marks if not run.ledger.get(Seen, mark.mark)]
         records += _failed_check(round_)
@@ -81,11 +86,13 @@ def _failed_check(round_: Round) -> list[Drift]:
 
 
 def repair(state: RunState, run: RunContext) -> Literal["try again", "sent back"]:
-    """Try again after a failed round, unless the generator gave up or the checkpoint has stalled."""
+    """Try again after a failed round, unless the generator gave up or stalled and the user has no new hint."""
     checkpoint = checkpoint_of(state)
     last = run.ledger.latest(Round, checkpoint)
     if last.outcome == "replanned":
         return "sent back"
+    if run.snapshot().hinted_since(run.ledger.get(Opened, str(last.number))):
+        return "try again"
     if last.outcome == "gave-up":
         raise Halt("blocked", f"the generator gave up on {checkpoint}: {one_line(last.problems[0].text, 600)}")
     if is_stuck(last, run.options.patience):

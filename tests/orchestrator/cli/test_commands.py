@@ -85,7 +85,7 @@ def test_a_folder_that_is_no_repository_is_refused(project, cli):
 @pytest.mark.slow
 def test_uncommitted_work_gets_a_notice(project, cli):
     (project.repo / "slug.py").write_text("mine")
-    assert "starts from HEAD" in cli("run", project.goal(), *project.cast())[2]
+    assert "starts without it" in cli("run", project.goal(), *project.cast())[2]
 
 
 @pytest.mark.slow
