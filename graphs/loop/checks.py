@@ -9,8 +9,8 @@ from nextleg.orchestrator.contract.text import digest, one_line
 from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
 from nextleg.orchestrator.loops.polling import link_fault
 from nextleg.orchestrator.loops.spec import Step
+from nextleg.orchestrator.proof.figures import missed_bound, readings
 from nextleg.orchestrator.proof.file_and_url_checks import run_file_check
-from nextleg.orchestrator.proof.output import last_number
 
 from .context import CycleContext, StepResult
 
@@ -38,7 +38,7 @@ def can_prove(context: CycleContext, step: Step) -> bool:
 
 def _fault(context: CycleContext, step: Step, check: Check) -> str:
     if check.run:
-        executed = context.execute(step, check.run, check.timeout)
+        executed = context.execute(step, check.run, check.timeout, is_check=True)
         return executed.fault or _out_of_bounds(check, executed.output)
     if check.human:
         return _refusal(context, step, check)
@@ -53,11 +53,8 @@ def _fault(context: CycleContext, step: Step, check: Check) -> str:
 def _out_of_bounds(check: Check, output: str) -> str:
     if check.at_most is None and check.at_least is None:
         return ""
-    if (figure := last_number(output)) is None:
-        return f"{check.label} printed no number"
-    above = check.at_most is not None and figure > check.at_most
-    below = check.at_least is not None and figure < check.at_least
-    return f"{check.label} printed {figure:g}" if above or below else ""
+    miss = missed_bound(check, readings(output))
+    return miss and f"{check.label}: {miss}"
 
 
 def _refusal(context: CycleContext, step: Step, check: Check) -> str:

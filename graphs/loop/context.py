@@ -19,6 +19,7 @@ from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.loops.cycle import Cycle
 from nextleg.orchestrator.loops.spec import Step
 from nextleg.orchestrator.proof.output import Evidence, cut_off_reason
+from nextleg.orchestrator.proof.strict_shell import strict
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command, Shell
 
@@ -95,12 +96,15 @@ class CycleContext:
             "NEXTLEG_STATE": str(self.loop.folder / "state.json"),
         }
 
-    def execute(self, step: Step, line: str, timeout: float, **variables: str) -> CommandResult:
+    def execute(
+        self, step: Step, line: str, timeout: float, *, is_check: bool = False, **variables: str
+    ) -> CommandResult:
         """Run one of the loop file's commands. They are the user's own, so no sandbox holds them."""
         evidence = Evidence(self.cycle.folder / "evidence", self.ledger.secrets)
         log, cwd = evidence.folder / f"{digest(step.id, line)}.log", self.loop.file.parent
         self.cycle.outputs_of(step).mkdir(parents=True, exist_ok=True)
-        finished = self.shell.run(Command(line, cwd, log, timeout, env=self.variables(step) | variables))
+        script = strict(line) if is_check else line
+        finished = self.shell.run(Command(script, cwd, log, timeout, env=self.variables(step) | variables))
         output = evidence.clean_log(log, cwd).strip()
         fault = cut_off_reason(finished, timeout) or (f"exited with {finished.code}" if finished.code else "")
         said = f": {clip(output, 1500)}" if output else ""

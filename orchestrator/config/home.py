@@ -6,6 +6,9 @@ import shutil
 from pathlib import Path
 
 from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.text import digest
+
+DOWNLOADS = "downloads"
 
 
 def state_home() -> Path:
@@ -19,6 +22,11 @@ def state_home() -> Path:
 def expand_home(name: str | Path) -> Path:
     """As a shell does it: `~someone` who does not exist stays as it is, where `Path.expanduser` raises."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def download_cache(git_folder: Path) -> Path:
+    """Return the folder in which package managers keep what `setup` downloads for one repository."""
+    return state_home() / DOWNLOADS / digest(git_folder)
 
 
 def run_folder(home: Path, run: str) -> Path:

@@ -69,6 +69,8 @@ class CheckResult(Model):
     log: str = ""
     """Path of the whole output."""
     images: list[str] = []
+    detects: list[str] = []
+    """What it was seen to fail on. Only the final checks fill this in."""
 
 
 class VerificationRequest(Model):

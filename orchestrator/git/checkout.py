@@ -5,11 +5,12 @@ The `.git` inside is only a convenience for whoever works there, and nextleg nev
 """
 
 import hashlib
+import json
 import os
 import re
 import shutil
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from subprocess import TimeoutExpired
@@ -20,7 +21,7 @@ from nextleg.orchestrator.config.home import is_full_disk
 from .commands import GitError, git, try_git
 from .filters import FilterError
 from .folders import fill, grant, remove, unlock
-from .store import HANDOFF, Store
+from .store import HANDOFF, Store, exact_pattern
 from .submodules import missing_submodules, pins, with_submodules
 from .trees import GITLINK
 
@@ -43,6 +44,7 @@ class Checkout:
         self._last_snapshot: str | None = None
         self._index = path.with_name(f"{path.name}.index")
         self._tree_file = path.with_name(f"{path.name}.tree")
+        self._left_out_file = path.with_name(f"{path.name}.left-out")
 
     def exists(self) -> bool:
         return self._is_folder() and self._index.exists()
@@ -181,6 +183,19 @@ class Checkout:
             return False
         return _holds_blob(file, blob) or (is_filtered and _holds_blob(file, self.store.filters.smudge(name, blob)))
 
+    def leave_out_new_files(self) -> list[str]:
+        """Keep the files that are new now out of snapshots, each until it is written again. Returns their names."""
+        remove(self._left_out_file)
+        times = {name: (self.path / name).lstat().st_ctime_ns for name in self._new_files()}
+        self._left_out_file.write_text(json.dumps(times))
+        return sorted(times)
+
+    def _still_left_out(self) -> Iterator[str]:
+        with suppress(FileNotFoundError, ValueError):  # A kill may have cut the file short.
+            for name, changed in json.loads(self._left_out_file.read_text()).items():
+                if os.path.lexists(self.path / name) and (self.path / name).lstat().st_ctime_ns == changed:
+                    yield name
+
     def _new_files(self) -> set[str]:
         names = set(self._git("ls-files", "-oz", "--exclude-standard", *self._exclude_flags()).split("\0")[:-1])
         # Git lists a repository that an agent made as one folder. Without its `.git`, its files count like any others.
@@ -192,7 +207,8 @@ class Checkout:
     def _exclude_flags(self) -> list[str]:
         """Return the flags for what git must not touch. `setup` may have fetched a submodule that the clone lacks."""
         unfilled = [f"/{path}/" for path in missing_submodules(self.store, self._recorded_tree())]
-        return [f"--exclude={pattern}" for pattern in (*self.store.ignored, *unfilled)]
+        left_out = map(exact_pattern, self._still_left_out())
+        return [f"--exclude={pattern}" for pattern in (*self.store.ignored, *unfilled, *left_out)]
 
     def _filtered(self, tree: str) -> Collection[str]:
         return self.store.filters.of(self.store.listing(tree).paths) if self.store.filters.are_used else ()
@@ -249,7 +265,7 @@ class Checkout:
             return not try_git(Path(drafts), *merge, env=self.store.environment).returncode
 
     def delete(self) -> None:
-        for path in (self.path, self._index, self._tree_file):
+        for path in (self.path, self._index, self._tree_file, self._left_out_file):
             remove(path)
 
     def _is_folder(self) -> bool:

@@ -4,6 +4,8 @@ import fcntl
 import os
 import shutil
 import stat
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,6 +29,24 @@ def fill(top: Path, files: Mapping[str, bytes]) -> None:
     for name, content in files.items():
         (top / name).parent.mkdir(parents=True, exist_ok=True)
         (top / name).write_bytes(content)
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy a file or a folder to a new path. Links are not followed, and blocks are shared where the disk can."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    share = "-c" if sys.platform == "darwin" else "--reflink=auto"
+    if subprocess.run(["cp", "-a", share, source, target], capture_output=True).returncode:
+        remove(target)
+        if source.is_dir() and not source.is_symlink():
+            shutil.copytree(source, target, symlinks=True, ignore=_not_copyable)
+        elif os.path.lexists(source):
+            shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _not_copyable(folder: str, names: list[str]) -> list[str]:
+    """List what a command may leave behind and nobody can copy: sockets, pipes and unreadable files."""
+    paths = (path for name in names if not (path := Path(folder, name)).is_symlink())
+    return [path.name for path in paths if not (os.access(path, os.R_OK) and (path.is_file() or path.is_dir()))]
 
 
 def remove(path: Path) -> None:

@@ -4,6 +4,7 @@ Work is a tree without the handoff folder. The folder is added when work is comm
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -83,6 +84,11 @@ class Store(Trees):
             (self.path / "info/base").write_text(base)
 
     @cached_property
+    def base_tree(self) -> str:
+        """The work of the commit that the store was made for: the user's own code."""
+        return self.work_of((self.path / "info/base").read_text() if (self.path / "info/base").exists() else None)
+
+    @cached_property
     def source(self) -> Path:
         """The user's `.git`, also from a linked worktree."""
         return (self.repository / git(self.repository, "rev-parse", "--git-common-dir")).resolve()
@@ -152,6 +158,11 @@ class Store(Trees):
         # The pack is taken apart at once, so deltas and compression would be wasted.
         pack = ["pack-objects", "-q", "--revs", "--stdout", "--window=0", "--compression=0"]
         pipe((self.path, pack, self.environment), (self.repository, ["unpack-objects", "-q"], {}), revisions.encode())
+
+
+def exact_pattern(path: str) -> str:
+    """Return the ignore rule that matches this path and no other."""
+    return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path)
 
 
 def _lines(path: Path) -> list[str]:

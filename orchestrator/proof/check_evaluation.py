@@ -20,8 +20,11 @@ from .inventory import is_among
 from .lazy import lazy
 from .outcomes import CheckOutcome, compare_with_baseline, grade, worsening
 from .reports import ReportedTest
+from .strict_shell import may_hide_failure
 from .suite_files import SuiteFiles
 from .trees import TreeFiles, listed
+
+_MOST_FLAKY = 5
 
 
 class WorkRejected(Exception):
@@ -61,6 +64,8 @@ class CheckEvaluation:
         self.work = work
         self.collected = collected
         self.goal = runner.builder.goal
+        self.detects: list[str] = []
+        """What the check has been seen to fail on."""
 
     def run_sample(self) -> None:
         """Run the check's `fast` sample, which can reject the work before any slow check starts."""
@@ -104,7 +109,7 @@ class CheckEvaluation:
 
     @lazy
     def _old(self) -> CheckOutcome:
-        old = self.grade_on(self.change.old_tree())
+        old = self._grade_patiently(self.change.old_tree())
         if old.reason and self._only_tests_changed:
             old = grade(self.check, old.run, lambda case: self._is_excused(old.run, case) or self._lost_its_xfail(case))
         if not old.reason:
@@ -114,7 +119,7 @@ class CheckEvaluation:
     @lazy
     def now(self) -> CheckOutcome:
         """How the check ran on the work."""
-        return self.grade_on(self.request.tree)
+        return self._grade_patiently(self.request.tree)
 
     @lazy
     def then(self) -> CheckOutcome:
@@ -127,7 +132,9 @@ class CheckEvaluation:
             and not self.runner.known(self.check, request.before)
         ):
             on_base = self.runner.known(self.check, request.base)
-            is_simple = on_base and not (on_base.report or self.now.run.report or self.check.known_gap)
+            is_simple = on_base and not (
+                on_base.report or self.check.known_gap or self.grade_on(request.tree).run.report
+            )
             if is_simple and (outcome := self.grade_on(request.base, reuse_failure=True)).reason:
                 return outcome
         return self.grade_on(request.before, reuse_failure=True)
@@ -146,20 +153,45 @@ class CheckEvaluation:
     def _unlocked(self) -> list[str]:
         return [*self.request.unlocked, *self.goal.constraints.may_change_checks]
 
-    def grade_on(self, tree: str, *, reuse_failure: bool = False) -> CheckOutcome:
+    def grade_on(self, tree: str, *, reuse_failure: bool = False, retries: int = 0) -> CheckOutcome:
         """Run and grade the check on `tree`, with retries. Any but an accepted tree gets the work's dependencies."""
         work = None if reuse_failure else self.request.tree
-        for attempt in range(self.check.retries + 1):
+        outcomes = []
+        for attempt in range(max(retries, self.check.retries) + 1):
             variant = RunVariant(work=work, attempt=attempt)
             run = self.runner.run(
                 self.check, tree, variant, reuse_failure=reuse_failure, base=tree == self.request.base
             )
             outcome = grade(self.check, run, self._was_excused if reuse_failure else partial(self._is_excused, run))
+            outcomes.append(outcome)
             if not outcome.reason or run.missing or run.setup_failed:
                 break
         if attempt and not outcome.reason and not reuse_failure:
-            self.collected.gaps.append(f"{self.check.label} is flaky: it passed at attempt {attempt + 1}.")
+            at_first = "" if self.check.hidden else f" At first: {outcomes[0].reason}"
+            self.collected.gaps.append(f"{self.check.label} is flaky: it passed at attempt {attempt + 1}.{at_first}")
         return outcome
+
+    def _grade_patiently(self, tree: str) -> CheckOutcome:
+        """Grade a tree of the work, and try once more if the failure may have nothing to do with that work."""
+        outcome = self.grade_on(tree)
+        return self.grade_on(tree, retries=1) if outcome.reason and self._may_be_flaky(outcome) else outcome
+
+    def _may_be_flaky(self, outcome: CheckOutcome) -> bool:
+        """Tell whether only a few tests failed, which passed before and which the work has not touched."""
+        run = outcome.run
+        if run.fault or not run.code or self.check.known_gap or len(outcome.failing) > _MOST_FLAKY:
+            return False
+        if not (run.report and (before := self.then.run.report)):
+            return not self.then.reason
+        changed = {change.path for change in self.suite.changes}
+        unrelated = {case.id for case in before.cases if case.outcome == "passed" and case.file not in changed}
+        return bool(outcome.failing) and unrelated.issuperset(outcome.failing)
+
+    def confirm_with_fresh_setup(self) -> None:
+        """Reject work that passes only with what `setup` made from earlier code, such as a stale build."""
+        run = self.runner.run(self.check, self.request.tree, RunVariant(fresh_setup=True))
+        if reason := grade(self.check, run, partial(self._is_excused, run)).reason:
+            self._reject(CheckOutcome(self.check, run, f"once `setup` has run on this work: {reason}"))
 
     def _is_listed(self, case: ReportedTest) -> bool:
         return self.check.allow_failing != "base" and is_among(case, list(self.check.allow_failing))
@@ -233,6 +265,9 @@ class CheckEvaluation:
             return
         if now.reason:
             gaps.append(f"{label}: {now.reason}")
+        if may_hide_failure(self.check.run or ""):
+            text = f"{label} is shell that nextleg cannot read, so a failure before `&&` or `|` may go unnoticed."
+            self.collected.caveats.append(text)
         if now.excused:
             gaps.append(f"{label}: {plural(len(now.excused), 'test')} may fail: {listed(now.excused, 20)}")
         if (

@@ -8,6 +8,7 @@ from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.ledger.ledger import Record
 
+from . import figures
 from .reports import Note, RunnerReport
 
 
@@ -28,6 +29,8 @@ class CheckRun(Record, kind="ran"):
     """Why it failed, where the exit code does not say."""
     cut_off: bool = False
     figure: float | None = None
+    other_readings: list[float] = []
+    """What else the printed figure could mean."""
     seconds: float = 0
     output: str = ""
     log: str = ""
@@ -51,13 +54,13 @@ class CheckRun(Record, kind="ran"):
     def notes(self) -> list[Note]:
         return _read_hook_output(self.account_file).notes
 
+    @property
+    def readings(self) -> list[float]:
+        return [] if self.figure is None else [self.figure, *self.other_readings]
+
     def distance(self, check: Check) -> float | None:
-        """Return how far the figure is on the wrong side of its bounds. A screenshot's default bound is 0."""
-        if self.figure is None:
-            return None
-        at_most = 0 if check.screenshot and check.at_most is None else check.at_most
-        over = 0 if at_most is None else self.figure - at_most
-        return max(0, over, 0 if check.at_least is None else check.at_least - self.figure)
+        """Return how far the figure, in its worst reading, is on the wrong side of its bounds."""
+        return max((figures.distance(check, figure) for figure in self.readings), default=None)
 
     def succeeded(self, check: Check) -> bool:
         return not (self.code or self.fault or self.distance(check))

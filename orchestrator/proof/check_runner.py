@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from weakref import WeakValueDictionary
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import digest
-from nextleg.orchestrator.git.folders import remove
+from nextleg.orchestrator.git.folders import copy, remove
 from nextleg.orchestrator.ledger.activity import Activity
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.sandbox.sandbox import Access
@@ -21,11 +22,14 @@ from nextleg.orchestrator.sandbox.shell import Command
 from .check_run import CheckRun, HookOutput
 from .clean_checkouts import CleanCheckout, CleanCheckoutPool
 from .command_graph import follow_command
-from .environment import EnvironmentBuilder, with_hooks
+from .conventions import is_manifest
+from .environment import CHECK_VARIABLES, EnvironmentBuilder, with_hooks
+from .figures import readings
 from .file_and_url_checks import run_file_check, run_url_check
 from .hidden import hidden_paths, named_paths
-from .output import cut_off_reason, last_number, missing_program, shown
+from .output import cut_off_reason, missing_program, shown
 from .reports import clear_junit, read_notes, read_report, reporting_environment
+from .strict_shell import strict
 from .trees import CheckoutFiles
 
 _NODE_PROGRAMS = {"node", "node --test", "npm", "yarn", "pnpm", "tsx"}
@@ -43,6 +47,10 @@ class RunVariant:
     plant: Mapping[str, Any] = field(default_factory=dict)
     """For the hooks: which scripts to run with a failure planted."""
     attempt: int = 0
+    carry: tuple[str, ...] = ()
+    """More ignored paths to copy from the user's checkout."""
+    fresh_setup: bool = False
+    """Whether `setup` must have run on this very tree, and not only on one with the same manifests."""
 
 
 PLAIN = RunVariant()
@@ -111,15 +119,23 @@ class CheckRunner:
         raise Halt("blocked", f"the clean checkout keeps being deleted while {check.label} runs")
 
     def _run_check(self, check: Check, tree: str, variant: RunVariant, checkout: CleanCheckout) -> CheckRun:
-        checkout.prepare(tree, variant.work or tree)
+        checkout.prepare(tree, variant.work or tree, variant.fresh_setup)
         commands = follow_command(check.run or check.serve or "", CheckoutFiles(checkout.path))
         if commands.runs_code or commands.makefiles or "git" in commands.programs:
             checkout.add_history()
         checkout.mark()
         if (environment := checkout.environment).failure and not environment.lacks_manifest:
-            return CheckRun(
-                code=1, fault=environment.failure, output=shown(environment.output, False), setup_failed=True
+            output = shown(environment.output, passed=False)
+            return CheckRun(code=1, fault=environment.failure, output=output, log=environment.log, setup_failed=True)
+        named = {*commands.given, posixpath.normpath(check.file or "")}
+        if lock_files := [path for path in environment.uncommitted if path in named and is_manifest(path)]:
+            fault = (
+                f"only `setup` made {lock_files[0]}, so no commit holds it. Write it anew, to make it part of the work"
             )
+            return CheckRun(code=1, fault=fault)
+        for name in variant.carry:
+            if not os.path.lexists(checkout.path / name):
+                copy(self.builder.repository / name, checkout.path / name)
         for name, content in variant.files.items():
             remove(checkout.path / name)
             (checkout.path / name).write_bytes(content)
@@ -131,8 +147,6 @@ class CheckRunner:
             return run_url_check(check, checkout, self.builder, access)
         has_node = bool(_NODE_PROGRAMS & {*commands.programs}) or (checkout.path / "package.json").exists()
         env = {"NEXTLEG_PLANT": _plant_as_json(variant.plant, checkout.path)} if variant.plant else {}
-        if self._cannot_install and (checkout.path / ".venv/pyvenv.cfg").is_file():
-            env["UV_NO_SYNC"] = "1"  # `uv run` would rebuild a project that has moved, which takes the network.
         if variant.files:  # Hundreds of planted failures would take far longer to print than to run.
             env["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --tb=no"
         run = self._command(check, checkout, access, reporting_environment(commands, checkout.out, has_node, env))
@@ -141,11 +155,6 @@ class CheckRunner:
                 check, checkout, access, reporting_environment(commands, checkout.out, has_node, env, False)
             )
         return run if not environment.lacks_manifest else run.but(missing="")
-
-    @property
-    def _cannot_install(self) -> bool:
-        shell = self.builder.shell
-        return bool(shell.sandbox) and not (shell.access.network or self.builder.goal.setup)
 
     def _hidden_files(self, check: Check) -> list[Path]:
         """List the hidden files that this check may read. A model's check gets none: it could name anything."""
@@ -159,10 +168,12 @@ class CheckRunner:
         log = evidence.new_log()
         # A warning that ends in a number must not be taken for the figure.
         errors = log.with_suffix(".errors.log") if is_metric(check) else None
-        line = with_hooks(self.builder.relocated(check.run or "", checkout.path))
+        line = strict(with_hooks(self.builder.relocated(check.run or "", checkout.path)))
         if junit := check.junit and self.builder.relocated(check.junit, checkout.path):
             clear_junit(checkout.path, junit)
-        command = Command(line, checkout.path, log, check.timeout, env, error_log=errors, access=access)
+        command = Command(
+            line, checkout.path, log, check.timeout, CHECK_VARIABLES | env, error_log=errors, access=access
+        )
         finished = self.builder.shell_for(checkout.path).run(command)
         printed = evidence.clean_log(log, checkout.path)
         warned = evidence.clean_log(errors, checkout.path) if errors else ""
@@ -171,11 +182,13 @@ class CheckRunner:
         if hook_output.report or hook_output.notes:
             account_file = log.with_suffix(".json")
             account_file.write_text(evidence.secrets.mask(json.dumps(hook_output.model_dump(exclude_defaults=True))))
+        figures = readings(printed if any(map(str.isdigit, printed)) else printed or warned) if errors else []
         return CheckRun(
             code=finished.code,
             fault=cut_off_reason(finished, check.timeout),
             cut_off=bool(finished.cut_off),
-            figure=last_number(printed if any(map(str.isdigit, printed)) else printed or warned) if errors else None,
+            figure=figures[0] if figures else None,
+            other_readings=figures[1:],
             seconds=round(finished.seconds, 3),
             output=shown(printed + warned, passed=False),
             log=str(log),

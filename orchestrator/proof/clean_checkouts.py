@@ -33,6 +33,8 @@ class CleanCheckout:
         self._tree = ""
         """Empty until this process has made the checkout: whatever lies there is then thrown away."""
         self._built_for = ""
+        self._set_up_on = ""
+        """The tree on which `setup` really ran. `_built_for` follows each later one with the same manifests."""
         self._is_unmodified = self._has_history = False
 
     def exists(self) -> bool:
@@ -41,21 +43,21 @@ class CleanCheckout:
     def abandon(self) -> None:
         self._tree = ""
 
-    def prepare(self, tree: str, built_for: str) -> None:
+    def prepare(self, tree: str, built_for: str, fresh_setup: bool = False) -> None:
         """Check out `tree`, with the dependencies of `built_for`: the baseline tests run with those of the work."""
         if not (self._tree and self.exists()):
             self._checkout.delete()
             self.environment, self._built_for, self._is_unmodified = CheckEnvironment(), "", False
         elif tree != self._tree and not self._builder.shell.sandbox:
             self.clean_up()  # With no sandbox, an agent can have been here meanwhile.
-        known = self._built_for
+        known = "" if fresh_setup and self._set_up_on != built_for else self._built_for
         if not known or self.environment.failure or self._builder.is_outdated(self.path, known, built_for):
             for name in self.environment.roots:
                 remove(self.path / name)
             self._reset(built_for, force=True)
             self.add_history()
             self.environment = self._builder.build(self._checkout, built_for)
-            self._has_history = False
+            self._set_up_on, self._has_history = built_for, False
         self._built_for = built_for
         self._reset(tree)
         remove(self.out)
@@ -104,6 +106,8 @@ class CleanCheckout:
         at_risk = (name for name in made if name.rpartition("/")[0] in touched_folders and "__pycache__" not in name)
         if folders and not all(os.path.lexists(self.path / name) for name in at_risk):
             self._built_for = ""
+        self._set_up_on = ""
+        """The tree on which `setup` really ran. `_built_for` follows each later one with the same manifests."""
         self._is_unmodified &= not disturbed
         self.mark()
         return disturbed

@@ -3,31 +3,35 @@
 import os
 import re
 import shlex
-import shutil
-import subprocess
-import sys
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+from nextleg.orchestrator.config.home import download_cache
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.carried import carried_paths
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import git
-from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.git.folders import copy, remove
+from nextleg.orchestrator.git.store import Store, exact_pattern
 from nextleg.orchestrator.git.submodules import with_submodules
 from nextleg.orchestrator.sandbox.sandbox import Access, hidden_path_in
 from nextleg.orchestrator.sandbox.shell import Command, Shell
 
 from .command_graph import follow_command
 from .conventions import SOURCE, is_manifest
-from .output import Evidence, cut_off_reason, missing_program
+from .other_copies import other_clones, python_projects, redirect_all, redirect_installed
+from .output import Evidence, cause_of_failure, cut_off_reason, missing_program
 from .trees import CheckoutFiles, TreeFiles, stamp, touched
 
 HOOKS = Path(__file__).resolve().with_name("hooks")
 SETUP_SECONDS = 1800
+CHECK_VARIABLES = {"CI": "true"}
+"""Without it, many a test runner watches for changes and never ends."""
+# By default these tools name an environment after the checkout's path, where a copy of the checkout cannot find it.
+_ENVIRONMENT_IN_CHECKOUT = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
 _PACKAGE_MANAGER = re.compile(r"\b(npm|yarn|pnpm|bun|pip3?|uv|poetry|pdm|pipenv|cargo|go|bundle|composer|mvn|make)\b")
 _MAKES_VENV = re.compile(r"-m +venv|\buv +(venv|sync)|\bvirtualenv\b")
 _MAKES_NODE_MODULES = re.compile(r"\b(npm|pnpm|bun) +(ci|i|install)\b|\byarn\b|node_modules")
@@ -36,7 +40,7 @@ _SETS_PYTHONPATH = re.compile(
 )
 # What these make is a copy of the code, which goes stale with any change to it.
 _COPIES_CODE = re.compile(
-    r"""\bpip3? +install(?:(?!-e\b|--editable)[^\n;&|])* ["']?\.(?![\w/])|\brun +build\b|\btsc\b"""
+    r"""\bpip3? +install(?:(?!-e\b|--editable)[^\n;&|])* ["']?\.(?![\w/])|\brun +build\b|\btsc\b|--no-editable"""
 )
 
 
@@ -46,8 +50,11 @@ class CheckEnvironment:
 
     made: set[str] = field(default_factory=set)
     """Every file and folder that is not the tree's."""
+    uncommitted: list[str] = field(default_factory=list)
+    """The files among them that git does not ignore, and that could be part of the work."""
     failure: str = ""
     output: str = ""
+    log: str = ""
     lacks_manifest: bool = False
     """`setup` failed for want of a file that a new project does not have yet."""
 
@@ -64,6 +71,7 @@ class EnvironmentBuilder:
         self.evidence = evidence
         self.checkouts = checkouts
         self.repository = store.repository.resolve()
+        self._shared_cache = download_cache(store.source)
 
     def is_outdated(self, path: Path, built_for: str, tree: str) -> bool:
         """Tell whether the checkout at `path` needs `setup` again to go from one tree to the other."""
@@ -71,46 +79,83 @@ class EnvironmentBuilder:
             return False
         commands = follow_command("\n".join(self.goal.setup), CheckoutFiles(path))
         read = {*commands.executed, *commands.given, *commands.makefiles}
-        changes = self.store.changes(built_for, tree)
-        return bool(_COPIES_CODE.search(commands.text)) or any(is_manifest(c.path) or c.path in read for c in changes)
+        copied = tuple(f"{name}/" for name, programs in commands.given.items() if programs & {"cp", "rsync"})
+        changed = (change.path for change in self.store.changes(built_for, tree))
+        is_read = any(is_manifest(name) or name in read or name.startswith(copied) for name in changed)
+        return is_read or bool(_COPIES_CODE.search(commands.text))
 
     def build(self, checkout: Checkout, tree: str) -> CheckEnvironment:
         """Set up a checkout that holds `tree`. It holds `tree` afterwards too, whatever `setup` rewrote."""
-        copied = [name for name in self._paths_to_copy(checkout.path) if not os.path.lexists(checkout.path / name)]
+        path = checkout.path
+        copied = [name for name in self._paths_to_copy(path) if not os.path.lexists(path / name)]
         if not (copied or self.goal.setup):
             return CheckEnvironment()
-        since = checkout.path.with_name(f"{checkout.path.name}.built")
-        stamp(since)
+        stamp(since := path.with_name(f"{path.name}.built"))
         for name in copied:
-            _copy(self.repository / name, checkout.path / name)
-            if (checkout.path / name / "pyvenv.cfg").is_file():
-                _relocate_venv(checkout.path / name, self.repository, checkout.path)
-        outcome = self._set_up(checkout.path, tree)
+            copy((self.repository / name).resolve(), path / name)
+            redirect_installed(path / name, dict.fromkeys(self._clones, path))
+        outcome = self._set_up(path, tree) if self.goal.setup else CheckEnvironment()
         files = TreeFiles(self.store, with_submodules(self.store, tree))
-        made = {name for name in touched(checkout.path, since) if not files.has(name) and name.split("/")[0] != ".git"}
-        self.store.ignore(_ignore_patterns(made, checkout.path))
-        empty = [checkout.path / name for name in made if name.count("/") < 3 and (checkout.path / name).is_dir()]
+        made = {name for name in touched(path, since) if not files.has(name) and name.split("/")[0] != ".git"}
+        self.store.ignore(_ignore_patterns(made, path, self._may_be_work))
+        empty = [path / name for name in made if name.count("/") < 3 and (path / name).is_dir()]
+        uncommitted = checkout.leave_out_new_files()
         checkout.reset(tree)
         for folder in empty:
             folder.mkdir(parents=True, exist_ok=True)
-        return replace(outcome, made=made)
+        return replace(outcome, made=made, uncommitted=uncommitted)
+
+    def copy_environment(self, environment: CheckEnvironment, source: Path, checkout: Checkout, tree: str) -> None:
+        """Give a checkout that holds `tree` what `setup` made in the one at `source`, to save an install."""
+        path, files = checkout.path, TreeFiles(self.store, tree)
+        kept = carried_paths(path, self.goal.carry)
+        names = [name for name in environment.roots if not (files.has(name) or name in kept)]
+        for name in names:
+            remove(path / name)
+            copy(source / name, path / name)
+        copies, moves = [path / name for name in names], {source: path}
+        if (theirs := self.shell.scratch(source)) and (own := self.shell.scratch(path)):
+            own.clear()
+            own.copy_cache(theirs.cache)
+            copy(theirs.tmp, own.tmp)
+            copies.append(own.tmp)
+            moves |= {theirs.tmp: own.tmp, theirs.cache: own.cache, self._shared_cache: own.cache}
+        redirect_all(copies, moves)
+        checkout.leave_out_new_files()
+
+    def _may_be_work(self, path: str) -> bool:
+        """Tell whether a file that `setup` makes is committed once an agent writes it too, as a lock file is."""
+        return is_manifest(path) or any(path == os.path.normpath(check.file or "") for check in self.goal.all_checks)
 
     def _set_up(self, path: Path, tree: str) -> CheckEnvironment:
-        for line in self.goal.setup:
-            log = self.evidence.new_log()
-            command = Command(self.relocated(line, path), path, log, SETUP_SECONDS, access=Access(network=True))
-            finished = self.shell_for(path).run(command)
-            output = self.evidence.clean_log(log, path)
-            if fault := cut_off_reason(finished, SETUP_SECONDS) or (
-                finished.code and f"exited with code {finished.code}"
-            ):
-                if hidden := hidden_path_in(output):
-                    return CheckEnvironment(failure=f"setup (`{line}`) {fault}. {hidden}", output=output)
-                if program := missing_program(finished.code, output, path):
-                    return CheckEnvironment(failure=f"setup needs {program}, which is not installed", output=output)
-                failure = f"setup (`{line}`) {fault}: {one_line(output[-300:])}"
-                return CheckEnvironment(failure=failure, output=output, lacks_manifest=self._lacks_manifest(line, tree))
-        return CheckEnvironment()
+        """Run `setup`. Only the user's own code may write to the downloads that all runs on this repository share."""
+        scratch, is_trusted = self.shell.scratch(path), tree == self.store.base_tree
+        if scratch:
+            scratch.clear()  # Code under test has been there.
+            if not is_trusted:
+                scratch.copy_cache(self._shared_cache, for_installing=True)
+        access = Access(network=True, cache=self._shared_cache if is_trusted else None)
+        outcomes = (self._run_setup(line, path, tree, access) for line in self.goal.setup)
+        outcome = next((outcome for outcome in outcomes if outcome.failure), CheckEnvironment())
+        if scratch and is_trusted:
+            scratch.copy_cache(self._shared_cache)
+        return outcome
+
+    def _run_setup(self, line: str, path: Path, tree: str, access: Access) -> CheckEnvironment:
+        log = self.evidence.new_log()
+        command = Command(self.relocated(line, path), path, log, SETUP_SECONDS, access=access)
+        finished = self.shell_for(path, can_install=True).run(command)
+        output = self.evidence.clean_log(log, path)
+        fault = cut_off_reason(finished, SETUP_SECONDS) or (finished.code and f"exited with code {finished.code}")
+        if not fault:
+            return CheckEnvironment()
+        failed = partial(CheckEnvironment, output=output, log=str(log))
+        if hidden := hidden_path_in(output):
+            return failed(failure=f"setup (`{line}`) {fault}. {hidden}")
+        if program := missing_program(finished.code, output, path):
+            return failed(failure=f"setup needs {program}, which is not installed")
+        failure = f"setup (`{line}`) {fault}: {cause_of_failure(output)}".removesuffix(": ")
+        return failed(failure=failure, lacks_manifest=self._lacks_manifest(line, tree))
 
     def _lacks_manifest(self, line: str, tree: str) -> bool:
         files = TreeFiles(self.store, tree)
@@ -150,7 +195,21 @@ class EnvironmentBuilder:
     def _is_tracked(self, name: str) -> bool:
         return bool(git(self.repository, "ls-tree", "--name-only", "HEAD", "--", name, ok=(0, 128)))
 
-    def shell_for(self, path: Path) -> Shell:
+    @cached_property
+    def _clones(self) -> list[Path]:
+        return [self.repository, *other_clones(self.repository, self.shell.access.lent)]
+
+    @cached_property
+    def _hook_variables(self) -> dict[str, str]:
+        """What hooks/own_code.py needs to tell another copy of the project from its dependencies."""
+        projects = python_projects(TreeFiles(self.store, self.store.base_tree))
+        return {
+            "NEXTLEG_CLONES": "\n".join(map(str, self._clones)),
+            "NEXTLEG_CHECKOUTS": str(self.checkouts.resolve()),
+            "NEXTLEG_PROJECTS": "\n".join(f"{name}={folder}" for name, folder in projects.items()),
+        }
+
+    def shell_for(self, path: Path, can_install: bool = False) -> Shell:
         """Return a shell whose commands find the code and the packages of the checkout at `path`, and of no other."""
         inherited = {**os.environ, **self.shell.env}
         names = [name for name in ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV") if name in inherited]
@@ -159,10 +218,13 @@ class EnvironmentBuilder:
         env["PATH"] = os.pathsep.join([*map(str, programs), env.get("PATH", os.defpath)])
         if (path / ".venv/pyvenv.cfg").is_file():
             env["VIRTUAL_ENV"] = str(path / ".venv")
+            if self.shell.sandbox and not (can_install or self.shell.access.network):
+                env["UV_NO_SYNC"] = "1"  # `uv run` would rebuild a project that has moved, which takes the network.
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(HOOKS), env.get("PYTHONPATH"))))
-        places = {"HERE": path, "REPOSITORY": self.repository, "CHECKOUTS": self.checkouts}
-        env |= {f"NEXTLEG_{name}": str(place.resolve()) for name, place in places.items()}
-        access = replace(self.shell.access, readable=[*self.shell.access.readable, HOOKS, *self.store.readable])
+        env |= self._hook_variables | {"NEXTLEG_HERE": str(path.resolve())}
+        env |= _ENVIRONMENT_IN_CHECKOUT if self.goal.setup else {}
+        readable = [*self.shell.access.readable, HOOKS, *self.store.readable, self._shared_cache]
+        access = replace(self.shell.access, readable=readable)
         return replace(self.shell, env={**self.shell.env, **env}, access=access)
 
 
@@ -171,29 +233,7 @@ def with_hooks(text: str) -> str:
     return _SETS_PYTHONPATH.sub(lambda start: f"{start[0]}{shlex.quote(str(HOOKS))}:", text)
 
 
-def _copy(source: Path, target: Path) -> None:
-    """Copy, and never link, so that the user's files are never written to. Blocks are shared where the disk can."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    share = "-c" if sys.platform == "darwin" else "--reflink=auto"
-    if subprocess.run(["cp", "-a", share, source.resolve(), target], capture_output=True).returncode:
-        if source.is_dir():
-            shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
-        elif source.exists():
-            shutil.copy2(source, target)
-
-
-def _relocate_venv(venv: Path, old: Path, new: Path) -> None:
-    """Rewrite the absolute paths in a copied virtual environment's scripts and editable installs."""
-    pointers = ("*.pth", "*.egg-link", "__editable__*.py", "_editable*.py")
-    files = [*venv.glob("bin/*"), *(file for name in pointers for file in venv.glob(f"lib/*/site-packages/{name}"))]
-    for file in files:
-        if file.is_file() and not file.is_symlink() and file.stat().st_size < 2**16:
-            content = file.read_bytes()
-            if os.fsencode(old) in content and b"\0" not in content:
-                file.write_bytes(re.sub(re.escape(bytes(old)) + rb"(?![\w.-])", lambda _: bytes(new), content))
-
-
-def _ignore_patterns(made: set[str], root: Path) -> list[str]:
+def _ignore_patterns(made: set[str], root: Path, may_be_work: Callable[[str], bool]) -> list[str]:
     """Make ignore rules for what `setup` made. A small folder is not ignored whole: work may belong there too."""
 
     def top(name: str) -> str:
@@ -202,5 +242,5 @@ def _ignore_patterns(made: set[str], root: Path) -> list[str]:
     roots = {name: top(name) for name in made if "__pycache__" not in name}
     sizes = Counter(roots.values())
     few = (name for name, folder in roots.items() if sizes[folder] <= 20 and not (root / name).is_dir())
-    names = {*few, *(folder for folder, size in sizes.items() if size > 20)}
-    return sorted("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name) for name in names if "\n" not in name)
+    names = {name for name in few if not may_be_work(name)} | {folder for folder, size in sizes.items() if size > 20}
+    return sorted(exact_pattern(name) for name in names if "\n" not in name)

@@ -18,8 +18,9 @@ from nextleg.orchestrator.sandbox.shell import Command, Shell
 
 from .check_run import CheckRun
 from .clean_checkouts import CleanCheckout
-from .environment import HOOKS, EnvironmentBuilder
-from .output import cut_off_reason, last_number, missing_program, shown
+from .environment import CHECK_VARIABLES, HOOKS, EnvironmentBuilder
+from .figures import readings
+from .output import cut_off_reason, missing_program, shown
 
 _LARGEST_FILE = 64 * 2**20
 _BROWSER_SECONDS = 120
@@ -64,7 +65,9 @@ def run_url_check(check: Check, checkout: CleanCheckout, builder: EnvironmentBui
     timeout = check.timeout + (_BROWSER_SECONDS if check.screenshot else 10)
     has_own_network = shell.sandbox and sys.platform != "darwin" and not (access.network or shell.access.network)
     with _port(url, shell) if check.serve and not has_own_network else nullcontext():
-        finished = shell.run(Command(line, checkout.path, verdict_log, timeout, error_log=log, access=access))
+        finished = shell.run(
+            Command(line, checkout.path, verdict_log, timeout, CHECK_VARIABLES, error_log=log, access=access)
+        )
     served, verdict = (builder.evidence.clean_log(path, checkout.path).strip() for path in (log, verdict_log))
     if finished.code in (PORT_TAKEN, NO_BROWSER):
         remedy = "stop it" if finished.code == PORT_TAKEN else "install Chromium, or run `playwright install chromium`"
@@ -74,7 +77,7 @@ def run_url_check(check: Check, checkout: CleanCheckout, builder: EnvironmentBui
         code=finished.code,
         fault=cut_off_reason(finished, check.timeout) or (verdict if finished.code else ""),
         cut_off=bool(finished.cut_off),
-        figure=last_number(verdict) if check.screenshot and not finished.code else None,
+        figure=readings(verdict)[0] if check.screenshot and not finished.code else None,
         seconds=round(finished.seconds, 3),
         output=shown(f"{served}\n{verdict}", passed=False),
         log=str(log),

@@ -14,6 +14,7 @@ from . import conventions
 from .check_run import CheckRun
 from .check_runner import is_metric
 from .command_graph import follow_command
+from .figures import missed_bound
 from .inventory import unaccounted
 from .output import shown
 from .reports import ReportedTest, RunnerReport
@@ -80,7 +81,8 @@ def grade(check: Check, run: CheckRun, is_excused: Excuse) -> CheckOutcome:
         return CheckOutcome(check, run, f"exited with code 0, but {tests}", "tests", failing)
     if report and (flaw := _report_flaw(report)):
         return CheckOutcome(check, run, flaw, "tests", [case.id for case in report.cases if case.outcome == "unrun"])
-    return CheckOutcome(check, run, _missed_bound(check, run), excused=excused)
+    has_figure = run.figure is not None or (check.run and is_metric(check))
+    return CheckOutcome(check, run, missed_bound(check, run.readings) if has_figure else "", excused=excused)
 
 
 def wants_failure(check: Check) -> bool:
@@ -98,15 +100,6 @@ def _report_flaw(report: RunnerReport) -> str:
     if not any(case.ran for case in report.cases):
         return "every test was skipped" if any(case.outcome == "skipped" for case in report.cases) else "no test ran"
     return ""
-
-
-def _missed_bound(check: Check, run: CheckRun) -> str:
-    if run.figure is None:
-        return "printed no number" if is_metric(check) and check.run else ""
-    if not run.distance(check):
-        return ""
-    is_low = check.at_least is not None and run.figure < check.at_least
-    return f"{run.figure:g} is {f'below {check.at_least:g}' if is_low else f'above {check.at_most or 0:g}'}"
 
 
 def compare_with_baseline(suite: SuiteFiles, passed: CheckOutcome, is_excused: Excuse, may_move: bool) -> CheckOutcome:

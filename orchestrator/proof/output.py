@@ -1,13 +1,12 @@
-"""Keep a command's output as evidence, and read a figure or a missing program from it."""
+"""Keep a command's output as evidence, and read from it why the command failed."""
 
-import math
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from nextleg.orchestrator.contract.secrets import Secrets
-from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.contract.text import clip, one_line
 from nextleg.orchestrator.sandbox.shell import OUTPUT_LIMIT, Finished, read_log
 
 from .conventions import LINTERS, RUNNERS
@@ -16,15 +15,14 @@ SHOWN = 4000
 _KEPT = 2**20
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
-_NUMBER = re.compile(
-    r"(?<![\w.])[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?|\b(?:nan|inf|infinity)\b", re.I
-)
 _NOT_FOUND = re.compile(
     r"^[^:\n]+: (?:(?:line )?\d+: )?(?:exec: )?['‘]?([^:\n]+?)['’]?: "
     r"(?:command not found|not found|No such file or directory)$",
     re.M,
 )
 _NO_MODULE = re.compile(r"^\S*python[\d.]*: No module named (\w+)$", re.M)
+_ERROR = re.compile(r"(?i:\berr(or)?\b|\bfatal\b)|\w(Error|Exception)\b|\bERR_\w+|^×")
+_BOILERPLATE = re.compile(r"^ {4}|^\s+(at |File \")|^Traceback|\b[wW][aA][rR][nN]|complete log of|npm (error|ERR!)\s*$")
 
 
 @dataclass(frozen=True)
@@ -62,11 +60,11 @@ def cut_off_reason(finished: Finished, timeout: float) -> str:
     return ""
 
 
-def last_number(text: str) -> float | None:
-    """Read the last number. `nan` or infinity gives None, since an earlier number must not stand in for it."""
-    numbers = _NUMBER.findall(text.replace("−", "-"))
-    figure = float(numbers[-1].replace(",", "")) if numbers else math.nan
-    return figure if math.isfinite(figure) else None
+def cause_of_failure(output: str) -> str:
+    """Pick the lines of a failed command's output that say why it failed. Its end is often only a stack trace."""
+    lines = [line.strip() for line in output.splitlines() if re.search(r"\w", line) and not _BOILERPLATE.search(line)]
+    errors = list(dict.fromkeys(filter(_ERROR.search, lines)))
+    return one_line(" / ".join(errors[:3] or lines[-3:]), 400)
 
 
 def missing_program(code: int, output: str, checkout: Path) -> str:

@@ -69,9 +69,10 @@ def _work_of(evaluation: CheckEvaluation) -> list[str]:
 
 def _fails_without_the_work(evaluation: CheckEvaluation) -> bool:
     request, work = evaluation.request, _work_of(evaluation)
-    return bool(work) and bool(
-        evaluation.grade_on(evaluation.work.store.overlay(request.tree, request.before, work)).reason
-    )
+    if not (work and evaluation.grade_on(evaluation.work.store.overlay(request.tree, request.before, work)).reason):
+        return False
+    evaluation.detects.append("missing work")
+    return True
 
 
 def _reject_idle_tests(evaluation: CheckEvaluation) -> None:

@@ -14,19 +14,25 @@ from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.sandbox.shell import Shell
 
+from .broken_source import break_source
 from .check_evaluation import CheckEvaluation, CollectedEvidence, WorkRejected, needs_program
 from .check_run import CheckRun
 from .check_runner import CheckRunner
 from .environment import CheckEnvironment, EnvironmentBuilder
 from .fault_injection import FaultInjection
+from .ignored_inputs import needed_ignored_files
 from .inventory import is_among
 from .outcomes import grade
 from .output import Evidence
 from .red_first import was_red
-from .trees import TreeFiles
+from .trees import TreeFiles, listed
 
 _BAD_INLINE_CODE = re.compile(
     r'File "<(string|stdin)>", line \d+\n(.*\n){0,3}(Syntax|Indentation)Error|^\[eval.*\n(.*\n){0,5}SyntaxError', re.M
+)
+_NEEDS_IGNORED = (
+    "the check `{}` needs {}, which git ignores and only your checkout has. List that under `carry` in the goal, or "
+    "have `setup` make it, and `amend` the run. To go on without it, just resume"
 )
 _NOTHING_WAS_RED = "No check was red before this work, so they guard against regressions and prove no progress."
 
@@ -53,9 +59,11 @@ class Verifier:
         for evaluation in self._evaluations(request, CollectedEvidence()):
             then = evaluation.then
             if then.run.setup_failed:
-                raise Halt("blocked", then.run.fault)
+                raise Halt("blocked", f"{then.run.fault} (whole output: {then.run.log})")
             if then.run.missing and not self._is_made_by_the_work(then.run):
                 raise Halt("blocked", needs_program(evaluation.check, then.run))
+            if paths := needed_ignored_files(evaluation):
+                raise Halt("blocked", _NEEDS_IGNORED.format(evaluation.check.label, listed(paths)))
             results.append(then.result(tree, gap=evaluation.check.known_gap and bool(then.reason)))
         return results
 
@@ -83,6 +91,8 @@ class Verifier:
             red |= request.final and bool(request.earlier)
             if request.final:
                 self._inject_faults(evaluations, collected)
+                collected.caveats += break_source(evaluations)
+                collected.results = _with_detections(collected.results, evaluations)
         except WorkRejected as rejection:
             problems.append(rejection.problem)
         return Judgement(
@@ -149,9 +159,31 @@ class Verifier:
         known, environment = self._prepared.get(checkout.path, ("", CheckEnvironment()))
         is_intact = all((checkout.path / name).exists() for name in environment.roots[:20] if "__pycache__" not in name)
         if not (known and is_intact) or self._builder.is_outdated(checkout.path, known, tree):
-            environment = self._builder.build(checkout, tree)
+            environment = self._install(checkout, tree) if self._goal.setup else self._builder.build(checkout, tree)
         self._prepared[checkout.path] = (tree, environment)
         return self._builder.shell_for(checkout.path)
+
+    def _install(self, checkout: Checkout, tree: str) -> CheckEnvironment:
+        """Copy what `setup` made for the checks. Nothing is ever copied the other way."""
+        with self._runner.checkouts.borrow() as clean:
+            clean.prepare(tree, tree)
+            clean.mark()
+            self._builder.copy_environment(clean.environment, clean.path, checkout, tree)
+            return clean.environment
+
+
+def _with_detections(results: list[CheckResult], evaluations: list[CheckEvaluation]) -> list[CheckResult]:
+    """Add to each check's result what that check was seen to fail on."""
+    planted = {result.check for result in results if result.exam == "planted"}
+    detects = {
+        each.check.id: [
+            *(["missing work"] if each.then.reason and not each.now.reason else []),
+            *(["a planted failure"] if each.check.id in planted else []),
+            *each.detects,
+        ]
+        for each in evaluations
+    }
+    return [r.but(detects=_unique(detects[r.check])) if r.exam == "current" else r for r in results]
 
 
 def _unique(texts: list[str]) -> list[str]:

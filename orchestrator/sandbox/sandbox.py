@@ -52,6 +52,8 @@ class Access:
     """Names of secret-looking variables that it may see, and with them the files that they point at."""
     lent: Sequence[Path] = ()
     """What the goal lends. Like `readable`, but it cannot lift what `Sandbox.hidden` names."""
+    cache: Path | None = None
+    """A folder for the package managers' caches, in place of the checkout's own."""
 
 
 def goal_access(goal: Goal, repository: Path, users: Goal | None) -> Access:
@@ -77,10 +79,13 @@ class Sandbox:
     notify: Callable[[str], object] = lambda text: None
     """Tells the user that a command failed on a hidden path."""
 
+    def scratch(self, folder: Path, cache: Path | None = None) -> Scratch:
+        return Scratch(folder, short_tmp=_ON_MACOS, shared_cache=cache)
+
     def confine(
-        self, argv: Sequence[str], cwd: Path, access: Access, folder: Path, inherited: Env, own: Env
+        self, argv: Sequence[str], cwd: Path, access: Access, scratch: Scratch, inherited: Env, own: Env
     ) -> Confined:
-        """Wrap a command in the sandbox, with its scratch files in `folder`. Its `own` variables win.
+        """Wrap a command in the sandbox. Its `own` variables win.
 
         Raises `OSError` if its program is not there, as starting it would without a sandbox.
         """
@@ -88,7 +93,6 @@ class Sandbox:
         # nextleg and the user name programs. A model's line goes to a shell, and a model writes only under `cwd`.
         named = [path] if (path := Path(argv[0])).is_absolute() and not path.is_relative_to(cwd) else []
         view = self.view(access, self._without_hidden(named))
-        scratch = Scratch(folder, short_tmp=_ON_MACOS)
         scratch.make(cwd, view.replaced)
         view.set("write", [cwd, *access.writable, scratch.cache])
         if view.right_to(program) == "hidden":

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.git.folders import copy, remove
 
 OWN_TMP = "nextleg-own"
 """`TMPDIR`, one level down: a name that a tool picks there never meets a read-only one lent from the real /tmp."""
@@ -38,6 +39,7 @@ class Scratch:
     folder: Path
     short_tmp: bool = False
     """Whether `tmp` lies in the real /tmp. Where it cannot be mounted there, its path must leave room for a socket."""
+    shared_cache: Path | None = None
 
     @property
     def tmp(self) -> Path:
@@ -45,7 +47,7 @@ class Scratch:
 
     @property
     def cache(self) -> Path:
-        return self.folder / "cache"
+        return self.shared_cache or self.folder / "cache"
 
     @property
     def environment(self) -> dict[str, str]:
@@ -57,8 +59,9 @@ class Scratch:
 
     def make(self, checkout: Path, settings: Mapping[Path, bytes]) -> None:
         """Create the folders. `settings` are the user's settings files that are shown with other content."""
-        if not self.cache.exists():
+        if self.shared_cache or not self.cache.exists():
             self._fill_cache(settings)
+        self.folder.mkdir(parents=True, exist_ok=True)
         self.tmp.mkdir(mode=0o700, exist_ok=True)
         if self.tmp.is_symlink() or self.tmp.stat().st_uid != os.getuid():
             raise Halt("blocked", f"{self.tmp} is not a folder of yours, and commands need it; remove it")
@@ -67,6 +70,17 @@ class Scratch:
             # Only now, while no command has been there to leave a link.
             if any(checkout.glob("pom.xml")) or any(checkout.glob("*/pom.xml")):
                 _borrow_maven_repository(self.tmp / OWN_TMP / "maven")
+
+    def clear(self) -> None:
+        remove(self.tmp)
+        remove(self.cache)
+
+    def copy_cache(self, source: Path, *, for_installing: bool = False) -> None:
+        """Fill the empty cache from another. pnpm's store is large, and only an install reads it."""
+        for path in source.glob("*"):
+            if for_installing or path.name not in _PNPM_STORE.values():
+                with suppress(shutil.Error):  # Another run may be at work in a shared cache.
+                    copy(path, self.cache / path.name)
 
     def _fill_cache(self, settings: Mapping[Path, bytes]) -> None:
         (self.cache / "cargo").mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,7 @@ from nextleg.orchestrator.contract.text import digest
 
 from .processes import Job
 from .sandbox import Access, Confined, Sandbox
+from .scratch import Scratch
 from .view import View
 
 OUTPUT_LIMIT = 64 * 2**20
@@ -87,6 +88,11 @@ class Shell:
         """
         return self._spawn(command, self._prepare(command), pipes)
 
+    def scratch(self, cwd: Path, cache: Path | None = None) -> Scratch | None:
+        """Return the temporary folder and caches of the commands in `cwd`. With no sandbox they use the user's."""
+        folder = self.registry.resolve().with_name("scratch") / digest(cwd)
+        return self.sandbox.scratch(folder, cache) if self.sandbox else None
+
     def explain(self, output: str) -> str:
         """Return what to add to the output of a command that failed, if the sandbox hid a path from it."""
         return self.sandbox.explain(self.sandbox.view(self.access), output) if self.sandbox else ""
@@ -129,9 +135,8 @@ class Shell:
         inherited, own = _environment(access), {"PWD": str(command.cwd), **self.env, **command.env}
         # An agent may have deleted the folder, which must not look like a missing program.
         command.cwd.mkdir(parents=True, exist_ok=True)
-        if not self.sandbox:
+        if not (self.sandbox and (scratch := self.scratch(command.cwd, access.cache))):
             return Confined(argv, inherited | own, View())
-        scratch = self.registry.resolve().with_name("scratch") / digest(command.cwd)
         return self.sandbox.confine(argv, command.cwd, access, scratch, inherited, own)
 
     def _granted(self, extra: Access) -> Access:
@@ -141,6 +146,7 @@ class Shell:
             writable=[*self.access.writable, *extra.writable],
             secrets=[*self.access.secrets, *extra.secrets],
             lent=[*self.access.lent, *extra.lent],
+            cache=extra.cache,
         )
 
 

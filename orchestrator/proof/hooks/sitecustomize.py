@@ -12,36 +12,6 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 RUNNERS = ("_pytest.config", "unittest.runner")
 
 
-def relocated(path: str) -> str:
-    """A path in the user's checkout, or in another of this run's, as it is in this checkout."""
-    here, repository, checkouts = (os.environ[f"NEXTLEG_{name}"] for name in ("HERE", "REPOSITORY", "CHECKOUTS"))
-    real = os.path.realpath(path) + os.sep
-    if "site-packages" in real or real.startswith((here + os.sep, HERE + os.sep)):
-        return path
-    if real.startswith(checkouts + os.sep):
-        return os.path.join(here, real[len(checkouts) + 1 :].partition(os.sep)[2]).rstrip(os.sep)
-    if not real.startswith(repository + os.sep):
-        return path
-    is_python = real.startswith((os.path.realpath(sys.base_prefix) + os.sep, os.path.realpath(sys.prefix) + os.sep))
-    if is_python and sys.prefix.startswith(repository):
-        return path
-    return os.path.join(here, real[len(repository) + 1 :]).rstrip(os.sep)
-
-
-def point_installs_here() -> None:
-    """An editable install is an entry of `sys.path`, or a finder with a table of paths."""
-    sys.path[:] = [relocated(entry) if os.path.isabs(entry) else entry for entry in sys.path]
-    for name, module in list(sys.modules.items()):
-        if name.startswith("__editable__"):  # setuptools
-            table = getattr(module, "MAPPING", {})
-            table.update({package: relocated(path) for package, path in table.items()})
-            for paths in getattr(module, "NAMESPACES", {}).values():
-                paths[:] = map(relocated, paths)
-        elif name == "editables.redirector":  # hatch, pdm
-            table = module.RedirectingFinder._redirections
-            table.update({package: relocated(path) for package, path in table.items()})
-
-
 class RunnerFinder:
     """Attaches a recorder to a test runner as it is imported, so that other programs pay nothing."""
 
@@ -74,7 +44,7 @@ if __name__ == "sitecustomize":
     # This folder's other files must not be mistaken for a project's modules.
     sys.path[:] = [entry for entry in sys.path if entry != HERE]
     if "NEXTLEG_HERE" in os.environ:
-        point_installs_here()
+        sibling("own_code").redirect_imports()
     if "NEXTLEG_REPORTS" in os.environ:
         sys.meta_path.insert(0, RunnerFinder())
     if "NEXTLEG_PLANT" in os.environ:

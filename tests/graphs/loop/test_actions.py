@@ -136,7 +136,7 @@ def test_a_step_overrides_the_loop_which_overrides_the_table(loop, route, state)
 def test_checks_take_figures_and_people(loop):
     loop.write("score", "0.4")
     loop.define({"id": "qa", "verify": [{"human": "Does it read well?"}, {"run": "cat score", "at_least": 0.5}]})
-    assert "printed 0.4" in loop.ticks_to("blocked", "qa").reason
+    assert "0.4 is " in loop.ticks_to("blocked", "qa").reason
     loop.write("score", "0.5")
     loop.ticks_to("needs-input", "qa")
     loop.answer("reject", "no")

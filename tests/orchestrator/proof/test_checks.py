@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.proof.hidden import hidden_paths
-from nextleg.orchestrator.proof.output import last_number
 from nextleg.orchestrator.proof.shell_parser import parse_commands
 from nextleg.orchestrator.sandbox.sandbox import Sandbox, sandbox_fault
 from support.bench import Bench
 from support.needs import need
-from support.project import HALF, PYTHON, TESTS, UNITTEST, WHOLE
+from support.project import FILES, HALF, PYTHON, TESTS, UNITTEST, WHOLE
 
 
 def sandbox(*hidden, readable=()):
@@ -41,6 +40,9 @@ def served_page(**keys):
         ({"run": "echo 3 runs, mean nan", "at_most": 5}, "printed no number"),
         ({"run": "echo 0.2; echo warning 0 >&2", "at_most": 0.1}, "0.2 is above 0.1"),
         ({"run": "echo 79%", "at_least": 80}, "79 is below 80"),
+        ({"run": "echo 12,04", "at_most": 5}, "read as 12.04 or as 4"),
+        ({"run": "sh -c 'exit 3' | tail -5"}, "exited with code 3"),
+        ({"run": 'test "$CI" != true'}, "exited with code 1"),
         ({"file": "missing.md"}, "does not exist"),
         ({"file": "README.md", "contains": "P1D"}, "does not contain 'P1D'"),
         ({"run": "true", "fast": "exit 4"}, "its sample `exit 4` failed"),
@@ -50,13 +52,6 @@ def test_a_check_fails_with_its_reason(tmp_path, check, reason):
     (result,) = Bench(tmp_path, check).judge({"new": ""}).results
     assert result.outcome == "failed" and reason in result.reason
     assert len(result.output) < 4100 and "\0" not in result.output and "\x1b" not in result.output
-
-
-@pytest.mark.parametrize(
-    ("text", "figure"), [("p95 1,204.5ms", 1204.5), ("-1.5e-3.", -0.0015), ("v2", None), ("1, 2", 2)]
-)
-def test_the_figure_is_the_last_number(text, figure):
-    assert last_number(text) == figure
 
 
 @given(st.text(alphabet="ab $()`'\"\\|&;<>#=\n-", max_size=40))
@@ -91,7 +86,38 @@ def test_a_flaky_pass_is_a_gap(tmp_path):
     assert judgement.problems == [] and "passed at attempt 2" in judgement.gaps[0]
 
 
-def test_only_a_change_to_the_exam_and_the_plant_cost_another_run(tmp_path):
+def test_one_failure_of_an_untouched_test_is_tried_again(tmp_path):
+    test = f"""import os, slug, unittest
+
+class Test(unittest.TestCase):
+    def test_unlucky(self):
+        if hasattr(slug, "FLAKY") and not os.path.exists({str(tmp_path / "flaked")!r}):
+            os.mkdir({str(tmp_path / "flaked")!r})
+            self.fail()
+        assert not hasattr(slug, "BROKEN")
+"""
+    bench = Bench(tmp_path, UNITTEST, FILES | {"tests/test_other.py": test})
+    judgement = bench.judge({"slug.py": WHOLE + "FLAKY = 1"})
+    assert judgement.problems == [] and "test_unlucky" in judgement.gaps[0]
+    assert bench.refusal({"slug.py": WHOLE + "BROKEN = 1"}) == "check"
+
+
+def test_the_final_checks_say_what_each_check_detects(tmp_path):
+    bench = Bench(tmp_path, [UNITTEST, f"{PYTHON} -c pass"])
+    judgement = bench.judge({"slug.py": WHOLE}, final=True)
+    detects = [result.detects for result in judgement.results if result.exam == "current"]
+    assert detects == [["missing work", "a planted failure", "broken source"], []]
+    assert judgement.caveats == [
+        f"{PYTHON} -c pass also passes with slug.py broken, so it was not shown to run that code."
+    ]
+
+
+def test_shell_that_cannot_be_read_is_a_caveat(tmp_path):
+    judgement = Bench(tmp_path, "cat <<EOF 2>&1 | cat\nx\nEOF").judge({"new": ""})
+    assert judgement.problems == [] and "cannot read" in judgement.caveats[0]
+
+
+def test_only_changed_tests_and_the_final_checks_cost_another_run(tmp_path):
     bench = Bench(tmp_path, UNITTEST)
     steps = [
         bench.baseline,
@@ -101,7 +127,7 @@ def test_only_a_change_to_the_exam_and_the_plant_cost_another_run(tmp_path):
         lambda: (bench.restart(), bench.judge({"slug.py": WHOLE}, final=True)),
         lambda: bench.judge({"slug.py": WHOLE + "#", "tests/test_more.py": TESTS}),
     ]
-    assert [(step(), bench.runs)[1] for step in steps] == [1, 2, 2, 3, 4, 6]
+    assert [(step(), bench.runs)[1] for step in steps] == [1, 2, 2, 3, 5, 7]
 
 
 def test_a_resume_tries_a_failure_again(tmp_path):
@@ -188,7 +214,7 @@ def test_a_screenshot_gives_a_ratio_and_a_difference_image(tmp_path):
     assert image.open(result.images[0]).getpixel((10, 10))[:3] == (255, 0, 0)
 
 
-def test_two_claims_are_judged_at_the_same_time(tmp_path):
+def test_two_requests_are_judged_at_the_same_time(tmp_path):
     both = f"test -f {tmp_path}/a -a -f {tmp_path}/b"
     meet = f"if test -f me; then touch {tmp_path}/$(cat me); until {both}; do sleep 0.1; done; fi"
     bench = Bench(tmp_path, {"run": meet, "timeout": 60})

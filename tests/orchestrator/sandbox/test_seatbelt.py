@@ -66,7 +66,8 @@ def confine(tmp_path, home, monkeypatch):
 
     def confine(**access):
         scratch = state / "runs/abc/scratch/0123456789abcdef"
-        confined = Sandbox([state]).confine(["sh"], work, Access(**access), scratch, dict(os.environ), {})
+        sandbox = Sandbox([state])
+        confined = sandbox.confine(["sh"], work, Access(**access), sandbox.scratch(scratch), dict(os.environ), {})
         made.add(confined.env["TMPDIR"])
         return Profile(confined.argv), confined.env
 

@@ -1,4 +1,4 @@
-"""Clean rooms, set-up, and the static gates."""
+"""Clean checkouts, set-up, and the static gates."""
 
 import shutil
 import subprocess
@@ -74,7 +74,7 @@ def test_an_editable_install_leads_to_the_work_and_the_users_files_stay(tmp_path
     assert bench.refusal({"src/slug.py": WHOLE}) is None
 
 
-def test_a_room_may_be_deleted_at_any_time(tmp_path):
+def test_a_clean_checkout_may_be_deleted_at_any_time(tmp_path):
     once = f"mkdir {tmp_path}/once && rm -rf {tmp_path}/state/run/checkouts; test -f new"
     bench = Bench(tmp_path, once)
     assert bench.refusal({"new": ""}) is None
