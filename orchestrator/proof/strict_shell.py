@@ -108,7 +108,8 @@ def _body(block: Node) -> list[Node]:
 def _guard_pipes(block: Node) -> Iterator[Insertion]:
     """Make each pipeline fail with any stage, from the last one that judges its input onwards."""
     pipelines: list[list[Node]] = []
-    is_piped, ends = False, {}
+    ends: dict[int, int] = {}
+    is_piped = False
     for part in _flatten(block):
         if part.type == "file_redirect":
             ends |= {stages[-1].id: part.end_byte for stages in pipelines[-1:]}
