@@ -12,7 +12,7 @@ from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.sandbox.shell import Command
 
 from .common import find_program, running
-from .home import ProgramHome, json_keys, private_home
+from .home import ProgramHome, private_home
 from .logins import read_json
 
 _GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS")
@@ -47,7 +47,7 @@ def _gemini_home() -> Path:
 
 def _prepare_gemini_home(home: ProgramHome, request: Request) -> dict[str, str]:
     """Write settings that switch off Gemini CLI's tools, hooks and memory, which the protocol cannot do."""
-    users = json_keys(_gemini_home() / ".gemini/settings.json", ("model", "security", "privacy"))
+    users = read_json(_gemini_home() / ".gemini/settings.json", ("model", "security", "privacy"))
     security = {"auth": users.get("security", {}).get("auth", {}), "folderTrust": {"enabled": True}}
     tools = {"core": []} if request.tools == "none" else {"exclude": ["save_memory", "ask_user"]}
     settings = {**users, "security": security, "tools": tools, "general": {"enableAutoUpdate": False}}

@@ -22,7 +22,7 @@ from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.sandbox.shell import OUTPUT_LIMIT, Command, read_log
 
-from .common import UsageTracker, Watchdog, correction, with_schema
+from .common import CallMonitor, correction, with_schema
 from .faults import fault_of
 
 _POLL_SECONDS = 0.05
@@ -52,7 +52,7 @@ class _AcpClient:
 
     def __init__(self, name: str, request: Request, host: Host) -> None:
         self._name, self._request, self._host = name, request, host
-        self._tracker, self._watchdog = UsageTracker(host), Watchdog(host)
+        self._monitor = CallMonitor(host)
         self._id, self._reply = "", ""
         self._transcript = request.folder / "session.jsonl"
         self._wants_tool = self._used_tool = False
@@ -75,9 +75,9 @@ class _AcpClient:
 
     def _watch(self, errors: Path) -> None:
         self._host.meter.watch()
-        self._watchdog.check_silence()
+        self._monitor.check_silence()
         if self._wants_tool:
-            self._watchdog.check_budget()
+            self._monitor.check_budget()
         if errors.stat().st_size + self._transcript.stat().st_size > OUTPUT_LIMIT:
             raise CallFailed("it flooded its output")
 
@@ -107,15 +107,15 @@ class _AcpClient:
         ended = await agent.prompt(session_id=self._id, prompt=prompt)
         if ended.usage:
             # The protocol asks for the session's totals, but some agents give the turn's.
-            usage, before = _usage(ended.usage), self._tracker.total
-            self._tracker.update(usage if usage.output_tokens > before.output_tokens else usage + before)
+            usage, before = _usage(ended.usage), self._monitor.used
+            self._monitor.count(usage if usage.output_tokens > before.output_tokens else usage + before)
         if ended.stop_reason != "end_turn":
             raise CallFailed(f"{self._name} stopped early: {ended.stop_reason}")
         if self._used_tool and self._request.tools == "none":
             raise CallFailed("it used a tool, and must judge the documents alone")
 
     def _log_event(self, event: StreamEvent) -> None:
-        self._watchdog.note_activity()
+        self._monitor.note_activity()
         with self._transcript.open("a") as transcript:
             print(self._host.meter.ledger.secrets.mask(json.dumps(event.message)), file=transcript)
 
@@ -128,7 +128,7 @@ class _AcpClient:
                 self._host.progress(update.title)
                 self._reply, self._wants_tool = "", True  # Only what comes after the last tool is the reply.
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
-                self._tracker.update(Usage(usd=amount))
+                self._monitor.count(Usage(usd=amount))
         if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress) and update.status == "completed":
             self._used_tool |= update.kind != "think"
 

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,11 @@ from nextleg.agents.backends.protocol import CallFailed, Host, RateLimited, Repl
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.options import Options
 
-from .common import at_list_price, correction, find_program
-from .events import Event, EventReader
+from .common import at_list_price, find_program
+from .events import Event, ProgramCall
 from .faults import UNKNOWN_RESET_SECONDS, fault_of
-from .home import ProgramHome, json_keys, private_home
-from .lent_login import LentLogin
-from .logins import ClaudeLogin
+from .home import ProgramHome, private_home
+from .logins import ClaudeLogin, read_json
 
 INSTALL = "Run `npm install -g @anthropic-ai/claude-code`, then `claude` to log in."
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
@@ -46,7 +44,7 @@ class ClaudeAgent:
 
     def answer(self, request: Request, host: Host) -> Reply:
         prompt = request.prompt + "".join(f"\nLook at the image `{image}`.\n" for image in request.images)
-        settings = json_keys(users_folder() / "settings.json", _SETTINGS)
+        settings = read_json(users_folder() / "settings.json", _SETTINGS)
         users_env = {name: str(value) for name, value in settings.get("env", {}).items()}
         store = os.environ.get("CLAUDE_SECURESTORAGE_CONFIG_DIR", os.environ.get("CLAUDE_CONFIG_DIR", ""))
         login = ClaudeLogin(
@@ -54,31 +52,26 @@ class ClaudeAgent:
         )
         has_key = "apiKeyHelper" in settings or any(map((os.environ | users_env).get, KEYS + _CLOUDS))
         with private_home(request) as home:
-            env, lent = _prepare_home(home, request, settings, login), LentLogin(None if has_key else login, home, host)
-            turn = partial(self._turn, _ClaudeEvents(request, host, home, lent, self._options), env)
-            reply = lent.take_turn(turn, prompt)
-            return lent.take_turn(turn, again) if (again := correction(request, reply)) else reply
+            words, env = self._words(request), _prepare_home(home, request, settings, login)
+            # Its own guard refuses ordinary project files such as .npmrc, so it is dropped where the sandbox guards.
+            confined = host.shell.sandbox is not None and request.tools != "none"
+            words += ["--permission-mode", "bypassPermissions" if confined else "dontAsk"]
+            env |= {"IS_SANDBOX": "1"} if confined else {}  # Or it refuses that mode to root.
+            keys = [*KEYS, *(name for name in os.environ if name.startswith("CLAUDE_CODE_"))]
+            access = home.access(request, self._options, self._program, keys)
+            call = _ClaudeCall(words, env, access, request, host, self._options, home, None if has_key else login)
+            return call.answer(prompt)
 
-    def _turn(self, events: "_ClaudeEvents", env: dict[str, str], prompt: str) -> Reply:
-        request, host, tools = events.request, events.host, _TOOLS[events.request.tools]
+    def _words(self, request: Request) -> list[str]:
+        tools = _TOOLS[request.tools]
         words = [str(self._program), *_FLAGS, "--tools", tools, "--json-schema", json.dumps(request.schema)]
-        # Its own guard refuses ordinary project files such as .npmrc, so it is dropped where the sandbox guards.
-        confined = host.shell.sandbox is not None and request.tools != "none"
-        words += ["--permission-mode", "bypassPermissions" if confined else "dontAsk"]
-        env = env | {"IS_SANDBOX": "1"} if confined else env  # Or it refuses that mode to root.
-        words += ["--max-budget-usd", f"{max(host.meter.left().usd, 0.0001):.4f}"]
         words += ["--allowedTools", tools] if tools else []
-        words += [f"--model={self._model}"] if self._model else []
-        words += ["--continue"] if events.turns else []
-        keys = [*KEYS, *(name for name in os.environ if name.startswith("CLAUDE_CODE_"))]
-        access = events.home.access(request, self._options, self._program, keys)
-        events.refused_logins = 0
-        return events.reply(events.run_turn(words, env, access, prompt))
+        return words + ([f"--model={self._model}"] if self._model else [])
 
 
 def _prepare_home(home: ProgramHome, request: Request, settings: dict[str, Any], login: ClaudeLogin) -> dict[str, str]:
     """Fill the private folder, and return the variables that point Claude Code at it."""
-    account = json_keys(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json", _ACCOUNT)
+    account = read_json(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json", _ACCOUNT)
     if key := login.keychain_item("Claude Code"):  # What a login to the Console leaves on macOS.
         account["primaryApiKey"] = key
     home.write("settings.json", json.dumps(settings))
@@ -91,14 +84,18 @@ def _prepare_home(home: ProgramHome, request: Request, settings: dict[str, Any],
     return env
 
 
-class _ClaudeEvents(EventReader):
+class _ClaudeCall(ProgramCall):
     name, session_files = "claude", "projects/*/*.jsonl"
 
-    def __init__(self, request: Request, host: Host, home: ProgramHome, login: LentLogin, options: Options) -> None:
-        super().__init__(request, host, home, login, options)
-        self.refused_logins = 0
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._messages: dict[str, Usage] = {}
         self._resets_at: float | None = None
+
+    def turn(self, prompt: str) -> Reply:
+        self._refused_logins = 0
+        budget = f"{max(self.host.meter.left().usd, 0.0001):.4f}"
+        return self._reply(self.run(["--max-budget-usd", budget, *(["--continue"] if self.turns else [])], prompt))
 
     def on_session(self, event: Event) -> None:
         if event.get("type") == "assistant":
@@ -115,7 +112,7 @@ class _ClaudeEvents(EventReader):
             case {"type": "result"}:
                 self._result = event
                 totals = map(_model_total, event.get("modelUsage", {}).values())
-                self._tracker.update(sum(totals, Usage(usd=event.get("total_cost_usd"))))
+                self._monitor.count(sum(totals, Usage(usd=event.get("total_cost_usd"))))
 
     def _count(self, message: dict[str, Any]) -> None:
         """Count a message's usage. It comes once for each block and from two sources, so the highest count holds."""
@@ -125,34 +122,34 @@ class _ClaudeEvents(EventReader):
         usage = Usage(input_tokens=fresh + cached, cached_tokens=cached, output_tokens=used.get("output_tokens") or 0)
         if usage.tokens > self._messages.get(name := message.get("id", ""), Usage()).tokens:
             self._messages[name] = at_list_price(usage, "anthropic", message.get("model", ""), self.options)
-            self._tracker.update(sum(self._messages.values(), Usage()))
+            self._monitor.count(sum(self._messages.values(), Usage()))
 
     def _message(self, message: dict[str, Any]) -> None:
         self._count(message)
-        self.refused_logins = 0
+        self._refused_logins = 0
         for block in message.get("content", []):
             if block.get("type") == "tool_use" and block["name"] != _REPLY_TOOL:
                 about = (block["input"].get(key) for key in ("command", "file_path", "pattern"))
                 self.host.progress(f"{block['name']} {next(filter(None, about), '')}")
-                self._watchdog.check_budget()
+                self._monitor.check_budget()
 
     def _retry(self, event: Event) -> None:
         """Cut Claude Code's retries short: it would try a bad key for minutes, and sleep through a limit."""
         seconds = event.get("retry_delay_ms", 0) / 1000
         if event.get("error") == "authentication_failed":
-            self.refused_logins += 1
-            if self.refused_logins > 1:  # The first may be a token that it is about to renew.
+            self._refused_logins += 1
+            if self._refused_logins > 1:  # The first may be a token that it is about to renew.
                 raise fault_of("claude", "its authentication was refused", LOG_IN)
         if event.get("error_status") == 429 and seconds > 20:
             raise RateLimited("claude: rate limit", seconds)
         status = event.get("error_status")
         # Once it has done some work, its own retries are worth their while: they keep its context.
-        if (status is None or status >= 500) and event.get("attempt", 0) > 2 and not self._tracker.total.tokens:
+        if (status is None or status >= 500) and event.get("attempt", 0) > 2 and not self._monitor.used.tokens:
             cause = f"HTTP {status}: {event.get('error')}" if status else "no connection"
             raise Unavailable("claude", cause, address=None if status else _address())
         self.host.progress(f"tries again in {seconds:.0f} s, after {event.get('error', 'a fault')}")
 
-    def reply(self, result: Event) -> Reply:
+    def _reply(self, result: Event) -> Reply:
         text = result.get("result") or "; ".join(map(str, result.get("errors", [])))
         if not result.get("is_error") and result.get("subtype") == "success":
             if result.get("stop_reason") == "refusal":
@@ -160,7 +157,7 @@ class _ClaudeEvents(EventReader):
             structured = result.get("structured_output")
             return structured if isinstance(structured, dict) else text
         if result.get("subtype") == "error_max_budget_usd":
-            self._watchdog.check_budget()
+            self._monitor.check_budget()
         if self._resets_at and result.get("api_error_status") == 429:
             ahead = self._resets_at - time.time()
             raise RateLimited(f"claude: {text}", ahead if ahead > 0 else UNKNOWN_RESET_SECONDS)
@@ -169,7 +166,7 @@ class _ClaudeEvents(EventReader):
 
 def _address() -> str | None:
     """Return the provider's address, if the user has set one."""
-    variables: dict[str, str] = {**os.environ, **json_keys(users_folder() / "settings.json", ["env"]).get("env", {})}
+    variables: dict[str, str] = {**os.environ, **read_json(users_folder() / "settings.json", ["env"]).get("env", {})}
     return variables.get("ANTHROPIC_BASE_URL")
 
 

@@ -3,9 +3,10 @@
 import json
 import os
 import tomllib
-from functools import partial
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
 from nextleg.orchestrator.config.reading import read_text
@@ -13,11 +14,10 @@ from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import Options
 
-from .common import at_list_price, correction, find_program, with_schema
-from .events import Event, EventReader
+from .common import at_list_price, find_program, with_schema
+from .events import Event, ProgramCall
 from .faults import fault_of
 from .home import private_home
-from .lent_login import LentLogin
 from .logins import NO_ADDRESS, CodexLogin
 
 INSTALL = "Run `npm install -g @openai/codex`, then `codex login`."
@@ -52,15 +52,15 @@ class CodexAgent:
 
     def answer(self, request: Request, host: Host) -> Reply:
         with private_home(request) as home:
-            settings = self._settings | self._rules(request)
-            home.write("config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items()))
+            home.write("config.toml", tomli_w.dumps(self._settings | self._rules(request)))
             if host.shell.sandbox and request.tools != "none":
-                home.write("rules/default.rules", f'prefix_rule(pattern=[{_toml(_ALLOWED)}], decision="allow")\n')
-            login = LentLogin(self._login, home, host)
-            turn = partial(self._turn, _CodexEvents(request, host, home, login, self._options))
+                home.write("rules/default.rules", f'prefix_rule(pattern=[{json.dumps(_ALLOWED)}], decision="allow")\n')
+            words = [str(self._program), "exec", "--json", "--skip-git-repo-check"]
+            env = {"CODEX_HOME": str(home.folder), "CODEX_REFRESH_TOKEN_URL_OVERRIDE": NO_ADDRESS}
+            access = home.access(request, self._options, self._program, self._keys)
+            call = _CodexCall(words, env, access, request, host, self._options, home, self._login)
             # Not --output-schema: its strict mode takes no optional key and no free mapping, and replies have both.
-            reply = login.take_turn(turn, with_schema(request))
-            return login.take_turn(turn, again) if (again := correction(request, reply)) else reply
+            return call.answer(with_schema(request))
 
     def _rules(self, request: Request) -> dict[str, Any]:
         reads_only = request.tools == "none"
@@ -80,38 +80,34 @@ class CodexAgent:
             "check_for_update_on_startup": False,
         }
 
-    def _turn(self, events: "_CodexEvents", prompt: str) -> str:
-        request, home = events.request, events.home
-        arguments = ["resume", "--last", "-"] if events.turns else [f"--image={image}" for image in request.images]
-        words = [str(self._program), "exec", "--json", "--skip-git-repo-check", *arguments]
-        env = {"CODEX_HOME": str(home.folder), "CODEX_REFRESH_TOKEN_URL_OVERRIDE": NO_ADDRESS}
-        events.last_message = ""
-        events.run_turn(words, env, home.access(request, self._options, self._program, self._keys), prompt)
-        return events.last_message
 
-
-class _CodexEvents(EventReader):
+class _CodexCall(ProgramCall):
     name, session_files = "codex", "sessions/**/*.jsonl"
-    last_message = ""
     _steps = Usage()
+
+    def turn(self, prompt: str) -> str:
+        self._last_message = ""
+        images = [f"--image={image}" for image in self.request.images]
+        self.run(["resume", "--last", "-"] if self.turns else images, prompt)
+        return self._last_message
 
     def on_session(self, event: Event) -> None:
         match event:
             case {"type": "token_usage_record", "payload": {"usage": dict(used), "model": str(model)}}:
                 self._steps += at_list_price(_usage(used), "openai", model, self.options)
-                self._tracker.update(self._steps)
+                self._monitor.count(self._steps)
 
     def on_output(self, event: Event) -> None:
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                self.last_message = text
+                self._last_message = text
             case {"type": "item.started" | "item.completed", "item": {"type": kind} as item} if kind in _TOOL_ITEMS:
                 self._tool(item, started=event["type"] == "item.started")
             case {"type": "error", "message": str(message)}:
                 self.host.progress(message)
             case {"type": "turn.completed", "usage": dict(used)}:
                 self._poll_session()
-                self._tracker.update(_usage(used))
+                self._monitor.count(_usage(used))
                 self._result = event
             case {"type": "turn.failed", "error": {"message": "builder error"}}:  # It tried to renew at NO_ADDRESS.
                 self._poll_session()
@@ -126,7 +122,7 @@ class _CodexEvents(EventReader):
         if started:
             paths = " ".join(change.get("path", "") for change in item.get("changes", []))
             self.host.progress(item.get("command") or f"{item['type'].replace('_', ' ')} {paths}")
-            self._watchdog.check_budget()
+            self._monitor.check_budget()
 
 
 def _usage(used: dict[str, Any]) -> Usage:
@@ -156,11 +152,3 @@ def _users_settings() -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"Codex's settings in {path} are not TOML: {error}. Mend them.") from None
     return {key: value for key, value in settings.items() if key in _SETTINGS}
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False, default=str)

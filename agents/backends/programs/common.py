@@ -48,26 +48,20 @@ def at_list_price(usage: Usage, vendor: str, model: str, options: Options) -> Us
     return Pricing(vendor, model, None, options.but(budget=Budget())).priced(usage, cache_writes=0) if model else usage
 
 
-class UsageTracker:
-    """Turns a program's running totals into spending, so that each token counts once and at once."""
+class CallMonitor:
+    """Counts what a program's call spends, and ends one that has gone silent or goes on working beyond the budget."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self.total = Usage()
-
-    def update(self, total: Usage) -> None:
-        counts = {name: max(0, value - getattr(self.total, name)) for name, value in total if name != "usd"}
-        more = Usage(**counts, usd=max(0, (total.usd or 0) - (self.total.usd or 0)) or None)
-        self.total += more
-        self._host.spend(more)
-
-
-class Watchdog:
-    """Ends a call that has gone silent, or that goes on working beyond the budget."""
-
-    def __init__(self, host: Host) -> None:
-        self._meter = host.meter
         self._last_activity = time.monotonic()
+        self.used = Usage()
+
+    def count(self, total: Usage) -> None:
+        """Turn the program's running total into spending, so that each token counts once and at once."""
+        counts = {name: max(0, value - getattr(self.used, name)) for name, value in total if name != "usd"}
+        more = Usage(**counts, usd=max(0, (total.usd or 0) - (self.used.usd or 0)) or None)
+        self.used += more
+        self._host.spend(more)
 
     def note_activity(self) -> None:
         self._last_activity = time.monotonic()
@@ -78,9 +72,9 @@ class Watchdog:
 
     def check_budget(self) -> None:
         """Halt if the budget is spent. Called only at a tool call, so a paid reply is never thrown away."""
-        left = self._meter.left()
+        left = self._host.meter.left()
         if left.tokens <= 0 or left.usd <= 0:
-            self._meter.before_call()
+            self._host.meter.before_call()
 
 
 @contextmanager

@@ -3,17 +3,20 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any, ClassVar
 
-from nextleg.agents.backends.protocol import CallFailed, Host, Request
+from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command, read_log
 
-from .common import UsageTracker, Watchdog, running
-from .home import ProgramHome
-from .lent_login import LentLogin
+from .common import CallMonitor, correction, running
+from .home import LentLogin, ProgramHome
+from .logins import Login
 
 Event = dict[str, Any]
 
@@ -40,19 +43,34 @@ class JsonLines:
                 yield event
 
 
-class EventReader(ABC):
+@dataclass
+class ProgramCall(ABC):
     """Runs the turns of one call. A subclass interprets its program's events."""
+
+    words: list[str]
+    env: dict[str, str]
+    access: Access
+    request: Request
+    host: Host
+    options: Options
+    home: ProgramHome
+    login: Login | None
+    """None if a key pays for the call."""
 
     name: ClassVar[str]
     session_files: ClassVar[str]
     """A glob in the program's home. Its session file has each step's usage, which its output has late or not at all."""
 
-    def __init__(self, request: Request, host: Host, home: ProgramHome, login: LentLogin, options: Options) -> None:
-        self.request, self.host, self.home, self.login, self.options = request, host, home, login, options
+    def __post_init__(self) -> None:
         self.turns = 0
-        self._tracker, self._watchdog = UsageTracker(host), Watchdog(host)
+        self._monitor = CallMonitor(self.host)
+        self._lent = LentLogin(self.login, self.home, self.host) if self.login else None
         self._session: JsonLines | None = None
         self._result: Event | None = None
+
+    @abstractmethod
+    def turn(self, prompt: str) -> Reply:
+        """Get one reply through `run`, in the session of the earlier turns."""
 
     @abstractmethod
     def on_output(self, event: Event) -> None:
@@ -62,22 +80,27 @@ class EventReader(ABC):
     def on_session(self, event: Event) -> None:
         """Count the usage in an event of the session file."""
 
-    def run_turn(self, words: list[str], env: dict[str, str], access: Access, prompt: str) -> Event:
-        """Run the program on a prompt, and return the event that ends its turn."""
+    def answer(self, prompt: str) -> Reply:
+        turn = partial(self._lent.take_turn, self.turn) if self._lent else self.turn
+        reply = turn(prompt)
+        return turn(again) if (again := correction(self.request, reply)) else reply
+
+    def run(self, arguments: list[str], prompt: str) -> Event:
+        """Run the program on a prompt with more arguments, and return the event that ends its turn."""
         self.turns, self._result = self.turns + 1, None
         stdin, log, errors = (self.request.folder / f"turn-{self.turns}.{end}" for end in ("md", "jsonl", "stderr.txt"))
         stdin.write_text(prompt, encoding="utf-8")
-        command = Command(words, self.request.cwd, log, float("inf"), env, stdin, errors, access)
+        command = Command([*self.words, *arguments], self.request.cwd, log, inf, self.env, stdin, errors, self.access)
         output = JsonLines(log)
 
         def poll() -> None:
             self._poll_session()
             for event in output.new():
-                self._watchdog.note_activity()
+                self._monitor.note_activity()
                 self.on_output(event)
-            self._watchdog.check_silence()
+            self._monitor.check_silence()
 
-        self._watchdog.note_activity()
+        self._monitor.note_activity()
         with running(self.host, command):
             finished = self.host.shell.run(command, poll)
         if finished.cut_off:
@@ -87,7 +110,8 @@ class EventReader(ABC):
         return self._result
 
     def _poll_session(self) -> None:
-        self.login.poll()
+        if self._lent:
+            self._lent.poll()
         if self._session is None and (path := next(self.home.folder.glob(self.session_files), None)):
             self._session = JsonLines(path)
         for event in self._session.new() if self._session else ():

@@ -5,12 +5,11 @@ import getpass
 import hashlib
 import json
 import os
-import re
 import subprocess
 import tempfile
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -21,7 +20,6 @@ Content = dict[str, Any]
 
 NO_ADDRESS = "none"
 """Given as an address, it makes a request fail before it is sent."""
-_REFUSED = re.compile(r"failed to authenticate|/login|(log|sign) ?in again", re.I)
 
 
 class Tokens(NamedTuple):
@@ -62,10 +60,6 @@ class Login(ABC):
     def locks(self) -> list[Path]:
         """Return the folders that the user's own program makes, as locks, while it renews."""
         return []
-
-    def was_refused(self, renewal_output: str) -> bool:
-        """Tell whether a renewal failed for good, and not because the service was unreachable."""
-        return bool(_REFUSED.search(renewal_output))
 
     @abstractmethod
     def tokens(self, content: Content) -> Tokens: ...
@@ -167,13 +161,14 @@ def _with(content: Content, key: str, **changes: Any) -> Content:
     return content | {key: content[key] | changes} if isinstance(content.get(key), dict) else content
 
 
-def read_json(path: Path) -> Content:
-    """Read a program's settings or login. A missing or broken file is empty, as it is for the program."""
+def read_json(path: Path, keys: Collection[str] | None = None) -> Content:
+    """Read a program's settings or login, or only these keys. A missing or broken file is empty, as for the program."""
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return {}
-    return content if isinstance(content, dict) else {}
+    items = content.items() if isinstance(content, dict) else ()
+    return {key: value for key, value in items if keys is None or key in keys}
 
 
 def write_json(path: Path, content: Content) -> None:
