@@ -2,28 +2,22 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 from unicodedata import normalize
 
 from pydantic import AfterValidator
 
-
-class RouteRule(NamedTuple):
-    when: str
-    routes: tuple[str, ...]
-    """The first holds, unless `routes:` in the loop file chooses another."""
-
-
+# The first route holds, unless `routes:` in the loop file chooses another.
 ROUTER = {
-    "passed": RouteRule("a step has passed its checks", ("write-back", "ask")),
-    "failed": RouteRule("a step has failed", ("repair", "block", "skip", "end")),
-    "stuck": RouteRule("a step has failed again and again", ("block", "skip", "end")),
-    "input-missing": RouteRule("what a step waits for has not arrived", ("wait", "write-back")),
-    "overdue": RouteRule("a wait has run out", ("block", "wait", "ask", "write-back", "end")),
-    "outward": RouteRule("an action would publish, send, delete or reassign", ("ask", "act")),
-    "unverified": RouteRule("an action has failed, or its checks have", ("block", "skip", "end")),
-    "unknown": RouteRule("nothing shows whether an action has taken place", ("ask", "block", "skip")),
-    "rejected": RouteRule("a person has said no", ("end", "repair", "skip")),
+    "passed": ("write-back", "ask"),  # A step has passed its checks.
+    "failed": ("repair", "block", "skip", "end"),
+    "stuck": ("block", "skip", "end"),  # It has failed again and again.
+    "input-missing": ("wait", "write-back"),  # What a step waits for has not arrived.
+    "overdue": ("block", "wait", "ask", "write-back", "end"),  # A wait has run out.
+    "outward": ("ask", "act"),  # An action would publish, send, delete or reassign.
+    "unverified": ("block", "skip", "end"),  # An action has failed, or its checks have.
+    "unknown": ("ask", "block", "skip"),  # Nothing shows whether an action has taken place.
+    "rejected": ("end", "repair", "skip"),  # A person has said no.
 }
 
 # What a yes leads to, by the situation that was asked about.
@@ -37,7 +31,7 @@ APPROVED: dict[str, Literal["write-back", "act"]] = {
 
 def route_for(situation: str, *overrides: Mapping[str, str]) -> str:
     """Return the route for a situation. `overrides` come most specific first."""
-    return next((table[situation] for table in overrides if situation in table), ROUTER[situation].routes[0])
+    return next((table[situation] for table in overrides if situation in table), ROUTER[situation][0])
 
 
 def _tidy(word: str) -> str:
@@ -49,7 +43,7 @@ def _allowed(written: dict[str, str]) -> dict[str, str]:
     for situation, route in table.items():
         if situation not in ROUTER:
             raise ValueError(f"{situation!r} is no situation; use one of: {', '.join(ROUTER)}")
-        if route not in (allowed := ROUTER[situation].routes):
+        if route not in (allowed := ROUTER[situation]):
             raise ValueError(f"`{situation}` cannot lead to {route!r}; use one of: {', '.join(allowed)}")
     return table
 

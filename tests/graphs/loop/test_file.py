@@ -82,9 +82,9 @@ def test_an_hour_that_the_clocks_repeat_fires_once():
 
 
 def test_every_route_is_a_node_of_the_graph():
-    routes = {route for rule in ROUTER.values() for route in rule.routes}
+    routes = {route for allowed in ROUTER.values() for route in allowed}
     assert routes == set(ROUTES["router"]) <= set(loop_graph().nodes)
-    assert {situation for situation, rule in ROUTER.items() if "ask" in rule.routes} == set(APPROVED)
+    assert {situation for situation, allowed in ROUTER.items() if "ask" in allowed} == set(APPROVED)
 
 
 spans = st.integers(1, 50)
