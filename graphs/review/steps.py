@@ -16,8 +16,8 @@ from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.ledger.reviews import Declined, Reading, ReviewDraft, Revised
-from nextleg.orchestrator.review.declines import findings_meant, still_open
 from nextleg.orchestrator.review.documents import Document, normalise
+from nextleg.orchestrator.review.findings import findings_meant, still_open
 from nextleg.orchestrator.review.result import declined_so_far, holes, open_findings
 
 from .readers import UnderReview, documents_folder

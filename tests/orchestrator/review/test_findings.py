@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport, Remark
 from nextleg.orchestrator.ledger.reviews import Declined
-from nextleg.orchestrator.review.declines import findings_meant, still_open
-from nextleg.orchestrator.review.findings import collate
+from nextleg.orchestrator.review.findings import collate, findings_meant, still_open
 from nextleg.orchestrator.review.quotes import locate
 
 TEXT = """\
