@@ -155,12 +155,12 @@ def start(folder: Path) -> Iterator[Measurement]:
 
 
 def jobs(folder: Path) -> Iterator[Measurement]:
-    workload, seconds = make_workload(folder, 20), {}
+    workload, seconds = make_workload(folder, 20, sleeps=(10, 0), writes="{checkpoint}"), {}
     steps = [{"id": f"step{n}", "goal": "It has a file.", "verify": f"test -s step{n}", "after": []} for n in range(8)]
     goal = Goal.model_validate({"outcome": "Eight files.", "verify": "test -s step7", "checkpoints": steps})
     for count in (8, 1):
         started = time.perf_counter()
-        if (status := api.run(goal, **workload.flags(10, "{checkpoint}"), jobs=count)).state != "done":
+        if (status := api.run(goal, **workload.flags(), jobs=count)).state != "done":
             raise RuntimeError(status.reason)
         seconds[count] = time.perf_counter() - started
     detail = f"{seconds[8]:.1f} s against {seconds[1]:.1f} s"

@@ -18,10 +18,11 @@ import json, os, sys, time
 sys.stdin.read()
 brief = json.load(open(os.environ["NEXTLEG_BRIEF"]))
 if "criteria" in brief:
+    time.sleep(float(sys.argv[2]))
     print(json.dumps({"criteria": [{"id": c["id"], "met": True, "evidence": "ran it"} for c in brief["criteria"]]}))
 else:
     time.sleep(float(sys.argv[1]))
-    for name in sys.argv[2:]:
+    for name in sys.argv[3:]:
         open(name.format(**brief), "w").write(str(brief["round"]))
     print(json.dumps({"summary": "One more.", "abandoned": [f"Route {brief['round']:04} led nowhere."]}))
 """
@@ -31,6 +32,10 @@ _AUTHOR = ("-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "c
 @dataclass(frozen=True)
 class Workload:
     folder: Path
+    sleeps: tuple[float, float] = (0, 0)
+    """The seconds that the generator and the evaluator take."""
+    writes: str = "count.txt {checkpoint}"
+    """The generator's files. By default it changes one, and adds one for each checkpoint."""
 
     @property
     def repository(self) -> Path:
@@ -40,17 +45,16 @@ class Workload:
     def home(self) -> Path:
         return self.folder / "state"
 
-    def agent(self, sleep: float = 0, writes: str = "count.txt {checkpoint}") -> list[str]:
-        """Changes one file, and adds one for each checkpoint."""
-        return [sys.executable, str(self.folder / "agent.py"), str(sleep), *writes.split()]
+    def agent(self) -> list[str]:
+        return [sys.executable, str(self.folder / "agent.py"), *map(str, self.sleeps), *self.writes.split()]
 
-    def flags(self, sleep: float = 0, writes: str = "count.txt {checkpoint}") -> dict[str, Any]:
-        spec = f"cmd:{shlex.join(self.agent(sleep, writes))}"
+    def flags(self) -> dict[str, Any]:
+        spec = f"cmd:{shlex.join(self.agent())}"
         return {"agent": spec, "reviewer": "none", "sandbox": "off", "repository": self.repository, "home": self.home}
 
 
-def make_workload(folder: Path, files: int) -> Workload:
-    workload = Workload(folder)
+def make_workload(folder: Path, files: int, **agents: Any) -> Workload:
+    workload = Workload(folder, **agents)
     for number in range(files):
         path = workload.repository / f"src/part{number // 100}/file{number}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)

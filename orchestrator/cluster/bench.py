@@ -5,7 +5,6 @@ The agents are scripted and only sleep, so this measures the cluster and no mode
 
 import json
 import os
-import shlex
 import signal
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from typing import Any
 import psutil
 import psycopg
 
-from nextleg.orchestrator.contract.goal import Goal
+from nextleg.evals.bench.workloads import Workload, make_workload, stepping
 from nextleg.orchestrator.git.commands import git
 from nextleg.orchestrator.ledger.activity import StateChanged
 from nextleg.orchestrator.ledger.tables import DSN_VARIABLE
@@ -31,22 +30,6 @@ from .submit import submit
 AGENT_SECONDS = 5
 RUNS_A_WORKER = 5
 WANTED_GAIN = 3.2
-_AGENT = """\
-import json, os, sys, time
-sys.stdin.read()
-time.sleep({seconds})
-if os.environ["NEXTLEG_ROLE"] == "generator":
-    open("made.txt", "w").write("made")
-else:
-    criteria = json.load(open(os.environ["NEXTLEG_BRIEF"]))["criteria"]
-    print(json.dumps(dict(criteria=[dict(id=c["id"], met=True, evidence="scripted") for c in criteria])))
-"""
-_CHECK = "test -s made.txt"
-_GOAL = {
-    "outcome": "Make a file.",
-    "verify": _CHECK,
-    "checkpoints": [{"id": "it", "goal": "Make it.", "verify": _CHECK}],
-}
 _COUNTERS = """
     select xact_commit, pg_current_wal_lsn() - '0/0', (select count(*) from records), pg_total_relation_size('records')
     from pg_stat_database where datname = current_database()
@@ -96,14 +79,13 @@ def _finished(run: str) -> tuple[float, float]:
         return next(change.at for change in ledger.all(StateChanged) if change.state == "running"), latest.at
 
 
-def measure(workers: int, folder: Path) -> dict[str, Any]:
+def measure(workers: int, workload: Workload) -> dict[str, Any]:
     """The runs are queued first. Time counts from the first that is taken to the last that is done."""
     queue, count = f"bench{workers}", workers * RUNS_A_WORKER
-    agent = "cmd:" + shlex.join([sys.executable, "-S", str(folder / "agent.py")])
-    flags: dict[str, Any] = {"repository": folder / "repository", "agent": agent, "sandbox": "off"}
-    runs = [submit(Goal.model_validate(_GOAL), queue, **flags).run for _ in range(count)]
+    flags = {name: value for name, value in workload.flags().items() if name != "home"}
+    runs = [submit(stepping(1, "cat count.txt"), queue, **flags).run for _ in range(count)]
     before = _counters()
-    with _workers(workers, queue, folder, runs[0]):
+    with _workers(workers, queue, workload.folder, runs[0]):
         psutil.cpu_percent()
         taken, done = zip(*map(_finished, runs), strict=True)
         busy = psutil.cpu_percent()
@@ -121,15 +103,11 @@ def measure(workers: int, folder: Path) -> dict[str, Any]:
 
 def main() -> int:
     with tempfile.TemporaryDirectory(prefix="nextleg-bench-") as scratch, running_servers() as servers:
-        folder, repository = Path(scratch), Path(scratch, "repository")
-        os.environ.update(
-            servers.environment, NEXTLEG_HOME=str(folder / "state"), NEXTLEG_REMOTE=str(folder / "remote")
-        )
-        (folder / "agent.py").write_text(_AGENT.format(seconds=AGENT_SECONDS))
+        folder = Path(scratch)
+        workload = make_workload(folder, 1, sleeps=(AGENT_SECONDS, AGENT_SECONDS))
+        os.environ.update(servers.environment, NEXTLEG_HOME=str(workload.home), NEXTLEG_REMOTE=str(folder / "remote"))
         git(folder, "init", "-q", "--bare", "remote")
-        git(folder, "init", "-q", "repository")
-        git(repository, "-c", "user.name=n", "-c", "user.email=n@localhost", "commit", "-qm", "Start", "--allow-empty")
-        one, four = measure(1, folder), measure(4, folder)
+        one, four = measure(1, workload), measure(4, workload)
     gain = round(four["runs_a_minute"] / one["runs_a_minute"], 2)
     print(json.dumps({"cores": os.cpu_count(), "gain": gain, "measured": [one, four]}, indent=1))
     return int(gain < WANTED_GAIN)
