@@ -1,19 +1,53 @@
-"""Connect to Temporal, by its own settings: `TEMPORAL_ADDRESS`, `TEMPORAL_NAMESPACE`, TLS and the rest."""
+"""Put runs on a Temporal queue. All that Temporal knows of one is its id, and when to give it to a worker."""
 
 import asyncio
 import os
+from contextlib import suppress
 from datetime import timedelta
 
+from temporalio import workflow
 from temporalio.client import Client
+from temporalio.common import RetryPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
 
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.ledger import Ledger
-from nextleg.orchestrator.ledger.tables import DSN_VARIABLE, SharedTables
+from nextleg.orchestrator.ledger.tables import DSN_VARIABLE, LEASE_SECONDS, SharedTables
 
-from .workflow import WAKE, Turns
+TURN = "nextleg-turn"
+"""The activity. It takes an id, and returns the seconds until the next turn, or None if there is to be none."""
+WAKE = "wake"
+
+
+@workflow.defn(name="nextleg", sandboxed=False)
+class Turns:
+    def __init__(self) -> None:
+        self._woken = False
+
+    @workflow.signal(name=WAKE)
+    def wake(self) -> None:
+        self._woken = True
+
+    @workflow.run
+    async def run(self, run: str) -> None:
+        while not workflow.info().is_continue_as_new_suggested():
+            self._woken = False
+            seconds = await workflow.execute_activity(
+                TURN,
+                run,
+                start_to_close_timeout=timedelta(days=365),  # The run's own budgets end it.
+                heartbeat_timeout=timedelta(seconds=LEASE_SECONDS),
+                retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
+            )
+            if seconds is None and not self._woken:
+                return
+            if seconds:
+                with suppress(TimeoutError):
+                    await workflow.wait_condition(lambda: self._woken, timeout=seconds)
+        workflow.continue_as_new(run)
+
 
 _DEFAULT_ADDRESS = "127.0.0.1:7233"
 _ANSWER_SECONDS = 20
@@ -33,6 +67,7 @@ def wait_out_outages(ledger: Ledger) -> None:
 
 
 async def connect() -> Client:
+    """Connect by Temporal's own settings: `TEMPORAL_ADDRESS`, `TEMPORAL_NAMESPACE`, TLS and the rest."""
     try:
         settings = ClientConfig.load_client_connect_config()
         settings["target_host"] = settings.get("target_host") or _DEFAULT_ADDRESS

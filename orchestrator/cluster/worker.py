@@ -16,9 +16,8 @@ from temporalio.worker import Worker
 from nextleg.orchestrator.ledger.tables import LEASE_SECONDS
 from nextleg.orchestrator.session.driving import open_ledger
 
-from .client import check_queue, connect, unreachable
+from .client import TURN, Turns, check_queue, connect, unreachable
 from .turn import Turn
-from .workflow import TURN, Turns
 
 _log = logging.getLogger(__name__)
 _HEARTBEAT = timedelta(seconds=LEASE_SECONDS / 5)
