@@ -7,9 +7,9 @@ from nextleg.evals.harness.repositories import objects_of
 from nextleg.orchestrator.contract.errors import InputError, require_positive
 from nextleg.orchestrator.contract.goal import Goal
 
-from . import builtin, design_holes, exercism, humanevalpack
+from . import builtin, exercism, humanevalpack
 from .cases import Case, E, Label, json_lines, read_entries
-from .tasks import ReviewTask, Task
+from .tasks import ReviewTask, Task, load_drafts
 
 BUILT_IN = "builtin"
 
@@ -34,7 +34,7 @@ def load_tasks(source: str, limit: int | None = None) -> tuple[list[Task] | list
         return builtin.tasks()[:limit], []
     if not path.is_dir():
         return _from_file(path, Task, limit), []
-    if drafts := design_holes.load(path):
+    if drafts := load_drafts(path):
         return drafts[:limit], []
     tasks, left_out = exercism.load(path)
     if not tasks:

@@ -1,15 +1,22 @@
-"""The evaluators that an experiment compares: an agent with a prompt."""
+"""The evaluators that an experiment compares, each an agent with a prompt, and saving one as a profile for `run`."""
 
+import json
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
 from nextleg.agents.roles.evaluator import EVALUATOR
+from nextleg.evals.harness.results import check_folder
 from nextleg.evals.prompts import PROMPTS, extended
-from nextleg.orchestrator.config.reading import read_text
+from nextleg.orchestrator.config.reading import read_bytes, read_text
+from nextleg.orchestrator.config.settings import FILE_NAME, read_settings
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.prompts import FOLDER as ROLE_PROMPTS
@@ -64,3 +71,48 @@ def _named_prompt(name: str) -> str:
     if name not in built_in and not Path(name).exists():
         raise InputError(f"There is no prompt {name}. Name a file, or one of: {', '.join([CURRENT, *built_in])}.")
     return read_text(built_in.get(name, Path(name)))
+
+
+PROFILE = Path("tuned/profile.toml")
+_HEADER = "# Written by nextleg eval tune."
+
+
+def check_profile(path: Path) -> None:
+    """Refuse a profile that cannot or must not be written, before any call is paid for."""
+    check_folder(path.parent)
+    taken = next((file for file in (path, _prompt_file(path)) if os.path.lexists(file)), None)
+    if taken and not (path.exists() and read_text(path).startswith(_HEADER)):
+        raise InputError(f"{taken} is there already, and no tuning wrote it. Name another file with --profile.")
+
+
+def save_profile(path: Path, chosen: Candidate, *, use: bool) -> list[str]:
+    """Write the profile and its prompt, and return notices for the user."""
+    agents = {} if chosen.agent.startswith("replay:") else {"agents": {"evaluator": chosen.agent}}
+    profile = tomli_w.dumps({"prompts": {"evaluator": _prompt_file(path).name}, **agents})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _prompt_file(path).write_text(chosen.prompt, encoding="utf-8", errors="replace")
+    path.write_text(f"{_HEADER}\n\n{profile}", encoding="utf-8")
+    here = Path.cwd()
+    settings = next((place for place in (here, *here.parents) if (place / ".git").exists()), here) / FILE_NAME
+    line = tomli_w.dumps({"profile": os.path.relpath(path, settings.parent)}).strip()
+    if not use:
+        return [f"Saved {path}. For `nextleg run` to use it, put this at the top of {settings}: {line}"]
+    _name_profile(settings, line)
+    now = read_settings(here)
+    agent = now.agents.get("evaluator")
+    overruled = now.options.prompts.get(EVALUATOR.name, "").strip() != chosen.prompt.strip()
+    overruled |= bool(agents and agent and agent.spec != chosen.agent)
+    if overruled:
+        return [f"Saved {path} and named it in {settings}, but another setting wins over it. See `nextleg doctor`."]
+    return [f"Saved {path} and named it in {settings}, so `nextleg run` now uses it."]
+
+
+def _name_profile(settings: Path, line: str) -> None:
+    text = read_text(settings) if settings.exists() else ""
+    encoding = json.detect_encoding(read_bytes(settings)) if text else "utf-8"
+    changed, count = re.subn(r"""(?m)^[ \t]*["']?profile["']?[ \t]*=.*$""", lambda _: line, text, count=1)
+    settings.write_text(changed if count else f"{line}\n{text}", encoding=encoding)
+
+
+def _prompt_file(path: Path) -> Path:
+    return path.parent / f"{path.stem}-evaluator.md"

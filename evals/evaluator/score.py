@@ -6,14 +6,7 @@ from typing import Any
 
 from nextleg.evals.data.cases import Case
 from nextleg.evals.data.sources import answers_in, load_cases
-from nextleg.evals.harness.experiment import (
-    Experiment,
-    ExperimentResult,
-    ExperimentSettings,
-    dry_run_result,
-    identity_of,
-    open_experiment,
-)
+from nextleg.evals.harness.experiment import Experiment, ExperimentResult, ExperimentSettings, open_experiment
 from nextleg.evals.harness.trials import Trial
 from nextleg.orchestrator.contract.errors import require_positive
 from nextleg.orchestrator.contract.text import digest, plural
@@ -91,9 +84,9 @@ def score_evaluators(
     sizes = " x ".join(plural(count, noun) for noun, count in counts.items())
     plan = f"This takes {plural(len(trials), 'call')}: {sizes}. A call that fails is tried again."
     if setup.dry_run:
-        return dry_run_result(plan, len(trials))
+        return ExperimentResult.of_dry_run(plan, len(trials))
     title, options = f"Evaluator on {source}", candidates[0].options
-    with open_experiment(title, identity_of(trials), options, setup, [*notices, plan]) as experiment:
+    with open_experiment(title, options, setup, [*notices, plan], trials) as experiment:
         report = report_of(case_set.score(experiment, candidates))
         report.figures["cases"] = len(case_set.cases)
         return experiment.conclude(report)

@@ -8,22 +8,14 @@ from typing import Any
 
 from nextleg.evals.data.cases import Case
 from nextleg.evals.data.sources import answers_in, load_cases
-from nextleg.evals.harness.experiment import (
-    Experiment,
-    ExperimentResult,
-    ExperimentSettings,
-    dry_run_result,
-    identity_of,
-    open_experiment,
-)
+from nextleg.evals.harness.experiment import Experiment, ExperimentResult, ExperimentSettings, open_experiment
 from nextleg.evals.harness.results import ExperimentReport
 from nextleg.evals.prompts import part
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.text import digest, plural
 
-from .candidates import CURRENT, Candidate, choose_candidates
+from .candidates import CURRENT, PROFILE, Candidate, check_profile, choose_candidates, save_profile
 from .learning import need_gepa, optimised, with_examples
-from .profiles import PROFILE, check_profile, save_profile
 from .rates import Score, rates_table, reading, report_of
 from .score import CaseSet
 
@@ -96,9 +88,10 @@ def tune(
     tried = plural(len(candidates) + search.learners, "candidate")
     plan = f"This takes up to about {plural(calls, 'call')}: {tried}, with cases split {sizes}."
     if setup.dry_run:
-        return dry_run_result(plan, calls)
-    identity = identity_of([trial for case_set in case_sets.values() for trial in case_set.trials(candidates)], search)
-    with open_experiment(f"Tuning on {source}", identity, candidates[0].options, setup, [*notices, plan]) as experiment:
+        return ExperimentResult.of_dry_run(plan, calls)
+    trials = [trial for case_set in case_sets.values() for trial in case_set.trials(candidates)]
+    title, options = f"Tuning on {source}", candidates[0].options
+    with open_experiment(title, options, setup, [*notices, plan], trials, search) as experiment:
         try:
             chosen, report = _search(experiment, case_sets, candidates, search)
         except Halt:
@@ -136,20 +129,16 @@ def _search(
         for name, found in (("choose", choosing), ("report", report))
         for row in found.data["trials"]
     ]
-    verdict = reading(final[-1].against(final[0])) if chosen is not first else "no candidate beat it"
+    verdict = "no candidate beat it" if chosen is first else reading(final[-1].against(final[0]))
+    changed = f"Chose {chosen.name}. Against {first.name} on the held-out cases"
+    choice = f"Kept {first.name}" if chosen is first else changed
     return chosen, replace(
         report,
         figures={**report.figures, **final[-1].figures(), "reading": verdict},
         tables=[rates_table("Choosing (flatters whichever is chosen)", scores), *tables],
         data={**report.data, "trials": trials},
-        warnings=[*report.warnings, _conclusion(chosen, first, verdict)],
+        warnings=[*report.warnings, f"{choice}: {verdict}."],
     )
-
-
-def _conclusion(chosen: Candidate, first: Candidate, verdict: str) -> str:
-    if chosen is first:
-        return f"Kept {first.name}: {verdict}."
-    return f"Chose {chosen.name}. Against {first.name} on the held-out cases: {verdict}."
 
 
 def _loss(score: Score, weight: float) -> float:

@@ -1,10 +1,10 @@
 """An experiment: trials under one budget, in a run of the ledger that the same command goes on with."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from nextleg.agents.recording import RecordedCall, write_recording
 from nextleg.orchestrator.config.home import run_folder, state_home
@@ -42,10 +42,9 @@ class ExperimentResult:
     summary: Summary
     exit_code: int = 0
 
-
-def dry_run_result(plan: str, calls: int) -> ExperimentResult:
-    """The result of a dry run."""
-    return ExperimentResult({"plan": plan, "calls": calls}, Summary(tables=[], warnings=[plan]))
+    @classmethod
+    def of_dry_run(cls, plan: str, calls: int) -> Self:
+        return cls({"plan": plan, "calls": calls}, Summary(tables=[], warnings=[plan]))
 
 
 class Experiment:
@@ -122,16 +121,14 @@ class Experiment:
                 self.ledger.add(Notice(text=f"Cannot write the recording {self.options.record}: {error.strerror}."))
 
 
-def identity_of(trials: Sequence[Trial], *more: object) -> str:
-    """Fingerprint an experiment, without what a user may change between two tries, such as the budget."""
-    deciding = {"name": True, "job": True, "options": {"agents", "prompts", "status_bar"}}
-    return digest(sorted(digest(trial.model_dump_json(include=deciding)) for trial in trials), more)  # type: ignore[arg-type]
-
-
 @contextmanager
 def open_experiment(
-    title: str, identity: str, options: Options, setup: ExperimentSettings, notices: Sequence[str]
+    title: str, options: Options, setup: ExperimentSettings, notices: Sequence[str], trials: Iterable[Trial], *more: Any
 ) -> Iterator[Experiment]:
+    """Start an experiment, or go on with an unfinished one that has the same `trials` and `more`."""
+    # Without what a user may change between two tries, such as the budget.
+    deciding: Any = {"name": True, "job": True, "options": {"agents", "prompts", "status_bar"}}
+    identity = digest(sorted(digest(trial.model_dump_json(include=deciding)) for trial in trials), more)
     require_positive(jobs=setup.jobs)
     check_folder(setup.out)
     home = state_home()

@@ -1,6 +1,6 @@
 """`compare_roles()`: tasks by arms by repeats, each trial on the same budget."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,13 +11,7 @@ from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
 from nextleg.evals.data.sources import BUILT_IN, answers_in, load_tasks
 from nextleg.evals.data.tasks import ReviewTask, Task
-from nextleg.evals.harness.experiment import (
-    ExperimentResult,
-    ExperimentSettings,
-    dry_run_result,
-    identity_of,
-    open_experiment,
-)
+from nextleg.evals.harness.experiment import ExperimentResult, ExperimentSettings, open_experiment
 from nextleg.evals.harness.trials import Trial
 from nextleg.orchestrator.config.home import expand_home
 from nextleg.orchestrator.config.model_file import load_model
@@ -66,7 +60,8 @@ def compare_roles(
     named = [arm.name if arm.model_fields_set == {"name"} else arm for arm in design.arms]
     chosen = choose_arms(arms or named, documents=documents)
     repeats, budget = repeats or design.repeats, design.budget.but(rounds=rounds or design.budget.rounds or ROUNDS)
-    options, said = _choose_agents(flags, chosen)
+    slots = {slot for arm in chosen for slot in arm.slots if slot not in arm.agents}
+    options, said = choose_options(flags, Path.cwd(), needs=sorted(slots))
     trials = {
         (arm.name, task.id, repeat): _trial(arm, task, repeat, options, budget).but(answers=answers_in(design.tasks))
         for arm in chosen
@@ -82,9 +77,9 @@ def compare_roles(
     )
     plan = f"This takes {calls}: {sizes}."
     if setup.dry_run:
-        return dry_run_result(plan, most)
-    identity = identity_of(list(trials.values()), budget)
-    with open_experiment(f"Roles on {experiment}", identity, options, setup, [*notices, *said, plan]) as running:
+        return ExperimentResult.of_dry_run(plan, most)
+    notices = [*notices, *said, plan]
+    with open_experiment(f"Roles on {experiment}", options, setup, notices, trials.values(), budget) as running:
         ended = running.run(list(trials.values()))
         ends = {key: ended[trial.name] for key, trial in trials.items() if trial.name in ended}
         rows = [TrialRow(*key, end.trial, GoalResult.model_validate(end.facts), end.spent) for key, end in ends.items()]
@@ -105,11 +100,6 @@ def _read_design(experiment: str) -> Design:
     return design.but(
         arms=arms, tasks=BUILT_IN if design.tasks == BUILT_IN else str(folder / expand_home(design.tasks))
     )
-
-
-def _choose_agents(flags: Mapping[str, Any], arms: Sequence[Arm]) -> tuple[Options, list[str]]:
-    slots = {slot for arm in arms for slot in arm.slots if slot not in arm.agents}
-    return choose_options(flags, Path.cwd(), needs=sorted(slots))
 
 
 def _trial(arm: Arm, task: Task | ReviewTask, repeat: int, options: Options, budget: Budget) -> Trial:
