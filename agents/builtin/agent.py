@@ -13,7 +13,6 @@ from nextleg.agents.tools.browser import Browser, can_browse
 from nextleg.agents.tools.files import FileTools
 from nextleg.agents.tools.mcp import mcp_tools, require_mcp
 from nextleg.agents.tools.terminal import Terminal
-from nextleg.agents.tools.todo import TodoList
 from nextleg.agents.tools.toolbox import Toolbox, described, tools_from
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.text import digest
@@ -22,7 +21,7 @@ from nextleg.orchestrator.prompts import render_prompt
 from .adapters.base import RequestPrefix
 from .loop import REPLY, AgentLoop
 from .provider import Provider, ProviderSession
-from .status_bar import StatusBarWriter
+from .status_bar import StatusBarWriter, TodoList
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from nextleg.agents.tools.result import Image
+from nextleg.agents.tools.toolbox import Image
 from nextleg.orchestrator.contract.text import each_text
 
 ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}

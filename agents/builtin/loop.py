@@ -6,8 +6,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from langchain_core.messages.tool import tool_call
 
 from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
-from nextleg.agents.tools.result import ToolResult, image_from
-from nextleg.agents.tools.toolbox import Toolbox
+from nextleg.agents.tools.toolbox import Toolbox, ToolResult, image_from
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import clip, one_line
 from nextleg.orchestrator.ledger.activity import Notice

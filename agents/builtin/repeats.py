@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nextleg.agents.tools.result import ToolResult
+from nextleg.agents.tools.toolbox import ToolResult
 from nextleg.orchestrator.contract.text import digest, one_line
 from nextleg.orchestrator.progress.fingerprint import Fingerprint, fingerprint_of
 from nextleg.orchestrator.progress.trend import Figures, any_improves

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from nextleg.agents.backends.replies import last_json_object
 from nextleg.orchestrator.contract.text import clip
 
-from .result import Image, ToolError, ToolResult
 from .terminal import HERE, Terminal
+from .toolbox import Image, ToolError, ToolResult
 
 _PROGRAMS = (
     "chromium",

@@ -15,9 +15,8 @@ from typing import BinaryIO
 
 from nextleg.orchestrator.contract.text import plural
 
-from .result import IMAGE_BYTES, ToolError, ToolResult, image_from, image_type
 from .terminal import Terminal
-from .toolbox import SHOWN_CHARACTERS
+from .toolbox import IMAGE_BYTES, SHOWN_CHARACTERS, ToolError, ToolResult, image_from, image_type
 
 _LARGEST_FILE = 80 * 2**20
 _LONGEST_LINE = 2000

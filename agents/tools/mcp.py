@@ -27,8 +27,8 @@ from nextleg.orchestrator.sandbox.shell import Command, read_log
 
 from .background import Background
 from .mcp_files import McpServer, mcp_servers
-from .result import Image, ToolError, ToolResult
 from .terminal import close_pipes
+from .toolbox import Image, ToolError, ToolResult
 
 _START_SECONDS = 120
 _CALL_SECONDS = 600

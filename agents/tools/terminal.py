@@ -11,14 +11,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import psutil
 
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import OUTPUT_LIMIT, Command, Shell, read_log
 
-from .result import ToolError, ToolResult
+from .toolbox import ToolError, ToolResult
 
 HERE = Path(__file__).resolve().parent
 _QUIET = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "TERM": "dumb", "NO_COLOR": "1"}
@@ -45,20 +44,13 @@ class ShellResult:
     cut_off: str | None
 
 
-class Terminal:
+class Terminal(ExitStack):
     def __init__(self, shell: Shell, root: Path, outputs: Path, watch: Callable[[], None]) -> None:
+        super().__init__()
         self.root = self.directory = root.resolve()
         self.outputs = outputs.resolve()
-        self._shell, self._watch = shell, watch
-        self._stack = ExitStack()
+        self._shell, self._watch, self._log = shell, watch, self.outputs.with_name("shell.log")
         self._driver: psutil.Popen | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._driver = None
-        self._stack.close()
 
     def shell(self, command: str, timeout: float = 600) -> ToolResult:
         """Run a bash command, with no input. The directory and background jobs last between calls; variables do not.
@@ -94,22 +86,19 @@ class Terminal:
             output = b64decode(result["output"]).decode(errors="replace")
             return ShellResult(result["code"], output, Path(result.get("directory", self.root)), result.get("cut_off"))
         except (OSError, ValueError, LookupError, TypeError) as error:
-            self.__exit__()
+            self.close()
             stderr = read_log(self._log, 600).strip() if self._log.exists() else ""
             hint = "The next command gets a new shell. Background jobs are gone. End processes only by their ids."
             raise ToolError(f"the shell ended: {stderr or error}", hint) from None
-
-    @property
-    def _log(self) -> Path:
-        return self.outputs.with_name("shell.log")
 
     def _start(self) -> psutil.Popen:
         self.outputs.mkdir(parents=True, exist_ok=True)
         access = Access(readable=[self.outputs, HERE, Path(sys.prefix), Path(sys.base_prefix)])
         words = [sys.executable, "-I", "-S", str(HERE / "terminal_driver.py")]
         command = Command(words, cwd=self.root, log=self._log, env=_QUIET, access=access)
-        self._driver = driver = self._stack.enter_context(self._shell.start(command, pipes=True))
-        self._stack.callback(close_pipes, driver)
+        self._driver = driver = self.enter_context(self._shell.start(command, pipes=True))
+        self.callback(close_pipes, driver)
+        self.callback(setattr, self, "_driver", None)
         return driver
 
     def _line(self, driver: psutil.Popen, deadline: float) -> bytes:

@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from openai import AsyncOpenAI
 
 from nextleg.agents.builtin.history import ROLES, images_in
-from nextleg.agents.tools.result import Image
+from nextleg.agents.tools.toolbox import Image
 
 from .base import Json, ModelResponse, RequestPrefix, Stop, ToolCall, native_of
 
