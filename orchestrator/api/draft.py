@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nextleg.agents.choosing import choose_options
+from nextleg.agents.evaluation import with_dependencies
 from nextleg.agents.loading import load_agents, make_caller
 from nextleg.agents.recording import recorded, write_recording
 from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput, InitializerReply
@@ -128,7 +129,8 @@ def _call_initializer(
         caller = make_caller(ledger, agents, limits, home=Path(scratch), hidden=[home], readable=[store.path, objects])
         say("The initializer is reading the repository.")
         with pausing_on_signals(caller.meter):
-            role_input = InitializerInput(request=sentence, files=outline(store.entries(tree)))
+            caller, setup = with_dependencies(caller, copy, tree)
+            role_input = InitializerInput(request=sentence, files=outline(store.entries(tree)), tried_setup=setup)
             reply = caller.ask(INITIALIZER, role_input, name="initializer", cwd=copy.path)
         if (spent := ledger.last(Spent)) and spent.tokens:
             say(f"It used {spent.tokens:,} tokens" + (f" and {spent.cost}." if spent.usd else "."))

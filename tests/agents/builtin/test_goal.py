@@ -9,7 +9,7 @@ from support.project import UNITTEST, WHOLE, Outcome, until
 from support.provider_mock import APIS, Fails, ProviderMock, Says, calls, tool_names, turns
 
 STEPS = 40
-GRADES = {"criteria": [{"id": "goal", "met": True, "evidence": "ran the tests"}]}
+GRADES = {"criteria": [{"id": name, "met": True, "evidence": "ran the tests"} for name in ("goal", "request")]}
 
 
 def generator_steps():

@@ -45,6 +45,6 @@ def test_a_sentence_becomes_proved_work(spec, model, project):
     model.script = every_role()
     outcome = project.cli("run", "Make slugify work.", "--agent", spec, "--sandbox", "on").is_("done")
     assert project.read(outcome, "slug.py") == WHOLE.strip()
-    # Initializer, planner, three reviewers, four rounds of which one fails its check, and three evaluations.
-    assert (outcome["rounds"], outcome["spent"]["calls"]) == (4, 12)
+    # Initializer, planner, three reviewers, four rounds of which one fails its check, and four evaluations.
+    assert (outcome["rounds"], outcome["spent"]["calls"]) == (4, 13)
     assert outcome["spent"]["tokens"] == len(model.seen) * (INPUT + OUTPUT)

@@ -32,4 +32,4 @@ def test_git_works_in_its_copy_and_holds_none_of_the_generators_words(project):
     status = ended(nextleg.run(goal, repository=project.repo, reviewer="none", **specs), "done")
     assert "trust me" in project.git("show", f"{status.branch}:.nextleg/documentation.md")
     seen = [call.reply["criteria"][0]["evidence"] for call in records(status, Call) if call.role == "evaluator"]
-    assert seen == [f"0 0 0 {name}.txt # slug The work Before" for name in "ab"]
+    assert seen == [f"0 0 0 {files} # slug The work Before" for files in ("a.txt", "b.txt", "a.txt b.txt")]

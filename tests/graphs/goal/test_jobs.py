@@ -161,4 +161,4 @@ def test_a_job_that_fails_between_two_steps_does_not_leave_the_others_waiting(pr
         full.setattr(Checkpointer, "put", fill_up)
         go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, jobs=2, minutes=1)
     # Waiting would have used the minute up.
-    assert ended(nextleg.resume(repository=project.repo), "done").spent.calls == 4
+    assert ended(nextleg.resume(repository=project.repo), "done").spent.calls == 5

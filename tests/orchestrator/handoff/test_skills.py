@@ -83,7 +83,7 @@ def test_every_role_with_tools_reads_the_bases_skills_and_the_users_own_in_the_s
     goal = project.goal(**steps("a"))
     status = nextleg.run(goal, repository=project.repo, reviewer="none", skills=[str(own)], prompts=prompts, **specs)
     assert project.git("show", f"{ended(status, 'done').branch}:a.txt") == "Be kind.Be brief.\nplain"
-    generator, evaluator = records(status, Call)
+    generator, evaluator, _ = records(status, Call)
     assert evaluator.reply["criteria"][0]["evidence"] == "Be kind.Be brief. plain"
     prompt = (project.root / generator.transcript / "prompt.md").read_text()
     assert "How we write" in prompt and "Be brief" not in prompt
