@@ -10,18 +10,18 @@ from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import GitError
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.ledger.activity import StateChanged
+from nextleg.orchestrator.ledger.activity import Call, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.receipt import make_receipt
 from nextleg.orchestrator.ledger.rounds import Attempt, Commit, Milestone, Round
-from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT, RunSnapshot
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
 from .files import branch_files, publishable
+from .messages import describe, recent_subjects
 from .publishing import missing_base, notice_once, publish, try_to_publish
 
 RUN_TRAILER = "Nextleg-Run"
 PLAN_ITEM_TRAILER = "Nextleg-Plan-Item"
-_SUBJECT_WIDTH = 72
 
 
 def commit_plan(ledger: Ledger, store: Store) -> None:
@@ -43,7 +43,7 @@ def record_milestone(ledger: Ledger, store: Store) -> None:
     snapshot = RunSnapshot(ledger)
     milestone = snapshot.milestones[-1] if snapshot.milestones else None
     if milestone and not ledger.get(Commit, name := f"milestone/{milestone.seq}"):
-        _commit(snapshot, store, name, milestone.checkpoint or "plan", *_describe(snapshot, milestone))
+        _commit(snapshot, store, name, milestone.checkpoint or "plan", *_describe(snapshot, store, milestone))
 
 
 def record_stop(ledger: Ledger, store: Store, state: State, reason: str) -> None:
@@ -82,16 +82,23 @@ def save_unfinished_work(ledger: Ledger, store: Store, *, is_final: bool) -> Non
             ledger.add(attempt.but(tree=checkout.snapshot(), stage="cut-off" if is_final else "working"))
 
 
-def _describe(snapshot: RunSnapshot, milestone: Milestone) -> tuple[str, str]:
-    round_ = snapshot.ledger.get(Round, str(milestone.round))
+def _describe(snapshot: RunSnapshot, store: Store, milestone: Milestone) -> tuple[str, str]:
+    ledger, name = snapshot.ledger, milestone.checkpoint
+    round_ = ledger.get(Round, str(milestone.round))
     if round_ is None:
-        return f"{milestone.checkpoint or 'plan'}: {milestone.why}", ""
-    checks = "".join(f"\n- {one_line(check.label)}" for check in snapshot.checks_of(milestone.checkpoint))
-    goal = snapshot.checkpoint(milestone.checkpoint).goal
-    subject = goal if milestone.checkpoint == SOLE_CHECKPOINT else f"{milestone.checkpoint}: {goal}"
-    accepted = f"Accepted in round {round_.number}, on these checks:{checks}"
-    paragraphs = [goal if len(subject) > _SUBJECT_WIDTH else "", round_.summary, accepted]
-    return subject, "\n\n".join(filter(None, paragraphs))
+        return describe("", f"{name or 'plan'}: {milestone.why}", "", [], [])
+    call = ledger.last(Call, f"generator/{name}")
+    # A later round's summary tells only of its own repair.
+    summary = round_.summary if len(ledger.all(Round, name, last=2)) == 1 else ""
+    subject, body = describe(
+        publishable(ledger, call.reply.get("commit_message", "") if call else ""),
+        publishable(ledger, snapshot.checkpoint(name).goal),
+        summary,
+        [change.path for change in store.changes(round_.before, round_.tree)],
+        recent_subjects(store, snapshot.started.base),
+    )
+    checks = "".join(f"\n- {' '.join(check.label.split())}" for check in snapshot.checks_of(name))
+    return subject, f"{body}\n\nChecked by:{checks}".strip()
 
 
 def _commit(
@@ -103,7 +110,7 @@ def _commit(
         tree = store.with_handoff(snapshot.tree, branch_files(snapshot, state, body if name is None else ""))
         if name or not parent or parent.tree != tree:
             trailers = f"{RUN_TRAILER}: {ledger.run}\n{PLAN_ITEM_TRAILER}: {one_line(item)}"
-            message = "\n\n".join(filter(None, [one_line(subject, _SUBJECT_WIDTH), body, trailers]))
+            message = "\n\n".join(filter(None, [subject, body, trailers]))
             parents = [parent.commit if parent else snapshot.started.base]
             commit = store.commit(tree, parents, publishable(ledger, message))
             branch = parent.branch if parent else snapshot.started.branch

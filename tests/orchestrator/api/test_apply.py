@@ -19,7 +19,7 @@ def test_apply_brings_one_commit_a_checkpoint_and_no_handoff(project):
     base = project.git("rev-parse", "HEAD")
     go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE)
     assert apply(project) == project.git("rev-parse", "HEAD")
-    assert project.git("log", "--reverse", "--format=%s", f"{base}..").splitlines() == ["a: Make a.", "b: Make b."]
+    assert project.git("log", "--reverse", "--format=%s", f"{base}..").splitlines() == ["Make a", "Make b"]
     assert project.git("log", "--oneline", "--", ".nextleg") == ""
     assert apply(project) is None
 
@@ -55,7 +55,7 @@ def test_commits_that_the_user_has_left_behind_do_not_come_along(project):
     go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE)
     project.git("reset", "-q", "--hard", "HEAD~1")
     apply(project)
-    assert subjects(project) == ["Change files", "a: Make a.", "b: Make b."]
+    assert subjects(project) == ["Change files", "Make a", "Make b"]
     assert "a key" not in project.git("log", "-p")
 
 
@@ -66,7 +66,7 @@ def test_work_that_was_applied_is_known_again_after_more_edits(project):
     project.commit({"a.txt": "mine now"})
     ended(nextleg.resume(first.run, rounds=2), "done")
     assert apply(project) and apply(project) is None
-    assert subjects(project) == ["Change files", "Change files", "a: Make a.", "Change files", "b: Make b."]
+    assert subjects(project) == ["Change files", "Change files", "Make a", "Change files", "Make b"]
     assert apply(project, handoff=True) and apply(project, handoff=True) is None
     assert (project.repo / "a.txt").read_text() == "mine now" and (project.repo / ".nextleg/plan.md").exists()
 
@@ -79,7 +79,7 @@ def test_a_run_that_was_started_from_another_runs_result_brings_both(project):
     go(project, project.goal(**steps("b")), generator=WRITES_ITS_FILE, base=result)
     project.commit({"later.txt": "x"})
     apply(project)
-    assert subjects(project)[2:] == ["a: Make a.", "b: Make b."]
+    assert subjects(project)[2:] == ["Make a", "Make b"]
     assert nextleg.apply(first.run) is None
 
 
