@@ -59,6 +59,7 @@ class GeneratorInput(RoleInput):
 
 class GeneratorReply(Model):
     summary: str = ""
+    commit_message: str = ""
     status: Literal["ready", "drift", "blocked", "needs-input"] = "ready"
     drift: Literal["plan-cannot-work", "wrong-assumption"] = "plan-cannot-work"
     reason: str = ""

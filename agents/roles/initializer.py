@@ -34,6 +34,12 @@ class InitializerInput(RoleInput):
     """An outline of the repository."""
     tried_setup: list[str] = []
     """The install commands that were guessed from its manifests, and run in the copy."""
+    is_plan: bool = False
+    """Whether the request is an imported plan, which lacks only its commands."""
+    untrusted: bool = False
+    """Whether a stranger wrote the request. The initializer then has no tools."""
+    guesses: list[str] = []
+    """For an initializer without tools: the install and test commands that the manifests suggest."""
     answers: list[str] = []
     """Earlier questions, each with the user's answer."""
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from nextleg.orchestrator.contract.checks import visible
+from nextleg.orchestrator.contract.checks import distinct, visible
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.fields import Many
 from nextleg.orchestrator.contract.findings import Finding
@@ -33,6 +33,11 @@ class PlannerInput(RoleInput):
     protected: list[str]
     guidance: dict[str, str]
     briefing: str = ""
+    steps: list[Checkpoint] = []
+    """The steps of an imported plan, each with the commands that the plan gives it."""
+    ticked: list[str] = []
+    documents: dict[str, str] = {}
+    """The files of that plan which are not in the repository."""
     design: str = ""
     checkpoints: list[Checkpoint] = []
     """The plan to revise, if there is one."""
@@ -45,8 +50,14 @@ class PlannerInput(RoleInput):
     abandoned: list[str] = []
 
     def fault_in(self, reply: PlannerReply) -> str | None:
+        wanted = [step.id for step in self.steps if step.id not in self.passed]
+        kept = [checkpoint for checkpoint in reply.checkpoints if checkpoint.id in wanted]
+        if [checkpoint.id for checkpoint in kept] != wanted:
+            return f"every step of the user's plan needs a checkpoint, in this order: {', '.join(wanted)}"
+        if asking := [checkpoint.id for checkpoint in kept if any(check.human for check in checkpoint.verify)]:
+            return f"nobody is there to ask, so replace the `human` checks of {', '.join(asking)} with commands"
         try:
-            orderable(self.with_passed(reply.checkpoints))
+            orderable(self.completed(reply.checkpoints))
         except OrderError as error:
             return str(error)
         for checkpoint in reply.checkpoints:
@@ -56,11 +67,18 @@ class PlannerInput(RoleInput):
                 return f"checkpoint {checkpoint.id} lists only protected files, which never change"
         return None
 
-    def with_passed(self, planned: list[Checkpoint]) -> list[Checkpoint]:
-        """Add back the passed checkpoints that a revised plan leaves out."""
+    def completed(self, planned: list[Checkpoint]) -> list[Checkpoint]:
+        """Put back what a planner cannot drop: each checkpoint that has passed, and all that an imported step says."""
+        steps = {step.id: step for step in self.steps}
+        planned = [_as_step(c, steps[c.id]) if c.id in steps else c for c in planned]
         ids = {checkpoint.id for checkpoint in planned}
         kept = [c for c in self.checkpoints if c.id in self.passed and c.id not in ids]
         return [*(checkpoint.but(after=[]) for checkpoint in kept), *planned]
+
+
+def _as_step(planned: Checkpoint, step: Checkpoint) -> Checkpoint:
+    after = planned.after if step.after is None else list(dict.fromkeys([*step.after, *(planned.after or [])]))
+    return planned.but(goal=step.goal, after=after, verify=distinct([*step.verify, *planned.verify]))
 
 
 PLANNER = Role("planner", "planner", PlannerInput, PlannerReply, tools="inspect")

@@ -19,9 +19,12 @@ class Kind(NamedTuple):
     """Whether another can take its place while it is being read. The command that answers it then names it."""
 
 
-QuestionKind = Literal["contract", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action", "node"]
+QuestionKind = Literal[
+    "contract", "draft", "hidden", "holes", "plan", "drift", "unlock", "generator", "human", "action", "node"
+]
 KINDS: dict[QuestionKind, Kind] = {
     "contract": Kind({"answer": ""}),
+    "draft": Kind({"approve": "Start work, and run its commands.", "reject": "Have it drafted again."}),
     "hidden": Kind({"accept": ""}),
     "holes": Kind(
         {

@@ -7,29 +7,31 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from nextleg.orchestrator.contract.states import State
-from nextleg.orchestrator.contract.text import fenced, without_escapes
+from nextleg.orchestrator.contract.text import without_escapes
 from nextleg.orchestrator.ledger.activity import Spent
 from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.outside import UntrustedRequest
 from nextleg.orchestrator.ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
 from nextleg.orchestrator.ledger.receipt import make_receipt
 from nextleg.orchestrator.ledger.rounds import Lesson, Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
-from nextleg.orchestrator.ledger.status import limits_of
+from nextleg.orchestrator.ledger.status import limits_of, status_of
 
 from .manifest import write_manifest
-from .markdown import block, code, inline
+from .markdown import FILTERS
 
+TEMPLATES = Path(__file__).with_name("templates")
 _RECENT = 10
 _RECENT_LESSONS = 200
 
 
 @cache
 def _templates() -> Environment:
-    loader = FileSystemLoader(Path(__file__).with_name("templates"))
+    loader = FileSystemLoader(TEMPLATES)
     templates = Environment(
         loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
     )
-    templates.filters |= {"block": block, "code": code, "inline": inline, "fenced": fenced}
+    templates.filters |= FILTERS
     return templates
 
 
@@ -65,6 +67,18 @@ def branch_files(snapshot: RunSnapshot, state: State, reason: str) -> dict[str, 
         **_working_files(snapshot, state, reason, rounds, recent=False),
         "run.json": manifest,
     }
+
+
+def pull_request_body(runs: list[Ledger]) -> str:
+    """Render the outcome and the receipt of a run and of each of its follow-ups."""
+    parts = []
+    for ledger in runs:
+        snapshot, status, source = RunSnapshot(ledger), status_of(ledger), ledger.last(UntrustedRequest)
+        closes = source.url if source and "/issues/" in source.url and status.state == "done" else ""
+        status = status.but(receipt=status.receipt or make_receipt(snapshot))
+        told = {"outcome": publishable(ledger, snapshot.goal.outcome), "is_follow_up": bool(parts), "closes": closes}
+        parts.append(_render(snapshot, "pull-request.md", status=status, **told))
+    return "\n".join(parts)
 
 
 def _working_files(

@@ -1,10 +1,11 @@
 """Escape anyone's text for Markdown so that it stays text, and still reads well as a plain file."""
 
 import re
+from collections.abc import Callable
 
 from markdown_it import MarkdownIt
 
-from nextleg.orchestrator.contract.text import fenced
+from nextleg.orchestrator.contract.text import clip, fenced, one_line, plural
 
 _CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)"
 # What would become a tag, a link or an image, or would undo the escape of one.
@@ -17,6 +18,14 @@ _ACTIVE_IN_LINE = re.compile(
 )
 # In a pull request, @name would notify someone and "fixes #1" would close an issue.
 _REFERENCE = re.compile(rf"{_CODE_SPAN}|(?P<active>@(?=\w)|#(?=\d))")
+_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
+# Characters that would not be seen, would reorder the text around them, or cannot be encoded.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """Drop colour codes, and spell out the characters that would not be seen."""
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], _COLOURS.sub("", text))
 
 
 def _escape(text: str, marks: re.Pattern[str] = _ACTIVE) -> str:
@@ -30,7 +39,17 @@ def inline(text: str) -> str:
 
 def for_pull_request(text: str) -> str:
     """Escape as `inline` does, and put an invisible word joiner in each reference to a person or an issue."""
-    return _REFERENCE.sub(lambda match: f"{match[0]}\u2060" if match["active"] else match[0], inline(text))
+    return _REFERENCE.sub(lambda match: f"{match[0]}\u2060" if match["active"] else match[0], inline(visible(text)))
+
+
+def cell(text: str) -> str:
+    # A table is split into cells before code spans are read, so a backslash could undo the escape of a bar.
+    return for_pull_request(text.replace("\\|", "\\ |")).replace("|", "\\|")
+
+
+def paragraphs(text: str) -> str:
+    """Escape text for a pull request, and keep its lines apart."""
+    return "\n".join(map(for_pull_request, text.split("\n")))
 
 
 def code(text: str) -> str:
@@ -55,3 +74,8 @@ def block(text: str) -> str:
 def _prose(lines: list[str]) -> str:
     text = _escape("\n".join(lines).strip("\n").rstrip()).replace("~~~", "\\~\\~\\~")
     return re.sub(r"^#{1,3}(?= )", "###", text, flags=re.M)
+
+
+FILTERS: dict[str, Callable[..., str]] = {"words": for_pull_request} | {
+    each.__name__: each for each in (block, cell, clip, code, fenced, inline, one_line, paragraphs, plural)
+}

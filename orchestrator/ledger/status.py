@@ -12,6 +12,7 @@ from nextleg.orchestrator.contract.text import each_text, legible, one_line
 from .activity import Activity, Configured, Queued, Spent, StateChanged
 from .ledger import Ledger
 from .loops import CycleProgress
+from .outside import PullRequest
 from .receipt import Receipt
 from .rounds import Applied, Commit
 from .snapshot import RunSnapshot
@@ -35,6 +36,8 @@ class Status(Model):
     branch_fault: str = ""
     """Why the branch lacks some of the accepted work, if it does."""
     commit: str | None
+    pull_request: str | None = None
+    """Its address, once `pr` has opened it."""
     rounds: int
     spent: Spent
     budget: Limits
@@ -91,6 +94,7 @@ def status_of(ledger: Ledger) -> Status:
         branch=commit.branch if commit else snapshot.started.branch,
         branch_fault=legible(current.branch_fault),
         commit=commit.commit if commit else snapshot.started.base,
+        pull_request=published.url if (published := ledger.last(PullRequest)) else None,
         rounds=snapshot.rounds,
         spent=ledger.last(Spent) or Spent(),
         budget=limits_of(snapshot),

@@ -12,13 +12,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from markupsafe import Markup, escape
 
 from nextleg.orchestrator.contract.states import LIVE
-from nextleg.orchestrator.contract.text import digest, duration, one_line, plural
+from nextleg.orchestrator.contract.text import digest, duration
 from nextleg.orchestrator.handoff import markdown
+from nextleg.orchestrator.handoff.files import TEMPLATES
 
 _FOLDER = Path(__file__).with_name("templates")
-_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
-# Characters that would not be seen, would reorder the text around them, or cannot be encoded.
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
 
 
@@ -46,28 +44,24 @@ def _hash(name: str) -> str:
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=FileSystemLoader(_FOLDER),
+        loader=FileSystemLoader([_FOLDER, TEMPLATES]),
         autoescape=select_autoescape(["html"]),
-        finalize=lambda value: _visible(value) if type(value) is str else value,
+        finalize=lambda value: markdown.visible(value) if type(value) is str else value,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
     templates.globals |= {"asset": asset, "policy": policy, "LIVE": LIVE}
-    templates.filters |= {"prose": _prose, "clock": _clock, "sentence": _sentence, "words": _words, "cell": _cell}
-    templates.filters |= {"code": markdown.code, "digest": digest, "duration": duration}
-    templates.filters |= {"one_line": one_line, "plural": plural, "basename": lambda path: Path(path).name}
+    templates.filters |= {"prose": _prose, "clock": _clock, "sentence": _sentence}
+    templates.filters |= markdown.FILTERS | {"digest": digest, "duration": duration}
+    templates.filters |= {"basename": lambda path: Path(path).name}
     return templates
-
-
-def _visible(text: str) -> str:
-    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], _COLOURS.sub("", text))
 
 
 def _prose(text: str) -> Markup:
     """Escape text for HTML. Backticks are the only markup that is kept."""
-    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(_visible(text)))))
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(markdown.visible(text)))))
 
 
 def _clock(seconds: float) -> str:
@@ -80,12 +74,3 @@ def _sentence(text: str) -> str:
         r"^(the|its?|an?|paused|cancelled|only|no|every)\b(?= )", lambda found: found[0].capitalize(), text.strip()
     )
     return text + "." * text[-1:].isalnum()
-
-
-def _words(text: str) -> str:
-    return markdown.for_pull_request(_visible(text))
-
-
-def _cell(text: str) -> str:
-    # A table is split into cells before code spans are read, so a backslash could undo the escape of a bar.
-    return _words(text.replace("\\|", "\\ |")).replace("|", "\\|")

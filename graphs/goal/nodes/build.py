@@ -15,6 +15,7 @@ from nextleg.orchestrator.handoff.files import checkout_files
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.ledger.evaluations import open_findings
+from nextleg.orchestrator.ledger.outside import is_ticked
 from nextleg.orchestrator.ledger.plans import Baseline
 from nextleg.orchestrator.ledger.rounds import Attempt, LeftOut, Opened, Round
 from nextleg.orchestrator.ledger.snapshot import FINAL_REPAIR, RunSnapshot
@@ -51,6 +52,8 @@ def _open_round(run: RunContext, checkpoint: str) -> Attempt:
             checkpoint=checkpoint, round=number, milestone=milestone, before=snapshot.tree, tree=snapshot.tree
         )
         attempt = (_with_withheld_files(run, earlier) if earlier else fresh).but(round=number, stage="opened")
+        if is_ticked(run.ledger, checkpoint) and not run.ledger.last(Opened, checkpoint):
+            attempt = attempt.but(stage="handed-in")  # Its first round judges the work as it is, with no generator.
         run.ledger.add(Opened(round=number, checkpoint=checkpoint), attempt)
         return attempt
 

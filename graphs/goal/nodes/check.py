@@ -10,6 +10,7 @@ from nextleg.orchestrator.contract.evidence import Judgement, Problem, Verificat
 from nextleg.orchestrator.contract.goal import Checkpoint
 from nextleg.orchestrator.contract.text import clip, digest, legible
 from nextleg.orchestrator.ledger.activity import Activity
+from nextleg.orchestrator.ledger.outside import PlanImport, is_ticked
 from nextleg.orchestrator.ledger.plans import Baseline, Plan, Remedy
 from nextleg.orchestrator.ledger.rounds import Attempt, Proved
 from nextleg.orchestrator.ledger.snapshot import AMENDMENT, FINAL_REPAIR, RunSnapshot
@@ -46,7 +47,9 @@ def judge(run: RunContext, attempt: Attempt) -> Judgement:
 
 
 def _may_be_true_already(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) -> bool:
-    """Say whether the evaluator may pass a checkpoint with no change. Some checkpoint of the run must make one."""
+    """Say whether a checkpoint may pass with no change. Some checkpoint must make one, unless ticked."""
+    if is_ticked(run.ledger, attempt.checkpoint):
+        return True
     return run.options.plays("evaluator") and (attempt.tree != snapshot.started.base_tree or len(snapshot.to_do) > 1)
 
 
@@ -122,6 +125,8 @@ def final_checks(state: RunState, run: RunContext) -> Literal["proved", "failed"
     run.ledger.add(Activity(role="final checks"))
     request = _final_request(snapshot, snapshot.tree)
     judgement = run.verifier.judge(request)
+    if request.tree == request.base and run.ledger.last(PlanImport):  # Its ticks were all true.
+        judgement = judgement.but(problems=[problem for problem in judgement.problems if problem.kind != "unproved"])
     if not (problems := judgement.problems or refusals(run, request.checks, snapshot.tree)):
         run.ledger.add(Proved(tree=snapshot.tree, judgement=judgement))
         return "proved"

@@ -2,27 +2,23 @@
 
 from typing import Literal
 
-from nextleg.agents.evaluation import prepare_copy, with_dependencies
-from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput
 from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.drafting import draft_contract
 from nextleg.graphs.goal.state import RunState
-from nextleg.orchestrator.config.goal_file import path_checker
 from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.evidence import VerificationRequest
-from nextleg.orchestrator.contract.five_questions import gaps
-from nextleg.orchestrator.contract.paths import outline
 from nextleg.orchestrator.contract.text import digest, one_line, plural
 from nextleg.orchestrator.handoff.branch import commit_milestone
 from nextleg.orchestrator.ledger.activity import Activity, Notice
 from nextleg.orchestrator.ledger.ledger import Record
-from nextleg.orchestrator.ledger.plans import Baseline, Contract
+from nextleg.orchestrator.ledger.plans import Baseline
 from nextleg.orchestrator.ledger.rounds import Milestone
 from nextleg.orchestrator.proof.guard import guard
 
 
 def initializer(state: RunState, run: RunContext) -> Literal["ready"]:
     if not run.snapshot().contract:
-        _draft_contract(run)
+        draft_contract(run)
     snapshot = run.snapshot()
     take_baseline(run, snapshot.started.base_tree, snapshot.goal.all_checks)
     check_adoption(run)
@@ -36,26 +32,6 @@ def take_baseline(run: RunContext, tree: str, checks: list[Check]) -> None:
     if not run.ledger.get(Baseline, name):
         run.ledger.add(Activity(role="initializer", detail="runs the checks before any work"))
         run.ledger.add(Baseline(name=name, results=run.verifier.baseline(tree, checks)))
-
-
-def _draft_contract(run: RunContext) -> None:
-    started = run.snapshot().started
-    paths = run.store.entries(started.base_tree)
-    answers: list[str] = []
-    while True:
-        copy = prepare_copy(run.checkout("copy-0"), started.base_tree)
-        caller, setup = with_dependencies(run.caller_in(copy, started.base_tree, "planner"), copy, started.base_tree)
-        request = InitializerInput(request=started.title, files=outline(paths), tried_setup=setup, answers=answers)
-        draft = caller.ask(INITIALIZER, request, name=f"initializer-{len(answers) + 1}", cwd=copy.path)
-        goal = None if draft.questions else draft.as_goal(started.title)
-        draft_gaps = gaps(goal, path_checker(run.store.repository, goal)) if goal else []
-        questions = draft.questions or [f"{gap.question} {gap.text}" for gap in draft_gaps if gap.severity == "error"]
-        if goal and not questions:
-            run.ledger.add(Contract(goal=goal), *(Notice(text=f"Advice: {gap.text}") for gap in draft_gaps))
-            return
-        text = "\n".join(questions)
-        answer = run.ask_person("contract", str(len(answers)), text, "Say what is meant, and how it can be checked.")
-        answers = [*answers, f"{text}\nAnswer: {answer.text}"]
 
 
 def check_adoption(run: RunContext) -> None:

@@ -17,6 +17,7 @@ from nextleg.orchestrator.contract.text import clip, one_line, plural
 from nextleg.orchestrator.handoff.branch import commit_plan
 from nextleg.orchestrator.handoff.files import plan_documents
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
+from nextleg.orchestrator.ledger.outside import PlanImport
 from nextleg.orchestrator.ledger.plans import Plan, PlanRequest, PlanReview
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
@@ -64,11 +65,12 @@ def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) ->
         earlier_decisions=lessons(run.ledger, "decision"),
         abandoned=lessons(run.ledger, "abandoned"),
     )
+    planner_input = _with_imported_plan(snapshot, planner_input)
     reply = run.caller_in(copy, snapshot.tree, "planner").ask(
         PLANNER, planner_input, name=f"planner-{version}", cwd=copy.path
     )
     checkpoints = []
-    for planned in planner_input.with_passed(reply.checkpoints):
+    for planned in planner_input.completed(reply.checkpoints):
         old = next((checkpoint for checkpoint in snapshot.checkpoints if checkpoint.id == planned.id), None)
         hidden = [check for check in old.verify if check in goal.hidden_checks] if old else []
         new = planned.but(verify=[*visible(planned.verify), *hidden])
@@ -86,6 +88,17 @@ def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) ->
         revisions=request.revisions,
     )
     run.ledger.add(*revision_records(snapshot, plan))
+
+
+def _with_imported_plan(snapshot: RunSnapshot, request: PlannerInput) -> PlannerInput:
+    """Bind the planner to the steps of an imported plan, unless the user has had a say since."""
+    imported = snapshot.ledger.last(PlanImport)
+    if not imported or imported.goal.outcome != snapshot.goal.outcome or snapshot.goal.checkpoints:
+        return request
+    if snapshot.plan and snapshot.decisions_by_the_user:
+        return request
+    steps = [step.but(verify=[check for check in step.verify if not check.human]) for step in imported.goal.checkpoints]
+    return request.but(steps=steps, ticked=imported.ticked, documents=imported.documents)
 
 
 def _checks_can_run(run: RunContext, plan: Plan) -> bool:

@@ -37,7 +37,7 @@ def test_a_first_line_that_is_a_paragraph_goes_into_the_body():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("reply", [""])
+@pytest.mark.parametrize("reply", ["", "commit_message='feat(slug): drop signs\\n\\nThey break links.'"])
 def test_a_commit_describes_the_whole_change_and_not_the_last_round(project, reply):
     script = f"write('slug.py', HALF if nth == 1 else WHOLE); say(summary='Made the change again.', {reply})"
     status = ended(go(project, generator=script), "done")

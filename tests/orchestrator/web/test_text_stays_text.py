@@ -9,10 +9,9 @@ from playwright.sync_api import expect
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.contract.questions import Question
-from nextleg.orchestrator.handoff.markdown import code
+from nextleg.orchestrator.handoff.markdown import cell, code
 from nextleg.orchestrator.ledger import activity, experiments, loops, plans, receipt, reviews
 from nextleg.orchestrator.web.run_view import RunView
-from nextleg.orchestrator.web.templating import _cell
 from support.driving import go
 from support.pages import record
 from support.project import step
@@ -105,6 +104,6 @@ def test_in_every_view_and_report_at_phone_width(runs, home, site, page, tmp_pat
 
 @given(st.lists(st.sampled_from([*"`|\\<>[]()!@#*\n 1a", "<b>", "[a](b)", "``"]), max_size=12).map("".join))
 def test_a_markdown_table_keeps_its_shape(text):
-    drawn = MARKDOWN.render(f"| a | b | c |\n| - | - | - |\n| {_cell(text)} | {_cell(code(f'x{text}'))} | end |")
+    drawn = MARKDOWN.render(f"| a | b | c |\n| - | - | - |\n| {cell(text)} | {cell(code(f'x{text}'))} | end |")
     assert "<td>end</td>" in drawn
     assert "<b>" not in drawn and "<a " not in drawn and "<img" not in drawn
