@@ -13,6 +13,7 @@ from nextleg.orchestrator.config.mistakes import summarise
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.git.folders import write_whole
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.ledger.activity import Call
 
@@ -58,10 +59,7 @@ def _as_file(content: bytes, mode: str) -> RecordedFile:
 
 def write_recording(path: Path, calls: Iterable[RecordedCall]) -> None:
     lines = [{"recording": VERSION}, *(call.model_dump(exclude_defaults=True) for call in calls)]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
-    draft.replace(path)
+    write_whole(path, "".join(f"{json.dumps(line)}\n" for line in lines))
 
 
 def read_recording(path: Path) -> list[RecordedCall]:

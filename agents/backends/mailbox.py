@@ -10,6 +10,7 @@ from nextleg.orchestrator.config.reading import decode
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.git.folders import write_whole
 
 from .protocol import Host, Reply, Request
 from .replies import last_json_object, usage_in
@@ -54,10 +55,7 @@ class MailboxAgent:
             reply=reply_file,
             schema=json.dumps(request.schema),
         )
-        self._folder.mkdir(parents=True, exist_ok=True)
-        draft = self._folder / f".{name}"
-        draft.write_text(request.prompt + footer, encoding="utf-8")
-        draft.replace(request_file)
+        write_whole(request_file, request.prompt + footer)
         host.progress(f"waits for a reply to {request_file}")
         try:
             while (reply := _read_reply(reply_file)) is None:

@@ -13,6 +13,7 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.fields import Text
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.model import Strict
+from nextleg.orchestrator.git.folders import write_whole
 
 Label = Literal["right", "wrong"]
 HARVESTED = "harvested"
@@ -108,10 +109,7 @@ def read_entries(path: Path, model: type[E]) -> list[E]:
 def write_cases(path: Path, cases: Iterable[Case]) -> None:
     first = {"id", "label", "kind", "group", "why"}  # Where a person who opens the file finds them.
     rows = [{**case.model_dump(include=first), **case.model_dump(exclude_defaults=True)} for case in cases]
-    draft = path.with_name(f".{path.name}.draft")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-        draft.replace(path)
+        write_whole(path, "".join(f"{json.dumps(row)}\n" for row in rows))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name a file that can be written.") from None

@@ -12,13 +12,14 @@ from nextleg.orchestrator.contract.keywords import RunKeywords
 from nextleg.orchestrator.contract.options import AGENT_SLOTS
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.git.folders import write_whole
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.loops import CycleProgress, LoopSetup, LoopState, Resumed
 from nextleg.orchestrator.ledger.status import current_state
 from nextleg.orchestrator.loops.cycle import newest_cycle
 from nextleg.orchestrator.loops.due import is_due
-from nextleg.orchestrator.loops.loop import Clock, Loop, open_loop, write_whole
+from nextleg.orchestrator.loops.loop import Clock, Loop, open_loop
 from nextleg.orchestrator.loops.polling import poll
 from nextleg.orchestrator.loops.signals import SignalLine, append
 from nextleg.orchestrator.loops.state import LoopStatus, loop_state, loop_status, state_markdown

@@ -31,6 +31,25 @@ def fill(top: Path, files: Mapping[str, bytes]) -> None:
         (top / name).write_bytes(content)
 
 
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file so that a reader sees the old one or the new one, never half, even after a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    draft.write_text(text, encoding="utf-8", errors="replace")
+    sync(draft)
+    draft.replace(path)
+
+
+def sync(*paths: Path) -> None:
+    """Put these files and folders on the disk."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def copy(source: Path, target: Path) -> None:
     """Copy a file or a folder to a new path. Links are not followed, and blocks are shared where the disk can."""
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -13,9 +13,10 @@ from pathlib import Path
 import psutil
 
 from nextleg.orchestrator.config.home import expand_home
+from nextleg.orchestrator.git.folders import sync
 from nextleg.orchestrator.ledger.loops import Signal
 
-from .loop import Loop, sync
+from .loop import Loop
 
 # What browsers, editors and sync tools call a file until it is whole.
 _TEMPORARY = re.compile(r"\.(part|partial|tmp|temp|crdownload|download|swp)$|~$|(^|/)(~\$|#)[^/]*$", re.I)

@@ -122,21 +122,3 @@ def _ledger_name(tables: Tables, secrets: Secrets, file: Path, spec: LoopSpec) -
     # A loop that has moved away from this path keeps the name that the path gave it.
     names = (f"{stem}-{digest(str(file))[:8]}{f'-{number}' if number > 1 else ''}" for number in count(1))
     return next(name for name in names if name not in files)
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Replace a file so that a reader sees the old one or the new one, never half, even after a power cut."""
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_text(text, encoding="utf-8", errors="replace")
-    sync(draft)
-    draft.replace(path)
-
-
-def sync(*paths: Path) -> None:
-    """Put these files and folders on the disk."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -11,10 +11,11 @@ from typing import Any
 from urllib.parse import quote
 
 from nextleg.orchestrator.contract.text import digest, plural
+from nextleg.orchestrator.git.folders import write_whole
 from nextleg.orchestrator.ledger.loops import CycleOpened
 
 from .files import content_digest, matching_files, stamp_of, why_unfinished
-from .loop import Loop, write_whole
+from .loop import Loop
 from .schedule import times_after
 from .signals import SignalLine, append, read_new, unused
 from .spec import SCHEDULE, Watch
