@@ -134,7 +134,7 @@ def _set_up(loop: Loop, folder: Path, flags: dict[str, Any]) -> None:
     spec = digest(loop.spec.model_dump_json())
     given = kept | _anchored(flags, folder)
     if last is None or (last.file, last.spec, last.flags) != (str(loop.file), spec, given):
-        from .setting_up import repository_for, validate_setup
+        from .workspaces import repository_for, validate_setup
 
         repository, notices = last.repository if last else repository_for(loop, folder), []
         if last and last.file != str(loop.file):

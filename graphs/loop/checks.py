@@ -8,7 +8,6 @@ from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.text import digest, one_line
 from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
 from nextleg.orchestrator.loops.polling import link_fault
-from nextleg.orchestrator.loops.spec import Step
 from nextleg.orchestrator.proof.figures import missed_bound, readings
 from nextleg.orchestrator.proof.file_and_url_checks import run_file_check
 
@@ -17,32 +16,32 @@ from .context import CycleContext, StepResult
 _LINK_SECONDS = 30
 
 
-def verify(context: CycleContext, step: Step) -> StepResult:
+def verify(context: CycleContext) -> StepResult:
     """Run the checks up to the first failure. A person is asked last, about work that has passed the rest."""
-    checks = sorted(step.verify, key=lambda check: bool(check.human))
+    checks = sorted(context.step.verify, key=lambda check: bool(check.human))
     for check in checks:
-        fault = _fault(context, step, check)
+        fault = _fault(context, check)
         for _ in range(check.retries):
             if fault:
                 time.sleep(1)
-                fault = _fault(context, step, check)
+                fault = _fault(context, check)
         if fault:
             return StepResult("failed", fault)
     return StepResult("passed", evidence=tuple(f"passed: {one_line(check.label)}" for check in checks))
 
 
-def can_prove(context: CycleContext, step: Step) -> bool:
+def can_prove(context: CycleContext) -> bool:
     """Say whether a check fails before the action. One that already passes cannot show that it took place."""
-    return any(check.human or _fault(context, step, check) for check in step.verify)
+    return any(check.human or _fault(context, check) for check in context.step.verify)
 
 
-def _fault(context: CycleContext, step: Step, check: Check) -> str:
+def _fault(context: CycleContext, check: Check) -> str:
     if check.run:
-        executed = context.execute(step, check.run, check.timeout, is_check=True)
+        executed = context.execute(check.run, check.timeout, is_check=True)
         return executed.fault or _out_of_bounds(check, executed.output)
     if check.human:
-        return _refusal(context, step, check)
-    subject = Template(check.file or check.url or "").safe_substitute({**os.environ, **context.variables(step)})
+        return _refusal(context, check)
+    subject = Template(check.file or check.url or "").safe_substitute({**os.environ, **context.variables()})
     if check.file:
         fault = run_file_check(check.but(file=str(context.loop.path(subject))), context.loop.file.parent).fault
     else:
@@ -57,11 +56,11 @@ def _out_of_bounds(check: Check, output: str) -> str:
     return miss and f"{check.label}: {miss}"
 
 
-def _refusal(context: CycleContext, step: Step, check: Check) -> str:
-    files = content_of(context.cycle, step)
+def _refusal(context: CycleContext, check: Check) -> str:
+    step, files = context.step, content_of(context.cycle, context.step)
     text = f"{check.label}\n\n{preview(context.cycle, step, files)}".strip()
     about = digest(check.id, fingerprint(step, files))
-    answer = context.ask_person(step, "human", about, text, "Look first. To reject, say what is wrong.")
+    answer = context.ask_person("human", about, text, "Look first. To reject, say what is wrong.")
     if answer.choice == "approve":
         return ""
     return f"the user said no to: {check.label} {answer.text}".strip()

@@ -17,7 +17,6 @@ from nextleg.orchestrator.ledger.loops import Intent, Reopened, Signal
 from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.loops.cycle import Cycle
-from nextleg.orchestrator.loops.spec import Step
 from nextleg.orchestrator.proof.output import Evidence, cut_off_reason
 from nextleg.orchestrator.proof.strict_shell import strict
 from nextleg.orchestrator.sandbox.sandbox import Access
@@ -83,8 +82,8 @@ class CycleContext:
         self.until = until
         raise Halt(state, reason)
 
-    def variables(self, step: Step) -> dict[str, str]:
-        cycle, previous = self.cycle, self.cycle.previous
+    def variables(self) -> dict[str, str]:
+        cycle, previous, step = self.cycle, self.cycle.previous, self.step
         return {
             "NEXTLEG_CYCLE": cycle.run,
             "NEXTLEG_STEP": step.id,
@@ -96,15 +95,13 @@ class CycleContext:
             "NEXTLEG_STATE": str(self.loop.folder / "state.json"),
         }
 
-    def execute(
-        self, step: Step, line: str, timeout: float, *, is_check: bool = False, **variables: str
-    ) -> CommandResult:
+    def execute(self, line: str, timeout: float, *, is_check: bool = False, **variables: str) -> CommandResult:
         """Run one of the loop file's commands. They are the user's own, so no sandbox holds them."""
         evidence = Evidence(self.cycle.folder / "evidence", self.ledger.secrets)
-        log, cwd = evidence.folder / f"{digest(step.id, line)}.log", self.loop.file.parent
-        self.cycle.outputs_of(step).mkdir(parents=True, exist_ok=True)
+        log, cwd = evidence.folder / f"{digest(self.step.id, line)}.log", self.loop.file.parent
+        self.cycle.outputs_of(self.step).mkdir(parents=True, exist_ok=True)
         script = strict(line) if is_check else line
-        finished = self.shell.run(Command(script, cwd, log, timeout, env=self.variables(step) | variables))
+        finished = self.shell.run(Command(script, cwd, log, timeout, env=self.variables() | variables))
         output = evidence.clean_log(log, cwd).strip()
         fault = cut_off_reason(finished, timeout) or (f"exited with {finished.code}" if finished.code else "")
         said = f": {clip(output, 1500)}" if output else ""
@@ -112,25 +109,26 @@ class CycleContext:
             fault and f"`{one_line(line, 100)}` {fault}{said}", output, bool(finished.cut_off) or finished.code < 0
         )
 
-    def intend(self, step: Step, *, provable: bool = False) -> None:
+    def intend(self, *, provable: bool = False) -> None:
         """Record that a command is about to change the outside world, so that not even a power cut hides it."""
         self.meter.between_steps()  # The last moment at which a cancel stops it whole.
-        self.ledger.add(Intent(step=step.id, time=self.loop.now(), provable=provable))
+        self.ledger.add(Intent(step=self.step.id, time=self.loop.now(), provable=provable))
 
-    def ask_person(self, step: Step, kind: QuestionKind, about: str, text: str, recommendation: str) -> Answered:
+    def ask_person(self, kind: QuestionKind, about: str, text: str, recommendation: str) -> Answered:
         """Return the person's answer, or halt until there is one.
 
         An answer holds for the content that `about` names, and only until the step is acted on or done again.
         """
-        marks = (self.ledger.last(Intent, step.id), self.ledger.last(Reopened, step.id))
+        step = self.step.id
+        marks = (self.ledger.last(Intent, step), self.ledger.last(Reopened, step))
         since = max([self.cycle.unblocked_at, *(mark.seq for mark in marks if mark)])
-        name, exchanges = f"step/{step.id}/{since}/{about}", RunSnapshot(self.ledger).exchanges
+        name, exchanges = f"step/{step}/{since}/{about}", RunSnapshot(self.ledger).exchanges
         same = [(question, answer) for question, answer in exchanges if question.id.startswith(f"{name}#")]
         withdrawn = sum(1 for _, answer in same if answer and answer.choice == WITHDRAWN)
         question = Question(
             id=f"{name}#{withdrawn}", kind=kind, text=text, options=OPTIONS[kind], recommendation=recommendation
         )
-        return self.put(question.but(checkpoint=step.id))
+        return self.put(question.but(checkpoint=step))
 
     def put(self, question: Question) -> Answered:
         if answer := self.ledger.get(Answered, question.id):

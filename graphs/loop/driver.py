@@ -26,7 +26,7 @@ from .context import CycleContext
 from .goals import cancel_goal_runs
 from .graph import loop_graph
 from .outcomes import record_progress
-from .setting_up import options_of
+from .workspaces import options_of
 
 
 def drive(loop: Loop, on_record: Listener | None, publish: Callable[[], object]) -> None:

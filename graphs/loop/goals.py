@@ -12,7 +12,6 @@ from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.config.goal_file import read_goal
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import Halt, InputError
-from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Answered, Spent, StopRequest
@@ -24,7 +23,6 @@ from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import current_state, status_of
 from nextleg.orchestrator.loops.cycle import Cycle
 from nextleg.orchestrator.loops.due import RECHECK_SECONDS
-from nextleg.orchestrator.loops.spec import Step
 from nextleg.orchestrator.loops.spending import allowance, spent_by, today
 
 from .briefing import briefing_for
@@ -37,10 +35,10 @@ def goal_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
     """Start or resume the step's goal run, and run the step's checks once it is done."""
     step = context.step
     try:
-        run = _goal_run(context, step)
+        run = _goal_run(context)
         old_request = run.last(StopRequest)
-        if _may_go_on(context, step, run):
-            _resume(context, step, run)
+        if _may_go_on(context, run):
+            _resume(context, run)
     except InputError as error:
         # Nothing was spent, so this is tried again.
         context.stop("blocked", f"{step.id}: {error}", context.loop.now() + RECHECK_SECONDS)
@@ -57,10 +55,10 @@ def goal_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
         context.meter.between_steps()  # The cancel may be the cycle's own.
         return context.report(StepResult("stuck", reason))
     if status.state == "needs-input":
-        _pass_on_questions(context, step, run)
+        _pass_on_questions(context, run)
         return goal_step(state, context)
     if status.state == "budget-exhausted":
-        _flags(context, step, run)  # Halts with the name of the budget, if it is not the goal's own.
+        _flags(context, run)  # Halts with the name of the budget, if it is not the goal's own.
     if status.state in LIVE:
         context.stop("waiting", f"{step.id}: another process drives its goal run {run.run}", context.loop.now() + 60)
     if status.state == "paused" and run.last(StopRequest) != old_request and not context.cycle.is_paused:
@@ -68,59 +66,55 @@ def goal_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
     raise Halt(status.state, status.reason)
 
 
-def _goal_run(context: CycleContext, step: Step) -> Ledger:
+def _goal_run(context: CycleContext) -> Ledger:
     """Find or create the step's run. It is recorded before it is driven, so that a crash never pays for two."""
-    cycle, loop = context.cycle, context.loop
+    cycle, loop, step = context.cycle, context.loop, context.step
     if delegated := cycle.current(Delegated, step):
         run = loop.ledger_of(delegated.run)
         latest = current_state(run)
         if latest.state == "done" or cycle.unblocked_at < latest.seq:
             return run
-        if latest.state != "cancelled" and _goal(context, step) == run.all(Contract, first=1)[0].goal:
+        if latest.state != "cancelled" and read_goal(_file(context)) == run.all(Contract, first=1)[0].goal:
             return run
         # The person who lifted the block has given up on that run, or has mended its goal file.
         cancel_goal_runs(cycle)
-    flags = _flags(context, step, None)
+    flags = _flags(context, None)
     repository, base = place_to_work(cycle, step)
     flags |= {"repository": repository, "base": base, "dirty": False}  # Nobody is there to be asked to commit.
-    started = api.run(_file(context, step), home=loop.home, drive=False, **flags)
+    started = api.run(_file(context), home=loop.home, drive=False, **flags)
     run = loop.ledger_of(started.run)
     run.add(Briefing(text=briefing_for(cycle, step)))
     context.ledger.add(Delegated(step=step.id, run=run.run))
     return run
 
 
-def _file(context: CycleContext, step: Step) -> Path:
-    return context.loop.path(step.goal or "")
+def _file(context: CycleContext) -> Path:
+    return context.loop.path(context.step.goal or "")
 
 
-def _goal(context: CycleContext, step: Step) -> Goal:
-    return read_goal(_file(context, step))
-
-
-def _may_go_on(context: CycleContext, step: Step, run: Ledger) -> bool:
+def _may_go_on(context: CycleContext, run: Ledger) -> bool:
     """Say whether to resume the run. Only a person resumes a blocked one, or each tick would pay for its failure."""
     latest = current_state(run)
     if latest.state == "blocked":
         return context.cycle.unblocked_at > latest.seq
     if latest.state == "needs-input":
-        _pass_on_questions(context, step, run)
+        _pass_on_questions(context, run)
     return latest.state not in (*FINAL, *LIVE)
 
 
-def _pass_on_questions(context: CycleContext, step: Step, run: Ledger) -> None:
+def _pass_on_questions(context: CycleContext, run: Ledger) -> None:
     """Ask the run's question as the cycle's, so that either id takes the answer. Halts until there is one."""
     for question in RunSnapshot(run).open_questions[:1]:
-        name = f"step/{step.id}/{run.run}/{question.id}"
+        name = f"step/{context.step.id}/{run.run}/{question.id}"
         while (old := context.ledger.get(Answered, name)) and old.choice == WITHDRAWN:
             name += "+"
         run.add(context.put(question.but(id=name)).but(question=question.id))
 
 
-def _flags(context: CycleContext, step: Step, run: Ledger | None) -> dict[str, Any]:
+def _flags(context: CycleContext, run: Ledger | None) -> dict[str, Any]:
     """Return the goal run's options, capped by what the budgets have left. Halts if one is used up."""
-    options = context.options
-    cycle_limits, own = (options.budget_for(each.budget).limits() for each in (context.loop.spec, _goal(context, step)))
+    options, step, goal = context.options, context.step, read_goal(_file(context))
+    cycle_limits, own = (options.budget_for(each.budget).limits() for each in (context.loop.spec, goal))
     limits, used_up, until = allowance(context.cycle, cycle_limits, own, run)
     if used_up:
         context.stop("budget-exhausted", f"{step.id}: {used_up}", until or context.loop.now() + RECHECK_SECONDS)
@@ -128,8 +122,8 @@ def _flags(context: CycleContext, step: Step, run: Ledger | None) -> dict[str, A
     return dict(options.but(budget=Budget.model_validate(limits), notify=""))
 
 
-def _resume(context: CycleContext, step: Step, run: Ledger) -> None:
-    loop, flags = context.loop, _flags(context, step, run)
+def _resume(context: CycleContext, run: Ledger) -> None:
+    loop, flags = context.loop, _flags(context, run)
     loop.ledger.add(Charged(day=today(loop), run=run.run, before=spent_by(run)))
     with _passing_on_stops(context, run):
         api.resume(

@@ -87,9 +87,7 @@ def ask(state: GraphState, context: CycleContext) -> Literal["write-back", "act"
     opening = f"{question.format(id=step.id, command=step.action)} {detail}".strip()
     text = f"{opening}\n\n{preview(context.cycle, step, files)}".strip()
     context.until = result.until
-    answer = context.ask_person(
-        step, "action" if step.action else "human", f"{result.situation}/{content}", text, advice
-    )
+    answer = context.ask_person("action" if step.action else "human", f"{result.situation}/{content}", text, advice)
     if answer.choice == "approve":
         context.approved[step.id] = content
         return APPROVED[result.situation]

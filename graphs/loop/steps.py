@@ -16,7 +16,7 @@ from nextleg.orchestrator.loops.history import why_maybe_done
 from nextleg.orchestrator.loops.loop import Loop
 from nextleg.orchestrator.loops.polling import poll
 from nextleg.orchestrator.loops.signals import pending, settled, still_since
-from nextleg.orchestrator.loops.spec import Step, Wait
+from nextleg.orchestrator.loops.spec import Wait
 from nextleg.orchestrator.loops.waits import Waiting, judge_wait
 
 from .checks import can_prove, verify
@@ -24,11 +24,12 @@ from .context import CycleContext, StepResult
 
 
 def verify_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
-    result = verify(context, context.step)
-    return context.report(result if result.situation == "passed" else _failure(context, context.step, result.detail))
+    result = verify(context)
+    return context.report(result if result.situation == "passed" else _failure(context, result.detail))
 
 
-def _failure(context: CycleContext, step: Step, text: str) -> StepResult:
+def _failure(context: CycleContext, text: str) -> StepResult:
+    step = context.step
     context.ledger.add(Failed(step=step.id, text=text))
     if context.loop.spec.route(step, "failed") != "repair":
         return StepResult("failed", text)
@@ -43,8 +44,8 @@ def run_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
     executed = context.cycle.current(Acted, step)
     if executed is None or context.ledger.all(Failed, step.id, after=executed.seq, first=1):
         shutil.rmtree(context.cycle.outputs_of(step), ignore_errors=True)
-        if fault := context.execute(step, step.run or "", step.timeout).fault:
-            return context.report(_failure(context, step, fault))
+        if fault := context.execute(step.run or "", step.timeout).fault:
+            return context.report(_failure(context, fault))
         context.ledger.add(Acted(step=step.id))
     return verify_step(state, context)
 
@@ -59,7 +60,7 @@ def action_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
         return context.report(StepResult("unknown" if doubt and is_unasked else "outward", doubt))
     acted = next(iter(context.ledger.all(Acted, step.id, after=intent.seq)), None)
     went_well = acted is not None and not acted.fault
-    result = verify(context, step)
+    result = verify(context)
     if result.situation == "passed" and (went_well or intent.provable):
         weaker = "its checks passed before it too" if step.verify else "it has no check"
         caveats = () if intent.provable else (f"exited with 0; {weaker}",)
@@ -76,12 +77,12 @@ def action_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
 def act(state: GraphState, context: CycleContext) -> Literal["checked"]:
     """Run the action, with its intent recorded first so that no crash repeats it unasked."""
     step = context.step
-    provable = can_prove(context, step)
+    provable = can_prove(context)
     approved = context.approved.pop(step.id, None)
     if approved and approved != fingerprint(step, content_of(context.cycle, step)):
         return "checked"  # It changed while the checks ran.
-    context.intend(step, provable=provable)
-    executed = context.execute(step, step.action or "", step.timeout)
+    context.intend(provable=provable)
+    executed = context.execute(step.action or "", step.timeout)
     # A command that was cut off may have done its work, so it gets no outcome.
     context.ledger.add(Notice(text=executed.fault) if executed.cut_off else Acted(step=step.id, fault=executed.fault))
     return action_step(state, context)
@@ -100,11 +101,11 @@ def wait_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
     ready = [_ready_at(loop, s, settle, s in whole) for s in arrived if s.time > began or not wait.fresh]
 
     def judge() -> Waiting:
-        sent, failed = _reminders(context, step)
+        sent, failed = _reminders(context)
         return judge_wait(wait, began, loop.now(), ready, [i.time for i in sent], [i.time for i in failed])
 
     if (waiting := judge()).remind:
-        _remind(context, step, wait.remind or "")
+        _remind(context, wait.remind or "")
         if (waiting := judge()).remind:  # It failed. The next tick tries again, and so does a watcher in time.
             waiting = waiting._replace(until=min(waiting.until or math.inf, loop.now() + RECHECK_SECONDS))
     so_far = f"{waiting.arrived} of {plural(wait.count, 'file' if wait.files else 'signal')} of {wait.name} arrived"
@@ -125,22 +126,23 @@ def _ready_at(loop: Loop, signal: Signal, settle: float, is_whole: bool) -> floa
     return loop.now() + settle
 
 
-def _reminders(context: CycleContext, step: Step) -> tuple[list[Intent], list[Intent]]:
+def _reminders(context: CycleContext) -> tuple[list[Intent], list[Intent]]:
     """The step's reminders that were sent, and those that failed or were cut off."""
-    records = sorted([*context.ledger.all(Intent, step.id), *context.ledger.all(Acted, step.id)], key=lambda r: r.seq)
+    ledger, step = context.ledger, context.step
+    records = sorted([*ledger.all(Intent, step.id), *ledger.all(Acted, step.id)], key=lambda r: r.seq)
     sent = {record.seq for record, end in pairwise(records) if isinstance(end, Acted) and not end.fault}
     intents = [record for record in records if isinstance(record, Intent)]
     return [each for each in intents if each.seq in sent], [each for each in intents if each.seq not in sent]
 
 
-def _remind(context: CycleContext, step: Step, command: str) -> None:
+def _remind(context: CycleContext, command: str) -> None:
     """Send a reminder. Every try at it has the same key, so that its receiver can drop a repeat."""
-    sent, failed = _reminders(context, step)
+    step = context.step
+    sent, failed = _reminders(context)
     number = 1 + len(sent) + sum(intent.seq < sent[-1].seq for intent in failed if sent)
-    context.intend(step)
-    fault = context.execute(
-        step, command, step.timeout, NEXTLEG_KEY=f"{context.variables(step)['NEXTLEG_KEY']}-{number}"
-    ).fault
+    context.intend()
+    key = f"{context.variables()['NEXTLEG_KEY']}-{number}"
+    fault = context.execute(command, step.timeout, NEXTLEG_KEY=key).fault
     is_news = fault and number > len(sent) + len(failed)
     notices = [Notice(text=f"The reminder of {step.id} failed, and is tried again: {fault}")] if is_news else []
     context.ledger.add(Acted(step=step.id, fault=fault), *notices)

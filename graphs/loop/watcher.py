@@ -23,15 +23,13 @@ from .api import publish
 _AFTER_A_CRASH_SECONDS = 60
 
 
-def watch(
-    file: Path, flags: Mapping[str, Any], interval: float, tell: Callable[[str], None], home: Path | None = None
-) -> None:
+def watch(file: Path, flags: Mapping[str, Any], interval: float, tell: Callable[[str], None]) -> None:
     """Poll until interrupted. Bad input is raised at the start, and later reported and waited out."""
     has_started = False
     while True:
         stamp = _stamp(file)
         try:
-            with open_loop(file, home) as loop:
+            with open_loop(file) as loop:
                 _tick_in_child(loop, flags)
                 has_started, told = True, set[str]()
                 while _stamp(file) == stamp:

@@ -1,18 +1,23 @@
-"""Where a goal step works, and how its work reaches the steps after it. The user's checkout is never touched."""
+"""Where and with what a goal step works, and how its work reaches later steps. The user's checkout is never touched."""
 
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from nextleg.orchestrator.config.goal_file import read_goal
+from nextleg.agents.choosing import choose_options
+from nextleg.agents.loading import load_agents
+from nextleg.orchestrator.api.start import refuse_unverifiable
+from nextleg.orchestrator.config.goal_file import read_goal, repository_around
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.options import AGENT_SLOTS, Options
 from nextleg.orchestrator.git.carried import carried_paths, carried_secrets
-from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.git.commands import find_repository, git
 from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.handoff.apply import without_handoff
 from nextleg.orchestrator.handoff.guidance import SKILLS
 from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.loops import LoopSetup
 from nextleg.orchestrator.ledger.rounds import Commit
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.loops.cycle import TRIGGER, Cycle
@@ -22,6 +27,30 @@ from nextleg.orchestrator.session.stores import open_store
 
 INPUTS = "inputs"
 _NOBODY = ("-c", "user.name=nextleg", "-c", "user.email=nextleg@localhost", "-c", "commit.gpgSign=false")
+
+
+def repository_for(loop: Loop, folder: Path) -> str | None:
+    """Find the repository around the loop file, else the one that the first tick came from."""
+    found = repository_around(loop.file.parent) or repository_around(folder)
+    return str(found) if found else None
+
+
+def options_of(loop: Loop, setup: LoopSetup) -> Options:
+    """Choose the options, with the settings of the repository, or else of the loop file's folder."""
+    return choose_options(setup.flags, loop.repository_with(setup) or loop.file.parent, needs=[], wants=AGENT_SLOTS)[0]
+
+
+def validate_setup(loop: Loop, setup: LoopSetup) -> LoopSetup:
+    """Return the setup if its repository, goal files and agents can be used. Bad input starts no cycle."""
+    if loop.spec.repository:
+        find_repository(loop.path(loop.spec.repository))
+    options = options_of(loop, setup)
+    if goals := [loop.path(step.goal) for step in loop.spec.steps if step.goal]:
+        for file in goals:
+            folder = loop.repository_with(setup) or loop.path(loop.spec.workspace or ".")
+            refuse_unverifiable(read_goal(file), folder, str(file))
+        load_agents(options)
+    return setup
 
 
 def place_to_work(cycle: Cycle, step: Step) -> tuple[Path, str | None]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from nextleg.orchestrator.config.home import run_folder
-from nextleg.orchestrator.ledger.activity import Started, StopRequest
+from nextleg.orchestrator.ledger.activity import StopRequest
 from nextleg.orchestrator.ledger.loops import (
     Acted,
     CycleOpened,
@@ -37,10 +37,6 @@ class Cycle:
         self.folder = run_folder(self.loop.home, self.run)
         self.outputs = self.folder / "outputs"
         """A folder for each step, with the files that it gathered or made."""
-
-    @property
-    def is_recorded(self) -> bool:
-        return self.ledger.last(Started) is not None
 
     @property
     def previous(self) -> "Cycle | None":

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -20,7 +21,7 @@ from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.loops import LoopSetup, LoopState, loop_files
 from nextleg.orchestrator.ledger.tables import Tables
 
-from .schedule import format_time, zone_named
+from .schedule import zone_named
 from .spec import LoopSpec, load_spec
 
 Clock = Callable[[], float]
@@ -72,7 +73,7 @@ class Loop:
         return self.file.parent / expand_home(name)
 
     def when(self, moment: float) -> str:
-        return format_time(self.zone, moment)
+        return datetime.fromtimestamp(moment, self.zone).strftime("%a %Y-%m-%d %H:%M %Z")
 
     def ledger_of(self, run: str) -> Ledger:
         return Ledger(self.ledger.tables, run, self.ledger.secrets)

@@ -45,7 +45,7 @@ def poll(loop: Loop) -> None:
     old = _load_state(loop)
     new, lines, renamed = PollState(looks=old.looks), [], cache(partial(_renamed, loop, old))
     if schedule := loop.spec.schedule:
-        key = _schedule_key(loop)
+        key = f"{schedule} {loop.spec.timezone}"
         new.seen[key] = since = old.seen.get(key, _just_before(loop))
         due = takewhile(loop.now().__ge__, times_after(schedule, loop.zone, since))
         if times := list(islice(due, _MOST_MISSED)):
@@ -90,10 +90,6 @@ def _renamed(loop: Loop, old: PollState) -> set[str]:
 def _identity(entry: dict[str, Any]) -> str:
     """What a rename leaves alone: the content, and a file's size and time of modification."""
     return f"{entry.get('mark')} {entry.get('stamp', '').rpartition(' ')[0]}"
-
-
-def _schedule_key(loop: Loop) -> str:
-    return f"{loop.spec.schedule} {loop.spec.timezone}"
 
 
 def _just_before(loop: Loop) -> float:

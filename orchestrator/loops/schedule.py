@@ -63,7 +63,3 @@ def times_after(expression: str, zone: tzinfo, moment: float) -> Iterator[float]
 def next_midnight(zone: tzinfo, moment: float) -> float:
     tomorrow = datetime.fromtimestamp(moment, zone).date() + timedelta(days=1)
     return datetime.combine(tomorrow, time(), zone).timestamp()
-
-
-def format_time(zone: tzinfo, moment: float) -> str:
-    return datetime.fromtimestamp(moment, zone).strftime("%a %Y-%m-%d %H:%M %Z")

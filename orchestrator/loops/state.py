@@ -5,7 +5,7 @@ from pathlib import Path
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.handoff.markdown import code, inline
-from nextleg.orchestrator.ledger.activity import Notice, Spent, StateChanged
+from nextleg.orchestrator.ledger.activity import Notice, Spent, Started, StateChanged
 from nextleg.orchestrator.ledger.loops import Failed, LoopState, Signal, StepState
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 
@@ -52,7 +52,7 @@ def loop_status(loop: Loop, *, just_driven: bool = False) -> LoopStatus:
 
 def _recorded_cycle(loop: Loop) -> Cycle | None:
     cycle = newest_cycle(loop)
-    return cycle if cycle is None or cycle.is_recorded else cycle.previous
+    return cycle if cycle is None or cycle.ledger.last(Started) else cycle.previous
 
 
 def _before_any_cycle(loop: Loop) -> Status:
