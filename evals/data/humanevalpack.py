@@ -17,14 +17,10 @@ _REMEDY = "Get an unchanged copy from github.com/bigcode-project/octopack (evalu
 
 class HumanEvalProblem(Model):
     task_id: Annotated[str, StringConstraints(pattern=r"^(Python|JavaScript)/\d+$")]
-    entry_point: str
-    """The function's name."""
     instruction: str
     """The task in words."""
     prompt: str
     """The source up to the function's body, with its documentation."""
-    declaration: str
-    """The same without the documentation."""
     canonical_solution: str
     buggy_solution: str
     bug_type: str

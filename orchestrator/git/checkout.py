@@ -22,7 +22,7 @@ from .commands import GitError, git, try_git
 from .filters import FilterError
 from .folders import fill, grant, remove, unlock
 from .store import HANDOFF, Store, exact_pattern
-from .submodules import missing_submodules, pins, with_submodules
+from .submodules import missing_submodules, with_submodules
 from .trees import GITLINK
 
 _ACCEPTED, _THIS = "accepted work", "this checkpoint"
@@ -87,9 +87,8 @@ class Checkout:
             self._git("read-tree", with_submodules(self.store, recorded))
         remove(self.path / HANDOFF)
         content = self._write_tree()
-        tree = self.store.edit(
-            content, {path: (GITLINK, commit) for path, commit in pins(self.store, recorded).items()}
-        )
+        pins = self.store.listing(recorded).pins
+        tree = self.store.edit(content, {path: (GITLINK, commit) for path, commit in pins.items()})
         self.submodule_edits = []
         if tree != content:
             self.submodule_edits = [
@@ -234,7 +233,7 @@ class Checkout:
         fill(dot_git, files | ({"shallow": (store / "shallow").read_bytes()} if (store / "shallow").exists() else {}))
         shutil.copy2(self._index, dot_git / "index")
         own_index = {"GIT_INDEX_FILE": str(dot_git / "index")}
-        if pins(self.store, recorded := self._recorded_tree()):
+        if self.store.listing(recorded := self._recorded_tree()).pins:
             self._git("read-tree", "--reset", recorded, env=own_index)
         # This git has no filters. It would call their files changed, and `git stash` would write the stored form.
         self._update_index(self._filtered(recorded), "--skip-worktree", env=own_index)

@@ -10,20 +10,15 @@ from .store import Store
 from .trees import GITLINK, Entry
 
 
-def pins(store: Store, tree: str) -> dict[str, str]:
-    """Return the commit of each submodule, by path."""
-    return store.listing(tree).pins
-
-
 def missing_submodules(store: Store, tree: str) -> list[str]:
     """List the submodules whose commit the user's clone lacks. They stay empty until the user fetches them."""
-    return [path for path, commit in _all_pins(store, pins(store, tree), "") if commit is None]
+    return [path for path, commit in _all_pins(store, store.listing(tree).pins, "") if commit is None]
 
 
 def with_submodules(store: Store, tree: str) -> str:
     """Return `tree` with the files of each submodule in place of its pin."""
     entries: dict[str, Entry | None] = {}
-    for path, commit in _all_pins(store, pins(store, tree), ""):
+    for path, commit in _all_pins(store, store.listing(tree).pins, ""):
         entries[path] = None
         entries |= {f"{path}/{name}": entry for name, entry in store.entries(commit).items()} if commit else {}
     return store.edit(tree, entries)

@@ -141,8 +141,8 @@ class Trees:
         files = {path: entries[path] for path in filtered if path in entries and _is_file(entries[path])}
         return self.edit(tree, {path: (mode, self.filters.smudge(path, blob)) for path, (mode, blob) in files.items()})
 
-    def save(self, content: bytes, kind: str = "blob") -> str:
-        return self.git("hash-object", "-w", "-t", kind, "--stdin", stdin=content)
+    def save(self, content: bytes) -> str:
+        return self.git("hash-object", "-w", "--stdin", stdin=content)
 
     def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """Return `tree` with these files set to a mode and object id, or removed. The ids are of the stored form."""
