@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from nextleg.agents.backends.registry import with_absolute_paths
 from nextleg.agents.caller import Caller
@@ -17,6 +17,7 @@ from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.keywords import CallKeywords
 from nextleg.orchestrator.contract.options import NOBODY
 from nextleg.orchestrator.contract.paths import exact_paths, matching
 from nextleg.orchestrator.contract.secrets import Secrets
@@ -59,11 +60,21 @@ def verify(
     folder: AnyPath = ".",
     evaluator: str | None = None,
     on_record: Callable[[Record], None] | None = None,
-    **flags: Any,
+    **flags: Unpack[CallKeywords],
 ) -> Verification:
-    """Judge what `head` adds to `base` in the repository at `folder`. No model is called without `evaluator`.
+    """Judge anyone's commits by the same gates as a run's.
 
-    `flags` are those of the command, such as `sandbox="off"`. Raises `InputError` when no verdict can be reached.
+    Args:
+        goal: The goal file. One that is tracked is read from the base.
+        base: The branch or commit that the work is meant for.
+        head: The work. Only commits count.
+        folder: A folder in the repository.
+        evaluator: An agent that also grades the work. Without one, no model is called.
+        on_record: Called with each new record, from any thread.
+        **flags: Limits, the sandbox and other options.
+
+    Raises:
+        InputError: No verdict can be reached.
     """
     here = Path(folder).absolute()
     inputs = read_input(Path(goal), base, head, here)
@@ -95,7 +106,7 @@ def verify(
             raise InputError(f"No verdict: {error}\nThe clone must hold every file of both commits.") from None
 
 
-def _load_evaluator(evaluator: str | None, flags: dict[str, Any], here: Path) -> Agents:
+def _load_evaluator(evaluator: str | None, flags: CallKeywords, here: Path) -> Agents:
     spec = NOBODY if evaluator is None else with_absolute_paths(evaluator, here)
     # Chosen away from the repository, whose nextleg.toml may be the work's own.
     options, _ = choose_options({**flags, "evaluator": spec}, Path(here.anchor), needs=["evaluator"])

@@ -1,32 +1,30 @@
-"""Give a stopped run a new contract, or take it back to an earlier checkpoint."""
+"""Give a run a new contract, or take a stopped one back to an earlier checkpoint."""
 
-from collections.abc import Container
 from pathlib import Path
 
-from nextleg.graphs.goal.revision import gates_for, reopened_by, revision_records, unused_id
+from nextleg.graphs.goal.amendment import amend_contract, changed_keys, without_repairs
 from nextleg.orchestrator.config.goal_file import read_goal
 from nextleg.orchestrator.config.home import state_home
-from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.checks import distinct
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.evidence import Judgement
-from nextleg.orchestrator.contract.goal import Checkpoint, Goal
+from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.handoff.branch import commit_milestone, record_stop
-from nextleg.orchestrator.ledger.ledger import Record
-from nextleg.orchestrator.ledger.plans import Contract, Plan, PlanRequest
-from nextleg.orchestrator.ledger.rounds import Milestone, Probe, Round
-from nextleg.orchestrator.ledger.snapshot import AMENDMENT, FINAL_REPAIR, RunSnapshot
-from nextleg.orchestrator.ledger.status import Status, status_of
+from nextleg.orchestrator.ledger.activity import AmendmentRequest, pending_amendment
+from nextleg.orchestrator.ledger.plans import Contract, Plan
+from nextleg.orchestrator.ledger.rounds import Milestone, Round
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 from nextleg.orchestrator.session.stores import open_store
 
-from .control import stopped_run
+from .control import open_run, stopped_run
 from .start import refuse_unverifiable
-
-_PLANNED_FROM = {"outcome", "checkpoints", "non_goals", "constraints.may_change", "constraints.protected"}
 
 
 class Amendment(Model):
-    """What `amend` changed. All lists but `changed` hold ids of checkpoints."""
+    """What `amend` changed. Checkpoints are listed by id."""
 
     run: str
     changed: list[str]
@@ -37,12 +35,18 @@ class Amendment(Model):
     kept: list[str] = []
     """Passed checkpoints that stay passed."""
     replan: bool = False
+    dropped_checks: list[str] = []
+    """The final checks that the new goal no longer has."""
+    pending: bool = False
+    """Whether the run is live, and takes the change in before its next step. No checkpoints are then listed."""
 
 
 def amend(
     run: str | None, goal: Goal | Path | str, *, repository: Path | str = ".", home: Path | None = None
 ) -> Amendment:
     """Change a run's contract. Only the checkpoints that the change touches are reopened, and their work stays.
+
+    A live run finishes the steps in progress, and goes on under the new contract.
 
     Args:
         run: A run's id, or a unique prefix. None means the repository's newest run.
@@ -51,98 +55,32 @@ def amend(
         home: The state directory, in place of the usual one.
     """
     new, file = (goal, None) if isinstance(goal, Goal) else (read_goal(Path(goal)), str(Path(goal).resolve()))
-    with stopped_run(run, repository, home) as ledger:
-        snapshot, store = RunSnapshot(ledger), open_store(ledger, home or state_home())
-        refuse_unverifiable(new, store.repository, file or "The goal")
-        changed = _changed_keys(snapshot.goal, new) if snapshot.contract else ["outcome"]
-        if not changed:
-            return Amendment(run=ledger.run, changed=[], kept=list(snapshot.passed))
-        commit_milestone(ledger, store)
-        why = f"The user amended {', '.join(changed)}."
-        version = snapshot.contract.version + 1 if snapshot.contract else 2
-        records = _plan_records(snapshot, new, changed, why) if snapshot.plan else []
-        ledger.add(Contract(goal=new, version=version, why=why, file=file), *records, *_outdated_probes(snapshot, new))
-        record_stop(ledger, store, "paused", why)
+    request, home = AmendmentRequest(goal=new, file=file), home or state_home()
+    with open_run(run, repository, home, what="goal") as ledger:
+        snapshot = RunSnapshot(ledger)
+        refuse_unverifiable(new, Path(snapshot.started.folder), file or "The goal")
+        old_checks = distinct(snapshot.goal.verify) if snapshot.contract else []
+        dropped = [check.label for check in old_checks if check not in new.verify]
+        result = Amendment(run=ledger.run, changed=changed_keys(snapshot, new), dropped_checks=dropped)
+        if current_state(ledger).state in LIVE:
+            if result.changed or pending_amendment(ledger):
+                ledger.add(request)
+            # A driver looks for a request once more after it has stopped, so none can slip between the two.
+            if current_state(ledger).state in LIVE:
+                return result.but(pending=bool(result.changed))
+    with stopped_run(result.run, repository, home) as ledger:
+        snapshot, store = RunSnapshot(ledger), open_store(ledger, home)
+        needs, passed = snapshot.needs, snapshot.passed
+        if why := amend_contract(ledger, store, request):
+            record_stop(ledger, store, "paused", why)
         after = RunSnapshot(ledger)
-        return Amendment(
-            run=ledger.run,
-            changed=changed,
-            reopened=reopened_by(snapshot, after.checkpoints),
-            added=[name for name in after.needs if name not in snapshot.needs],
-            removed=[name for name in snapshot.needs if name not in after.needs],
+        return result.but(
+            reopened=[name for name in passed if name in after.needs and name not in after.passed],
+            added=[name for name in after.needs if name not in needs],
+            removed=[name for name in needs if name not in after.needs],
             kept=list(after.passed),
             replan=bool(after.plan_request),
         )
-
-
-def _changed_keys(old: Goal, new: Goal) -> list[str]:
-    keys = [key for key, value in new if key != "constraints" and value != getattr(old, key)]
-    return keys + [f"constraints.{key}" for key, value in new.constraints if value != getattr(old.constraints, key)]
-
-
-def _plan_records(snapshot: RunSnapshot, new: Goal, changed: list[str], why: str) -> list[Record]:
-    plan = snapshot.ledger.latest(Plan)
-    checkpoints = plan.checkpoints
-    if "outcome" in changed or _final_checks(new) != _final_checks(snapshot.goal):
-        checkpoints = _without_repairs(snapshot, snapshot.passed)
-    checkpoints = _with_final_checks(snapshot, checkpoints, new)
-    revised = plan.clarified(why, checkpoints=checkpoints).but(gates=snapshot.gates_ahead)
-    if not new.checkpoints and _PLANNED_FROM.intersection(changed):
-        reason = f"{why} Rewrite the checkpoints that this touches, passed ones included, and only those."
-        return [revised, PlanRequest(reason=reason, review=len(gates_for(checkpoints)) > 1, may_reopen=True)]
-    if new.checkpoints and "checkpoints" in changed:
-        # A checkpoint that the user left as it was keeps what drift has added to it.
-        untouched = {c.id for c in new.checkpoints if c in snapshot.goal.checkpoints and c.id in snapshot.needs}
-        checkpoints = [
-            snapshot.checkpoint(c.id).but(after=c.after) if c.id in untouched else c for c in new.checkpoints
-        ]
-        revised = revised.but(author="user", checkpoints=checkpoints, gates=gates_for(checkpoints), clarifies=None)
-    if not snapshot.rounds:
-        revised = revised.but(gates=gates_for(checkpoints))
-    kept = [name for name in snapshot.passed if name not in reopened_by(snapshot, checkpoints)]
-    ids = {checkpoint.id for checkpoint in checkpoints}
-    still_owed = any(snapshot.was_added(c.id, AMENDMENT) and c.id not in ids for c in snapshot.to_do)
-    if not (kept and (still_owed or _asks_more(snapshot.goal, new))):
-        return revision_records(snapshot, revised)
-    # One more evaluation of all the work so far costs less than reopening every checkpoint.
-    aim = "The work so far keeps every rule and non-goal of the amended contract."
-    again = Checkpoint(
-        id=unused_id(snapshot, AMENDMENT), goal=aim, after=[c.id for c in checkpoints], verify=new.verify
-    )
-    whole = Milestone(
-        checkpoint=again.id, passed=False, tree=snapshot.tree, since=snapshot.started.base_tree, why="amend"
-    )
-    return [*revision_records(snapshot, revised.but(checkpoints=[*checkpoints, again])), whole]
-
-
-def _outdated_probes(snapshot: RunSnapshot, new: Goal) -> list[Probe]:
-    """Retire the probes of rewritten checkpoints, since the user may now want the opposite of what they test."""
-    aims = {checkpoint.id: checkpoint.goal for checkpoint in snapshot.goal.checkpoints} if snapshot.plan else {}
-    rewritten = [c.id for c in new.checkpoints if aims.get(c.id, c.goal) != c.goal]
-    return [probe.but(retired=True) for name in rewritten for probe in snapshot.probes(name)]
-
-
-def _asks_more(old: Goal, new: Goal) -> bool:
-    return not {*new.constraints.rules, *new.non_goals} <= {*old.constraints.rules, *old.non_goals}
-
-
-def _with_final_checks(snapshot: RunSnapshot, checkpoints: list[Checkpoint], new: Goal) -> list[Checkpoint]:
-    """Give the new final checks to the checkpoints that nextleg added to meet the old ones."""
-    final = _final_checks(new)
-    return [c.but(verify=final) if snapshot.was_added(c.id, FINAL_REPAIR, AMENDMENT) else c for c in checkpoints]
-
-
-def _final_checks(goal: Goal) -> list[Check]:
-    return distinct([*goal.verify, *goal.hidden_checks])
-
-
-def _without_repairs(snapshot: RunSnapshot, passed: Container[str]) -> list[Checkpoint]:
-    """Leave out the repairs that are still to do. The final checks add one again if they still fail."""
-    gone = {name for name in snapshot.needs if snapshot.was_added(name, FINAL_REPAIR) and name not in passed}
-    kept = [checkpoint for checkpoint in snapshot.checkpoints if checkpoint.id not in gone]
-    return [
-        c.but(after=c.after and [name for name in c.after if name not in gone]) for c in kept
-    ] or snapshot.checkpoints
 
 
 def rewind(run: str | None, checkpoint: str, *, repository: Path | str = ".", home: Path | None = None) -> Status:
@@ -165,7 +103,7 @@ def rewind(run: str | None, checkpoint: str, *, repository: Path | str = ".", ho
             name for name in snapshot.needs if name not in snapshot.passed or snapshot.passed[name].seq > target.seq
         ]
         contract, plan = ledger.latest(Contract), ledger.latest(Plan)
-        checkpoints = _without_repairs(snapshot, snapshot.needs.keys() - undone)
+        checkpoints = without_repairs(snapshot, snapshot.needs.keys() - undone)
         ledger.add(
             contract.but(version=contract.version + 1, why=why),
             # A new version also keeps questions about the plan that were settled from being asked again.

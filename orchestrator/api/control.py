@@ -11,7 +11,15 @@ from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.questions import understand
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.contract.text import legible
-from nextleg.orchestrator.ledger.activity import Answered, Decision, Queued, Started, StateChanged, StopRequest
+from nextleg.orchestrator.ledger.activity import (
+    Answered,
+    Decision,
+    Queued,
+    Started,
+    StateChanged,
+    StopRequest,
+    pending_amendment,
+)
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.plans import Contract
 from nextleg.orchestrator.ledger.runs import find_run
@@ -72,7 +80,7 @@ def goal(run: str | None = None, *, repository: Path | str = ".", home: Path | N
         home: The state directory, in place of the usual one.
     """
     with open_run(run, repository, home, what="goal") as ledger:
-        if not (contract := ledger.last(Contract)):
+        if not (contract := pending_amendment(ledger) or ledger.last(Contract)):
             raise InputError(f"Run {ledger.run} has no contract yet. See `nextleg status {ledger.run}`.")
         return contract.goal
 

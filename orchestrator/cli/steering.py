@@ -83,7 +83,11 @@ def amend(run: Run, goal: Annotated[Path, Parameter(help="The new goal file.")],
     facts = {name: getattr(change, name) for name in ("changed", "reopened", "added", "removed", "kept")}
     lines = [f"{name:9} {', '.join(names)}" for name, names in facts.items() if names]
     lines += ["The planner will revise the checkpoints that this touches."] if change.replan else []
-    text = "\n".join([*lines, f"Next: nextleg resume {change.run}"]) if change.changed else "The goal is the same."
+    lines += [f"No longer a final check: {label}" for label in change.dropped_checks]
+    lines.append(
+        "The run takes this in before its next step." if change.pending else f"Next: nextleg resume {change.run}"
+    )
+    text = "\n".join(lines) if change.changed else "The goal is the same."
     show({**control.status(change.run).model_dump(), **change.model_dump()}, text, as_json)
     return 0
 

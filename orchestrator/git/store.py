@@ -17,7 +17,7 @@ from .folders import fill
 from .trees import FOLDER, GITLINK, Entry, Trees
 
 HANDOFF = ".nextleg"
-_IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
+IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
 # Git streams a file above the threshold, and leaves its lines out of a diff.
 _CONFIG = f"""[core]
 \texcludesFile = {os.devnull}
@@ -57,7 +57,7 @@ class Store(Trees):
         tags = git_bytes(self.repository, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
         (self.path / "info/tags").write_bytes(tags)
         rules = self._users_rules("core.excludesFile", "ignore", "exclude")
-        (self.path / "info/exclude").write_bytes(b"\n".join([*rules, *map(str.encode, _IGNORED_BY_DEFAULT), b""]))
+        (self.path / "info/exclude").write_bytes(b"\n".join([*rules, *map(str.encode, IGNORED_BY_DEFAULT), b""]))
         (self.path / "ready").touch()
 
     def _users_rules(self, setting: str, usual_name: str, name_in_clone: str) -> list[bytes]:

@@ -10,7 +10,7 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.paths import matching
 
 from .commands import GitError, git, pipe, resolve
-from .store import _IGNORED_BY_DEFAULT
+from .store import IGNORED_BY_DEFAULT
 
 _NOBODY = ("-c", "user.name=nextleg", "-c", "user.email=nextleg@localhost")
 
@@ -32,7 +32,7 @@ def find_uncommitted(repository: Path) -> Uncommitted:
     rows = [row for row in status.split("\0")[:-1] if not row.endswith("/")]
     untracked = {row[3:] for row in rows if row.startswith("??")}
     virtualenvs = [f"/{path.removesuffix('pyvenv.cfg')}" for path in untracked if path.endswith("/pyvenv.cfg")]
-    installed = matching([*_IGNORED_BY_DEFAULT, *virtualenvs], untracked)
+    installed = matching([*IGNORED_BY_DEFAULT, *virtualenvs], untracked)
     return Uncommitted({row[3:] for row in rows if not row.startswith("??")}, untracked.difference(installed))
 
 

@@ -3,11 +3,12 @@
 from typing import Any, Literal
 
 from nextleg.orchestrator.contract.budget import Totals, Usage
+from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.states import State
 
-from .ledger import Record
+from .ledger import Ledger, Record
 
 
 class Started(Record, kind="started"):
@@ -67,6 +68,27 @@ class StopRequest(Record, kind="stop-request"):
     """Asks the driver to stop. `pause` and `cancel` add it."""
 
     state: Literal["paused", "cancelled"]
+
+
+class AmendmentRequest(Record, kind="amendment-request"):
+    """Left by `amend` for the driver of a live run, which takes it in before its next step."""
+
+    verbatim = True
+    goal: Goal
+    file: str | None = None
+
+
+class AmendmentTaken(Record, kind="amendment-taken"):
+    request: int
+    """The `seq` of the request that was carried out, or overtaken."""
+
+    def key(self) -> str:
+        return str(self.request)
+
+
+def pending_amendment(ledger: Ledger) -> AmendmentRequest | None:
+    request = ledger.last(AmendmentRequest)
+    return request if request and not ledger.get(AmendmentTaken, str(request.seq)) else None
 
 
 class Spent(Record, Totals, kind="spent"):

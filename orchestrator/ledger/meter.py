@@ -1,4 +1,4 @@
-"""Count what a run spends, and halt it for a budget, a pause or a cancel."""
+"""Count what a run spends, and halt it for a budget, a pause, a cancel or an amendment."""
 
 import os
 import threading
@@ -11,7 +11,7 @@ from nextleg.orchestrator.contract.budget import Limits, Usage
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.states import State
 
-from .activity import Queued, Spent, StateChanged, StopRequest
+from .activity import Queued, Spent, StateChanged, StopRequest, pending_amendment
 from .ledger import Ledger, Record
 
 PAUSE_GRACE_SECONDS = 5
@@ -106,6 +106,8 @@ class Meter:
         """Raise `Halt` if the next step must not start. A pause gets no grace here."""
         self._polled_at = 0
         self._raise_if_halted(grace=0)
+        if pending_amendment(self.ledger):
+            raise Halt("waiting", "its contract is being amended")  # The driver does that, and starts the graph again.
 
     def before_call(self) -> None:
         """Raise `Halt` unless there is budget for another request to a model."""

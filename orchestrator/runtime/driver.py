@@ -13,6 +13,7 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 from nextleg.agents.caller import WorkingCopy
 from nextleg.agents.loading import Agents
 from nextleg.agents.recording import recorded, write_recording
+from nextleg.graphs.goal.amendment import amend_contract
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.graph import GoalGraph, goal_graph
 from nextleg.graphs.goal.nodes.rounds import generator_call
@@ -23,7 +24,7 @@ from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.commands import GitError
 from nextleg.orchestrator.handoff.branch import commit_milestone, record_stop
-from nextleg.orchestrator.ledger.activity import Answered, Call, Configured, Notice, StateChanged
+from nextleg.orchestrator.ledger.activity import Answered, Call, Configured, Notice, StateChanged, pending_amendment
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.plans import Contract
 from nextleg.orchestrator.ledger.rounds import Attempt, Round
@@ -43,8 +44,18 @@ def drive(
     on_start: Callable[[RunContext], None] = lambda run: None,
 ) -> None:
     """Take a run to its next stop. The caller holds the run's lock."""
-    # Inside a node of another graph, LangGraph would make this one a subgraph and ignore its checkpointer.
-    Context().run(lambda: _drive(RunContext(ledger, agents, home, on_record), graph or goal_graph(), on_start))
+    listeners = list(ledger.listeners)
+    while True:
+        # Made anew after an amendment, since the limits, the sandbox and the verifier all follow from the contract.
+        run = RunContext(ledger, agents, home, on_record)
+        if request := pending_amendment(ledger):
+            ledger.add(Notice(text=amend_contract(ledger, run.store, request) or "The goal is the same."))
+        else:
+            # Inside a node of another graph, LangGraph would make this one a subgraph and ignore its checkpointer.
+            Context().run(_drive, run, graph or goal_graph(), on_start)
+            if not pending_amendment(ledger) or ledger.latest(StateChanged).state in ("paused", "cancelled"):
+                return
+        ledger.listeners[:] = listeners
 
 
 def _drive(run: RunContext, graph: GoalGraph, on_start: Callable[[RunContext], None]) -> None:

@@ -8,6 +8,7 @@ from nextleg.graphs.wiring import Stop
 from nextleg.orchestrator.contract.evidence import Judgement, Problem
 from nextleg.orchestrator.contract.text import plural
 from nextleg.orchestrator.handoff.branch import commit_milestone, record_stop
+from nextleg.orchestrator.ledger.activity import pending_amendment
 from nextleg.orchestrator.ledger.rounds import Attempt, Milestone, Proved
 
 from .check import judge
@@ -54,4 +55,5 @@ def finish(stop: Stop, state: RunState, run: RunContext) -> None:
         reason = f"{plural(len(snapshot.passed), 'checkpoint')} passed and the final checks hold"
         reason += f", with no {' and no '.join(off)}" if (off := run.options.switched_off) else ""
     run.meter.spend()
-    record_stop(run.ledger, run.store, ending, reason)
+    if ending in ("paused", "cancelled") or not pending_amendment(run.ledger):
+        record_stop(run.ledger, run.store, ending, reason)
