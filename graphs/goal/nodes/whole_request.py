@@ -106,7 +106,7 @@ def _with_findings(
     listed = grades.requirements[:_MOST_REQUIREMENTS] or [Requirement(text=snapshot.request, met=not missing)]
     requirements = [_prove(run, snapshot, requirement) for requirement in listed]
     unconfirmed = [
-        f"The evaluator's test or probe did not pass in a clean checkout, for: {proved.text}"
+        f"The evaluator's test or probe could not be confirmed in a clean checkout, for: {proved.text}"
         for claimed, proved in zip(listed, requirements, strict=True)
         if proved.proof == "evaluator" and (claimed.test or claimed.probe)
     ]
