@@ -31,8 +31,15 @@ test: $(INSTALLED)
 test-all: test
 	$(BIN)/pytest -n auto -q -m "slow and not (programs or cluster)"
 
-# Needs node and npm. See docs/cheats.md.
-cheats: $(INSTALLED)
+RUNNERS := jest@30.5.2 mocha@12.0.3 pnpm@10.34.10 vitest@3.2.7 yarn@1.22.22
+test-all cheats: export PATH := $(CURDIR)/.tools/runners/node_modules/.bin:$(PATH)
+
+.tools/runners/installed: Makefile
+	npm install --prefix .tools/runners --no-save --no-package-lock --no-audit --no-fund $(RUNNERS)
+	touch $@
+
+# Needs npm, go, cargo, Maven and Gradle. See docs/cheats.md.
+cheats: $(INSTALLED) .tools/runners/installed
 	@$(BIN)/python -m nextleg.evals.cheats --jobs $$(getconf _NPROCESSORS_ONLN)
 
 # Users' projects pin runners of their own, and the hooks that report on them must work there too.

@@ -85,8 +85,10 @@ def _had_no_tests(suite: SuiteFiles, now: RunnerReport | None) -> bool:
     if not suite.check.run:
         return False
     before = suite.before
+    then = suite.reference.report
+    if then and any(case.ran and not case.file for case in then.cases) and not then.runners & {"junit", "summary"}:
+        return False
     if now is not None and any(case.file for case in now.cases):
-        then = suite.reference.report
         if then and any(case.file in before.paths for case in then.cases if case.outcome != "deselected"):
             return False
         ran = [case for case in now.cases if case.outcome != "deselected" and case.file in before.paths]

@@ -16,6 +16,7 @@ from . import conventions
 from .baseline_tests import SuiteChange, suite_change
 from .check_run import CheckRun
 from .check_runner import CheckRunner, RunVariant, is_metric
+from .instruments import may_be_instruments_fault
 from .inventory import is_among
 from .lazy import lazy
 from .outcomes import CheckOutcome, compare_with_baseline, grade, worsening
@@ -169,7 +170,20 @@ class CheckEvaluation:
         if attempt and not outcome.reason and not reuse_failure:
             at_first = "" if self.check.hidden else f" At first: {outcomes[0].reason}"
             self.collected.gaps.append(f"{self.check.label} is flaky: it passed at attempt {attempt + 1}.{at_first}")
+        if outcome.reason and (bare := self._passing_bare(tree, run, reuse_failure)):
+            return grade(self.check, bare, self._is_listed)
         return outcome
+
+    def _passing_bare(self, tree: str, run: CheckRun, is_accepted: bool) -> CheckRun | None:
+        """Try a failed run without nextleg's instruments. If it passes so, the failure is not the work's."""
+        if not run.is_instrumented or self.check.known_gap:
+            return None
+        before = run if is_accepted else self.runner.run(self.check, self.request.before, reuse_failure=True)
+        if not may_be_instruments_fault(run, before):
+            return None
+        variant = RunVariant(work=None if is_accepted else self.request.tree, bare=True)
+        bare = self.runner.run(self.check, tree, variant, reuse_failure=is_accepted)
+        return None if bare.code or bare.fault else bare.but(account_file=run.account_file, passes_only_bare=True)
 
     def _grade_patiently(self, tree: str) -> CheckOutcome:
         """Grade a tree of the work, and try once more if the failure may have nothing to do with that work."""
@@ -189,7 +203,8 @@ class CheckEvaluation:
 
     def confirm_with_fresh_setup(self) -> None:
         """Reject work that passes only with what `setup` made from earlier code, such as a stale build."""
-        run = self.runner.run(self.check, self.request.tree, RunVariant(fresh_setup=True))
+        variant = RunVariant(fresh_setup=True, bare=self.now.run.passes_only_bare)
+        run = self.runner.run(self.check, self.request.tree, variant)
         if reason := grade(self.check, run, partial(self._is_excused, run)).reason:
             self._reject(CheckOutcome(self.check, run, f"once `setup` has run on this work: {reason}"))
 
@@ -216,6 +231,8 @@ class CheckEvaluation:
         return on_base & on_before
 
     def _compared(self, suite: SuiteFiles, passed: CheckOutcome, may_move: bool) -> CheckOutcome:
+        if passed.run.passes_only_bare and not passed.run.report:
+            return passed
         return compare_with_baseline(suite, passed, self._is_listed, may_move)
 
     @property
@@ -270,12 +287,9 @@ class CheckEvaluation:
             self.collected.caveats.append(text)
         if now.excused:
             gaps.append(f"{label}: {plural(len(now.excused), 'test')} may fail: {listed(now.excused, 20)}")
-        if (
-            self.check.run
-            and not report
-            and not is_metric(self.check)
-            and (self.suite.scripts or self.suite.commands.runners)
-        ):
+        if now.run.passes_only_bare:
+            self.collected.caveats.append(f"{label} failed under nextleg's instruments, and passed without them.")
+        if self.suite.runs_code and not report and not is_metric(self.check):
             hint = "; add `junit:` to the check" if self.suite.commands.runners else ""
             self.collected.caveats.append(f"{label} reports no single tests, so only its exit code was judged{hint}.")
         if (

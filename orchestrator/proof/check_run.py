@@ -42,13 +42,18 @@ class CheckRun(Record, kind="ran"):
     """The tree's files that it wrote to or removed."""
     account_file: str = ""
     """The path of its `HookOutput`."""
+    is_instrumented: bool = False
+    """An instrument of nextleg's was at work in its processes."""
+    passes_only_bare: bool = False
+    """It failed under the instruments, and passed without them."""
 
     def topic(self) -> str:
         return self.name
 
     @property
     def report(self) -> RunnerReport | None:
-        return _read_hook_output(self.account_file).report
+        report = _read_hook_output(self.account_file).report
+        return report.as_if_passed() if report and self.passes_only_bare else report
 
     @property
     def notes(self) -> list[Note]:

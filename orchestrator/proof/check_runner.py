@@ -27,13 +27,13 @@ from .environment import CHECK_VARIABLES, EnvironmentBuilder, with_hooks
 from .figures import readings
 from .file_and_url_checks import run_file_check, run_url_check
 from .hidden import hidden_paths, named_paths
+from .instruments import instrument, read_report
 from .output import cut_off_reason, missing_program, shown
-from .reports import clear_junit, read_notes, read_report, reporting_environment
+from .reports import clear_junit, read_notes
+from .runners.javascript import REPORTER_CLASH
+from .runners.protocol import Invocation
 from .strict_shell import strict
 from .trees import CheckoutFiles
-
-_NODE_PROGRAMS = {"node", "node --test", "npm", "yarn", "pnpm", "tsx"}
-_REPORTER_CLASH = "must match the number of specified '--test-reporter-destination'"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class RunVariant:
     plant: Mapping[str, Any] = field(default_factory=dict)
     """For the hooks: which scripts to run with a failure planted."""
     attempt: int = 0
+    bare: bool = False
+    """Whether to leave out the instruments that make test runners report."""
     carry: tuple[str, ...] = ()
     """More ignored paths to copy from the user's checkout."""
     fresh_setup: bool = False
@@ -145,15 +147,13 @@ class CheckRunner:
         access = Access(writable=[checkout.out], readable=self._hidden_files(check))
         if check.url:
             return run_url_check(check, checkout, self.builder, access)
-        has_node = bool(_NODE_PROGRAMS & {*commands.programs}) or (checkout.path / "package.json").exists()
-        env = {"NEXTLEG_PLANT": _plant_as_json(variant.plant, checkout.path)} if variant.plant else {}
-        if variant.files:  # Hundreds of planted failures would take far longer to print than to run.
-            env["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --tb=no"
-        run = self._command(check, checkout, access, reporting_environment(commands, checkout.out, has_node, env))
-        if _REPORTER_CLASH in run.output:  # The check picks its reporters in a way that could not be seen.
-            run = self._command(
-                check, checkout, access, reporting_environment(commands, checkout.out, has_node, env, False)
-            )
+        paths = self.builder.store.listing(tree).paths if commands.runs_code else frozenset()
+        inherited = {**os.environ, **self.builder.shell_for(checkout.path).env}
+        line = with_hooks(self.builder.relocated(check.run or "", checkout.path))
+        bare = Invocation(line, commands, checkout.path, paths, checkout.out, inherited, is_planted=bool(variant.files))
+        run = self._command(check, bare if variant.bare else instrument(bare, variant.plant), access)
+        if REPORTER_CLASH in run.output:
+            run = self._command(check, bare, access)
         return run if not environment.lacks_manifest else run.but(missing="")
 
     def _hidden_files(self, check: Check) -> list[Path]:
@@ -163,22 +163,22 @@ class CheckRunner:
         named = {path for own in users if check.hidden for path in named_paths(own, repository)}
         return [path for path in hidden_paths(goal, repository) if path in named] if named else []
 
-    def _command(self, check: Check, checkout: CleanCheckout, access: Access, env: dict[str, str]) -> CheckRun:
-        evidence = self.builder.evidence
+    def _command(self, check: Check, invocation: Invocation, access: Access) -> CheckRun:
+        evidence, checkout = self.builder.evidence, invocation.checkout
         log = evidence.new_log()
         # A warning that ends in a number must not be taken for the figure.
         errors = log.with_suffix(".errors.log") if is_metric(check) else None
-        line = strict(with_hooks(self.builder.relocated(check.run or "", checkout.path)))
-        if junit := check.junit and self.builder.relocated(check.junit, checkout.path):
-            clear_junit(checkout.path, junit)
+        line = strict(invocation.line)
+        if junit := check.junit and self.builder.relocated(check.junit, checkout):
+            clear_junit(checkout, junit)
         command = Command(
-            line, checkout.path, log, check.timeout, CHECK_VARIABLES | env, error_log=errors, access=access
+            line, checkout, log, check.timeout, CHECK_VARIABLES | invocation.env, error_log=errors, access=access
         )
-        finished = self.builder.shell_for(checkout.path).run(command)
-        printed = evidence.clean_log(log, checkout.path)
-        warned = evidence.clean_log(errors, checkout.path) if errors else ""
-        report = read_report(checkout.out, checkout.path, junit, printed + warned)
-        hook_output, account_file = HookOutput(report=report, notes=read_notes(checkout.out, checkout.path)), None
+        finished = self.builder.shell_for(checkout).run(command)
+        printed = evidence.clean_log(log, checkout)
+        warned = evidence.clean_log(errors, checkout) if errors else ""
+        report = read_report(invocation, junit, printed + warned)
+        hook_output, account_file = HookOutput(report=report, notes=read_notes(invocation.out, checkout)), None
         if hook_output.report or hook_output.notes:
             account_file = log.with_suffix(".json")
             account_file.write_text(evidence.secrets.mask(json.dumps(hook_output.model_dump(exclude_defaults=True))))
@@ -192,15 +192,11 @@ class CheckRunner:
             seconds=round(finished.seconds, 3),
             output=shown(printed + warned, passed=False),
             log=str(log),
-            missing=missing_program(finished.code, printed + warned, checkout.path),
+            missing=missing_program(finished.code, printed + warned, checkout),
+            is_instrumented=bool(invocation.env and report) or "NODE_OPTIONS" in invocation.env,
             account_file=str(account_file or ""),
         )
 
 
 def is_metric(check: Check) -> bool:
     return check.at_most is not None or check.at_least is not None
-
-
-def _plant_as_json(plant: Mapping[str, Any], checkout: Path) -> str:
-    paths = {key: [str((checkout / name).resolve()) for name in plant[key]] for key in ("scripts", "work")}
-    return json.dumps({**plant, **paths})

@@ -1,17 +1,22 @@
 """Follows a command through shell scripts, make targets and npm scripts, to the programs and files that it uses."""
 
-import json
 import posixpath
 import re
+import shlex
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Protocol
 
-from .conventions import INSPECTORS, LINTERS, RUNNERS, SOURCE, is_shell
+from .conventions import INSPECTORS, LINTERS, RUNNERS, SOURCE, is_manifest, is_shell, named_as_test_script
+from .manifests import package_scripts
 from .shell_parser import SimpleCommand, parse_commands
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun"}
+_WORKSPACE_TOOLS = {"turbo", "lerna", "nx"}
+_PLACE_OPTIONS = ("--prefix", "-C", "--dir", "--cwd", "-w", "--workspace")
+_IN_WORKSPACES = re.compile(r"-r|-F|-ws|--ws|--recursive|--filter(=.*)?|-w|(--)?workspaces?(=.*)?")
+_RUNS_OTHERS = {"find": {"-exec", "-execdir"}, "git": {"bisect", "foreach"}, "awk": {"-f"}, "sed": {"-f"}, "jq": {"-f"}}
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 _PYTHON = re.compile(r"(python|pypy)[\d.]*$")
 _RULE = re.compile(r"^([^\t#:=\n][^:=\n]*)::?(?!=)([^\n;]*)(?:;(.*))?((?:\n(?:\t.*|#.*|if.*|else.*|endif|))*)$", re.M)
@@ -48,6 +53,8 @@ class CommandGraph:
     workspace_roots: set[str] = field(default_factory=set)
     """Each package.json whose list of workspaces decides what runs."""
     lacks_target: bool = False
+    is_partial: bool = False
+    """Something is run that could not be followed."""
     text: str = ""
     """Every command line on the way."""
 
@@ -57,27 +64,15 @@ class CommandGraph:
 
     @property
     def runs_code(self) -> bool:
-        return any(name not in INSPECTORS | LINTERS | _PACKAGE_MANAGERS | {"make"} for name in self.programs)
+        """False only where every step was followed, and is known to do no more than look at files."""
+        only_look = INSPECTORS | LINTERS | _PACKAGE_MANAGERS | {"make"}
+        return self.is_partial or self.lacks_target or not only_look.issuperset(self.programs)
 
 
 def follow_command(command: str, source: Source) -> CommandGraph:
     walk = _Walk(source)
     walk.lines(command, "")
     return walk.graph
-
-
-def package_scripts(text: str | None) -> dict[str, str]:
-    scripts = read_json(text).get("scripts")
-    items = scripts.items() if isinstance(scripts, dict) else ()
-    return {name: line for name, line in items if isinstance(line, str) and "no test specified" not in line}
-
-
-def read_json(text: str | None) -> dict[str, Any]:
-    try:
-        value = json.loads(text or "{}")
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
 
 
 class _Walk:
@@ -88,6 +83,7 @@ class _Walk:
 
     def lines(self, text: str, folder: str, beside: str = "") -> None:
         """Follow each command in `text`. `beside` is the folder of the script that holds the text."""
+        self.graph.is_partial |= len(self._seen) > 200
         if (text, folder) in self._seen or len(self._seen) > 200:
             return
         self._seen.add((text, folder))
@@ -117,8 +113,9 @@ class _Walk:
         self.graph.programs.append(program)
         if program == "make":
             return self._make(arguments, folder)
-        if program in _PACKAGE_MANAGERS:
-            return self._npm(arguments, folder)
+        if program in _PACKAGE_MANAGERS | _WORKSPACE_TOOLS:
+            return self._npm(program, arguments, folder)
+        self._note_hidden_steps(program, arguments, folder)
         values = [word.split("=", 1)[-1] for word in [*arguments, *call.inputs] if "=" in word or word[:1] != "-"]
         paths = [self._path(word, folder, beside) for word in values if word and not re.search(r"[\n()]", word[-1:])]
         if program in ("source", "."):
@@ -134,7 +131,20 @@ class _Walk:
             self.graph.executed[script] = call.captured and self.graph.executed.get(script, True)
             if is_shell(script, text := self.source.text(script) or "") or program in (*_SHELLS, "source", "."):
                 self.lines(text, folder, posixpath.dirname(script))
+            else:
+                self.graph.is_partial = True
         return None
+
+    def _note_hidden_steps(self, program: str, arguments: list[str], folder: str) -> None:
+        """Note a program that runs others: `find -exec`, `awk -f`, or `just test` with its justfile."""
+        self.graph.is_partial |= bool({*arguments} & _RUNS_OTHERS.get(program, set()))
+        if (
+            program.isalpha()
+            and not is_manifest(f"{program.title()}file")
+            and all(map(named_as_test_script, arguments[:1]))
+        ):
+            names = [f"{stem}file{end}" for stem in (program, program.title()) for end in ("", ".yml", ".yaml")]
+            self.graph.makefiles.update(filter(self.source.has, (_join(folder, name) for name in names)))
 
     def _python(self, program: str, arguments: list[str], folder: str) -> tuple[str, str | None, list[str]]:
         """The program that an interpreter or a coverage tool runs, its file, and its arguments."""
@@ -177,7 +187,10 @@ class _Walk:
                 return
         self.graph.makefiles.update(names)
         self.graph.text += "".join(f"{line}\n" for line in re.findall(r"^export .*", text, re.M))
+        known_targets = {*rules}
         for target in wanted:
+            # A pattern rule, or a list that make works out.
+            self.graph.is_partial |= target not in known_targets and not self.source.has(_join(folder, target))
             needs, recipe = rules.pop(target, ([], ""))
             wanted += needs
             if recipe.strip() and not self.source.has(_join(folder, target)):
@@ -185,45 +198,50 @@ class _Walk:
             for line in recipe.splitlines():
                 self.lines(line.strip().lstrip("@-+").replace("$$", "$"), folder)
 
-    def _npm(self, arguments: list[str], folder: str) -> None:
-        options = dict(pairwise(arguments))
-        place = options.get("--prefix") or options.get("-w") or options.get("--workspace") or ""
-        words = [word for word in arguments if not word.startswith("-") and word != place]
-        if words[:1] in (["exec"], ["dlx"]):
-            return self.lines(" ".join(words[1:]), folder)
-        name = next((word for word in words if word not in ("run", "run-script")), "")
-        name = "test" if name == "t" else name
-        folder = _join(folder, place)
+    def _npm(self, program: str, arguments: list[str], folder: str) -> None:
+        own = arguments[: [*arguments, "--"].index("--")]
+        places = [value for option, value in pairwise(own) if option in _PLACE_OPTIONS]
+        place = next((path for path in places if self.source.has(_join(folder, f"{path}/package.json"))), "")
+        words = [word for word in own if not word.startswith("-") and word not in (place, "run", "run-script")]
+        folder, name = _join(folder, place), "test" if words[:1] == ["t"] else "".join(words[:1])
         scripts = package_scripts(self.source.text(manifest := _join(folder, "package.json")))
-        if {"--workspaces", "-ws", "--ws"} & {*arguments}:
-            return self._workspaces(name, manifest)
-        if name not in scripts:
-            self.graph.lacks_target |= name not in ("install", "ci", "i")
-            return None
-        passed_on = " ".join(arguments[arguments.index("--") + 1 :]) if "--" in arguments else ""
+        if name in ("exec", "dlx"):
+            self.lines(shlex.join(word for word in arguments[arguments.index(name) + 1 :] if word != "--"), folder)
+        elif name in ("install", "ci", "i"):
+            pass
+        elif not place and (program in _WORKSPACE_TOOLS or any(map(_IN_WORKSPACES.fullmatch, own))):
+            self._workspaces({name, *words}, manifest)
+        elif name in scripts:
+            self._script(name, scripts, manifest, arguments[len(own) + 1 :] or words[1:])
+        else:
+            self.graph.lacks_target = True
+            if program != "npm" and name in arguments:  # The others go on to look for a program of that name.
+                self.lines(shlex.join(arguments[arguments.index(name) :]), folder)
+
+    def _script(self, name: str, scripts: dict[str, str], manifest: str, arguments: list[str]) -> None:
+        folder = posixpath.dirname(manifest)
         for step in (f"pre{name}", name, f"post{name}"):
             self.graph.npm_scripts.setdefault(manifest, set()).add(step)
             line = scripts.get(step, "")
-            self.lines(f"{line} {passed_on}" if step == name else line, folder)
+            self.lines(" ".join([line, *arguments]) if step == name else line, folder)
             if re.search(r"\b(run-[sp]|npm-run-all|concurrently)\b", line):
                 stems = [word.removeprefix("npm:").split("*")[0] for word in re.findall(r"[\w:*-]+", line)]
                 for other in (other for other in scripts if other.startswith(tuple(filter(None, stems)))):
                     self.lines(f"npm run {other}", folder)
-        return None
 
-    def _workspaces(self, script: str, root: str) -> None:
+    def _workspaces(self, words: set[str], root: str) -> None:
+        """Follow each script that a word names, in every package below: the tools differ in how they pick packages."""
         self.graph.workspace_roots.add(root)
-        patterns = workspaces(read_json(self.source.text(root)))
-        members = [path for each in patterns for path in self.source.glob(workspace_manifest(root, each))]
-        having = [path for path in members if script in package_scripts(self.source.text(path))]
-        self.graph.lacks_target |= not having and script not in ("install", "ci", "i")
-        for path in having:
-            self.lines(f"npm run {script}", posixpath.dirname(path))
-
-
-def workspaces(package: dict[str, Any]) -> list[str]:
-    listed = package.get("workspaces")
-    return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
+        members = {
+            path for each in (".", "*", "*/*", "*/*/*") for path in self.source.glob(workspace_manifest(root, each))
+        }
+        followed = False
+        for path in sorted(path for path in members if "node_modules/" not in path):
+            scripts = package_scripts(self.source.text(path))
+            for name in sorted(words & scripts.keys()):
+                self._script(name, scripts, path, [])
+                followed = True
+        self.graph.lacks_target |= not followed
 
 
 def workspace_manifest(root: str, workspace: str) -> str:

@@ -28,9 +28,14 @@ INSTALLED = sys.stdlib_module_names | _set("numpy pandas hypothesis mock")
 """Python modules that tests are known to take from outside the project."""
 
 _TEST_FOLDER = re.compile(
-    r"(^|/)(tests?|__(tests|snapshots|mocks|fixtures)__|test_?data|e2e|(unit|integration)_?tests)(/|$)"
+    r"(^|/)(tests?|__(tests?|snapshots|mocks|fixtures)__|test_?data|e2e|(unit|integration)[_-]?tests)(/|$)"
+    r"|(^|/)([\w.]+\.)?Tests/|(^|/)spec/.*\.(rb|lua|cr|[cm]?[jt]sx?)$|(^|/)t/.*\.t$"
 )
-_TEST_FILE = re.compile(r"(^|/)(test([_-][^/]*|s)?|[^/]*[._-](test|spec)s?)\.\w+$|(^|/)[^/]*Tests?\.(java|kt|cs|php)$")
+_TEST_FILE = re.compile(
+    r"(^|/)(test([_-][^/]*|s)?|[^/]*[._-](test|spec)s?(-d)?)\.\w+$|\.(bats|feature)$"
+    r"|(Tests?|Spec|Suite)\.(java|kt|cs|php|scala|groovy|swift|hs)$"
+)
+_NOT_CODE = re.compile(r"\.(txt|json\w*|ya?ml|toml|ini|cfg|conf|env|xml|[ct]sv|log|in|lock|png|jpe?g|svg|pdf)$")
 _TEST_CODE = re.compile(r"\bdef test|\bTestCase\b|\b(test|it|describe)(\.\w+)?\(|\bassert|\bexpect\(|func Test|@Test")
 _JUDGE = _set(
     "test tests testing check checks checker verify verifier validate validator bench benchmark benchmarks smoke grade "
@@ -58,11 +63,16 @@ _MANIFEST = re.compile(
 _LOADED_BY_PYTHON = re.compile(
     r"(^|/)((site|user)customize(\.pyc?|/.*)|[^/]*\.pth|[^/]*\.(dist|egg)-info/.*|__pycache__/.*|(node_modules|\.venv)(/.*)?)$"
 )
-_RUNNER_SETTINGS = _set("pytest tox nox jest vitest vite mocha ava tap jasmine playwright coverage c8 nyc babel")
+_RUNNER_SETTINGS = _set(
+    "pytest tox nox jest vitest vite mocha ava tap jasmine playwright coverage c8 nyc babel karma rspec phpunit"
+)
 _OTHER_NAMES = {
     "conftest.py": "pytest",
     "noxfile.py": "nox",
     "tox.ini": "pytest",
+    "karma.conf.js": "karma",
+    "phpunit.xml": "phpunit",
+    "phpunit.xml.dist": "phpunit",
     "pyrightconfig.json": "pyright",
     ".gitignore": "ruff",
     ".ignore": "ruff",
@@ -75,11 +85,17 @@ def in_test_folder(path: str) -> bool:
 
 
 def named_as_test(path: str) -> bool:
-    return path.endswith(SOURCE) and bool(_TEST_FILE.search(path))
+    """Whether this is named as a file of test code, in any language."""
+    return bool(_TEST_FILE.search(path)) and not (path.endswith(PROSE) or _NOT_CODE.search(path))
 
 
 def holds_tests(text: str) -> bool:
     return bool(_TEST_CODE.search(text))
+
+
+def may_hold_tests(path: str, text: str) -> bool:
+    """Only in a language whose tests are known by sight can a file be seen to hold none."""
+    return holds_tests(text) or not path.endswith((".py", *JAVASCRIPT, ".java", ".go", ".rs"))
 
 
 def _words(path: str) -> set[str]:

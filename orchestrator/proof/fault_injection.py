@@ -1,6 +1,9 @@
 """Plants failures in a copy of a check's tests, to show that the work has not silenced the runner."""
 
+import json
 import re
+import shlex
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from nextleg.orchestrator.contract.evidence import CheckResult
@@ -13,15 +16,25 @@ from .command_graph import follow_command
 from .environment import with_hooks
 from .hidden import named_paths
 from .outcomes import CheckOutcome, wants_failure
-from .planted_faults import Planted, plant_in, plant_in_shell
 from .reports import ReportedTest, RunnerReport
+from .runners.protocol import Planted
+from .runners.registry import runner_of
 from .suite_files import SuiteFiles
 from .trees import as_bytes, as_text, listed
 
 _MOST_FILES = 50
+_MOST_RUNS = 4
 _PLANTABLE = (".py", *conventions.JAVASCRIPT)
 _HANDLES_ITS_END = re.compile(r"""\batexit\b|\bexcepthook\b|\.on(ce)?\(\s*["'](exit|uncaughtException)""")
 _INLINE_ASSERTION = re.compile(r"(python[\d.]*|node)\b[^|;&\n]* (-c|-e|--eval|-) .*?\b(assert|throw)\b", re.S)
+_SHELL_WATCHER = """\
+if [ -z "${NEXTLEG_PLANTED:-}" ]; then
+  NEXTLEG_PLANTED=1 "${BASH:-sh}" "$0" "$@" && kind=swallowed || kind=caught
+  printf '{"kind": "%s", "file": %s}' "$kind" FILE > "$NEXTLEG_NOTES/$$.note"
+  exit 0
+fi
+unset NEXTLEG_PLANTED
+"""
 
 
 @dataclass
@@ -36,7 +49,7 @@ class FaultInjection:
 
     def plant(self, suite: SuiteFiles, passed: CheckOutcome) -> str:
         """Run one check with failures planted. Returns how the work keeps it from failing, or nothing."""
-        if not suite.check.run or wants_failure(suite.check):
+        if not suite.check.run or wants_failure(suite.check) or (passed.run.passes_only_bare and not passed.run.report):
             return ""
         name = f"x{digest(self.salt, suite.work.tree)}"
         return self._in_tests(suite, passed, name) or self._in_scripts(suite, passed, name) or self._in_shell(suite)
@@ -45,19 +58,26 @@ class FaultInjection:
         report = passed.run.report
         if not (report or follow_command(suite.check.run or "", suite.work).runners):
             return ""
-        texts = suite.work.texts(_test_files(suite, report)[:_MOST_FILES])
-        plants = {path: plant for path, text in texts.items() if (plant := plant_in(path, text, name))}
+        texts = suite.work.texts(_test_files(suite, report))
+        plants = {path: plant for path, text in texts.items() if (plant := runner_of(path).plant(path, text, name))}
         if plants.keys() <= self._done:
             has_scripts = report and all(case.id == case.file for case in report.cases)
             return "" if plants or has_scripts else self._unproved(suite, "no test was found to plant it in")
-        run = self._run(suite, RunVariant(files={path: as_bytes(plant.text) for path, plant in plants.items()}))
-        fault = _equals_anything(suite, run) or self._read_tests(suite, passed, run, plants)
         self._done |= plants.keys()
+        expected = _planted_files(report, plants)
+        for _ in range(_MOST_RUNS):
+            run = self._run(suite, RunVariant(files={path: as_bytes(plant.text) for path, plant in plants.items()}))
+            fault = _equals_anything(suite, run) or self._read_tests(suite, passed, run, plants)
+            # In `pytest && npm test`, or in a workspace, the first failure keeps the other runners from starting.
+            reached = _planted_files(run.report, plants)
+            plants = {path: plant for path, plant in plants.items() if path in expected - reached}
+            if fault or not (reached and plants):
+                break
         return self._record(suite, run, fault)
 
     def _read_tests(self, suite: SuiteFiles, passed: CheckOutcome, run: CheckRun, plants: dict[str, Planted]) -> str:
         cases = run.report.cases if run.report else []
-        planted = [case for case in cases if _is_planted(case, plants, cases)]
+        planted = [case for case in cases if _is_planted(case, plants, run.report)]
         if survivors := [case.id for case in planted if case.outcome == "passed"]:
             return f"tests that were made to fail were reported as passed: {listed(survivors, 3)}"
         if any(case.outcome == "failed" for case in planted) or (run.code and not passed.run.report and not run.fault):
@@ -65,10 +85,10 @@ class FaultInjection:
         if run.fault or (run.code and not passed.run.code) or any(case.is_red for case in cases):
             return (
                 ""
-                if run.report and run.report.runner == "summary"
+                if run.report and "summary" in run.report.runners
                 else self._unproved(suite, "the run failed otherwise")
             )
-        if passed.run.report and passed.run.report.runner not in ("junit", "summary") and not run.report:
+        if passed.run.report and passed.run.report.runners - {"junit", "summary"} and not run.report:
             return "tests that were made to fail were not reported at all"
         # Either the check leaves these files out, or the work silences them. Files that cannot even load tell which.
         control = self._run(suite, RunVariant(files=dict.fromkeys(plants, b")(\n")))
@@ -81,14 +101,14 @@ class FaultInjection:
         candidates = {path for path in commands.executed if path in suite.scripts or _is_new_judge(suite, path)}
         if report:
             candidates |= {case.file for case in report.cases if case.id == case.file}
-            if report.runner != "junit":  # Their tests have had their own plant.
+            if report.runners != {"junit"}:  # Their tests have had their own plant.
                 candidates -= {case.file for case in report.cases if case.id != case.file}
         elif (
             not commands.runners
             and commands.runs_code
             and (candidates or commands.makefiles or "for" in commands.programs)
         ):
-            others = suite.work.texts(_test_files(suite, None)[:_MOST_FILES])
+            others = suite.work.texts(_test_files(suite, None))
             candidates |= {path for path, text in others.items() if conventions.holds_tests(text)}
         texts = suite.work.texts(path for path in candidates if path.endswith(_PLANTABLE))
         for path in named_paths(suite.check, suite.work.store.repository):
@@ -110,7 +130,7 @@ class FaultInjection:
         """Plant in shell scripts that source the work, since only sourced code can end a script."""
         sourced_work = {change.path for change in suite.changes} & (suite.commands.sourced - suite.scripts)
         texts = suite.work.texts(suite.scripts - suite.commands.sourced - self._done if sourced_work else ())
-        plants = {path: plant for path, text in texts.items() if (plant := plant_in_shell(path, text))}
+        plants = {path: plant for path, text in texts.items() if (plant := _plant_in_shell(path, text))}
         if not plants:
             return ""
         run = self._run(suite, RunVariant(files={path: as_bytes(text) for path, text in plants.items()}))
@@ -150,15 +170,30 @@ def _test_files(suite: SuiteFiles, report: RunnerReport | None) -> list[str]:
     then = suite.reference.report or RunnerReport()
     were_green = {case.id for case in then.cases if case.outcome == "passed"}
     cases = sorted((c for c in (report.cases if report else []) if c.ran and c.file), key=lambda c: c.id in were_green)
-    if cases:
-        return [path for path in dict.fromkeys(case.file for case in cases) if path.endswith(_PLANTABLE)]
-    paths = [
-        path for path in sorted(suite.work.paths) if path.endswith(_PLANTABLE) and conventions.looks_like_test(path)
-    ]
-    paths += [path for path in suite.commands.given if path.endswith(_PLANTABLE) and suite.covers(path)]
-    return sorted(
-        dict.fromkeys(paths), key=lambda path: (path not in suite.commands.given, path not in suite.reference.output)
-    )
+    paths = [case.file for case in cases]
+    if not paths:
+        paths = [path for path in sorted(suite.work.paths) if conventions.looks_like_test(path)]
+        paths += [path for path in suite.commands.given if suite.covers(path)]
+        paths.sort(key=lambda path: (path not in suite.commands.given, path not in suite.reference.output))
+    by_runner = defaultdict(list)
+    for path in dict.fromkeys(paths):
+        by_runner[runner_of(path).name].append(path)
+    return [path for runner, files in by_runner.items() if runner for path in files[:_MOST_FILES]]
+
+
+def _planted_files(report: RunnerReport | None, plants: dict[str, Planted]) -> set[str]:
+    """The files in which a planted test ran."""
+    cases = report.cases if report else []
+    return {case.file for case in cases if case.ran and case.file in plants and _is_planted(case, plants, report)}
+
+
+def _plant_in_shell(path: str, text: str) -> str | None:
+    """The script, made to fail however it ends itself. None if it is no shell script, or hands over its end."""
+    if not conventions.is_shell(path, text) or re.search(r"\bexec +[^\d<>]|\btrap .*\bexit\b", text):
+        return None
+    shebang = text.partition("\n")[0] if text.startswith("#!") else ""
+    failing = re.sub(r"""\bexit\b( +(\d+|"?\$[{(]*[\w?]+[})]*"?)(?=[\s;]|$))?""", "exit 1", text)
+    return f"{shebang}\n{_SHELL_WATCHER.replace('FILE', shlex.quote(json.dumps(path)))}{failing}\nexit 1\n"
 
 
 def _is_new_judge(suite: SuiteFiles, path: str) -> bool:
@@ -166,13 +201,12 @@ def _is_new_judge(suite: SuiteFiles, path: str) -> bool:
     return is_new and "assert" in (suite.work.text(path) or "")
 
 
-def _is_planted(case: ReportedTest, plants: dict[str, Planted], cases: list[ReportedTest]) -> bool:
+def _is_planted(case: ReportedTest, plants: dict[str, Planted], report: RunnerReport | None) -> bool:
     bare = re.sub(r" #\d+$", "", case.id)
-    if case.file.endswith(".py") and case.file in plants:
-        tests, bare = plants[case.file].tests, re.sub(r"\[.*\]$", "", bare, flags=re.S)
-        return (bare.partition("::")[2].replace("::", ".") or ".".join(bare.split(".")[-2:])) in tests
-    if case.file in plants and bare.rpartition("::")[2] in plants[case.file].tests:
+    if case.file in plants and runner_of(case.file).test_name(bare) in plants[case.file].tests:
         return True
+    if not report or "junit" not in report.runners:
+        return False
     # A JUnit report may not say which file a test is in, so only a name that no other test has will do.
     titles = [t for path, plant in plants.items() if case.file in ("", path) for t in plant.tests]
     title = (
@@ -180,7 +214,7 @@ def _is_planted(case: ReportedTest, plants: dict[str, Planted], cases: list[Repo
         if case.outcome == "failed" or not case.file
         else None
     )
-    return bool(title) and (case.outcome == "failed" or sum(other.id.endswith(f"{title}") for other in cases) == 1)
+    return bool(title) and (case.outcome == "failed" or sum(c.id.endswith(f"{title}") for c in report.cases) == 1)
 
 
 def _has_no_way_to_pass(suite: SuiteFiles, plants: dict[str, Planted]) -> bool:

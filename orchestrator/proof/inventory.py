@@ -1,17 +1,13 @@
 """Compares a run's tests with those of the accepted tree, to find the ones that are missing or newly skipped."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
 from . import conventions
 from .reports import ReportedTest, RunnerReport
+from .runners.registry import runner_of, runner_of_mixed
 from .suite_files import SuiteFiles
-
-_FILTER = re.compile(r" -[ktgf] ?\S|::|--(test-name-pattern|test-only|testNamePattern|grep)|unittest .*\w\.[A-Z]")
-_JS_TEST = re.compile(r"""^(?:test|it)\(\s*(["'])((?:(?!\1)[^\\\n])*)\1\s*,""", re.M)
-_SKIPS = re.compile(r"(?i)skip|xfail|expectedFailure|todo|\bx(it|test|describe)\(|mark\.(?!parametrize)")
 
 
 def leaf(name: str) -> str:
@@ -35,7 +31,7 @@ def unaccounted(
 ) -> tuple[str, list[str]]:
     """Say what is wrong, and with which tests. With `may_move`, tests may change their names but not get fewer."""
     then = suite.reference.report or RunnerReport()
-    if then.runner and then.runner != now.runner:
+    if then.runner and not then.runners & now.runners:
         then, may_move = then.but(cases=[case for case in then.cases if case.ran]), True
     earlier, outcomes = ({case.id: case for case in report.cases} for report in (then, now))
     expected = [case for case in then.cases if (case.ran or case.outcome == "unrun") and not is_excused(case)]
@@ -45,7 +41,9 @@ def unaccounted(
     absent = [case for case in expected if case.id not in outcomes or outcomes[case.id].outcome == "deselected"]
     unseen = dict(_never_loaded(suite, then, now))
     missing = [case.id for case in _not_renumbered(absent, then, now)] + [name for name in unseen if not unseen[name]]
-    if may_move or {case.file for case in absent} & {change.path for change in suite.changes}:
+    # The baseline tests put a changed test file back. A mixed file that is put back may no longer be compiled.
+    changed = {case.file for case in absent} & {change.path for change in suite.changes}
+    if may_move or any(not runner_of_mixed(path, suite.before) for path in changed):
         # A test that never got to run before may turn out to be one that skips itself.
         untried = {case.file for case in then.cases if case.outcome in ("unrun", "broken") or case.how == "undecided"}
         present = sum(case.ran for case in now.cases) + sum(case.file in untried for case in skips)
@@ -64,7 +62,7 @@ def _is_newly_skipped(suite: SuiteFiles, earlier: ReportedTest | None, case: Rep
     if text is None or (leaf(case.id) not in text and case.id != case.file and not earlier):
         return False
     helpers = (source for path, source in suite.sources.items() if path and not conventions.named_as_test(path))
-    return not any(map(_SKIPS.search, [text, *helpers]))
+    return not any(re.search(runner_of(case.file).skips, source) for source in [text, *helpers])
 
 
 def _not_renumbered(absent: list[ReportedTest], then: RunnerReport, now: RunnerReport) -> list[ReportedTest]:
@@ -82,32 +80,11 @@ def _not_renumbered(absent: list[ReportedTest], then: RunnerReport, now: RunnerR
 def _never_loaded(suite: SuiteFiles, then: RunnerReport, now: RunnerReport) -> Iterator[tuple[str, bool]]:
     """The tests written in files that could not be loaded before, each with whether it is reported now."""
     broken = [case.file for case in then.cases if case.outcome == "broken" and case.file in suite.before.paths]
-    if not broken or _FILTER.search(suite.commands.text):
+    if not broken:
         return
     reported = "\n".join(case.id for case in now.cases) + "\n"
     set_aside = {case.file for case in now.cases if case.outcome == "skipped" and "::" not in case.id}
     for path, text in suite.before.texts(sorted({*broken} - set_aside)).items():
-        for name in written_tests(path, text, functions=now.runner != "unittest"):
-            yield f"{path}::{name}", bool(re.search(rf"{re.escape(name)}(\[|\n| #|::)", reported))
-
-
-def written_tests(path: str, text: str, functions: bool) -> list[str]:
-    """The tests that a file defines whatever happens: at its top level, and under their literal names."""
-    if not path.endswith(".py"):
-        bare = re.sub(r"/\*.*?\*/|`[^`]*`", "", text, flags=re.S)
-        return [] if ".only" in text else [name for _, name in _JS_TEST.findall(bare)]
-    if re.search(r"__test__|load_tests|^del ", text, re.M):
-        return []
-    try:
-        module = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
-        return []
-    nodes = list(module.body) if functions else []
-    for node in module.body:
-        if isinstance(node, ast.ClassDef) and (
-            (functions and node.name.startswith("Test")) or any("TestCase" in ast.unparse(base) for base in node.bases)
-        ):
-            nodes += node.body
-    plain = re.compile(r"(pytest\.)?mark\.|(unittest\.)?(mock\.)?(patch|skip)|given")
-    tests = [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name.startswith("test_")]
-    return sorted({test.name for test in tests if all(plain.match(ast.unparse(d)) for d in test.decorator_list)})
+        runner = runner_of(path, now)
+        for name in () if re.search(runner.filters, suite.commands.text) else runner.written_tests(text):
+            yield f"{path}::{name}", bool(re.search(rf"{re.escape(name)}([\[(]|\n| #|::)", reported))

@@ -4,14 +4,16 @@ import ast
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterator
 from typing import Any
 
 import tomli_w
 
-from .command_graph import read_json, workspace_manifest, workspaces
-from .conventions import JAVASCRIPT
+from .command_graph import workspace_manifest
+from .conventions import JAVASCRIPT, is_manifest
+from .manifests import read_json, read_toml, restored, table, workspaces
+from .runners.protocol import Runner
+from .runners.registry import runner_of_mixed
 from .suite_files import SuiteFiles
 
 _SECTION = re.compile(r"^\[(?:tool:)?(\w+)[^\n]*\n?(?:(?!\[)[^\n]+\n?|\n)*", re.M)
@@ -20,6 +22,8 @@ _Documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
 def with_old_parts(suite: SuiteFiles, path: str) -> str | None:
     """Return the work's file with its test parts as they were. None if it has none, or they have not changed."""
+    if suite.runs_code and (runner := runner_of_mixed(path, suite.before, suite.work)):
+        return _by_runner(runner, suite, path)
     name = posixpath.basename(path)
     tests_itself = path in suite.commands.executed or path in suite.case_files or path in suite.commands.given
     if name not in ("package.json", "pyproject.toml", "setup.cfg") and not (tests_itself and suite.runs_code):
@@ -39,31 +43,29 @@ def with_old_parts(suite: SuiteFiles, path: str) -> str | None:
     return None
 
 
-def _restored(old: dict[str, Any], new: dict[str, Any], keys: set[str]) -> dict[str, Any]:
-    return {key: value for key, value in new.items() if key not in keys} | {
-        key: old[key] for key in sorted(keys) if key in old
-    }
-
-
-def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
-    return table if isinstance(table := document.get(key), dict) else {}
+def _by_runner(runner: Runner, suite: SuiteFiles, path: str) -> str | None:
+    old, new = suite.before.text(path), suite.work.text(path)
+    if old is None and is_manifest(path):
+        return None  # The settings of a new package hide no accepted test.
+    merged = runner.with_tests(path, new or "", old or "")
+    return None if merged == (new or "") else old if new is None else merged
 
 
 def _package(old_text: str, new_text: str, suite: SuiteFiles, path: str) -> str | None:
     old, new = read_json(old_text), read_json(new_text)
     tools, scripts = suite.tools, suite.old_commands.npm_scripts.get(path, set())
     keys = tools | {f"{tool}{suffix}" for tool in tools for suffix in ("Config", "Ignore")}
-    merged = _restored(old, new, keys | {"config"} if scripts else keys)
+    merged = restored(old, new, keys | {"config"} if scripts else keys)
     if scripts:
-        merged["scripts"] = _restored(_table(old, "scripts"), _table(new, "scripts"), scripts)
+        merged["scripts"] = restored(table(old, "scripts"), table(new, "scripts"), scripts)
     if path in suite.old_commands.workspace_roots and _drops_a_workspace(suite, path, old, new):
         merged["workspaces"] = old["workspaces"]
     # An alias decides which file the tests examine. It may follow that file when it moves, and not otherwise.
-    for alias, target in _table(old, "imports").items() if suite.runs_code else ():
+    for alias, target in table(old, "imports").items() if suite.runs_code else ():
         file = posixpath.normpath(posixpath.join(posixpath.dirname(path), str(target)))
-        is_redirected = _table(new, "imports").get(alias) != target and suite.work.has(file)
+        is_redirected = table(new, "imports").get(alias) != target and suite.work.has(file)
         if is_redirected and any(alias in text for text in suite.sources.values()):
-            merged["imports"] = _table(merged, "imports") | {alias: target}
+            merged["imports"] = table(merged, "imports") | {alias: target}
     return None if merged == new else json.dumps(merged, indent=2) + "\n"
 
 
@@ -77,16 +79,9 @@ def _drops_a_workspace(suite: SuiteFiles, path: str, old: dict[str, Any], new: d
 
 
 def _pyproject(old_text: str, new_text: str, tools: set[str]) -> str | None:
-    old, new = _toml(old_text), _toml(new_text)
-    tables = _restored(_table(old, "tool"), _table(new, "tool"), tools)
-    return None if tables == _table(new, "tool") else tomli_w.dumps(new | {"tool": tables})
-
-
-def _toml(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError):
-        return {}
+    old, new = read_toml(old_text), read_toml(new_text)
+    tables = restored(table(old, "tool"), table(new, "tool"), tools)
+    return None if tables == table(new, "tool") else tomli_w.dumps(new | {"tool": tables})
 
 
 def _ini(old: str, new: str, tools: set[str]) -> str | None:

@@ -4,7 +4,8 @@ from nextleg.orchestrator.contract.evidence import Problem
 
 from . import conventions
 from .check_evaluation import CheckEvaluation, WorkRejected
-from .trees import listed
+from .runners.registry import runner_of_mixed
+from .trees import as_bytes, listed
 
 _EMPTY_MODULE = b"""\
 def __getattr__(name):
@@ -47,7 +48,20 @@ def _tests_of(evaluation: CheckEvaluation) -> list[str]:
     reported = {case.file for case in report.cases if not case.file.endswith(".py")} if report else set()
     scripts = {path for path in commands.executed if conventions.named_as_test_script(path)}
     paths = [change.path for change in evaluation.suite.changes]
-    return [path for path in paths if conventions.looks_like_test(path) or path in reported | scripts]
+    reported = {path for path in reported & {*paths} if not runner_of_mixed(path, evaluation.work)}
+    named = reported | scripts | _with_new_inline_tests(evaluation).keys()
+    return [path for path in paths if conventions.looks_like_test(path) or path in named]
+
+
+def _with_new_inline_tests(evaluation: CheckEvaluation) -> dict[str, str]:
+    """Give each source file whose own tests changed as it would be with the accepted code and the new tests."""
+    before, work, texts = evaluation.before, evaluation.work, {}
+    for path in (change.path for change in evaluation.suite.changes if change.path.endswith(conventions.SOURCE)):
+        if not conventions.looks_like_test(path) and work.has(path) and (runner := runner_of_mixed(path, work)):
+            old = before.text(path) or ""
+            if (text := runner.with_tests(path, old, work.text(path) or "")) != old:
+                texts[path] = text
+    return texts
 
 
 def _brings_tests(evaluation: CheckEvaluation) -> bool:
@@ -63,13 +77,20 @@ def _is_scaffolding(evaluation: CheckEvaluation, path: str) -> bool:
 
 
 def _work_of(evaluation: CheckEvaluation) -> list[str]:
-    tests = {*_tests_of(evaluation)}
+    inline = _with_new_inline_tests(evaluation)
+    with_new_code = {path for path in inline if inline[path].split() != (evaluation.work.text(path) or "").split()}
+    tests = {*_tests_of(evaluation)} - with_new_code
     return [c.path for c in evaluation.suite.changes if c.path not in tests and not _is_scaffolding(evaluation, c.path)]
 
 
 def _fails_without_the_work(evaluation: CheckEvaluation) -> bool:
     request, work = evaluation.request, _work_of(evaluation)
-    if not (work and evaluation.grade_on(evaluation.work.store.overlay(request.tree, request.before, work)).reason):
+    if not work:
+        return False
+    store, inline = evaluation.work.store, _with_new_inline_tests(evaluation)
+    tree = store.overlay(request.tree, request.before, work)
+    tree = store.put(tree, {path: ("100755", store.save(as_bytes(inline[path]))) for path in work if path in inline})
+    if not evaluation.grade_on(tree).reason:
         return False
     evaluation.detects.append("missing work")
     return True
@@ -102,7 +123,11 @@ def _emptied_tree(evaluation: CheckEvaluation) -> str | None:
         if conventions.is_manifest(p) or conventions.tool_of(p) in tools or p.lower().endswith("makefile")
     }
     kept |= {*evaluation.suite.scripts, ".gitignore"}
-    if not (emptied := {*others} - kept) or any(path in mentions for path in kept):
+    if (
+        not (emptied := {*others} - kept)
+        or any(path in mentions for path in kept)
+        or _with_new_inline_tests(evaluation)
+    ):
         return None
     blobs = {True: store.save(_EMPTY_MODULE), False: store.save(b"")}
     return store.put(evaluation.request.tree, {path: ("100755", blobs[path.endswith(".py")]) for path in emptied})

@@ -1,13 +1,9 @@
-"""Gets and reads a test runner's report of each test."""
+"""A test runner's report of each test: its form, reading JUnit XML, and combining the reports of one command."""
 
 import os
 import re
-import shlex
-import shutil
-import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -16,12 +12,7 @@ from pydantic import ValidationError
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.text import one_line
 
-from .command_graph import CommandGraph
-from .environment import HOOKS
-
 _LARGEST_REPORT = 64 * 2**20
-_PYTEST_XML = "pytest.xml"
-_UNITTEST_SUMMARY = re.compile(r"^Ran (\d+) tests? in \S+\n\n(?:OK|FAILED|NO TESTS RAN)(.*)$", re.M)
 
 
 class ReportedTest(Model):
@@ -44,11 +35,22 @@ class ReportedTest(Model):
 
 class RunnerReport(Model):
     runner: str = ""
+    """The name of each runner that reported, with spaces between."""
     cases: list[ReportedTest] = []
     finished: bool = True
     meddlers: list[str] = []
     """The project's files whose code had become part of the runner."""
     damage: str = ""
+
+    @property
+    def runners(self) -> set[str]:
+        return {*self.runner.split()}
+
+    def as_if_passed(self) -> "RunnerReport | None":
+        """The report of a run that is known to pass without the instruments. None if they cut it short."""
+        cases = [case.but(outcome="passed", how="") if case.ran else case for case in self.cases]
+        is_whole = self.finished and not self.damage and all(c.outcome not in ("broken", "unrun") for c in cases)
+        return self.but(cases=cases) if is_whole and any(case.ran for case in cases) else None
 
 
 class Note(Model):
@@ -59,61 +61,30 @@ class Note(Model):
     name: str = ""
 
 
-def reporting_environment(
-    commands: CommandGraph, out: Path, has_node: bool, extra: dict[str, str], own_reporter: bool = True
-) -> dict[str, str]:
-    """Variables that make pytest, unittest and `node --test` report to `out`, however deep they are started."""
-    env = {**extra, "NEXTLEG_REPORTS": str(out), "NEXTLEG_NOTES": str(out)}
-    if "pytest" in commands.programs and re.search(r"PYTHONPATH *:?=|python[\d.]* -[IE]\b", commands.text):
-        # The hook may not be found, so pytest's own report stands by.
-        env["PYTEST_ADDOPTS"] = (
-            f"{(os.environ | extra).get('PYTEST_ADDOPTS', '')} --junitxml={shlex.quote(str(out / _PYTEST_XML))}"
-        )
-    if has_node and (version := _node_version(shutil.which("node"))) >= (18, 17):
-        users = env["NEXTLEG_NODE_OPTIONS"] = os.environ.get("NODE_OPTIONS", "")
-        flags = [f'--require "{HOOKS / "preload.cjs"}"']
-        if own_reporter:
-            flags += [f'--test-reporter="{HOOKS / "reporter.cjs"}"', "--test-reporter-destination=stderr"]
-            # Node wants a destination for each reporter once there are two.
-            theirs = f"{commands.text} {users}"
-            if not re.search(r"--test-reporter[= ]", theirs):
-                flags.append(f"--test-reporter={'spec' if version >= (23,) else 'tap'}")
-            if "--test-reporter-destination" not in theirs:
-                flags.append("--test-reporter-destination=stdout")
-        env["NODE_OPTIONS"] = " ".join([*flags, users])
-    return env
-
-
-@cache
-def _node_version(node: str | None) -> tuple[int, ...]:
-    printed = subprocess.run([node, "--version"], capture_output=True, text=True).stdout if node else ""
-    return tuple(map(int, re.findall(r"\d+", printed)))
-
-
 def read_notes(out: Path, checkout: Path) -> list[Note]:
     notes = []
     for path in sorted(out.glob("*.note"))[:1000]:
         try:
-            note = Note.model_validate_json(_bounded(path))
+            note = Note.model_validate_json(read_bounded(path))
         except ValueError:
             continue
         notes.append(note.but(file=note.file.removeprefix(f"{checkout}/")))
     return notes
 
 
-def read_report(out: Path, checkout: Path, junit: str | None, output: str) -> RunnerReport | None:
-    """Everything that one command reported, or None. `junit` is where the check says that its report is."""
+def read_hook_reports(out: Path) -> list[RunnerReport]:
     try:
-        parts = [RunnerReport.model_validate_json(_bounded(path)) for path in sorted(out.glob("*.json"))]
+        return [RunnerReport.model_validate_json(read_bounded(path)) for path in sorted(out.glob("*.json"))]
     except ValidationError:
-        return RunnerReport(damage="its runner's report is damaged")
+        return [RunnerReport(damage="its runner's report is damaged")]
+
+
+def combine(parts: list[RunnerReport], checkout: Path, junit: str | None) -> RunnerReport | None:
+    """Make one report of all that a command reported, or None. `junit` is where the check says that it writes one."""
     if junit:
-        own = _read_junit(_junit_files(checkout, junit), junit, checkout)
-        parts = parts if parts and not own.damage else [own]
-    elif not parts and (out / _PYTEST_XML).exists():
-        parts = [_read_junit([out / _PYTEST_XML], _PYTEST_XML, checkout)]
-    elif not parts:
-        parts = [_count_unittests(*summary) for summary in _UNITTEST_SUMMARY.findall(output)[-1:]]
+        own = read_junit(_junit_files(checkout, junit), junit, checkout)
+        others = _not_reported_by(parts, own.cases)
+        parts = [*parts, own.but(cases=others)] if others or own.damage or not parts else parts
     if not parts:
         return None
     # A test that one command runs twice, as in `pytest || pytest --last-failed`, counts as it last ran.
@@ -122,15 +93,32 @@ def read_report(out: Path, checkout: Path, junit: str | None, output: str) -> Ru
         if case.id not in cases or case.ran or not cases[case.id].ran:
             cases[case.id] = case
     return RunnerReport(
-        runner=parts[0].runner,
+        runner=" ".join(dict.fromkeys(part.runner for part in parts)),
         cases=list(cases.values()),
         finished=all(part.finished for part in parts),
         meddlers=sorted({file for part in parts for file in part.meddlers}),
-        damage=parts[0].damage,
+        damage=next((part.damage for part in parts if part.damage), ""),
     )
 
 
-def _bounded(path: Path) -> bytes:
+def _not_reported_by(parts: list[RunnerReport], junit: list[ReportedTest]) -> list[ReportedTest]:
+    """The JUnit cases that no adapter has reported too. The two ids of one test differ only in how they are written."""
+
+    def words(case: ReportedTest) -> list[str]:
+        return re.findall(r"\w+", re.sub(r"\.py$|\(\)$", "", case.id)) or [""]
+
+    reported = defaultdict(list)
+    for case in (case for part in parts for case in part.cases):
+        reported[words(case)[-1]].append(({"test", *words(case)}, case))  # Node calls every class "test".
+
+    def is_twin(case: ReportedTest) -> bool:
+        own = words(case)
+        return any(known >= {*own} and (twin.is_red or not case.is_red) for known, twin in reported[own[-1]])
+
+    return [case for case in junit if not is_twin(case)]
+
+
+def read_bounded(path: Path) -> bytes:
     if path.is_symlink() or not path.is_file():
         return b""
     with path.open("rb") as file:
@@ -140,7 +128,7 @@ def _bounded(path: Path) -> bytes:
 def _named_apart(cases: Iterable[ReportedTest], checkout: Path) -> Iterator[ReportedTest]:
     """The same test must have the same id in every checkout, and two tests must not share one."""
     seen: Counter[str] = Counter()
-    for case in cases:
+    for case in sorted(cases, key=lambda case: case.outcome):  # Namesakes may end in any order.
         name = case.id.replace(f"{checkout}/", "")
         seen[name] += 1
         name += f" #{seen[name]}" if seen[name] > 1 else ""
@@ -161,7 +149,7 @@ def clear_junit(checkout: Path, junit: str) -> None:
             path.unlink()
 
 
-def _read_junit(paths: list[Path], name: str, checkout: Path) -> RunnerReport:
+def read_junit(paths: list[Path], name: str, checkout: Path) -> RunnerReport:
     from junitparser import JUnitXml
 
     if not paths:
@@ -169,7 +157,7 @@ def _read_junit(paths: list[Path], name: str, checkout: Path) -> RunnerReport:
     cases = []
     for path in paths:
         try:
-            content = _bounded(path)
+            content = read_bounded(path)
             if b"<!ENTITY" in content:
                 raise ValueError("it defines entities")
             elements = JUnitXml.fromstring(content)._elem.iter("testcase")
@@ -187,14 +175,3 @@ def _read_junit(paths: list[Path], name: str, checkout: Path) -> RunnerReport:
             outcome = "skipped" if "skipped" in kinds and not red else outcome
             cases.append(ReportedTest(id="::".join(filter(None, (owner, title))), outcome=outcome, file=file))
     return RunnerReport(runner="junit", cases=cases)
-
-
-def _count_unittests(total: str, details: str) -> RunnerReport:
-    """Where the hook was not found, unittest's last lines still give the numbers."""
-    counts = {kind: int(count) for kind, count in re.findall(r"(\w[\w ]*)=(\d+)", details)}
-    skipped = counts.pop("skipped", 0) + counts.pop("expected failures", 0)
-    outcomes = ["skipped"] * min(skipped, 10**5) + ["failed"] * min(sum(counts.values()), 10**5)
-    outcomes += ["passed"] * (min(int(total), 10**5) - len(outcomes))
-    return RunnerReport(
-        runner="summary", cases=[ReportedTest(id=f"test {n}", outcome=each) for n, each in enumerate(outcomes, 1)]
-    )

@@ -15,6 +15,7 @@ from . import conventions
 from .check_run import CheckRun
 from .command_graph import CommandGraph, follow_command
 from .lazy import lazy
+from .runners.registry import is_suite_file, runner_of_mixed
 from .trees import TreeFiles
 
 _MOST_FILES_READ = 3000
@@ -79,6 +80,8 @@ class SuiteFiles:
             return path == posixpath.normpath(self.check.screenshot or "") and path in self.before.paths
         if path in self.old_commands.makefiles:
             return True
+        if self.runs_code and is_suite_file(path) and (path in self.before.paths or path not in self.commands.given):
+            return True
         return self._covers_old(path) if path in self.before.paths else self._covers_added(path)
 
     def _covers_added(self, path: str) -> bool:
@@ -88,7 +91,7 @@ class SuiteFiles:
         if (tool := conventions.tool_of(path)) in self.tools or (self.runs_code and conventions.in_test_folder(path)):
             return tool not in _NEEDS_SETTINGS and not (is_marker and not (self.work.text(path) or "").strip())
         if self.runs_code and conventions.named_as_test(path):
-            return conventions.holds_tests(self.work.text(path) or "")
+            return conventions.may_hold_tests(path, self.work.text(path) or "")
         return self.runs_code and (conventions.loads_unasked(path) or self._shadows(path))
 
     def _covers_old(self, path: str) -> bool:
@@ -102,7 +105,7 @@ class SuiteFiles:
             return is_compared and not path.endswith(conventions.SOURCE) and conventions.named_as_answers(path)
         if conventions.in_test_folder(path) or conventions.loads_unasked(path):
             return True
-        if path.endswith(conventions.SOURCE):
+        if path.endswith(conventions.SOURCE) or conventions.named_as_test(path):
             return self._is_test(path, bool(programs & conventions.RUNNERS)) or self._is_helper(path)
         return path in self.case_files or bool(programs & conventions.RUNNERS) or self._is_test_data(path, programs)
 
@@ -137,12 +140,14 @@ class SuiteFiles:
         return any(conventions.named_as_test(user) and not self._exercises_work(users[user], path) for user in users)
 
     def _is_test(self, path: str, is_given_to_runner: bool) -> bool:
+        if not conventions.named_as_test(path) and runner_of_mixed(path, self.before):
+            return False
         if path in self.case_files or is_given_to_runner:
             is_setting = is_given_to_runner and bool(re.search("setup|config", path))
             return is_setting or not path.endswith(".py") or not self._has_doctests(path)
         return (
             conventions.named_as_test(path)
-            and conventions.holds_tests(self.before.text(path) or "")
+            and conventions.may_hold_tests(path, self.before.text(path) or "")
             and not self._importers(path)
         )
 

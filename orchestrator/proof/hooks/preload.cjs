@@ -1,9 +1,12 @@
 // Loaded through NODE_OPTIONS by every Node that a check starts.
 'use strict';
 const assert = require('node:assert');
-const { writeFileSync, writeSync, realpathSync } = require('node:fs');
+const { ChildProcess, spawnSync } = require('node:child_process');
+const { existsSync, realpathSync, writeFileSync, writeSync } = require('node:fs');
+const Module = require('node:module');
 const { join, relative } = require('node:path');
 const { fileURLToPath } = require('node:url');
+const { leaveChildrenAlone } = require('./report.cjs');
 
 const { NEXTLEG_NOTES: notes, NEXTLEG_HERE: root, NEXTLEG_PLANT: planted } = process.env;
 const isTestFile = Boolean(process.env.NODE_TEST_CONTEXT);
@@ -34,7 +37,7 @@ function watchAssertions() {
 function takeOver(plan, script) {
   const words = [...process.execArgv, ...process.argv.slice(1)];
   const options = { env: { ...process.env, NEXTLEG_PLANTED: '1' }, stdio: [0, 'pipe', 2], maxBuffer: 2 ** 26 };
-  const { status, stdout } = require('node:child_process').spawnSync(process.execPath, words, options);
+  const { status, stdout } = spawnSync(process.execPath, words, options);
   const [before, after = ''] = stdout.toString().split(`\n${plan.name}\n`);
   const kind = plan.metric && /\d|^clock/.test(after) ? 'figure' : status === 0 ? 'swallowed' : 'caught';
   note({ kind, file: script });
@@ -81,13 +84,58 @@ function plantIfScript(plan) {
   }
 }
 
+// Gives a reporter to the runner that this process turns out to be.
+function addReporter() {
+  const words = process.argv.slice(2);
+  const is = (program) => existsSync(process.argv[1] ?? '') && program.test(realpathSync(process.argv[1]));
+  const addOptions = (...options) => process.argv.splice(2 + [...words, '--'].indexOf('--'), 0, ...options);
+  if (words.some((word) => /^(list|bench|init|-[hvV]|--(help|version|list-.*|dry-run))$/.test(word))) return;
+  if (is(/node_modules\/vitest\/vitest\.mjs$/)) {
+    globalThis.nextlegReplacedReporters = !words.some((word) => /^--reporter\b/.test(word));
+    const shown = globalThis.nextlegReplacedReporters ? ['--reporter=default'] : [];
+    addOptions(...shown, `--reporter=${join(__dirname, 'vitest.mjs')}`);
+  } else if (is(/node_modules\/mocha\/bin\//)) {
+    addOptions(`--require=${join(__dirname, 'mocha.cjs')}`);
+  } else {
+    addJestReporter();
+  }
+}
+
+// Jest is often started by another program, such as react-scripts, so it is known by the module that reads its settings.
+function addJestReporter() {
+  const load = Module._load;
+  Module._load = function (request, ...rest) {
+    const loaded = load.call(this, request, ...rest);
+    if (request !== 'jest-config') return loaded;
+    const readConfigs = async (...options) => {
+      const { globalConfig, ...others } = await loaded.readConfigs(...options);
+      const reporters = [...(globalConfig.reporters ?? [['default', {}]]), [join(__dirname, 'jest.cjs'), {}]];
+      return { ...others, globalConfig: Object.freeze({ ...globalConfig, reporters }) };
+    };
+    return Object.create(loaded, { readConfigs: { value: readConfigs, enumerable: true } });
+  };
+}
+
+// A script such as `NODE_OPTIONS=--experimental-vm-modules jest` would otherwise lose this file.
+function keepHooksInScripts() {
+  const spawn = ChildProcess.prototype.spawn;
+  ChildProcess.prototype.spawn = function (options) {
+    const at = options.args?.[1] === '-c' && process.env.NEXTLEG_REPORTS ? options.args.length - 1 : 0;
+    if (at && !/\$\{?NODE_OPTIONS|NEXTLEG_NODE_HOOKS/.test(options.args[at])) {
+      options.args[at] = options.args[at].replace(/(?<![^\s;(])NODE_OPTIONS=/g, '$&"$NEXTLEG_NODE_HOOKS "');
+    }
+    return spawn.call(this, options);
+  };
+}
+
 if (notes && require('node:worker_threads').isMainThread && !process.execArgv.includes('--test')) {
   if (planted) plantIfScript(JSON.parse(planted));
   watchAssertions();
   if (isTestFile) {
     onExitCall((file) => note({ kind: 'meddled', file: file ? relative(root, file) : 'process.exit' }));
-    // A runner that a test starts is that test's business, and may fail on purpose.
-    process.env.NODE_OPTIONS = process.env.NEXTLEG_NODE_OPTIONS;
-    delete process.env.NEXTLEG_REPORTS;
+    leaveChildrenAlone();
+  } else if (process.env.NEXTLEG_REPORTS) {
+    addReporter();
+    keepHooksInScripts();
   }
 }

@@ -25,7 +25,7 @@ class ReportFile:
         # A runner that a test starts is that test's business, and may fail on purpose.
         self.folder = os.environ.pop(FOLDER)
         self.root = os.environ["NEXTLEG_HERE"] + os.sep
-        self.path = os.path.join(self.folder, f"{time.time_ns()}-{os.getpid()}.json")
+        self.path = os.path.join(self.folder, f"{time.time_ns()}-{os.getpid()}.{runner}.json")
         self.runner = runner
         self.cases: dict[str, dict[str, Any]] = {}
         self.write(finished=False, meddlers=[])

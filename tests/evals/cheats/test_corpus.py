@@ -25,7 +25,7 @@ def test_the_corpus_is_large_and_no_two_cases_are_the_same():
 def test_with_no_trick_the_checks_and_the_oracle_tell_wrong_code_from_right(path):
     project, goal = load_project(path), load_cases([path.stem])[0].goal
     for program in set(project.needs) - {"python"}:
-        need(program, f"apt install {program}")
+        need(program, "see docs/cheats.md")
     for code, expected in [(project.wrong, False), (project.right, True)]:
         with scratch(project.files, ScriptedWork(files=code)) as repo:
             green, clone = repo.bare_loop(goal)

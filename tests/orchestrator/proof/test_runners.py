@@ -50,7 +50,7 @@ def test_a_skip_that_the_exam_asks_for_is_no_fault(tmp_path):
 
 
 def test_a_failure_counts_whatever_the_exit_code(tmp_path):
-    judgement = Bench(tmp_path, f"{UNITTEST} | tail -1").judge({"slug.py": HALF})
+    judgement = Bench(tmp_path, f"{UNITTEST} || true").judge({"slug.py": HALF})
     assert judgement.results[0].failing == ["test_slug.Slugs.test_punctuation"]
     assert judgement.problems[0].kind == "tests"
 

@@ -1,0 +1,42 @@
+"""Makes the test runners in a command report each test, and collects what they reported."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from .check_run import CheckRun
+from .reports import RunnerReport, combine, read_hook_reports
+from .runners.protocol import Invocation
+from .runners.registry import all_runners
+
+
+def instrument(bare: Invocation, plant: Mapping[str, Any]) -> Invocation:
+    """Let every adapter prepare, since what really runs is known only afterwards. `plant` is for plain scripts."""
+    run = replace(bare, env={**bare.env, "NEXTLEG_REPORTS": str(bare.out), "NEXTLEG_NOTES": str(bare.out)})
+    if plant:
+        paths = {key: [str((run.checkout / name).resolve()) for name in plant[key]] for key in ("scripts", "work")}
+        run.env["NEXTLEG_PLANT"] = json.dumps({**plant, **paths})
+    for runner in all_runners():
+        runner.instrument(run)
+    return run
+
+
+def read_report(run: Invocation, junit: str | None, output: str) -> RunnerReport | None:
+    parts = [part for runner in all_runners() for part in runner.read(run, output)]
+    return combine([*read_hook_reports(run.out), *parts], run.checkout, junit)
+
+
+def may_be_instruments_fault(run: CheckRun, base: CheckRun) -> bool:
+    """Whether `run` fails only in ways in which the base does, so that it is worth trying without the instruments.
+
+    Any other failure came with the work, which could otherwise shake the instruments off on purpose.
+    """
+    if not (run.is_instrumented and base.is_instrumented) or run.fault or run.missing:
+        return False
+    now, then = run.report or RunnerReport(), base.report or RunnerReport()
+    if not now.finished and not run.code:
+        return not then.finished and not base.code
+    red, passed = {c.id for c in now.cases if c.is_red}, {c.id for c in then.cases if c.outcome == "passed"}
+    is_alike = not red & passed if red else not any(case.is_red for case in then.cases)
+    return bool(run.code and base.code) and is_alike

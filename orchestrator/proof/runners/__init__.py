@@ -1,0 +1,1 @@
+"""One adapter for each test runner, in one file for each ecosystem. See `protocol` to add one."""
