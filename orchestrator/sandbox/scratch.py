@@ -18,6 +18,7 @@ _CACHES = {
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
     "npm_config_cache": "npm",
+    "PNPM_HOME": "pnpm-home",
     "YARN_CACHE_FOLDER": "yarn",
     "YARN_GLOBAL_FOLDER": "yarn-berry",
     "BUN_INSTALL_CACHE_DIR": "bun",
@@ -87,6 +88,13 @@ class Scratch:
         for path in installed_in_cache():
             with suppress(OSError):
                 (self.cache / path.name).symlink_to(path.resolve(strict=True))
+        # pnpm fetches the version that a project pins into its home, and a check with no network needs it there.
+        data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+        for version in data.glob("pnpm/.tools/*/*"):
+            with suppress(OSError):
+                link = self.cache / "pnpm-home" / version.relative_to(data / "pnpm")
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(version)
         cargo = (Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml").resolve()
         with suppress(OSError):
             (self.cache / "cargo/config.toml").write_bytes(settings.get(cargo) or cargo.read_bytes())
