@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.config.home import DOWNLOADS, run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.git.commands import GitError, find_repository, resolve
@@ -81,6 +81,8 @@ def collect_garbage(home: Path | None = None) -> list[str]:
                     for path in leftovers:
                         remove(path)
                     cleared.append(ledger.run)
+        if not any(current_state(ledger).state in LIVE for ledger, _ in all_runs(tables)):
+            remove(home / DOWNLOADS)
     return cleared
 
 

@@ -11,6 +11,7 @@ import pytest
 
 import nextleg
 from nextleg.orchestrator.api.results import collect_garbage
+from nextleg.orchestrator.config.home import download_cache
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.session.driving import open_ledger
@@ -137,7 +138,9 @@ def test_the_files_of_a_generator_that_was_cut_off_outlive_cancel_and_gc(project
     if stop == "pause":
         assert "+half way" in project.cli("diff", "--round", 1)["diff"]
     run = ended(nextleg.cancel(repository=project.repo), "cancelled").run
+    (downloads := download_cache(project.repo / ".git")).mkdir(parents=True)
     assert collect_garbage() == [run] and "+half way" in project.cli("diff", "--attempt")["diff"]
+    assert not downloads.exists()
 
 
 @pytest.mark.slow
