@@ -1,6 +1,7 @@
 """Call an agent: once for each name, within the budget, and with its reply validated."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -24,7 +25,8 @@ from nextleg.orchestrator.sandbox.shell import Shell
 from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request, Unavailable
 from .backends.replies import reply_in, usage_in
 from .backends.reply_file import REPLY_FILE, ReplyFile
-from .outages import LONGEST_PAUSE, Outages
+from .fallbacks import Fallbacks
+from .outages import LONG_WAIT, LONGEST_PAUSE, Outages
 from .roles.role import InputT, ReplyT, Role
 from .skills import find_skills, skills_section
 
@@ -60,6 +62,7 @@ class Caller:
     shell: Shell
     folder: Path
     """Gets a folder for each call."""
+    fallbacks: Fallbacks
     project_skills: Callable[[], Sequence[Path]] = tuple
     """Returns the folders that hold the project's skills."""
 
@@ -88,18 +91,32 @@ class Caller:
         renew: Callable[[], object] = lambda: None,
     ) -> ReplyT:
         """Make the call of this name, unless the ledger holds its reply. `renew` prepares `cwd` for a retry."""
-        last_error, tries = "", 0
+        last_error, tries = "", Counter[str]()
         while (reply := self.finished(role, name)) is None:
-            if tries == TRIES:
-                raise AgentKeepsFailing(role.name, last_error)
             self.meter.before_call()
+            spec = self.fallbacks.usable(role.slot)[0]
             request = self._request(role, inputs, name, cwd, subject, images, last_error)
             try:
-                self._call(role.slot, request, name, work)
+                self._call(role.slot, spec, request, name, work)
+                continue
             except CallFailed as failure:
-                last_error, tries = str(failure), tries + 1
-                renew()
+                last_error, tries[spec] = str(failure), tries[spec] + 1
+                if tries[spec] >= TRIES:
+                    self._hand_over(role.slot, spec, AgentKeepsFailing(role.name, last_error))
+            except RateLimited as limit:
+                self.fallbacks.take_over(role.slot, str(limit), spec=spec, seconds=max(limit.seconds, LONG_WAIT))
+            except Halt as halt:
+                self._hand_over(role.slot, spec, halt)
+            renew()
         return reply
+
+    def _hand_over(self, slot: AgentSlot, spec: str, halt: Halt) -> None:
+        """Let a fallback take the place of an agent that cannot go on. With none left, raise the halt."""
+        if halt.state != "blocked" or self.fallbacks.usable(slot) == [spec]:
+            raise halt
+        self.meter.between_steps()  # The halt may be the run's, and no fault of this agent.
+        if not self.fallbacks.take_over(slot, halt.reason, spec=spec):
+            raise halt
 
     def _request(
         self,
@@ -139,7 +156,7 @@ class Caller:
         (request.folder / "brief.json").write_text(ledger.secrets.mask(json.dumps(request.brief)))
         return request
 
-    def _call(self, slot: AgentSlot, request: Request, name: str, work: WorkingCopy | None) -> None:
+    def _call(self, slot: AgentSlot, spec: str, request: Request, name: str, work: WorkingCopy | None) -> None:
         usage, seconds_left = Usage(), self.meter.left().seconds
         activity = Activity(role=request.role, checkpoint=request.subject, round=request.brief.get("round"))
 
@@ -157,14 +174,16 @@ class Caller:
             return round(max(0, seconds_left - self.meter.left().seconds), 3)
 
         access = replace(self.shell.access, readable=[*self.shell.access.readable, *request.skills])
-        host = Host(replace(self.shell, access=access), self.meter, spend, progress)
+        host = Host(
+            replace(self.shell, access=access), self.meter, spend, progress, self.fallbacks.usable(slot) != [spec]
+        )
         reply_file = ReplyFile(request, host)
         try:
             if (kept := reply_file.recover()) is not None:
                 reply, usage = request.parse(kept), usage_in(kept)
             else:
                 self.meter.count(Spent(calls=1), activity)
-                reply = request.parse(self._answer(slot, request, host, has_answered=lambda: usage != Usage()))
+                reply = request.parse(self._answer(slot, spec, request, host, has_answered=lambda: usage != Usage()))
             fields, took = reply.model_dump(exclude_defaults=True), seconds()
             if work:
                 reply_file.keep(fields, usage)  # Taking the files in can be slow, or fill the disk.
@@ -183,7 +202,7 @@ class Caller:
             role=request.role,
             subject=request.subject,
             turn=request.turn,
-            agent=self.options.agents[slot].partition(" ")[0],
+            agent=spec.partition(" ")[0],
             reply=fields,
             usage=usage,
             seconds=took,
@@ -194,14 +213,19 @@ class Caller:
         )
         self.meter.count(Spent(unpriced_calls=int(usage.usd is None)), call)
 
-    def _answer(self, slot: AgentSlot, request: Request, host: Host, has_answered: Callable[[], bool]) -> Reply:
+    def _answer(
+        self, slot: AgentSlot, spec: str, request: Request, host: Host, has_answered: Callable[[], bool]
+    ) -> Reply:
         """Get the agent's answer, waiting through its provider's limits and outages. They use up no try."""
-        outages = Outages(self.meter, self.options.agents[slot], self.options.outage_minutes)
+        agent = self.agents[slot] if spec == self.options.agents[slot] else self.fallbacks.agents[spec]
+        outages, limited = Outages(self.meter, spec, self.options.outage_minutes, host.has_fallback), 0.0
         while True:
             seconds_left = self.meter.left().seconds
             try:
-                answer = self.agents[slot].answer(request, host)
+                answer = agent.answer(request, host)
             except RateLimited as limit:
+                if (limited := limited + limit.seconds) > LONG_WAIT and host.has_fallback:
+                    raise
                 self.meter.wait(str(limit), limit.seconds)
             except Unavailable as fault:
                 # A program retries for minutes before it reports an outage. With more jobs, others used that time.

@@ -63,7 +63,9 @@ def choose_options(
         slot: with_absolute_paths(choice.spec, choice.folder) if choice.folder else choice.spec
         for slot, choice in agents.items()
     }
-    return options.but(agents=specs), [*settings.notices, *_notices(agents)]
+    fallback_folder = folder if "fallback" in flags else settings.fallback_folder
+    fallback = [with_absolute_paths(spec, fallback_folder) if fallback_folder else spec for spec in options.fallback]
+    return options.but(agents=specs, fallback=fallback), [*settings.notices, *_notices(agents)]
 
 
 def default_agent() -> AgentChoice | None:

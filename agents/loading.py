@@ -1,7 +1,7 @@
 """Load the agents of a run, and make the `Caller` through which they are used."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from nextleg.orchestrator.sandbox.shell import Shell
 from .backends.protocol import Agent
 from .backends.registry import load_agent
 from .caller import Caller
+from .fallbacks import Fallbacks
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,22 @@ class Agents:
     options: Options
     agents: dict[AgentSlot, Agent]
     sandboxed: bool
+    fallbacks: dict[str, Agent] = field(default_factory=dict)
 
 
-def load_agents(options: Options) -> Agents:
-    """Load the agent of each slot that is not switched off. Slots with the same spec share one."""
+def load_agents(options: Options, *, with_fallbacks: bool = False) -> Agents:
+    """Load the agent of each slot that is not switched off. Slots with the same spec share one.
+
+    Only a goal's run has fallbacks: a measurement or a trial call must be of the agent that was named.
+    """
     specs = {slot: spec for slot, spec in options.agents.items() if options.plays(slot)}
-    loaded = {spec: load_agent(spec, options) for spec in dict.fromkeys(specs.values())}
+    spare = options.fallback if with_fallbacks else []
+    loaded = {spec: load_agent(spec, options) for spec in dict.fromkeys([*specs.values(), *spare])}
     has_model = any(not spec.startswith("replay:") for spec in loaded)
     agents = {slot: loaded[spec] for slot, spec in specs.items()}
-    return Agents(options, agents, use_sandbox(options.sandbox, has_model=has_model))
+    return Agents(
+        options, agents, use_sandbox(options.sandbox, has_model=has_model), {spec: loaded[spec] for spec in spare}
+    )
 
 
 def make_caller(
@@ -54,4 +62,11 @@ def make_caller(
     notify_once = cache(lambda text: ledger.add(Notice(text=text)))
     sandbox = Sandbox([home, *hidden], readable, clone, notify_once) if loaded.sandboxed else None
     shell = Shell(folder / "jobs", sandbox, meter.watch, access or Access())
-    return Caller(loaded.agents, loaded.options, meter, shell, folder / "calls")
+    return Caller(
+        loaded.agents,
+        loaded.options,
+        meter,
+        shell,
+        folder / "calls",
+        Fallbacks(ledger, loaded.options, loaded.fallbacks),
+    )

@@ -13,6 +13,8 @@ from .backends.protocol import Unavailable
 
 SHORTEST_PAUSE = 2.0
 LONGEST_PAUSE = 300.0
+LONG_WAIT = 15 * 60
+"""After this many seconds of a usage limit or an outage, a fallback takes over."""
 _VENDORS = ("api.anthropic.com", "api.openai.com", "chatgpt.com")
 """These hosts are right, so a failure to reach them is the network's."""
 
@@ -25,6 +27,7 @@ class Outages:
     spec: str
     minutes: float
     """How long to wait for one outage."""
+    has_fallback: bool = False
 
     def wait(self, fault: Unavailable, *, has_answered: bool = False) -> None:
         """Wait until the next try is due, or block the run if the outage has lasted too long.
@@ -37,9 +40,10 @@ class Outages:
             raise Halt("blocked", f"{fault}. Nothing answers at {host}: check the address, or start its server")
         # Time in which the run was stopped is left out, so a resume on the next day does not give up at once.
         waited = last.waited + max(0, min(time.time() - last.at, last.pause)) if last else 0
-        if waited >= self.minutes * 60:
+        if waited >= self.minutes * 60 or (self.has_fallback and waited >= LONG_WAIT):
             reason = f"{fault}, and has been for {waited / 60:.0f} minutes. Resume when it is back"
-            self.meter.halt("blocked", reason)  # Or calls beside this one would start a new count.
+            if not self.has_fallback:
+                self.meter.halt("blocked", reason)  # Or calls beside this one would start a new count.
             self.end()
             raise Halt("blocked", reason)
         pause = max(min(waited, LONGEST_PAUSE), SHORTEST_PAUSE, fault.seconds or 0)

@@ -72,6 +72,8 @@ class Host:
     """Report usage as soon as it is known: it counts even if the call then fails or is killed."""
     progress: Callable[[str], None]
     """Say in a few words what is going on, such as the tool in use."""
+    has_fallback: bool = False
+    """Whether another agent can take over, in which case a long limit is better raised than waited for."""
 
 
 class Agent(Protocol):

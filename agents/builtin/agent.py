@@ -50,7 +50,7 @@ class BuiltinAgent:
             )
             variables = {"tools": request.tools, "todo": parts.todo, "schema": json.dumps(reply["parameters"])}
             bar = StatusBarWriter(parts, host.meter, self.provider.pricing.known, todo, toolbox, terminal)
-            outages = Outages(host.meter, self.provider.spec, self.options.outage_minutes)
+            outages = Outages(host.meter, self.provider.spec, self.options.outage_minutes, host.has_fallback)
             session = ProviderSession(self.provider, prefix, host, background, outages)
             loop = AgentLoop(request, host, self.provider, session, toolbox, bar)
             return loop.run(render_prompt("builtin", variables))

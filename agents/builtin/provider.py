@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from nextleg.agents.backends.protocol import CallFailed, Host, Unavailable
-from nextleg.agents.outages import Outages
+from nextleg.agents.backends.protocol import CallFailed, Host, RateLimited, Unavailable
+from nextleg.agents.outages import LONG_WAIT, Outages
 from nextleg.agents.tools.background import Background
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.errors import Halt, InputError
@@ -62,7 +62,7 @@ class ProviderSession:
 
     def request(self, messages: list[BaseMessage]) -> ModelResponse:
         """Get the model's next answer. Limits and outages are waited for here, so that the history is kept."""
-        spec, limited = self._provider.spec, 0
+        spec, limited, waited = self._provider.spec, 0, 0.0
         while isinstance(result := self._try(messages), ProviderFault):
             if result.kind == "overflow":
                 return ModelResponse(stop="overflow", text=result.text)
@@ -74,7 +74,10 @@ class ProviderSession:
                 raise Halt("blocked", _BLOCKED_REASONS[result.kind].format(spec=spec, text=result.text, vendor=vendor))
             elif result.kind == "rate":
                 limited += 1
-                self._host.meter.wait(f"{spec} is rate limited ({result.text})", result.seconds or min(2**limited, 300))
+                limit = RateLimited(f"{spec} is rate limited ({result.text})", result.seconds or min(2**limited, 300))
+                if (waited := waited + limit.seconds) > LONG_WAIT and self._host.has_fallback:
+                    raise limit
+                self._host.meter.wait(str(limit), limit.seconds)
             elif result.kind in ("outage", "unreachable"):
                 address = self._provider.url if result.kind == "unreachable" else None
                 self._outages.wait(Unavailable(spec, result.text, seconds=result.seconds, address=address))

@@ -1,6 +1,9 @@
 """The generator works on one checkpoint. It is given the handoff, and never a transcript or a hidden check."""
 
+import posixpath
 from typing import Any, Literal
+
+from pydantic import model_validator
 
 from nextleg.orchestrator.contract.evidence import CheckResult, Problem
 from nextleg.orchestrator.contract.fields import Many
@@ -57,6 +60,20 @@ class GeneratorInput(RoleInput):
         return {"checkpoint": self.checkpoint, "round": self.round}
 
 
+class OutdatedTest(Model):
+    path: str
+    why: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @property
+    def file(self) -> str:
+        return posixpath.normpath(self.path.partition("::")[0].strip())
+
+
 class GeneratorReply(Model):
     summary: str = ""
     commit_message: str = ""
@@ -71,6 +88,7 @@ class GeneratorReply(Model):
     """The ids of the review's points that `decisions` settle."""
     next_step: str = ""
     disputed: Many[str] = []
+    outdated: Many[OutdatedTest] = []
 
 
 GENERATOR = Role("generator", "generator", GeneratorInput, GeneratorReply, tools="edit", text_field="summary")

@@ -20,8 +20,12 @@ class InitializerReply(Model):
     verify: Many[Check] = []
     questions: Many[Text] = []
 
+    @property
+    def unlocks(self) -> list[str]:
+        return self.constraints.may_change_checks if self.constraints else []
+
     def as_goal(self, request: str) -> Goal:
-        """Make a goal of the reply. A model can neither hide a check nor unlock a test."""
+        """Make a goal of the reply. A model cannot hide a check, and its `unlocks` are first held against the base."""
         constraints = (self.constraints or Constraints()).but(may_change_checks=[])
         shared = self.model_dump(include={"why", "non_goals", "read_first", "setup"})
         verify = [check.but(hidden=False) for check in self.verify]
@@ -42,9 +46,17 @@ class InitializerInput(RoleInput):
     """For an initializer without tools: the install and test commands that the manifests suggest."""
     answers: list[str] = []
     """Earlier questions, each with the user's answer."""
+    contract: str = ""
+    """The contract to revise, as JSON, if there is one."""
+    problem: str = ""
+    """Why it is asked again. It holds facts, and none of the generator's words."""
 
     def fault_in(self, reply: InitializerReply) -> str | None:
-        return None if reply.verify or reply.questions else "its reply needs checks in `verify`, or `questions`"
+        return (
+            None
+            if reply.verify or reply.questions or self.problem
+            else "its reply needs checks in `verify`, or `questions`"
+        )
 
 
 INITIALIZER = Role("initializer", "planner", InitializerInput, InitializerReply, tools="inspect")

@@ -84,6 +84,10 @@ class RunContext:
     def verifier(self) -> Verifier:
         return Verifier(self.snapshot().goal, self.store, self.caller.shell, self.ledger, self.folder)
 
+    def forget_verifier(self) -> None:
+        """Have the next check use the contract's new `setup`. No checkpoint may be at work."""
+        vars(self).pop("verifier", None)
+
     @cached_property
     def guidance(self) -> dict[str, str]:
         return load_guidance(self.store, self.snapshot().started.base_tree)

@@ -46,7 +46,10 @@ def draft_contract(run: RunContext) -> None:
         elif untrusted and (objection := _objection(run, untrusted, goal, len(answers))):
             answers = [*answers, objection]
         else:
-            run.ledger.add(Contract(goal=goal), *(Notice(text=f"Advice: {gap.text}") for gap in advice))
+            contract = Contract(goal=goal)
+            if not untrusted:
+                contract = contract.but(author="initializer", foreseen_tests=draft.unlocks)
+            run.ledger.add(contract, *(Notice(text=f"Advice: {gap.text}") for gap in advice))
             run.meter.limits = limits_of(run.snapshot())
             return
 

@@ -16,7 +16,23 @@ from nextleg.graphs.wiring import GraphState, Node, Routes, reachable, wire
 from nextleg.orchestrator.contract.errors import InputError
 
 from .context import RunContext
-from .nodes import build, check, evaluate, finish, guard, initialize, plan, questions, rounds, schedule, whole_request
+from .nodes import (
+    build,
+    check,
+    contract,
+    drift,
+    evaluate,
+    finish,
+    guard,
+    initialize,
+    plan,
+    questions,
+    rounds,
+    schedule,
+    stall,
+    unlock,
+    whole_request,
+)
 from .routes import FROM_ANY_ROUND_NODE, FROM_ANY_RUN_NODE, ROUTES
 from .state import RunState, locate
 
@@ -25,6 +41,7 @@ GoalGraph = CompiledStateGraph[RunState, RunContext]
 NAME = "nextleg"
 NODES: dict[str, Node] = {
     "initializer": initialize.initializer,
+    "commands": contract.commands,
     "planner": plan.planner,
     "holes": plan.holes,
     "approval": plan.approval,
@@ -34,12 +51,14 @@ NODES: dict[str, Node] = {
     "queue": schedule.queue,
     "generator": build.generator,
     "guard": guard.guard,
-    "drift": guard.drift,
+    "drift": drift.drift,
     "dispute": evaluate.dispute,
     "checks": check.checks,
+    "unlock": unlock.unlock,
     "evaluator": evaluate.evaluator,
     "commit": finish.commit,
     "repair": rounds.repair,
+    "stall": stall.stall,
 }
 
 

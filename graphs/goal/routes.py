@@ -6,12 +6,18 @@ from nextleg.graphs.wiring import Routes
 
 ROUTES: Routes = {
     # The run. `review` and `checkpoint` are subgraphs.
-    "initializer": {"ready": "planner"},
+    "initializer": {"ready": "planner", "cannot run": "commands"},
+    "commands": {"settled": "initializer"},
     "planner": {"needs review": "review", "ready": "approval", "sent back": "planner"},
     "review": {"collated": "holes", "halted": "stop"},
     "holes": {"none blocking": "approval", "sent back": "planner"},
     "approval": {"approved": "schedule", "sent back": "planner"},
-    "schedule": {"work to do": "checkpoint", "sent back": "planner", "all passed": "final-checks"},
+    "schedule": {
+        "work to do": "checkpoint",
+        "sent back": "planner",
+        "cannot run": "commands",
+        "all passed": "final-checks",
+    },
     "checkpoint": {"finished": "schedule"},  # The workers join there, and it passes on a halt of theirs.
     "final-checks": {"proved": "final-evaluation", "failed": "schedule"},
     "final-evaluation": {"nothing missing": "done", "missing": "schedule", "request changed": "final-evaluation"},
@@ -22,10 +28,12 @@ ROUTES: Routes = {
     "guard": {"clean": "checks", "drifted": "drift", "disputed": "dispute", "failed": "repair"},
     "drift": {"settled": "guard", "failed": "repair"},
     "dispute": {"settled": "checks"},
-    "checks": {"passed": "evaluator", "failed": "repair"},
+    "checks": {"passed": "evaluator", "locked tests": "unlock", "failed": "repair"},
+    "unlock": {"settled": "guard", "failed": "repair"},
     "evaluator": {"passed": "commit", "failed": "repair"},
     "commit": {"accepted": "queue", "failed": "repair"},
-    "repair": {"try again": "generator", "sent back": "queue"},
+    "repair": {"try again": "generator", "stuck": "stall", "sent back": "queue"},
+    "stall": {"try again": "generator", "sent back": "queue"},
 }
 
 FROM_ANY_RUN_NODE = {"halted": "stop", "asked": "needs-input"}

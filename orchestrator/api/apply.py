@@ -177,7 +177,7 @@ def _rebuilt(ledger: Ledger, store: Store, onto: str | None, with_handoff: bool 
 def _verification_request(ledger: Ledger, before: str, tree: str) -> VerificationRequest:
     """Ask that `tree` meets all that the run proved: its passed checkpoints, and its final checks if it is done."""
     snapshot, is_done = RunSnapshot(ledger), current_state(ledger).state == "done"
-    final = [*snapshot.goal.verify, *snapshot.goal.hidden_checks] if is_done else []
+    final = snapshot.final_checks if is_done else []
     unlocked = [path for run in map(RunSnapshot, chain_of(ledger)) for path in run.unlocked(*run.passed)]
     checks = distinct([*final, *snapshot.checks_of(*snapshot.passed)])
     return VerificationRequest(base=before, before=before, tree=tree, checks=checks, unlocked=unlocked, final=is_done)

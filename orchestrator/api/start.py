@@ -156,7 +156,7 @@ def choose_agents(
     if options.otel:
         open_provider().shutdown()  # A missing extra is refused before anything starts.
     # A backend must know of a money limit wherever the user set it, to refuse a model with no known price.
-    agents = load_agents(options.but(budget=options.budget_for(goal.budget if goal else Budget())))
+    agents = load_agents(options.but(budget=options.budget_for(goal.budget if goal else Budget())), with_fallbacks=True)
     records: list[Record] = [] if options == stored else [Configured(options=options)]
     return agents, records + [Notice(text=notice) for notice in notices]
 

@@ -13,7 +13,7 @@ from .output import fitted, note
 
 def answer_in_place(status: Status) -> bool:
     """Ask each open question, and return whether the run can go on. Leaving one open loses nothing."""
-    if not (status.question and _is_interactive()):
+    if not (status.question and is_interactive()):
         return False
     while question := status.question:
         note(fitted("\n".join(["", *question_lines(question)])))
@@ -35,7 +35,7 @@ def answer_in_place(status: Status) -> bool:
     return status.state == "needs-input"
 
 
-def _is_interactive() -> bool:
+def is_interactive() -> bool:
     """Whether a person is at the terminal. A background job would be suspended if it read from there."""
     streams = (sys.stdin, sys.stdout, sys.stderr)
     try:

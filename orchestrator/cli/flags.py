@@ -46,8 +46,10 @@ class RunFlags(AgentFlags):
     """How many independent checkpoints run side by side."""
     approve_plan: bool | None = None
     """Ask before work starts."""
-    on_drift: Literal["ask", "record"] | None = None
-    """With record, unlisted files within may_change are written into the plan and the run goes on."""
+    on_drift: Literal["owner", "ask", "record"] | None = None
+    """Who settles drift: the plan's writer, or always you. record accepts unlisted files within may_change."""
+    fallback: list[str] | None = None
+    """An agent that takes over from one that keeps failing, is out of credit or makes no progress. Repeatable."""
     notify: str | None = None
     """A command to run at every stop, with the status on stdin."""
     otel: bool | None = None

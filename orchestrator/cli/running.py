@@ -19,6 +19,7 @@ from nextleg.orchestrator.ledger.status import Status
 from nextleg.orchestrator.session.driving import CTRL_C
 
 from .asking import answer_in_place
+from .detaching import detach_when_planned
 from .flags import RunFlags, RunId
 from .lines import status_text
 from .output import Json, show
@@ -26,7 +27,7 @@ from .status import needs_lines
 from .watching import watching
 from .worker import followed, need_cluster
 
-Detach = Annotated[bool, Parameter(help="Go on in the background, and return at once.")]
+Detach = Annotated[bool, Parameter(help="Go on in the background. At a terminal, `run` first stays for the plan.")]
 
 
 def run(
@@ -64,7 +65,8 @@ def run(
     start = partial(api.run, goal, **options)
     if detach:
         with watching() as listener:
-            return report(resume_in_background(start(drive=False, on_record=listener).run), as_json)
+            recorded = start(drive=False, on_record=listener).run
+        return report(resume_in_background(recorded) if as_json else detach_when_planned(recorded), as_json)
     return drive(start, as_json)
 
 
@@ -80,7 +82,9 @@ def resume(
     options = (flags or RunFlags()).given()
     if detach:
         words = [
-            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in options.items()
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name, given in options.items()
+            for value in (given if isinstance(given, list) else [given])
         ]
         return report(resume_in_background(run, words), as_json)
     return drive(_resumed(run, **options), as_json)

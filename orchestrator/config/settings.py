@@ -39,6 +39,8 @@ class Settings:
     """What was read, lowest layer first."""
     prompt_sources: Mapping[str, SettingsFile] = field(default_factory=dict)
     """By role, the settings file that names its prompt."""
+    fallback_folder: Path | None = None
+    """What the paths in the fallbacks' specs are relative to."""
 
 
 def user_settings_path() -> Path:
@@ -50,7 +52,7 @@ def user_settings_path() -> Path:
 def read_settings(folder: Path) -> Settings:
     root = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder).resolve()
     users = user_settings_path()
-    settings, trusted = Settings(Options()), False
+    settings, trusted = Settings(Options(on_drift="owner")), False
     for file in _with_profiles(users):
         trusted |= any(root.is_relative_to(file.relative(name).resolve()) for name in file.values.get("trusted", []))
         settings = _add_file(settings, file)
@@ -91,6 +93,7 @@ def _disarmed(file: SettingsFile, users: Options, root: Path) -> tuple[SettingsF
     risky = {key for key, harmless in _HARMLESS.items() if values.get(key, harmless) != harmless}
     risky = {key for key in risky if values[key] != getattr(users, key)}
     risky |= {"agent"} if values.get("agent", "").startswith(lent_to) else set()
+    risky |= {"fallback"} if any(spec.startswith(lent_to) for spec in values.get("fallback", [])) else set()
     slots = {slot for slot, spec in values.get("agents", {}).items() if spec.startswith(lent_to)}
     prompts = values.get("prompts", {})
     roles = {role for role, name in prompts.items() if not file.relative(name).resolve().is_relative_to(root)}
@@ -129,4 +132,5 @@ def _add(settings: Settings, values: Mapping[str, Any], source: str, folder: Pat
         if key not in ("agent", "agents"):
             name = "default_budget" if key == "budget" else key
             merged[name] = merged[name] | value if isinstance(value, dict) else value
+    settings = replace(settings, fallback_folder=folder) if "fallback" in values else settings
     return replace(settings, options=Options.model_validate(merged), agents={**settings.agents, **agents})

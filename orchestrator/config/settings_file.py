@@ -28,6 +28,7 @@ class Keys(Strict):
 
     agent: Text | None = None
     agents: dict[AgentSlot, Text] = {}
+    fallback: Many[Text] = []
     budget: Budget = Field(default_factory=Budget)
     prompts: dict[str, Text] = {}
     prices: dict[str, Price] = {}
@@ -37,7 +38,7 @@ class Keys(Strict):
     outage_minutes: Minutes | None = None
     jobs: Count | None = None
     approve_plan: bool | None = None
-    on_drift: Literal["ask", "record"] | None = None
+    on_drift: Literal["owner", "ask", "record"] | None = None
     notify: Text | None = None
     sandbox: Literal["auto", "on", "off"] | None = None
     agent_env: Many[Text] = []

@@ -22,6 +22,14 @@ class Halt(BaseException):
         self.reason = reason
 
 
+class CommandCannotRun(Halt):
+    """`setup`, or the check with this id, cannot work on this machine."""
+
+    def __init__(self, reason: str, output: str, check: str = "") -> None:
+        super().__init__("blocked", reason)
+        self.output, self.check = output, check
+
+
 def how_to_install(extra: str) -> str:
     """Say how to install an extra into nextleg's own environment. A plain `pip` may be the user's project's."""
     if "pipx" in sys.prefix or "uv/tools" in sys.prefix:

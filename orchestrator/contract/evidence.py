@@ -53,8 +53,8 @@ class CheckResult(Model):
     hidden: bool = False
     reason: str = ""
     """Why it failed, in one line."""
-    cause: Literal["cut-off", "figure", "other"] = "other"
-    """Whether it was ended for its time or its output, or ran well and only missed its bound."""
+    cause: Literal["setup", "cut-off", "figure", "other"] = "other"
+    """Whether `setup` failed, or it was ended for its time or its output, or ran well and only missed its bound."""
     figure: float | None = None
     distance: float | None = None
     """How far the figure is from its bound; smaller is better."""

@@ -121,15 +121,15 @@ def _reading(goal: Goal, exists: Callable[[str], bool]) -> Iterator[Gap]:
 
 def _verified(goal: Goal) -> Iterator[Gap]:
     remedy = "Add a check that fails until the work is done."
-    if not any(_can_refuse(check) for check in goal.all_checks):
+    if not any(can_fail(check) for check in goal.all_checks):
         reasons = "; ".join(f"`{one_line(c.label, 60)}` {_why_harmless(c)}" for c in distinct(goal.all_checks)[:3])
         yield _error(VERIFIED, f"No check can fail, so nothing would prove the outcome: {reasons}. {remedy}")
         return
-    if not any(_can_refuse(check) for check in goal.verify):
+    if not any(can_fail(check) for check in goal.verify):
         yield _advice(VERIFIED, f"No final check can fail, so only the checkpoints prove the outcome. {remedy}")
     earlier: set[str] = set()
     for step in goal.checkpoints:
-        own = {check.id for check in step.verify if _can_refuse(check)}
+        own = {check.id for check in step.verify if can_fail(check)}
         if not own - earlier:
             cause = "only repeats earlier checks" if own else "has no check that can fail"
             yield _advice(VERIFIED, f"Checkpoint {step.id} {cause}, so it rests on the evaluator. {remedy}")
@@ -160,7 +160,7 @@ def _is_bounded(check: Check) -> bool:
     return check.at_most is not None or check.at_least is not None or check.screenshot is not None
 
 
-def _can_refuse(check: Check) -> bool:
+def can_fail(check: Check) -> bool:
     return not _why_harmless(check)
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from .budget import Budget
-from .fields import Count, Minutes
+from .fields import Count, Many, Minutes, Text
 from .model import Strict
 
 AgentSlot = Literal["planner", "generator", "evaluator", "reviewer"]
@@ -35,17 +35,20 @@ class Options(Strict):
     """Flags laid over settings. A run stores them, so that `resume` goes on the same way."""
 
     agents: dict[AgentSlot, str] = {}
+    fallback: Many[Text] = []
+    """Agents that take over, in order, from one that fails or makes no progress."""
     budget: Budget = Field(default_factory=Budget)
     """Limits from flags, which win over the goal's."""
     default_budget: Budget = Field(default_factory=Budget)
     """Limits from settings, which yield to the goal's."""
     jobs: Count = 1
     patience: Count = 3
-    """Rounds in a row without progress before the run is blocked."""
+    """Rounds in a row without progress before a checkpoint counts as stuck."""
     outage_minutes: Minutes = 120
     """How long to wait for a provider that is overloaded or out of reach, before the run is blocked."""
     approve_plan: bool = False
-    on_drift: Literal["ask", "record"] = "ask"
+    on_drift: Literal["owner", "ask", "record"] = "ask"
+    """New runs get `owner` from the settings. A stored run without the key was started with `ask`."""
     notify: str | None = None
     sandbox: Literal["auto", "on", "off"] = "auto"
     otel: bool = False

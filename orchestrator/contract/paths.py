@@ -15,6 +15,14 @@ def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
     return [path for path in paths if path in lines or spec.match_file(path)]
 
 
+def outside(paths: Iterable[str], *bounds: list[str]) -> list[str]:
+    """List the paths that one of the bounds does not cover. An empty bound covers all."""
+    inside = wanted = set(paths)
+    for patterns in filter(None, bounds):
+        inside = set(matching(patterns, inside))
+    return sorted(wanted - inside)
+
+
 def pattern_for(path: str) -> str:
     """A pattern that a goal can hold, and that covers this path and little else."""
     if path == path.strip() and path.isprintable() and "*" not in path and not path.startswith("!"):

@@ -3,6 +3,7 @@
 To add a kind, give it an entry here and ask it from a node. The terminal and the page show any question.
 """
 
+import re
 from typing import Any, Literal, NamedTuple
 
 from .errors import InputError
@@ -51,6 +52,8 @@ KINDS: dict[QuestionKind, Kind] = {
 }
 OPTIONS = {name: list(kind.options) for name, kind in KINDS.items()}
 _SYNONYMS = {"accept": "approve", "approve": "accept"}
+_YES_OR_NO = re.compile(r"\W*(yes|no)\b", re.I)
+_RESERVATION = re.compile(r"\b(but|except|only|unless|not?|never)\b|n['’]t\b", re.I)
 
 
 class Question(Model):
@@ -76,6 +79,13 @@ class Question(Model):
         return digest(self.id)[:6]
 
 
+def is_plain_yes(question: Question, words: str) -> bool:
+    """Say whether the words agree to the whole question: with no reservation, and not for some files only."""
+    start = _YES_OR_NO.match(words)
+    named = {path.rpartition("/")[2] in words for path in question.paths}
+    return bool(start and start[1].lower() == "yes") and len(named) < 2 and not _RESERVATION.search(words)
+
+
 def understand(question: Question, choice: str, text: str) -> tuple[str, str]:
     """Return the option that a person means, and their own words."""
     if question.options == ["answer"]:
@@ -86,4 +96,12 @@ def understand(question: Question, choice: str, text: str) -> tuple[str, str]:
     for option in (choice.lower(), _SYNONYMS.get(choice.lower())):
         if option in question.options:
             return option, text
+    words = f"{choice} {text}".strip()
+    # An action changes the outside world, so it takes the exact word.
+    if (start := _YES_OR_NO.match(words)) and question.kind != "action":
+        said = words if words[start.end() :].strip(" .!") else ""
+        if is_plain_yes(question, words):
+            return question.options[0], said
+        if start[1].lower() == "no" and words[start.end() :][:1] in ",.!:;" and "reject" in question.options:
+            return "reject", said
     raise InputError(f"{choice!r} does not answer this question. Choose one of: {', '.join(question.options)}.")

@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from nextleg.orchestrator.contract.states import State
 from nextleg.orchestrator.contract.text import without_escapes
 from nextleg.orchestrator.ledger.activity import Spent
+from nextleg.orchestrator.ledger.decisions import Decision
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.outside import UntrustedRequest
 from nextleg.orchestrator.ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
@@ -86,9 +87,18 @@ def _working_files(
 ) -> dict[str, str]:
     ledger, last = snapshot.ledger, _RECENT if recent else None
     drifts = [(drift, ledger.get(Remedy, drift.name)) for drift in ledger.all(Drift, last=last)]
+    decisions = [decision.text for decision in ledger.all(Decision, last=last) if not decision.failed]
     goal, plan, review = snapshot.goal, snapshot.plan, ledger.last(PlanReview)
     return {
-        "plan.md": _render(snapshot, "plan.md", goal=goal, plan=plan, plans=ledger.all(Plan, last=last), review=review),
+        "plan.md": _render(
+            snapshot,
+            "plan.md",
+            goal=goal,
+            plan=plan,
+            plans=ledger.all(Plan, last=last),
+            review=review,
+            decisions=decisions,
+        ),
         "implement.md": _render(snapshot, "implement.md", goal=goal),
         "documentation.md": _render(
             snapshot,

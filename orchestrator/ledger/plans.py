@@ -25,6 +25,10 @@ class Contract(Record, kind="contract"):
     why: str = ""
     derived: bool = False
     """Whether nextleg made it from an earlier run's contract, so that it may hold a model's commands."""
+    author: Literal["user", "initializer"] = "user"
+    """Who settles questions about it. A draft that the user has approved is theirs."""
+    foreseen_tests: list[str] = []
+    """The initializer's `may_change_checks`, until the base has shown which of those tests it may unlock."""
 
 
 class Inherited(Record, kind="inherited"):
@@ -84,6 +88,8 @@ class PlanRequest(Record, kind="plan-request"):
     revisions: int = 0
     may_reopen: bool = False
     """Whether checkpoints that have passed may be rewritten."""
+    call: str = ""
+    """The name of the call in which the planner has already written the revision."""
 
 
 class PlanReview(Record, kind="plan-review"):

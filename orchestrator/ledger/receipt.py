@@ -5,6 +5,7 @@ from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.text import one_line, plural
 
 from .activity import Configured
+from .decisions import Decision
 from .evaluations import FinalEvaluation, ProvedRequirement, open_findings
 from .ledger import Record
 from .rounds import Commit, LeftOut, Proved, Round
@@ -36,6 +37,8 @@ class Receipt(Record, kind="receipt"):
     caveats: list[str] = []
     not_proved: list[str] = []
     """Checkpoints that have not passed, each with its last failure."""
+    decisions: list[str] = []
+    """What the initializer and the planner settled in place of the user, and which agents took over."""
     open_findings: list[str] = []
     """The evaluators' minor findings that none of them has since found gone."""
 
@@ -52,7 +55,9 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
         caveats.append(f"The run was adopted without {plural(snapshot.missing_hidden_checks, 'hidden check')}.")
     if options.plays("evaluator"):
         caveats += [f"{r.checkpoint} was accepted with no evaluator." for r in rounds if not r.grades]
-    caveats += _dropped_checks(snapshot)
+    changed_tests = sorted({path for _, _, judgement in judged for path in judgement.rewritten_exam})
+    if changed_tests and not options.plays("evaluator"):
+        caveats.append(f"No evaluator saw the changes to these tests: {', '.join(changed_tests)}")
     final = next((each for each in snapshot.ledger.all(FinalEvaluation, last=1) if each.tree == snapshot.tree), None)
     if final:
         caveats += final.caveats
@@ -62,6 +67,7 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
     caveats += [f"The {slot} was switched off." for slot in options.switched_off]
     return Receipt(
         requirements=final.requirements if final else [],
+        decisions=[decision.text for decision in snapshot.ledger.all(Decision) if not decision.failed],
         open_findings=list(open_findings(snapshot.ledger).values()),
         proved=[
             *(check for entry in current for check in _proved_checks(snapshot, *entry)),
@@ -79,21 +85,6 @@ def _left_out(snapshot: RunSnapshot, accepted: list[Round]) -> list[str]:
     committed = {path for round_ in accepted for path in round_.changed}
     records = [r.but(paths=[path for path in r.paths if path not in committed]) for r in snapshot.ledger.all(LeftOut)]
     return [record.text for record in records if record.paths]
-
-
-def _dropped_checks(snapshot: RunSnapshot) -> list[str]:
-    if not (snapshot.plan and snapshot.goal.checkpoints and snapshot.plan.author == "planner"):
-        return []
-    kept = {
-        check.id
-        for check in [*snapshot.checks_of(*snapshot.needs), *snapshot.goal.verify, *snapshot.goal.hidden_checks]
-    }
-    return [
-        f"The planner's revision dropped this check of your checkpoint {checkpoint.id}: {check.label}"
-        for checkpoint in snapshot.goal.checkpoints
-        for check in checkpoint.verify
-        if check.id not in kept
-    ]
 
 
 def _judgements(snapshot: RunSnapshot, rounds: list[Round]) -> list[tuple[str, str, Judgement]]:
@@ -130,7 +121,7 @@ def _approvals(snapshot: RunSnapshot, judged: list[tuple[str, str, Judgement]]) 
             checkpoint=name, commit=_commit_of(snapshot, tree), check=check.label, outcome="approved by a person"
         )
         for name, tree, _ in judged
-        for check in (snapshot.goal.verify if name == FINAL else snapshot.checkpoint(name).verify)
+        for check in (snapshot.final_checks if name == FINAL else snapshot.checkpoint(name).verify)
         if check.human
     ]
 

@@ -66,6 +66,10 @@ class Round(Record, kind="round"):
         return self.judgement.problems
 
     @property
+    def setup_failure(self) -> CheckResult | None:
+        return next((result for result in self.failures if result.cause == "setup"), None)
+
+    @property
     def failures(self) -> list[CheckResult]:
         return [
             r for r in self.judgement.results if r.outcome == "failed" and r.exam != "planted" and r.tree != self.before

@@ -8,11 +8,12 @@ from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal, dependencies
 from nextleg.orchestrator.contract.paths import exact_paths
-from nextleg.orchestrator.contract.questions import Question
+from nextleg.orchestrator.contract.questions import Question, is_plain_yes
 from nextleg.orchestrator.contract.text import one_line
 
 from .activity import Answered, Asked, Decision, Started
 from .ledger import Ledger, Record
+from .outside import PlanImport
 from .plans import Adoption, Baseline, Contract, Plan, PlanRequest
 from .rounds import Attempt, Milestone, Opened, Probe, Round
 
@@ -58,7 +59,8 @@ class RunSnapshot:
         # Checkpoints that ran side by side may each have asked.
         reason = "\n\n".join(request.reason for request in requests)
         review, may_reopen = any(r.review for r in requests), any(r.may_reopen for r in requests)
-        return requests[-1].but(reason=reason, review=review, may_reopen=may_reopen)
+        call = requests[0].call if len(requests) == 1 else ""
+        return requests[-1].but(reason=reason, review=review, may_reopen=may_reopen, call=call)
 
     @property
     def gates_ahead(self) -> list[Literal["review", "approval"]]:
@@ -221,6 +223,16 @@ class RunSnapshot:
         return [results[check.id] for check in self.goal.verify if check.id in results]
 
     @property
+    def final_checks(self) -> list[Check]:
+        """The goal's `verify` and hidden checks, and each check of the user's that a revised plan no longer holds."""
+        planned = {check.id for checkpoint in self.checkpoints for check in checkpoint.verify}
+        imported = [each.goal for each in self.ledger.all(PlanImport) if each.goal.outcome == self.goal.outcome]
+        steps = self.goal.checkpoints or [step for goal in imported for step in goal.checkpoints]
+        users = [check for step in steps for check in step.verify if self.goal.checkpoints or not check.human]
+        dropped = [check for check in users if check.id not in planned]
+        return distinct([*self.goal.verify, *self.goal.hidden_checks, *dropped])
+
+    @property
     def regression_checks(self) -> list[Check]:
         """The final checks that passed on the base and are not slow. Every checkpoint must keep them passing."""
         green = {r.check for r in self.on_base if r.outcome == "passed" and r.seconds <= SLOW_SECONDS}
@@ -233,8 +245,16 @@ class RunSnapshot:
         return max(0, adoption.hidden_checks - len(distinct(self.goal.hidden_checks))) if adoption else 0
 
     def unlocked(self, *checkpoints: str) -> list[str]:
-        """List the baseline test files that may change. Only the user's own words count, never a planner's."""
+        """List the base's test files that may change: by the contract or the user's word, and never a planner's."""
         named = exact_paths(path for c in self.goal.checkpoints if c.id in checkpoints for path in c.files)
-        asked = [q for q, answer in self.exchanges if q.kind == "unlock" and answer and answer.choice == "accept"]
-        paths = [*named, *(path for question in asked for path in question.paths)]
-        return [*self.goal.constraints.may_change_checks, *paths]
+        return [*self.goal.constraints.may_change_checks, *named, *self.unlocked_by_answers]
+
+    @property
+    def unlocked_by_answers(self) -> list[str]:
+        return [path for q, answer in self.exchanges if answer and _unlocks(q, answer) for path in q.paths]
+
+
+def _unlocks(question: Question, answer: Answered) -> bool:
+    if question.kind == "generator":
+        return is_plain_yes(question, answer.text)
+    return question.kind == "unlock" and answer.choice == "accept"

@@ -1,8 +1,8 @@
-"""Reduces a failure's output to its words, which tell failures apart, and its figures, which can improve."""
+"""Masks a failure's output: its words tell failures apart, and its numbers can show a trend."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,22 +11,7 @@ from .trend import Figure, Figures
 # Digits in a name, as in `page_3`, stay with the name unless there are enough of them to be an id.
 _NUMBER = re.compile(r"(?:(?<![\w.])(?<!\w-)\d{1,3}(?:,\d{3})+|(?<![\w.])(?<![a-z]-)\d{1,15}|\d{4,15})(?:\.\d{1,20})?")
 _UNIT = re.compile(r" ?([kmgt]i?b|bytes|[mnµu]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|m(?=\d))(?![a-z])(/s)?")
-_COST = re.compile(r"(?:duration|elapsed|time|took|memory|rss|cpu)\w*[\"':= ]*$")
 _SCALES = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "min": 60}
-_BAD = re.compile(
-    r"\b(?:errors?|fail\w*|warnings?|problems?|issues?|violations?|offenses?|left|remain\w*|missing|broken|wrong"
-    r"|invalid|mismatch\w*|uncovered|vulnerabilit\w+)\b"
-)
-_GOOD = re.compile(r"\b(?:pass(?:e[ds]|ing)?|ok|succe\w+|correct|done|fixed|complete\w*|cover(?:age|ed)|accuracy)\b")
-_NEGATION = re.compile(r"\b(?:not?|without|before|after|until)\b")
-_COMPARISON = re.compile(r"assert|expect|\b(?:got|want\w*|actual|received)\b|[!=]=")
-_LIMIT = re.compile(
-    r"assert|expect|exceed|[<>]|\b(?:limit|budget|max\w*|over|above|too|must|should|threshold|target)\b"
-)
-_NAMING = re.compile(r"\b(?:case|test|step|check|input|status|code|errno|error|http|rule|row|record)[ #]+$")
-_COUNTED = re.compile(r"%?(?: ?/ ?\d+| (?:out )?of \d+)?((?: +[a-z]+\b(?![:=])){0,3})")
-_LABEL = re.compile(r"([a-z]+)(?: count| found| is| of)?[\"':=( ]*$")
-_ORDINAL = re.compile(r"\b(?!(?:found|with|and|still|of|total|are|were|have|only) )[a-z]+(?<!s)(?<!ed) #?$")
 
 
 class Fingerprint(NamedTuple):
@@ -41,63 +26,30 @@ def fingerprint_of(text: str, edited: tuple[str, ...] = (), *, cut_off: bool = F
     shapes: Counter[str] = Counter()
     figures: Figures = {}
     for line, times in sorted(Counter(normalise(text, edited)).items()):
-        shape, found = _read(line.lower(), cut_off)
+        shape, numbers = _mask_numbers(line.lower())
         shapes[shape] += times
-        for position, figure in enumerate(found):
+        for position, figure in enumerate(numbers):
             name = f"{position} {shape}"
             figures[name] = figure._replace(value=figure.value * times + figures.get(name, Figure(0)).value)
-    figures |= {f"times {shape}": _oriented(times, shape) for shape, times in shapes.items()}
+    figures |= {f"times {shape}": Figure(times, "unknown") for shape, times in shapes.items()}
     if cut_off:
         # How far it got depends on the machine's load.
         figures = {name: Figure(-abs(figure.value), "rough") for name, figure in figures.items()}
     return Fingerprint(frozenset(shapes), figures)
 
 
-def _read(line: str, cut_off: bool) -> tuple[str, list[Figure]]:
+def _mask_numbers(line: str) -> tuple[str, list[Figure]]:
+    """Split a line into its words and its numbers. No word is read for what a number means, in any language."""
     kept, figures, end = [], [], 0
-    for number, figure in _figures_in(line):
-        if figure or cut_off:
-            unit = _UNIT.match(line, number.end())
-            kept.append(line[end : number.start()])
-            end = (unit or number).end()
-            figures.append(figure or Figure(1))
-    words = re.findall(r"\w+|[^\w\s,]", " ".join([*kept, line[end:]]))
-    # Lists and sets are printed in any order, but a comparison may be about the order.
-    return " ".join(words if _COMPARISON.search(line) and "{" not in line else sorted(words)), figures
-
-
-def _figures_in(line: str) -> Iterator[tuple[re.Match[str], Figure | None]]:
-    """None for a number that names the failure, such as a status code or the value that a test got."""
-    compares, has_limit = bool(_COMPARISON.search(line)), bool(_LIMIT.search(line))
     for number in _NUMBER.finditer(line):
-        value = float(number[0].replace(",", ""))
-        before, after = line[max(0, number.start() - 40) : number.start()], line[number.end() :]
-        if unit := _UNIT.match(after):
+        value, unit = float(number[0].replace(",", "")), _UNIT.match(line, number.end())
+        kept.append(line[end : number.start()])
+        end = (unit or number).end()
+        if unit:
             value *= _SCALES.get(unit[1].replace("ib", "b"), 1)
-            yield number, Figure(-value if unit[2] else value, "measure" if has_limit else "rough")
-        elif _COST.search(before) and not compares:
-            yield number, Figure(value, "measure" if has_limit else "rough")
-        elif (figure := _oriented(value, _subject(before, after))).kind != "unknown":
-            yield number, figure if "." not in number[0] else figure._replace(kind="measure")
-        else:
-            is_name = (compares or _NAMING.search(before)) and len(number[0].partition(".")[2]) < 4
-            yield number, None if is_name else figure
-
-
-def _subject(before: str, after: str) -> str:
-    """The words that say what a number counts: `3 tests failed` or `errors: 3`, but not `step 3 failed`."""
-    counted, label = _COUNTED.match(after), _LABEL.search(before)
-    if counted and counted[1]:
-        return "" if _ORDINAL.search(before) else counted[1]
-    is_headline = label and label[1] in ("error", "fail", "failure", "warning", "ok")
-    return label[1] if label and not (is_headline or "/" in after[:2] or _NEGATION.search(before)) else ""
-
-
-def _oriented(value: float, subject: str) -> Figure:
-    is_bad, is_good = bool(_BAD.search(subject)), bool(_GOOD.search(subject))
-    if is_bad == is_good or _NEGATION.search(subject):
-        return Figure(value, "unknown")
-    return Figure(value if is_bad else -value)
+        figures.append(Figure(-value if unit[2] else value, "rough") if unit else Figure(value, "unknown"))
+    # Lists and sets are printed in any order.
+    return " ".join(sorted(re.findall(r"\w+|[^\w\s,]", " ".join([*kept, line[end:]])))), figures
 
 
 _CLIP_MARK = re.compile(r"^.*\n\[\.\.\. [\d,]+ \w+ left out \.\.\.\]\n.*$", re.M)
@@ -111,7 +63,7 @@ _VOLATILE = re.compile(
       | \b(?:localhost|\d+(?:\.\d+){3})(?::\d+)? | \]?:\d{5}\b | (?<=[\w=])\[\d{4,}\] | ==\d+== | \(node:\d+\)
       | (?:\b|_)(?:p?pid|t?id|port|seed|process|thread|worker|session|request|job|run|build|attempt|try|retry)
         ['"]?(?:[-:=]\ ?|\ \#?)\d+\b(?![.,]\d|%|\ (?:of|passed|failed,|errors))
-      | (?<!\S)(?-i:[.FEsxX]+)(?!\S) | [-=_.*\#]{3,}""",
+      | _m?s['"]?[:=]\ ?[\d.]+ | (?<!\S)(?-i:[.FEsxX]+)(?!\S) | [-=_.*\#]{3,}""",
     re.X | re.I,
 )
 _POSITION = re.compile(r"""(?P<file>\b[\w-]+\.[a-z]\w*)(?:"?[,:]? line \d+|(?::\d+)+|\(\d+,\d+\))|^\W*\d+ +\|""")

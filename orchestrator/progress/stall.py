@@ -70,7 +70,7 @@ def _fingerprint_of_check(result: CheckResult, edited: tuple[str, ...]) -> Finge
     if result.failing:
         # The same tests with another wrong value fail in the same way. A later line or another error is a new one.
         lines = fingerprint_of("\n".join(_PLACE_OR_ERROR.findall(text)), edited).lines
-        figures = {**figures, "failing tests": Figure(result.failing_count)}
+        figures = {"failing tests": Figure(result.failing_count)}
     if result.distance:
         is_whole = (result.figure or result.distance).is_integer()
         figures = {"distance": Figure(result.distance, "count" if is_whole else "measure")}

@@ -39,7 +39,9 @@ def _improves(figure: Figure, earlier: list[float]) -> bool:
 
 def _keeps_its_way(values: list[float]) -> bool:
     falls = sum(new < old for old, new in pairwise(values))
-    return _falls(min(values[:-1]), values[-1], _LEAST_STEP) and 2 * falls >= len(values)
+    least = 0 if all(value % 1 == 0 for value in values) else _LEAST_STEP
+    is_best = _falls(min(values[:-1]), values[-1], least) and 2 * falls >= len(values)
+    return is_best or _falls_in_a_row(values, 3, least)
 
 
 def _falls_in_a_row(values: list[float], times: int, least: float) -> bool:

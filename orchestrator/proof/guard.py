@@ -78,14 +78,8 @@ def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, fi
         largest = [change.path for change in sorted(changes, key=lambda change: -change.lines)]
         text = f"The diff has {lines:,} lines, over the limit of {limit:,}. The largest are {listed(largest, 3)}."
         problems.append(Problem(kind="diff-size", text=text, size=lines))
-    return Guarded(tree, problems, _outside(changes, files, goal.constraints.may_change))
-
-
-def _outside(changes: list[Change], *bounds: list[str]) -> list[Change]:
-    inside = {change.path for change in changes}
-    for patterns in filter(None, bounds):
-        inside = set(matching(patterns, inside))
-    return [change for change in changes if change.path not in inside]
+    unlisted = {*outside((change.path for change in changes), files, goal.constraints.may_change)}
+    return Guarded(tree, problems, [change for change in changes if change.path in unlisted])
 
 
 def _large(store: Store, entries: Mapping[str, Entry | None]) -> list[str]:

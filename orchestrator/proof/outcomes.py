@@ -51,7 +51,7 @@ class CheckOutcome:
         misses_bound = run.distance(check) and not (run.code or run.fault or self.failing)
         return bare.but(
             reason=one_line(self.reason, 400),
-            cause="cut-off" if run.cut_off else "figure" if misses_bound else "other",
+            cause="setup" if run.setup_failed else "cut-off" if run.cut_off else "figure" if misses_bound else "other",
             figure=run.figure,
             distance=run.distance(check),
             tests=sum(case.ran for case in run.report.cases) if run.report else None,

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from nextleg.orchestrator.contract.checks import Check, distinct, visible
-from nextleg.orchestrator.contract.errors import Halt
+from nextleg.orchestrator.contract.errors import CommandCannotRun
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.git.checkout import Checkout
@@ -14,6 +14,7 @@ from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.sandbox.shell import Shell
 
+from .base_tests import BaseTests
 from .broken_source import break_source
 from .check_evaluation import CheckEvaluation, CollectedEvidence, WorkRejected, needs_program
 from .check_run import CheckRun
@@ -59,13 +60,19 @@ class Verifier:
         for evaluation in self._evaluations(request, CollectedEvidence()):
             then = evaluation.then
             if then.run.setup_failed:
-                raise Halt("blocked", f"{then.run.fault} (whole output: {then.run.log})")
+                raise CommandCannotRun(f"{then.run.fault} (whole output: {then.run.log})", then.run.output)
             if then.run.missing and not self._is_made_by_the_work(then.run):
-                raise Halt("blocked", needs_program(evaluation.check, then.run))
+                raise CommandCannotRun(needs_program(evaluation.check, then.run), then.run.output, evaluation.check.id)
             if paths := needed_ignored_files(evaluation):
-                raise Halt("blocked", _NEEDS_IGNORED.format(evaluation.check.label, listed(paths)))
+                reason = _NEEDS_IGNORED.format(evaluation.check.label, listed(paths))
+                raise CommandCannotRun(reason, then.run.output)
             results.append(then.result(tree, gap=evaluation.check.known_gap and bool(then.reason)))
         return results
+
+    def base_tests(self, tree: str, checks: list[Check]) -> BaseTests:
+        """Tell which test files these checks found green on the base, and which red."""
+        request = VerificationRequest(base=tree, before=tree, tree=tree, checks=checks)
+        return BaseTests.of(self._evaluations(request, CollectedEvidence()))
 
     def _is_made_by_the_work(self, run: CheckRun) -> bool:
         """Tell whether the goal names the missing program, which `setup` can install once the work provides it."""

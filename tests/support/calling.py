@@ -85,7 +85,9 @@ class AgentRig:
 @contextmanager
 def agent_rig_for(spec, root, limits=None, sandbox="off", **options):
     prompts = dict.fromkeys(["generator", "restate"], "{{ text }}")
-    players = load_agents(Options(agents={"generator": spec}, prompts=prompts, sandbox=sandbox, **options))
+    players = load_agents(
+        Options(agents={"generator": spec}, prompts=prompts, sandbox=sandbox, **options), with_fallbacks=True
+    )
     (root / "work").mkdir(exist_ok=True)
     with open_ledger(home=root / "state") as ledger:
         yield AgentRig(make_caller(ledger, players, Limits(**limits or {}), home=root / "state"), root / "work")

@@ -5,6 +5,7 @@ from typing import Literal
 from nextleg.agents.caller import Caller, WorkingCopy
 from nextleg.agents.roles.generator import GENERATOR, GeneratorInput, ShownCheck
 from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.locked_tests import unlocked_for
 from nextleg.graphs.goal.review_points import review_points
 from nextleg.graphs.goal.state import RunState, checkpoint_of
 from nextleg.orchestrator.contract.errors import Halt
@@ -14,6 +15,7 @@ from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.handoff.files import checkout_files
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.activity import Call
+from nextleg.orchestrator.ledger.decisions import Decision
 from nextleg.orchestrator.ledger.evaluations import open_findings
 from nextleg.orchestrator.ledger.outside import is_ticked
 from nextleg.orchestrator.ledger.plans import Baseline
@@ -123,6 +125,7 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
     # The last round's are among its problems.
     left_out = [r.text for r in run.ledger.all(LeftOut, last=3) if not last or r.round != last.number]
     files = checkpoint.files or goal.constraints.may_change
+    by_owners = [d for d in run.ledger.all(Decision, last=_MOST_ITEMS) if d.checkpoint == checkpoint.id]
     return GeneratorInput(
         outcome=goal.outcome,
         request=snapshot.reworded_request,
@@ -136,7 +139,7 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
         files=files,
         checks=_checks(snapshot, checkpoint.id),
         regression_checks=[c.label for c in snapshot.regression_checks if c not in checkpoint.verify],
-        unlocked=snapshot.unlocked(checkpoint.id),
+        unlocked=unlocked_for(run, attempt),
         round=attempt.round,
         rounds_left=max(0, run.meter.limits.rounds - attempt.round),
         minutes_left=round(run.meter.left().seconds / 60),
@@ -146,7 +149,7 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
         problems=last.problems[:_MOST_ITEMS] if last else [],
         failures=(last.failures if last else _final_failures(snapshot, attempt))[:3],
         decisions=snapshot.decisions[-50:],
-        earlier_decisions=lessons(run.ledger, "decision"),
+        earlier_decisions=[*lessons(run.ledger, "decision"), *(d.text for d in by_owners if not d.failed)],
         notes=[f"`{point}`: {text}" for point, text in review_points(snapshot, checkpoint.id).items()],
         open_findings=list(open_findings(run.ledger).values())[-_MOST_ITEMS:],
         abandoned=lessons(run.ledger, "abandoned"),

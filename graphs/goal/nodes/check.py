@@ -3,6 +3,7 @@
 from typing import Literal
 
 from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.locked_tests import tests_in_question, unlocked_for
 from nextleg.graphs.goal.revision import unused_id
 from nextleg.graphs.goal.state import RunState, attempt_of
 from nextleg.orchestrator.contract.checks import Check, distinct
@@ -11,11 +12,11 @@ from nextleg.orchestrator.contract.goal import Checkpoint
 from nextleg.orchestrator.contract.text import clip, digest, legible
 from nextleg.orchestrator.ledger.activity import Activity
 from nextleg.orchestrator.ledger.outside import PlanImport, is_ticked
-from nextleg.orchestrator.ledger.plans import Baseline, Plan, Remedy
+from nextleg.orchestrator.ledger.plans import Baseline, Plan
 from nextleg.orchestrator.ledger.rounds import Attempt, Proved
 from nextleg.orchestrator.ledger.snapshot import AMENDMENT, FINAL_REPAIR, RunSnapshot
 
-from .rounds import close_round
+from .rounds import close_round, generator_reply
 
 
 def judge(run: RunContext, attempt: Attempt) -> Judgement:
@@ -27,7 +28,7 @@ def judge(run: RunContext, attempt: Attempt) -> Judgement:
         tree=attempt.tree,
         checks=snapshot.checks_of(name),
         earlier=distinct([*snapshot.checks_of(*snapshot.built_on(attempt)), *snapshot.regression_checks]),
-        unlocked=snapshot.unlocked(name),
+        unlocked=unlocked_for(run, attempt),
     )
     reopening = snapshot.reopening(name)
     since = request.base if snapshot.was_added(name, FINAL_REPAIR, AMENDMENT) else reopening and reopening.since
@@ -53,42 +54,16 @@ def _may_be_true_already(run: RunContext, snapshot: RunSnapshot, attempt: Attemp
     return run.options.plays("evaluator") and (attempt.tree != snapshot.started.base_tree or len(snapshot.to_do) > 1)
 
 
-def checks(state: RunState, run: RunContext) -> Literal["passed", "failed"]:
-    """Send the work back if a check fails. Changes to locked tests that it depends on are undone."""
+def checks(state: RunState, run: RunContext) -> Literal["passed", "locked tests", "failed"]:
+    """Send the work back if a check fails, unless a locked test may be the reason."""
     attempt = attempt_of(state, run)
     judgement = judge(run, attempt)
-    if paths := _changed_tests(judgement):
-        if _user_unlocks(run, attempt, paths):
-            judgement = judge(run, attempt)
-        attempt = attempt.but(tree=run.store.overlay(attempt.tree, attempt.before, _changed_tests(judgement)))
-        judgement = judgement.but(problems=[_with_advice(problem) for problem in judgement.problems])
+    if tests_in_question(run, attempt, generator_reply(run, attempt), judgement):
+        return "locked tests"
     if judgement.problems:
         close_round(run, attempt, "failed", judgement)
         return "failed"
     return "passed"
-
-
-def _changed_tests(judgement: Judgement) -> list[str]:
-    return sorted({path for problem in judgement.problems if problem.kind == "exam" for path in problem.paths})
-
-
-def _with_advice(problem: Problem) -> Problem:
-    if problem.kind != "exam" or not problem.paths:
-        return problem
-    advice = "That change was set aside. Meet the checks as they stood; if the goal cannot be met so, make it again."
-    return problem.but(text=f"{problem.text} {advice}")
-
-
-def _user_unlocks(run: RunContext, attempt: Attempt, paths: list[str]) -> bool:
-    """Ask whether these tests may change, if the baseline tests keep failing or this round's drift was accepted."""
-    snapshot = run.snapshot()
-    again = any(_changed_tests(round_.judgement) for round_ in snapshot.recent_rounds(attempt.checkpoint, 3))
-    if not (again or run.ledger.all(Remedy, str(attempt.round))):
-        return False
-    text = f"{attempt.checkpoint} passes its checks only with changes to {', '.join(paths[:20])}. May these change?"
-    advice = f"reject, unless the goal makes the old tests wrong. See `nextleg diff {run.ledger.run} --attempt`."
-    name = digest(attempt.checkpoint, paths)
-    return run.ask_person("unlock", name, text, advice, attempt.checkpoint, paths).choice == "accept"
 
 
 def refusals(run: RunContext, checks: list[Check], tree: str, checkpoint: str = "") -> list[Problem]:
@@ -103,14 +78,12 @@ def refusals(run: RunContext, checks: list[Check], tree: str, checkpoint: str = 
 
 def _final_request(snapshot: RunSnapshot, tree: str) -> VerificationRequest:
     base, names = snapshot.started.base_tree, list(snapshot.needs)
-    # A revised plan may have dropped a checkpoint, but not the user's hidden checks with it.
-    checks = distinct([*snapshot.goal.verify, *snapshot.goal.hidden_checks])
     earlier = snapshot.checks_of(*names)
     return VerificationRequest(
         base=base,
         before=base,
         tree=tree,
-        checks=checks,
+        checks=snapshot.final_checks,
         earlier=earlier,
         unlocked=snapshot.unlocked(*names),
         final=True,

@@ -1,21 +1,20 @@
-"""Inspects the generator's work without running it, and settles drift from the plan."""
+"""Inspects the generator's work without running it."""
 
 from typing import Literal
 
 from nextleg.agents.roles.generator import GeneratorReply
 from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.locked_tests import changed_tests, named_tests, reported_outdated, unlocked_on_request
 from nextleg.graphs.goal.state import RunState, attempt_of
-from nextleg.orchestrator.contract.evidence import Change, Judgement, Problem
-from nextleg.orchestrator.contract.paths import matching, pattern_for
-from nextleg.orchestrator.contract.text import clip, legible, one_line
-from nextleg.orchestrator.ledger.activity import Answered, Call
-from nextleg.orchestrator.ledger.ledger import Record
-from nextleg.orchestrator.ledger.plans import Contract, Drift, Plan, PlanRequest, Remedy
+from nextleg.orchestrator.contract.evidence import Judgement, Problem
+from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.ledger.rounds import Attempt, LeftOut
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.proof import guard as gates
 from nextleg.orchestrator.session.stores import learn_carried_secrets
 
+from .drift import find_drift
 from .rounds import close_round, generator_call, generator_reply
 
 _LEFT_OUT_ADVICE = {
@@ -29,7 +28,9 @@ def guard(state: RunState, run: RunContext) -> Literal["clean", "drifted", "disp
     attempt = attempt_of(state, run)
     snapshot, reply = run.snapshot(), generator_reply(run, attempt)
     if reply.status in ("drift", "needs-input") and _goal_was_amended(snapshot, attempt):
-        reply = GeneratorReply(disputed=reply.disputed)
+        reply = reply.but(status="ready")
+    if _reports_new_tests(run, attempt, reply):  # Their owner is asked, whatever status came with the report.
+        reply = reply.but(status="ready")
     files = snapshot.checkpoint(attempt.checkpoint).files
     learn_carried_secrets(run.ledger, run.home, run.store.repository)  # The user may have changed a key meanwhile.
     guarded = gates.guard(run.store, snapshot.goal, run.ledger.secrets, attempt.before, attempt.tree, files)
@@ -41,10 +42,19 @@ def guard(state: RunState, run: RunContext) -> Literal["clean", "drifted", "disp
         return "failed"
     if kept.tree != attempt.tree:
         run.ledger.add(kept)
-    if record := _find_drift(snapshot, attempt, reply, guarded.unlisted):
+    settled_as_tests = {*reported_outdated(run, attempt, reply), *unlocked_on_request(snapshot)}
+    unlisted = [change for change in guarded.unlisted if change.path not in settled_as_tests]
+    if record := find_drift(snapshot, attempt, reply, unlisted):
         run.ledger.add(record)
         return "drifted"
     return "disputed" if reply.disputed else "clean"
+
+
+def _reports_new_tests(run: RunContext, attempt: Attempt, reply: GeneratorReply) -> bool:
+    """Say whether the reply calls existing files outdated that the round before did not."""
+    rounds = run.snapshot().recent_rounds(attempt.checkpoint, 1) if reply.outdated else []
+    earlier = {test.file for last in rounds for test in generator_reply(run, attempt.but(round=last.number)).outdated}
+    return any(run.store.read(attempt.before, file) for file in {test.file for test in reply.outdated} - earlier)
 
 
 def _left_out(run: RunContext, attempt: Attempt) -> list[Problem]:
@@ -76,101 +86,9 @@ def _generator_stopped(
         close_round(run, attempt, "gave-up", Judgement(problems=[Problem(kind="unproved", text=text), *problems]))
     else:
         advice = advice or "Answer in words. The next round is given your answer."
-        run.ask_person("generator", str(attempt.round), reason, advice, attempt.checkpoint)
+        # The user is told what a yes does, since the generator's own wording may say the opposite.
+        if tests := named_tests(run, attempt, f"{reason} {advice}") or changed_tests(run, attempt):
+            reason += f"\nAn answer that starts with yes also lets these tests change: {', '.join(tests)}"
+        run.ask_person("generator", str(attempt.round), reason, advice, attempt.checkpoint, tests)
         close_round(run, attempt, "asked", Judgement(problems=problems))
     return "failed"
-
-
-def _find_drift(snapshot: RunSnapshot, attempt: Attempt, reply: GeneratorReply, unlisted: list[Change]) -> Drift | None:
-    remedies = len(snapshot.ledger.all(Remedy, str(attempt.round)))
-    declared = reply.status == "drift" and not remedies
-    if not (declared or unlisted):
-        return None
-    paths = [change.path for change in unlisted]
-    changes = ", ".join(f"{change.status} {change.path}" for change in unlisted[:20]) + ", and more" * (len(paths) > 20)
-    unlisted_text = f"{attempt.checkpoint} {legible(changes)}, which it does not list." if paths else ""
-    record = Drift(
-        name=f"{snapshot.question_prefix}{attempt.round}/{remedies}",
-        checkpoint=attempt.checkpoint,
-        round=attempt.round,
-        trigger="unlisted-file" if all(change.status == "added" for change in unlisted) else "unlisted-change",
-        text=unlisted_text,
-        recommendation=clip(reply.recommendation, 2000) or _recommend(snapshot, paths),
-        paths=paths,
-    )
-    if declared:
-        reason = clip(reply.reason or reply.summary or "It gave no reason.", 2000)
-        return record.but(
-            trigger=reply.drift, text=f"{attempt.checkpoint} departs from the plan: {reason} {unlisted_text}".strip()
-        )
-    return record
-
-
-def _recommend(snapshot: RunSnapshot, paths: list[str]) -> str:
-    if not paths:
-        return "replan, so that the planner rewrites this part."
-    if _out_of_bounds(snapshot, paths):
-        return "reject, unless you mean to widen may_change: these files lie outside it."
-    return f"accept, if the work needs these files. See them with `nextleg diff {snapshot.ledger.run} --attempt`."
-
-
-def _out_of_bounds(snapshot: RunSnapshot, paths: list[str]) -> list[str]:
-    bounds = snapshot.goal.constraints.may_change
-    return sorted(set(paths) - set(matching(bounds, paths))) if bounds else []
-
-
-def drift(state: RunState, run: RunContext) -> Literal["settled", "failed"]:
-    """Stop, record, recommend, wait. Then clarify in place, revert, rewrite the section, or review again."""
-    snapshot, attempt = run.snapshot(), attempt_of(state, run)
-    name = f"{snapshot.question_prefix}{attempt.round}/{len(run.ledger.all(Remedy, str(attempt.round)))}"
-    if (record := run.ledger.get(Drift, name)) is None:
-        return "settled"
-    files_only = record.trigger in ("unlisted-file", "unlisted-change")
-    if run.options.on_drift == "record" and files_only and not _out_of_bounds(snapshot, record.paths):
-        answer = Answered(question="", choice="accept")
-    else:
-        answer = run.ask_person("drift", name, record.text, record.recommendation, record.checkpoint, record.paths)
-    remedy = Remedy(drift=name, round=attempt.round, how="clarified")
-    if answer.choice == "accept":
-        with run.bookkeeping:
-            run.ledger.add(remedy, *_clarification(run.snapshot(), record, answer.text, files_only))
-        return "settled"
-    if answer.choice == "reject":
-        reverted = attempt.but(tree=run.store.overlay(attempt.tree, attempt.before, record.paths))
-        if files_only:
-            run.ledger.add(remedy.but(how="reverted"), reverted)
-            return "settled"
-        problem = Problem(kind="person", text=f"The user says to follow the plan as it is. {answer.text}".strip())
-        close_round(run, reverted, "asked", Judgement(problems=[problem]), remedy.but(how="reverted"))
-        return "failed"
-    again = answer.choice == "rereview"
-    advice = generator_reply(run, attempt).recommendation or "nothing"
-    reason = f"{record.text} The generator recommends: {advice} {answer.text}"
-    remedy = remedy.but(how="reviewed-again" if again else "rewritten")
-    close_round(run, attempt, "replanned", Judgement(), remedy, PlanRequest(reason=reason.strip(), review=again))
-    return "failed"
-
-
-def _clarification(snapshot: RunSnapshot, record: Drift, words: str, files_only: bool) -> list[Record]:
-    """Return the records that make the plan describe the work again."""
-    plan, contract = snapshot.ledger.latest(Plan), snapshot.ledger.latest(Contract)
-    checkpoints = []
-    for checkpoint in plan.checkpoints:
-        if checkpoint.id == record.checkpoint:
-            note = words or ("" if files_only else f"{record.text} {record.recommendation}")
-            checkpoint = checkpoint.but(
-                files=checkpoint.files and [*checkpoint.files, *map(pattern_for, record.paths)],
-                goal=f"{checkpoint.goal}\n\nAgreed with the user, and binding where it differs: {note}"
-                if note
-                else checkpoint.goal,
-            )
-        checkpoints.append(checkpoint)
-    records: list[Record] = [plan.clarified(f"Accepted: {one_line(record.text, 600)}", checkpoints=checkpoints)]
-    if outside := _out_of_bounds(snapshot, record.paths):
-        wider = snapshot.goal.constraints.but(
-            may_change=[*snapshot.goal.constraints.may_change, *map(pattern_for, outside)]
-        )
-        records.append(
-            contract.but(goal=snapshot.goal.but(constraints=wider), why="may_change was widened by an answer")
-        )
-    return records

@@ -6,21 +6,34 @@ from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.drafting import draft_contract
 from nextleg.graphs.goal.state import RunState
 from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.errors import CommandCannotRun
 from nextleg.orchestrator.contract.evidence import VerificationRequest
 from nextleg.orchestrator.contract.text import digest, one_line, plural
 from nextleg.orchestrator.handoff.branch import commit_milestone
 from nextleg.orchestrator.ledger.activity import Activity, Notice
+from nextleg.orchestrator.ledger.decisions import CannotRun, has_calls_left, initializer_owns_contract
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.ledger.plans import Baseline
 from nextleg.orchestrator.ledger.rounds import Milestone
 from nextleg.orchestrator.proof.guard import guard
 
+from .contract import unlock_foreseen_tests
 
-def initializer(state: RunState, run: RunContext) -> Literal["ready"]:
+
+def initializer(state: RunState, run: RunContext) -> Literal["ready", "cannot run"]:
+    """Draft the contract if there is none, and see how its checks stand before any work."""
     if not run.snapshot().contract:
         draft_contract(run)
     snapshot = run.snapshot()
-    take_baseline(run, snapshot.started.base_tree, snapshot.goal.all_checks)
+    try:
+        take_baseline(run, snapshot.started.base_tree, snapshot.goal.all_checks)
+    except CommandCannotRun as fault:
+        if not (initializer_owns_contract(snapshot) and has_calls_left(snapshot, "commands")):
+            raise
+        name = f"commands-{len(run.ledger.all(CannotRun)) + 1}"
+        run.ledger.add(CannotRun(name=name, reason=fault.reason, output=fault.output, check=fault.check))
+        return "cannot run"
+    unlock_foreseen_tests(run)
     check_adoption(run)
     return "ready"
 
@@ -28,7 +41,7 @@ def initializer(state: RunState, run: RunContext) -> Literal["ready"]:
 def take_baseline(run: RunContext, tree: str, checks: list[Check]) -> None:
     """Record how the checks stand. If one cannot run at all, halt before any model is paid to meet it."""
     checks = distinct(checks)
-    name = digest([check.id for check in checks])
+    name = digest([check.id for check in checks], *run.snapshot().goal.setup)
     if not run.ledger.get(Baseline, name):
         run.ledger.add(Activity(role="initializer", detail="runs the checks before any work"))
         run.ledger.add(Baseline(name=name, results=run.verifier.baseline(tree, checks)))

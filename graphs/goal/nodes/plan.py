@@ -2,22 +2,18 @@
 
 from typing import Literal
 
-from nextleg.agents.evaluation import prepare_copy
-from nextleg.agents.roles.planner import PLANNER, PlannerInput
 from nextleg.agents.roles.readers import RESTATE
 from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.owners import call_planner, planner_input
 from nextleg.graphs.goal.revision import gates_for, revision_records
 from nextleg.graphs.goal.state import RunState
 from nextleg.graphs.review.readers import UnderReview
 from nextleg.orchestrator.contract.checks import visible
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport
-from nextleg.orchestrator.contract.paths import outline
 from nextleg.orchestrator.contract.text import clip, one_line, plural
 from nextleg.orchestrator.handoff.branch import commit_plan
 from nextleg.orchestrator.handoff.files import plan_documents
-from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
-from nextleg.orchestrator.ledger.outside import PlanImport
 from nextleg.orchestrator.ledger.plans import Plan, PlanRequest, PlanReview
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
@@ -43,37 +39,16 @@ def planner(state: RunState, run: RunContext) -> Literal["needs review", "ready"
 
 def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) -> None:
     goal, version = snapshot.goal, snapshot.plan.version + 1 if snapshot.plan else 1
-    copy = prepare_copy(run.checkout("copy-0"), snapshot.tree)
-    planner_input = PlannerInput(
-        proposal=plan_documents(snapshot)["proposal.md"],
-        files=outline(run.store.entries(snapshot.tree)),
-        request=snapshot.reworded_request,
-        failing=[result.label for result in snapshot.on_base if result.outcome == "failed"],
-        baseline=[result.but(output=clip(result.output, 1500)) for result in snapshot.on_base if not result.hidden],
-        setup=goal.setup,
-        max_diff_lines=goal.constraints.max_diff_lines,
-        protected=goal.constraints.protected,
-        guidance=guidance_for(run.guidance, []),
-        briefing=run.briefing,
-        design=snapshot.plan.design if snapshot.plan else "",
-        checkpoints=[checkpoint.but(verify=visible(checkpoint.verify)) for checkpoint in snapshot.checkpoints],
-        passed=list(snapshot.passed),
-        reason=request.reason,
-        findings=request.findings,
-        restatement=request.restatement,
-        decisions=snapshot.decisions[-50:],
-        earlier_decisions=lessons(run.ledger, "decision"),
-        abandoned=lessons(run.ledger, "abandoned"),
-    )
-    planner_input = _with_imported_plan(snapshot, planner_input)
-    reply = run.caller_in(copy, snapshot.tree, "planner").ask(
-        PLANNER, planner_input, name=f"planner-{version}", cwd=copy.path
-    )
+    inputs = planner_input(run, snapshot, request)
+    reply = call_planner(run, inputs, request.call or f"planner-{version}")
+    users = [*goal.hidden_checks, *(check for checkpoint in goal.checkpoints for check in checkpoint.verify)]
+    listed = [check for planned in reply.checkpoints for check in visible(planned.verify)]
     checkpoints = []
-    for planned in planner_input.completed(reply.checkpoints):
+    for planned in inputs.completed(reply.checkpoints):
         old = next((checkpoint for checkpoint in snapshot.checkpoints if checkpoint.id == planned.id), None)
-        hidden = [check for check in old.verify if check in goal.hidden_checks] if old else []
-        new = planned.but(verify=[*visible(planned.verify), *hidden])
+        # A check of the user's stays where it was, unless it has moved. If its checkpoint is gone, it is a final one.
+        dropped = [check for check in old.verify if check in users and check not in listed] if old else []
+        new = planned.but(verify=[*visible(planned.verify), *dropped])
         checkpoints.append(
             old.but(after=new.after) if old and old.id in snapshot.passed and not request.may_reopen else new
         )
@@ -88,17 +63,6 @@ def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) ->
         revisions=request.revisions,
     )
     run.ledger.add(*revision_records(snapshot, plan))
-
-
-def _with_imported_plan(snapshot: RunSnapshot, request: PlannerInput) -> PlannerInput:
-    """Bind the planner to the steps of an imported plan, unless the user has had a say since."""
-    imported = snapshot.ledger.last(PlanImport)
-    if not imported or imported.goal.outcome != snapshot.goal.outcome or snapshot.goal.checkpoints:
-        return request
-    if snapshot.plan and snapshot.decisions_by_the_user:
-        return request
-    steps = [step.but(verify=[check for check in step.verify if not check.human]) for step in imported.goal.checkpoints]
-    return request.but(steps=steps, ticked=imported.ticked, documents=imported.documents)
 
 
 def _checks_can_run(run: RunContext, plan: Plan) -> bool:

@@ -6,9 +6,8 @@ from nextleg.agents.roles.generator import GENERATOR, GeneratorReply
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.review_points import review_points
 from nextleg.graphs.goal.state import RunState, checkpoint_of
-from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import Judgement
-from nextleg.orchestrator.contract.text import clip, digest, one_line, plural
+from nextleg.orchestrator.contract.text import clip, digest, one_line
 from nextleg.orchestrator.contract.verdict import Grades
 from nextleg.orchestrator.ledger.evaluations import Settled
 from nextleg.orchestrator.ledger.ledger import Record
@@ -85,17 +84,14 @@ def _failed_check(round_: Round) -> list[Drift]:
     return [Drift(name=name, trigger="failed-check", text=one_line(problem.text), **where) for problem in failed[:1]]
 
 
-def repair(state: RunState, run: RunContext) -> Literal["try again", "sent back"]:
-    """Try again after a failed round, unless the generator gave up or stalled and the user has no new hint."""
+def repair(state: RunState, run: RunContext) -> Literal["try again", "stuck", "sent back"]:
+    """Try again after a failed round, unless the checkpoint is stuck and the user has no new hint."""
     checkpoint = checkpoint_of(state)
     last = run.ledger.latest(Round, checkpoint)
     if last.outcome == "replanned":
         return "sent back"
     if run.snapshot().hinted_since(run.ledger.get(Opened, str(last.number))):
         return "try again"
-    if last.outcome == "gave-up":
-        raise Halt("blocked", f"the generator gave up on {checkpoint}: {one_line(last.problems[0].text, 600)}")
-    if is_stuck(last, run.options.patience):
-        rounds, evidence = plural(last.stalls, "round"), one_line(last.problems[0].text, 600)
-        raise Halt("blocked", f"{checkpoint} made no progress in {rounds} in a row: {evidence}")
-    return "try again"
+    is_hopeless = last.outcome == "gave-up" or is_stuck(last, run.options.patience)
+    rounds = run.snapshot().recent_rounds(checkpoint, 2)
+    return "stuck" if is_hopeless or sum(bool(each.setup_failure) for each in rounds) == 2 else "try again"

@@ -7,13 +7,16 @@ from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.state import RunState
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.ledger.activity import StateChanged
+from nextleg.orchestrator.ledger.decisions import command_to_revise
 from nextleg.orchestrator.ledger.plans import Contract
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
 
-def schedule(state: RunState, run: RunContext) -> Literal["work to do", "sent back", "all passed"]:
+def schedule(state: RunState, run: RunContext) -> Literal["work to do", "sent back", "cannot run", "all passed"]:
     snapshot = run.snapshot()
+    if command_to_revise(snapshot):
+        return "cannot run"
     if snapshot.plan_request:
         return "sent back"
     if not snapshot.to_do:
@@ -38,7 +41,8 @@ def _ready(snapshot: RunSnapshot, at_work: Collection[str], count: int) -> dict[
     ready = [c.id for c in snapshot.to_do if c.id not in held and met.issuperset(snapshot.needs[c.id])]
     # Work that is already paid for is judged first.
     ready.sort(key=lambda name: snapshot.open_round(name) is None)
-    attempts = {} if snapshot.plan_request else {name: snapshot.attempt(name) for name in ready[:count]}
+    is_going_back = snapshot.plan_request or command_to_revise(snapshot)
+    attempts = {} if is_going_back else {name: snapshot.attempt(name) for name in ready[:count]}
     return {name: attempt.worker if attempt else None for name, attempt in attempts.items()}
 
 

@@ -26,12 +26,11 @@ def between_writes(steps):
         (lambda n: shell("echo db refused; exit 1"), "db refused"),
         (lambda n: shell(f"frobnicate --try {n}"), "frobnicate"),
         (lambda n: shell("echo refused pid $$ $(date) $(mktemp -u); exit 1"), "refused pid"),
-        (lambda n: shell(f"echo Found {10 + n} errors; exit 1"), "Found 10 errors"),
         (lambda n: shell("test -s never.txt"), "test -s never.txt"),
         (lambda n: shell("(echo 2 failed; exit 1) | tail"), "2 failed"),
         (lambda n: calls("read", path=f"missing{n}.py"), "missing0.py does not exist"),
     ],
-    ids=["same", "new arguments", "noisy", "worsening", "silent", "piped", "a tool"],
+    ids=["same", "new arguments", "noisy", "silent", "piped", "a tool"],
 )
 def test_a_failure_that_no_edit_changes_ends_the_round_after_a_warning(rig, step, said):
     summary = rig.call(*between_writes(map(step, range(20))), DONE)["summary"]

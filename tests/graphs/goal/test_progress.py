@@ -29,7 +29,6 @@ COUNTS = "write('level.txt', str(nth))"
         (FIGURE, "write('figure.txt', str(5.5 - nth / 1000))", 4),
         ([SHUFFLES], COUNTS, 4),
         ([HANGS], "write('other.txt', str(nth))", 4),
-        (['echo "Found 1$(cat level.txt) errors"; false'], COUNTS, 4),
     ],
     ids=[
         "idle",
@@ -42,7 +41,6 @@ COUNTS = "write('level.txt', str(nth))"
         "creeping",
         "long and shuffled",
         "hanging",
-        "more errors",
     ],
 )
 def test_no_progress_is_blocked_early_with_its_evidence(project, verify, generator, rounds):

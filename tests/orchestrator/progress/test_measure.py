@@ -77,7 +77,6 @@ IMPROVING = {
     "folders": lambda n, _: f"docs/chapter{n}/index.md is missing",
     "files in a temporary folder": lambda n, r: f"cannot open /tmp/{junk(r)}/out/{NAMES[n]}.csv",
     "cases of a table": lambda n, _: f"expected {n * 37 % 11}, got None",
-    "status codes": lambda n, _: f"HTTP {[500, 400, 404, 401, 403, 422, 409, 415, 405, 429][n]}",
     "further in a test": lambda n, _: f"    flow_test.go:{10 + n}: mismatch",
     "amid noise": lambda n, r: f"{50 - n} problems ({r.randint(100, 999)} MB, {r.random():.2f}s, load {r.random()})",
 }
@@ -100,18 +99,12 @@ SAME = {
     "a temporary folder": lambda n, r: f"No such file: 'tmp{junk(r)}/missing'",
     "shifting lines": lambda n, _: f'File "app.py", line {10 + n}, in f\ntests/test_edited.py:{20 + n}: Error',
     "quoted code": lambda n, _: f"    def f():  # {NAMES[n]}\n>       assert f()\nE       assert None",
-    "more errors": lambda n, _: f"Found {10 + n} errors in 3 files",
-    "more errors, listed": lambda n, _: "\n".join(
-        [*(f"{name} is undefined" for name in NAMES[: n + 1]), f"{n + 2} errors"]
-    ),
-    "fewer passes": lambda n, _: f"Tests: {n + 1} failed, {20 - n} passed",
-    "falling coverage": lambda n, _: f"Total coverage: {80 - n}%",
     "creeping coverage": lambda n, _: f"Total coverage: {60 + n / 100:.2f}%",
 }
 
 
 @pytest.mark.parametrize("kind", SAME)
-def test_the_same_failure_or_a_worse_one_is_stuck_at_once(kind):
+def test_the_same_failure_is_stuck_at_once(kind):
     assert stuck_at(printing(SAME[kind])) == 4
 
 
@@ -130,6 +123,14 @@ RANDOM = {
 @pytest.mark.parametrize("kind", RANDOM)
 def test_noise_that_can_look_like_news_is_nearly_always_seen_through(kind):
     assert sum(bool(stuck_at(printing(RANDOM[kind], seed, rounds=12))) for seed in range(100)) >= 90
+
+
+def test_reported_tests_and_bounded_figures_decide_whatever_the_output_says():
+    improving = [failed(n, output=f"{9 - n} errors") for n in range(6)]
+    assert stuck_at(improving) is None
+    assert stuck_at(failed(n, output=f"{9 - n} errors", distance=n + 1) for n in range(6)) == 4
+    more = [failed(n, output=f"{9 - n} errors", failing=NAMES[: n + 1], failing_count=n + 1) for n in range(6)]
+    assert stuck_at(more) == 4
 
 
 def test_failures_that_alternate_are_stuck():
