@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nextleg.orchestrator.contract.options import AgentSlot, Options
 from nextleg.orchestrator.contract.text import digest, one_line
 from nextleg.orchestrator.ledger.activity import StateChanged
-from nextleg.orchestrator.ledger.decisions import Decision, SetAside
+from nextleg.orchestrator.ledger.decisions import OwnerDecision, SetAside
 from nextleg.orchestrator.ledger.ledger import Ledger
 
 from .backends.protocol import Agent
@@ -48,6 +48,6 @@ class Fallbacks:
         if spec in usable:  # Or else a call beside this one has just done it.
             self.ledger.add(
                 SetAside(slot=slot, agent=digest(spec), until=seconds and time.time() + seconds),
-                Decision(name=name or f"agent-{slot}-{time.time()}", about="agent", text=text),
+                OwnerDecision(name=name or f"agent-{slot}-{time.time()}", about="agent", text=text),
             )
         return True

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from nextleg.agents.roles.generator import GeneratorReply
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.paths import exact_paths, matching, outside
-from nextleg.orchestrator.ledger.decisions import Decision
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.rounds import Attempt, Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.proof.conventions import looks_like_test
@@ -18,7 +18,7 @@ from .context import RunContext
 def unlocked_for(run: RunContext, attempt: Attempt) -> list[str]:
     """List the patterns of the tests that this checkpoint may change: the base's, and those that the run wrote."""
     snapshot = run.snapshot()
-    decided = [d for d in run.ledger.all(Decision, "tests") if d.checkpoint == attempt.checkpoint]
+    decided = [d for d in run.ledger.all(OwnerDecision, "tests") if d.checkpoint == attempt.checkpoint]
     listed = [path[1:] for path in exact_paths(snapshot.checkpoint(attempt.checkpoint).files)]
     own = written_by_the_run(run, attempt, [*listed, *(path for decision in decided for path in decision.paths)])
     tests = [path for path in own if looks_like_test(path)]
@@ -27,7 +27,10 @@ def unlocked_for(run: RunContext, attempt: Attempt) -> list[str]:
 
 def unlocked_on_request(snapshot: RunSnapshot) -> list[str]:
     """List the files that their owner has let change during the work. Changing them is no drift."""
-    return [*snapshot.unlocked_by_answers, *(path for d in snapshot.ledger.all(Decision, "tests") for path in d.paths)]
+    return [
+        *snapshot.unlocked_by_answers,
+        *(path for d in snapshot.ledger.all(OwnerDecision, "tests") for path in d.paths),
+    ]
 
 
 def written_by_the_run(run: RunContext, attempt: Attempt, paths: Iterable[str]) -> list[str]:

@@ -13,7 +13,7 @@ from nextleg.orchestrator.contract.paths import outline
 from nextleg.orchestrator.contract.text import clip, fenced, one_line
 from nextleg.orchestrator.handoff.files import plan_documents
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
-from nextleg.orchestrator.ledger.decisions import Decision
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.outside import PlanImport
 from nextleg.orchestrator.ledger.plans import PlanRequest
 from nextleg.orchestrator.ledger.rounds import Attempt
@@ -71,17 +71,17 @@ def call_planner(run: RunContext, request: PlannerInput, name: str, worker: int 
     return run.caller_in(copy, tree, "planner").ask(PLANNER, request, name=name, cwd=copy.path, subject=subject)
 
 
-def planner_call(decision: Decision) -> str:
+def planner_call(decision: OwnerDecision) -> str:
     return f"planner-{decision.name}"
 
 
-def ask_planner(run: RunContext, decision: Decision, reason: str, worker: int) -> PlannerReply | None:
+def ask_planner(run: RunContext, decision: OwnerDecision, reason: str, worker: int) -> PlannerReply | None:
     """Get a revised plan, or record that the planner failed."""
     request, name = planner_input(run, run.snapshot(), PlanRequest(reason=reason)), planner_call(decision)
     return _or_failure(run, decision, "planner", lambda: call_planner(run, request, name, worker, decision.checkpoint))
 
 
-def ask_initializer(run: RunContext, decision: Decision, problem: str, worker: int = 0) -> InitializerReply | None:
+def ask_initializer(run: RunContext, decision: OwnerDecision, problem: str, worker: int = 0) -> InitializerReply | None:
     """Get a revised contract, or record that the initializer failed. `problem` holds facts, and no agent's words."""
     snapshot = run.snapshot()
     base = snapshot.started.base_tree
@@ -110,7 +110,7 @@ def ask_initializer(run: RunContext, decision: Decision, problem: str, worker: i
     return _or_failure(run, decision, "initializer", call)
 
 
-def _or_failure(run: RunContext, decision: Decision, owner: str, call: Callable[[], Reply]) -> Reply | None:
+def _or_failure(run: RunContext, decision: OwnerDecision, owner: str, call: Callable[[], Reply]) -> Reply | None:
     try:
         return call()
     except Halt as halt:

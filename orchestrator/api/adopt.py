@@ -9,7 +9,7 @@ from nextleg.orchestrator.git.commands import git, git_bytes, resolve
 from nextleg.orchestrator.git.store import HANDOFF, Store
 from nextleg.orchestrator.handoff.manifest import Manifest, damaged, read_manifest
 from nextleg.orchestrator.ledger.activity import Asked, Started
-from nextleg.orchestrator.ledger.decisions import Decision
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.plans import Adoption, Contract
 from nextleg.orchestrator.ledger.rounds import Commit, Opened
@@ -65,7 +65,7 @@ def record_adoption(
         *manifest.rounds,
         *{lesson.key(): lesson for lesson in manifest.lessons}.values(),
         *{probe.key(): probe for probe in manifest.probes}.values(),
-        *(Decision(name=f"adopted-{n}", about="adopted", text=text) for n, text in enumerate(manifest.decisions)),
+        *(OwnerDecision(name=f"adopted-{n}", about="adopted", text=text) for n, text in enumerate(manifest.decisions)),
         # Renamed, so that an old answer is remembered but never taken for the answer to a new question.
         *(Asked(question=question.but(id=f"adopted/{question.id}")) for question in manifest.questions),
         *(answer.but(question=f"adopted/{answer.question}") for answer in manifest.answers),

@@ -7,7 +7,7 @@ from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.text import duration, one_line, plural
 from nextleg.orchestrator.ledger.activity import Activity, Asked, FailedCall, Notice, Spent, Started, StateChanged
-from nextleg.orchestrator.ledger.decisions import Decision
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.evaluations import FinalEvaluation
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.ledger.plans import Baseline, Plan, PlanReview
@@ -45,7 +45,7 @@ def round_lines(round_: Round) -> list[str]:
 def record_lines(record: Record) -> list[str]:
     """Render a record for someone who follows the run. Most records give no line."""
     match record:
-        case Notice() | Decision():
+        case Notice() | OwnerDecision():
             return [record.text]
         case Round():
             return round_lines(record)

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from nextleg.orchestrator.contract.states import State
 from nextleg.orchestrator.contract.text import without_escapes
 from nextleg.orchestrator.ledger.activity import Spent
-from nextleg.orchestrator.ledger.decisions import Decision
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.outside import UntrustedRequest
 from nextleg.orchestrator.ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
@@ -87,7 +87,7 @@ def _working_files(
 ) -> dict[str, str]:
     ledger, last = snapshot.ledger, _RECENT if recent else None
     drifts = [(drift, ledger.get(Remedy, drift.name)) for drift in ledger.all(Drift, last=last)]
-    decisions = [decision.text for decision in ledger.all(Decision, last=last) if not decision.failed]
+    decisions = [decision.text for decision in ledger.all(OwnerDecision, last=last) if not decision.failed]
     goal, plan, review = snapshot.goal, snapshot.plan, ledger.last(PlanReview)
     return {
         "plan.md": _render(

@@ -15,7 +15,7 @@ from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Answered, Spent
-from nextleg.orchestrator.ledger.decisions import Decision
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.plans import Plan
 from nextleg.orchestrator.ledger.rounds import Lesson, Probe, Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
@@ -74,7 +74,7 @@ def write_manifest(snapshot: RunSnapshot, rounds: list[Round]) -> str:
         ],
         lessons=ledger.all(Lesson),
         probes=[probe for checkpoint in snapshot.checkpoints for probe in snapshot.probes(checkpoint.id)],
-        decisions=[decision.text for decision in ledger.all(Decision) if not decision.failed],
+        decisions=[decision.text for decision in ledger.all(OwnerDecision) if not decision.failed],
         questions=[question for question, _ in settled],
         answers=[answer for _, answer in settled],
     )

@@ -16,7 +16,7 @@ MOST_CALLS: dict[Subject, int] = {"tests": 3, "commands": 3, "drift": 5, "stall"
 """How often an owner is asked about each, until the next checkpoint passes."""
 
 
-class Decision(Record, kind="decision"):
+class OwnerDecision(Record, kind="owner-decision"):
     """An owner was asked in place of the user, or another agent took over."""
 
     name: str
@@ -42,7 +42,7 @@ class CannotRun(Record, kind="cannot-run"):
     """A command of the initializer's contract cannot run, and goes back to it."""
 
     name: str
-    """Also the name of the `Decision` that settles it."""
+    """Also the name of the `OwnerDecision` that settles it."""
     reason: str
     output: str
     check: str = ""
@@ -85,7 +85,7 @@ def has_calls_left(snapshot: RunSnapshot, about: Subject, checkpoint: str = "") 
     """Calls about a checkpoint that has left the plan count too, so that renaming one buys no more."""
     since = max((milestone.seq for milestone in snapshot.milestones), default=0)
     others = {"", *snapshot.needs} - {checkpoint}
-    calls = [each for each in snapshot.ledger.all(Decision, about, after=since) if each.checkpoint not in others]
+    calls = [each for each in snapshot.ledger.all(OwnerDecision, about, after=since) if each.checkpoint not in others]
     return len(calls) < MOST_CALLS[about]
 
 
@@ -93,4 +93,4 @@ def command_to_revise(snapshot: RunSnapshot) -> CannotRun | None:
     """Return the command that waits for the initializer, if one does."""
     ledger = snapshot.ledger
     faults = ledger.all(CannotRun, after=ledger.latest(Contract).seq)
-    return next((fault for fault in faults if not ledger.get(Decision, fault.name)), None)
+    return next((fault for fault in faults if not ledger.get(OwnerDecision, fault.name)), None)

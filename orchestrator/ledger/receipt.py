@@ -5,7 +5,7 @@ from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.text import one_line, plural
 
 from .activity import Configured
-from .decisions import Decision
+from .decisions import OwnerDecision
 from .evaluations import FinalEvaluation, ProvedRequirement, open_findings
 from .ledger import Record
 from .rounds import Commit, LeftOut, Proved, Round
@@ -67,7 +67,7 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
     caveats += [f"The {slot} was switched off." for slot in options.switched_off]
     return Receipt(
         requirements=final.requirements if final else [],
-        decisions=[decision.text for decision in snapshot.ledger.all(Decision) if not decision.failed],
+        decisions=[decision.text for decision in snapshot.ledger.all(OwnerDecision) if not decision.failed],
         open_findings=list(open_findings(snapshot.ledger).values()),
         proved=[
             *(check for entry in current for check in _proved_checks(snapshot, *entry)),

@@ -69,9 +69,9 @@ def guard(store: Store, goal: Goal, secrets: Secrets, before: str, tree: str, fi
         text = f"Conflict marks are left in {listed(conflicts)}. Merge both sides and remove the marks."
         problems.append(Problem(kind="conflict", text=text, paths=conflicts))
 
-    if outside := _depending_outside(store, tree, written):
-        text = f"{listed(outside)} would depend on a file outside the repository, which no commit holds. Bring it in."
-        problems.append(Problem(kind="unproved", text=text, paths=outside))
+    if leaning := _depending_outside(store, tree, written):
+        text = f"{listed(leaning)} would depend on a file outside the repository, which no commit holds. Bring it in."
+        problems.append(Problem(kind="unproved", text=text, paths=leaning))
 
     changes = store.changes(before, tree)
     if (limit := goal.constraints.max_diff_lines) and (lines := sum(change.lines for change in changes)) > limit:

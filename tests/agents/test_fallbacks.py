@@ -3,7 +3,7 @@ import pytest
 from nextleg.agents.backends.protocol import CallFailed, RateLimited
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.ledger.activity import Call, StateChanged
-from nextleg.orchestrator.ledger.decisions import Decision, SetAside
+from nextleg.orchestrator.ledger.decisions import OwnerDecision, SetAside
 from support.calling import Waited, agent_rig_for
 
 
@@ -36,7 +36,7 @@ def play(rig, own, spare):
 def test_a_fallback_takes_over_and_stays_after_a_restart(rig, fault, calls):
     own, _ = play(rig, fault, 7)
     assert (rig.ask().answer, rig.after_a_restart().ask(name="later").answer, own.calls) == (7, 7, calls)
-    [decision] = rig.ledger.all(Decision)
+    [decision] = rig.ledger.all(OwnerDecision)
     assert decision.text.startswith("cmd:false took over as the generator") and str(fault) in decision.text
     assert rig.ledger.last(Call).agent == "cmd:false"
 

@@ -15,7 +15,7 @@ from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.handoff.files import checkout_files
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.activity import Call
-from nextleg.orchestrator.ledger.decisions import Decision
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.evaluations import open_findings
 from nextleg.orchestrator.ledger.outside import is_ticked
 from nextleg.orchestrator.ledger.plans import Baseline
@@ -125,7 +125,7 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
     # The last round's are among its problems.
     left_out = [r.text for r in run.ledger.all(LeftOut, last=3) if not last or r.round != last.number]
     files = checkpoint.files or goal.constraints.may_change
-    by_owners = [d for d in run.ledger.all(Decision, last=_MOST_ITEMS) if d.checkpoint == checkpoint.id]
+    by_owners = [d for d in run.ledger.all(OwnerDecision, last=_MOST_ITEMS) if d.checkpoint == checkpoint.id]
     return GeneratorInput(
         outcome=goal.outcome,
         request=snapshot.reworded_request,

@@ -12,7 +12,7 @@ from nextleg.orchestrator.contract.five_questions import can_fail
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.paths import matching, pattern_for
 from nextleg.orchestrator.contract.text import fenced, one_line
-from nextleg.orchestrator.ledger.decisions import CannotRun, Decision, command_to_revise, initializer_owns_contract
+from nextleg.orchestrator.ledger.decisions import CannotRun, OwnerDecision, command_to_revise, initializer_owns_contract
 from nextleg.orchestrator.ledger.outside import PlanImport
 from nextleg.orchestrator.ledger.plans import Contract, Inherited
 from nextleg.orchestrator.proof.base_tests import BaseTests
@@ -32,7 +32,7 @@ def commands(state: RunState, run: RunContext) -> Literal["settled"]:
         f"This cannot run {place}: {fault.reason}\n\n{fenced(fault.output)}\n\nMend `setup`"
         f"{', or that check in its place' if fault.check else ''}. Nothing else is taken from this reply."
     )
-    decision = Decision(name=fault.name, about="commands")
+    decision = OwnerDecision(name=fault.name, about="commands")
     if reply := ask_initializer(run, decision, problem):
         goal = _with_commands(snapshot.goal, fault.but(check="") if _is_the_users(run, fault.check) else fault, reply)
         text = f"The initializer {_changes(snapshot.goal, goal)}, after this: {one_line(fault.reason, 300)}"
@@ -82,7 +82,7 @@ def unlock_foreseen_tests(run: RunContext) -> None:
     kept = sorted({*named} - {*allowed})
     parts = [f"The initializer lets {listed(allowed, 20)} change."] if allowed else []
     parts += [f"Only the user can unlock {listed(kept, 20)}, which the initializer named."] if kept else []
-    decisions = [Decision(name="tests-foreseen", about="tests", text=" ".join(parts))] if named else []
+    decisions = [OwnerDecision(name="tests-foreseen", about="tests", text=" ".join(parts))] if named else []
     run.ledger.add(with_unlocked(contract.but(foreseen_tests=[]), allowed), *decisions)
 
 

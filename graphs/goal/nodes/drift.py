@@ -10,7 +10,7 @@ from nextleg.orchestrator.contract.evidence import Change, Judgement, Problem
 from nextleg.orchestrator.contract.paths import outside, pattern_for
 from nextleg.orchestrator.contract.text import clip, digest, legible, one_line
 from nextleg.orchestrator.ledger.activity import Answered
-from nextleg.orchestrator.ledger.decisions import Decision, has_calls_left, planner_owns_plan
+from nextleg.orchestrator.ledger.decisions import OwnerDecision, has_calls_left, planner_owns_plan
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.ledger.plans import Contract, Drift, Plan, PlanRequest, Remedy
 from nextleg.orchestrator.ledger.rounds import Attempt
@@ -81,11 +81,11 @@ def _planner_settles(
 ) -> Literal["settled", "failed"] | None:
     """Return None if the question is the user's after all."""
     snapshot, checkpoint = run.snapshot(), record.checkpoint
-    decision = Decision(
+    decision = OwnerDecision(
         name=f"drift-{digest(record.name)[:8]}", about="drift", checkpoint=checkpoint, round=record.round
     )
     is_with_the_user = any(question.id.endswith(f"drift/{record.name}") for question, _ in snapshot.exchanges)
-    if is_with_the_user or run.ledger.get(Decision, decision.name):
+    if is_with_the_user or run.ledger.get(OwnerDecision, decision.name):
         return None
     if not (planner_owns_plan(snapshot) and has_calls_left(snapshot, "drift", checkpoint)):
         return None

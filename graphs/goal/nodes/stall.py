@@ -9,7 +9,7 @@ from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import one_line, plural
 from nextleg.orchestrator.ledger.decisions import (
     CannotRun,
-    Decision,
+    OwnerDecision,
     has_calls_left,
     initializer_owns_contract,
     planner_owns_plan,
@@ -31,9 +31,9 @@ def stall(state: RunState, run: RunContext) -> Literal["try again", "sent back"]
         reason = f"{last.checkpoint} made no progress in {plural(last.stalls, 'round')} in a row: {evidence}"
     else:
         return "try again"
-    decision = Decision(name=f"stall-{last.number}", about="stall", checkpoint=last.checkpoint, round=last.number)
-    earlier, takeover = run.ledger.get(Decision, decision.name), f"agent-{last.number}"
-    if (earlier and not earlier.failed) or run.ledger.get(Decision, takeover):
+    decision = OwnerDecision(name=f"stall-{last.number}", about="stall", checkpoint=last.checkpoint, round=last.number)
+    earlier, takeover = run.ledger.get(OwnerDecision, decision.name), f"agent-{last.number}"
+    if (earlier and not earlier.failed) or run.ledger.get(OwnerDecision, takeover):
         return "try again"
     if not earlier and _planner_revises(state, run, last, decision, reason):
         return "sent back"
@@ -50,7 +50,7 @@ def _setup_goes_back(run: RunContext, last: Round) -> bool:
     return run.ledger.add(CannotRun(name=name, reason=failure.reason, output=failure.output, round=last.number))
 
 
-def _planner_revises(state: RunState, run: RunContext, last: Round, decision: Decision, reason: str) -> bool:
+def _planner_revises(state: RunState, run: RunContext, last: Round, decision: OwnerDecision, reason: str) -> bool:
     snapshot = run.snapshot()
     if not (planner_owns_plan(snapshot) and has_calls_left(snapshot, "stall", last.checkpoint)):
         return False

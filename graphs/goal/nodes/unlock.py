@@ -16,7 +16,12 @@ from nextleg.graphs.goal.state import RunState, attempt_of
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.paths import exact_paths, matching
 from nextleg.orchestrator.contract.text import digest, one_line
-from nextleg.orchestrator.ledger.decisions import Decision, has_calls_left, initializer_owns_contract, planner_owns_plan
+from nextleg.orchestrator.ledger.decisions import (
+    OwnerDecision,
+    has_calls_left,
+    initializer_owns_contract,
+    planner_owns_plan,
+)
 from nextleg.orchestrator.ledger.plans import Contract, Remedy
 from nextleg.orchestrator.ledger.rounds import Attempt
 from nextleg.orchestrator.proof.conventions import named_as_test
@@ -62,9 +67,9 @@ def _a_model_unlocks(run: RunContext, attempt: Attempt, judgement: Judgement, pa
     def facts(files: list[str]) -> str:
         return f"{failures_text(judgement.problems, judgement.results)}\n\n{diff_text(run, attempt, files)}"
 
-    def decision_on(files: list[str]) -> Decision:
+    def decision_on(files: list[str]) -> OwnerDecision:
         name = f"tests-{attempt.round}-{digest(files)[:8]}"
-        return Decision(name=name, about="tests", checkpoint=checkpoint, round=attempt.round, asked=files)
+        return OwnerDecision(name=name, about="tests", checkpoint=checkpoint, round=attempt.round, asked=files)
 
     if own and planner_owns_plan(snapshot) and run.options.on_drift != "ask" and can_judge_changes(run):
         reason = (
@@ -95,15 +100,17 @@ def _a_model_unlocks(run: RunContext, attempt: Attempt, judgement: Judgement, pa
     return bool(decision.paths)
 
 
-def _decided(decision: Decision, owner: str, allowed: list[str]) -> Decision:
+def _decided(decision: OwnerDecision, owner: str, allowed: list[str]) -> OwnerDecision:
     kept = [path for path in decision.asked if path not in allowed]
     parts = [f"lets {listed(allowed, 20)} change"] if allowed else []
     parts += [f"keeps {listed(kept, 20)} locked"] if kept else []
     return decision.but(paths=allowed, text=f"For {decision.checkpoint}, the {owner} {' and '.join(parts)}.")
 
 
-def _decisions(run: RunContext, attempt: Attempt) -> list[Decision]:
-    return [decision for decision in run.ledger.all(Decision, "tests") if decision.checkpoint == attempt.checkpoint]
+def _decisions(run: RunContext, attempt: Attempt) -> list[OwnerDecision]:
+    return [
+        decision for decision in run.ledger.all(OwnerDecision, "tests") if decision.checkpoint == attempt.checkpoint
+    ]
 
 
 def _refused(run: RunContext) -> set[str]:
