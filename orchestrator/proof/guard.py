@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nextleg.orchestrator.contract.evidence import Change, Problem
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.paths import matching
+from nextleg.orchestrator.contract.paths import matching, outside
 from nextleg.orchestrator.contract.secrets import Secrets, mark
 from nextleg.orchestrator.git.checkout import CONFLICT_MARK
 from nextleg.orchestrator.git.store import Store

@@ -6,14 +6,15 @@ import nextleg
 from support.driving import ended, go, on_branch, settle, worked_on
 from support.project import FILES, SOLVES, TESTS, UNITTEST, WHOLE, Project, step
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
 
 TEST = "tests/test_slug.py"
 RENAMED = [UNITTEST, "grep -q 'def to_slug' slug.py"]
+NEW_TESTS = TESTS.replace("slugify", "to_slug")
 RENAMES = f"write('slug.py', WHOLE.replace('slugify', 'to_slug')); write({TEST!r}, {NEW_TESTS!r})"
 REPORTS = f"{RENAMES}; say(summary='own-argument', outdated=[dict(path={TEST!r}, why='own-argument')])"
-WEAKENS = f"write('slug.py', HALF); write({TEST!r}, {TESTS.replace('hello-world', 'hello,-world!')!r}); say(outdated={TEST!r})"
 SLUG = step("slug", [UNITTEST], files=["slug.py"])
+STRAYS = f"{SOLVES}; write('util.py', 'x = 1'); write('notes.txt', 'scratch')"
 WEAKER = TESTS.replace("hello-world", "hello,-world!")
 WEAKENS = f"write('slug.py', HALF); write({TEST!r}, {WEAKER!r}); say(outdated={TEST!r})"
 

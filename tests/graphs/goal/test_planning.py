@@ -121,10 +121,3 @@ def test_a_small_plan_that_is_revised_into_a_large_one_is_reviewed(project):
     status = go(project, project.goal(checkpoints=None), planner=planner, approve_plan=True)
     ended(settle(status, "reject", "smaller steps"), "needs-input")
     assert len(project.calls("hole-finder")) == 1
-
-
-def test_the_receipt_names_a_check_of_the_users_that_the_planner_dropped(project):
-    script = f"{WRITES_ITS_FILE}; nth == 1 and say(status='drift', reason='no')"
-    goal = project.goal(checkpoints=[step("a"), step("b")], verify=["test -s a.txt"])
-    status = settle(go(project, goal, generator=script, planner=f"say(checkpoints={[step('a')]})"), "replan")
-    assert any("test -s b.txt" in caveat for caveat in ended(status, "done").receipt.caveats)

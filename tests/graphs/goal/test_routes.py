@@ -28,8 +28,8 @@ def walk_checkpoint(data, rounds):
         outcomes = list(table)
         if node == "generator":
             outcomes, rounds, remedies = outcomes if rounds else ["halted"], rounds - 1, 0
-        if node == "drift" and (remedies := remedies + 1) > 1:
-            outcomes = ["asked"]  # Drift that comes back is a new question.
+        if node in ("drift", "unlock") and (remedies := remedies + 1) > 2:
+            outcomes = ["asked"]  # What keeps coming back is a question for the user.
         outcome = data.draw(st.sampled_from(outcomes))
         path.append((node, outcome))
         node = table[outcome]
@@ -39,7 +39,7 @@ def walk_checkpoint(data, rounds):
 @given(st.data(), st.integers(0, 6))
 def test_every_path_ends_within_the_rounds_and_accepts_only_what_passed_every_gate(data, rounds):
     path = walk_checkpoint(data, rounds)
-    assert len(path) <= 9 * (rounds + 1) + 2
+    assert len(path) <= 16 * (rounds + 1) + 2
     if path[-1] == ("commit", "accepted"):
         assert path[-3:-1] == [("checks", "passed"), ("evaluator", "passed")]
         assert path[-4] in [("guard", "clean"), ("dispute", "settled")]
