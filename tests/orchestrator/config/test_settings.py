@@ -66,7 +66,7 @@ def test_a_cloned_repository_grants_itself_nothing(ours, name):
     ours.with_name(name).write_text(RISKY)
     (ours.parent.parent / "private.md").write_text("private")
     options, [notice] = chosen(ours)
-    assert options == Options(jobs=2)
+    assert options == Options(jobs=2, on_drift="owner")
     assert "agent_env, agent_paths, agents.generator, mcp, notify, prices, prompts.planner, sandbox in" in notice
     assert f'trusted = ["{ours.parent}"]' in notice
 
