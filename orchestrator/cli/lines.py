@@ -122,6 +122,4 @@ def _receipt_lines(receipt: Receipt) -> list[str]:
 
 
 def _proved_line(check: ProvedCheck) -> str:
-    facts = [check.outcome, *([plural(check.tests, "test")] if check.tests else [])]
-    facts += [f"figure {check.figure:g}"] if check.figure is not None else []
-    return f"{(check.commit or '')[:7]}  {check.checkpoint}: {one_line(check.check)} ({', '.join(facts)})"
+    return f"{(check.commit or '')[:7]}  {check.checkpoint}: {one_line(check.check)} ({check.summary})"

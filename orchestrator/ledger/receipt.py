@@ -25,6 +25,14 @@ class ProvedCheck(Model):
     tests: int | None = None
     figure: float | None = None
     log: str = ""
+    detects: list[str] = []
+    """What the check was seen to fail on."""
+
+    @property
+    def summary(self) -> str:
+        facts = [self.outcome, *([plural(self.tests, "test")] if self.tests else [])]
+        facts += [f"figure {self.figure:g}"] if self.figure is not None else []
+        return ", ".join(facts) + (f"; detects {', '.join(self.detects)}" if self.detects else "")
 
 
 class Receipt(Record, kind="receipt"):
@@ -108,6 +116,7 @@ def _proved_checks(snapshot: RunSnapshot, name: str, tree: str, judgement: Judge
             tests=r.tests,
             figure=r.figure,
             log=r.log,
+            detects=r.detects,
         )
         for r in results.values()
         if name == FINAL or r.check in owners

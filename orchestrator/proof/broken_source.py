@@ -2,6 +2,7 @@
 
 from . import conventions
 from .check_evaluation import CheckEvaluation
+from .check_runner import RunVariant
 from .outcomes import grade, wants_failure
 from .trees import listed
 
@@ -53,5 +54,5 @@ def _notices(evaluation: CheckEvaluation, broken: str) -> bool:
     passed = evaluation.now
     # A check that waits for a broken server must not use up its whole timeout.
     check = evaluation.check.but(timeout=min(evaluation.check.timeout, 60 + 5 * round(passed.run.seconds)))
-    run = evaluation.runner.run(check, broken, reuse_failure=True)
+    run = evaluation.runner.run(check, broken, RunVariant(bare=passed.run.passes_only_bare), reuse_failure=True)
     return bool(grade(check, run, lambda case: case.id in passed.excused).reason)

@@ -32,7 +32,8 @@ def test_one_file_holds_the_whole_run_and_needs_no_extra(project, home, capsys):
     assert main(["report", status.run, "--markdown"]) == 0
     markdown = capsys.readouterr().out
     assert "**Done.** 1 checkpoint passed" in markdown and "- [x] slug: Make slug." in markdown
-    assert "discover -s tests` | passed, 2 tests |" in markdown and "| 1 | slug | failed |" in markdown
+    assert "-s tests` | passed, 2 tests; detects missing work, a planted failure, broken source |" in markdown
+    assert "| 1 | slug | failed |" in markdown
 
 
 def test_markdown_fits_a_pull_request_and_notifies_nobody(home, tmp_path):
