@@ -44,6 +44,10 @@ class InitializerInput(RoleInput):
     """Whether a stranger wrote the request. The initializer then has no tools."""
     guesses: list[str] = []
     """For an initializer without tools: the install and test commands that the manifests suggest."""
+    briefing: str = ""
+    """The run that this one follows up, and the folder that the request is about."""
+    decisions: list[str] = []
+    """The user's hints, and what they decided in that run."""
     answers: list[str] = []
     """Earlier questions, each with the user's answer."""
     contract: str = ""

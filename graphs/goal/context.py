@@ -16,10 +16,11 @@ from nextleg.orchestrator.contract.options import AgentSlot
 from nextleg.orchestrator.contract.questions import Question, QuestionKind
 from nextleg.orchestrator.contract.text import digest, one_line
 from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.handoff.apply import chain_of
 from nextleg.orchestrator.handoff.guidance import copy_skills, load_guidance
 from nextleg.orchestrator.ledger.activity import Answered, Asked
 from nextleg.orchestrator.ledger.ledger import Ledger
-from nextleg.orchestrator.ledger.plans import Briefing, Contract, users_goal
+from nextleg.orchestrator.ledger.plans import Briefing, Contract, Inherited, users_goal
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import limits_of
 from nextleg.orchestrator.proof.hidden import hidden_paths
@@ -41,7 +42,8 @@ class RunContext:
 
     def __post_init__(self) -> None:
         ledger, agents, home, snapshot = self.ledger, self.agents, self.home, self.snapshot()
-        goal = snapshot.goal if snapshot.contract else None
+        # A draft grants nothing of its own, so until there is one the sandbox follows what is inherited.
+        goal = granted.goal if (granted := snapshot.contract or ledger.last(Inherited)) else None
         stream_records(ledger, self.on_record)
         self.options = agents.options
         self.folder = run_folder(home, ledger.run)
@@ -53,7 +55,7 @@ class RunContext:
             home=home,
             hidden=self._hidden_from_agents(goal),
             readable=self.store.readable,
-            access=goal_access(goal, self.store.repository, users_goal(ledger)) if goal else None,
+            access=goal_access(goal, self.store.repository, _users_commands(ledger, goal)) if goal else None,
             clone=self.store.repository,
         )
         self.caller = replace(caller, project_skills=self._skill_folders)
@@ -70,7 +72,7 @@ class RunContext:
         self._copying_skills = threading.Lock()
 
     def _hidden_from_agents(self, goal: Goal | None) -> list[Path]:
-        goal_files = [Path(contract.file) for contract in self.ledger.all(Contract) if contract.file]
+        goal_files = [Path(c.file) for run in chain_of(self.ledger) for c in run.all(Contract) if c.file]
         return [*goal_files, *self.store.private, *(hidden_paths(goal, self.store.repository) if goal else [])]
 
     def before_node(self) -> None:
@@ -139,3 +141,11 @@ class RunContext:
             return answer
         self.ledger.add(Asked(question=question))
         raise Halt("needs-input", one_line(text, 300))
+
+
+def _users_commands(ledger: Ledger, goal: Goal) -> Goal:
+    """Keep the goal's checks and `setup` that a person wrote, for this run or for one that it follows up."""
+    written = list(filter(None, map(users_goal, chain_of(ledger))))
+    checks = [check for check in goal.all_checks if any(check in each.all_checks for each in written)]
+    setup = [line for line in goal.setup if any(line in each.setup for each in written)]
+    return goal.but(verify=checks, setup=setup, checkpoints=[])

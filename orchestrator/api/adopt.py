@@ -69,6 +69,7 @@ def record_adoption(
         # Renamed, so that an old answer is remembered but never taken for the answer to a new question.
         *(Asked(question=question.but(id=f"adopted/{question.id}")) for question in manifest.questions),
         *(answer.but(question=f"adopted/{answer.question}") for answer in manifest.answers),
+        *manifest.hints,
         Commit(commit=adopted.tip, branch=branch, work=work),
         Adoption(tree=work, passed=manifest.passed, hidden_checks=manifest.hidden_checks),
     )

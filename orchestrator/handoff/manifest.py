@@ -14,7 +14,7 @@ from nextleg.orchestrator.contract.goal import Checkpoint, Checkpoints, Goal, Or
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.text import one_line
-from nextleg.orchestrator.ledger.activity import Answered, Spent
+from nextleg.orchestrator.ledger.activity import Answered, Decision, Spent
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.plans import Plan
 from nextleg.orchestrator.ledger.rounds import Lesson, Probe, Round
@@ -43,6 +43,7 @@ class Manifest(Model):
     decisions: list[str] = []
     questions: list[Question] = []
     answers: list[Answered] = []
+    hints: list[Decision] = []
 
 
 def _without_hidden(checkpoints: list[Checkpoint]) -> Checkpoints:
@@ -77,6 +78,7 @@ def write_manifest(snapshot: RunSnapshot, rounds: list[Round]) -> str:
         decisions=[decision.text for decision in ledger.all(OwnerDecision) if not decision.failed],
         questions=[question for question, _ in settled],
         answers=[answer for _, answer in settled],
+        hints=ledger.all(Decision),
     )
     return _as_lines(manifest.model_dump(exclude_defaults=True))
 

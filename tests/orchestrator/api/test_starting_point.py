@@ -5,10 +5,14 @@ import json
 import pytest
 
 import nextleg
+from nextleg import RunContext
+from nextleg.agents.loading import load_agents
 from nextleg.orchestrator.api.draft import draft_goal
 from nextleg.orchestrator.api.start import understand_goal
 from nextleg.orchestrator.api.starting_point import choose_start
+from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.ledger.activity import Configured
 from nextleg.orchestrator.ledger.plans import Contract, users_goal
 from nextleg.orchestrator.session.driving import open_ledger
 from support.driving import agents, ended, go, records
@@ -145,3 +149,21 @@ def test_a_queue_goes_on_after_a_stop_within_one_budget(project):
         f"test -s {name}.txt" for name in "dca"
     ]
     assert project.cli("list", as_json=False).stdout.count("needs you") == 2
+
+
+@pytest.mark.slow
+def test_a_drafted_follow_up_keeps_the_checks_and_only_the_users_commands_lend(project):
+    for name in ("hidden", "private"):
+        (project.root / name).mkdir()
+        (project.root / name / "check.sh").write_text("test -s a.txt")
+    hidden = {"run": f"sh {project.root}/hidden/check.sh", "hidden": True}
+    first = ended(quickly(project, project.goal(**steps("a") | {"verify": [hidden], "setup": ["true"]})), "done")
+    drafted = f"test -s b.txt -a -e {project.root}/private/check.sh"
+    planner = f"say(outcome='b exists.', verify=[{drafted!r}], design='d', checkpoints={steps('b')['checkpoints']!r})"
+    second = ended(quickly(project, "Make b.txt too", planner=planner, from_run=first.run), "done")
+    goal = nextleg.goal(second.run)
+    assert ([check.run for check in goal.verify], goal.setup) == ([drafted, hidden["run"], "test -s a.txt"], ["true"])
+    assert not any(hidden["run"] in call["prompt"] for role in ("planner", "generator") for call in project.calls(role))
+    with open_ledger(second.run) as ledger:
+        context = RunContext(ledger, load_agents(ledger.latest(Configured).options), state_home())
+        assert context.caller.shell.access.lent == [project.root / "hidden/check.sh"]
