@@ -95,6 +95,8 @@ def status_text(status: Status) -> str:
         ]
     lines += _receipt_lines(status.receipt) if status.receipt else []
     lines += ["", *question_lines(status.to_answer)] if status.to_answer else []
+    if status.state == "blocked" and status.branch and not status.branch_fault:
+        lines += ["", f'If you have a hint: nextleg tell {status.run} "YOUR HINT"']
     return fitted("\n".join(lines + (["", f"Next: {status.next}"] if status.next else [])))
 
 
