@@ -16,8 +16,8 @@ from .protocol import Agent
 
 ENTRY_POINT_GROUP = "nextleg.backends"
 _BUILT_IN = {
-    "anthropic": "anthropic:AnthropicAgent",
-    "openai": "openai:OpenAIAgent",
+    "anthropic": "sdks:anthropic_agent",
+    "openai": "sdks:openai_agent",
     "claude": "programs.claude:ClaudeAgent",
     "codex": "programs.codex:CodexAgent",
     "acp": "programs.acp:AcpAgent",

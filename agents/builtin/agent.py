@@ -52,8 +52,7 @@ class BuiltinAgent:
             bar = StatusBarWriter(parts, host.meter, self.provider.pricing.known, todo, toolbox, terminal)
             outages = Outages(host.meter, self.provider.spec, self.options.outage_minutes, host.has_fallback)
             session = ProviderSession(self.provider, prefix, host, background, outages)
-            loop = AgentLoop(request, host, self.provider, session, toolbox, bar)
-            return loop.run(render_prompt("builtin", variables))
+            return AgentLoop(request, host, session, toolbox, bar).run(render_prompt("builtin", variables))
 
     def _own_tools(self, request: Request, terminal: Terminal, files: FileTools, todo: TodoList) -> list[BaseTool]:
         tools = tools_from(terminal.shell, files.read, files.search)

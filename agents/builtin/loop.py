@@ -14,7 +14,7 @@ from nextleg.orchestrator.prompts import render_prompt
 
 from .adapters.base import ModelResponse, ToolCall
 from .history import History, content, size_of
-from .provider import Provider, ProviderSession
+from .provider import ProviderSession
 from .repeats import Repeats, Stuck
 from .status_bar import StatusBarWriter
 
@@ -38,16 +38,10 @@ _HAND_OFF = (
 
 class AgentLoop:
     def __init__(
-        self,
-        request: Request,
-        host: Host,
-        provider: Provider,
-        session: ProviderSession,
-        toolbox: Toolbox,
-        bar: StatusBarWriter,
+        self, request: Request, host: Host, session: ProviderSession, toolbox: Toolbox, bar: StatusBarWriter
     ) -> None:
         self._request, self._host, self._session, self._toolbox, self._bar = request, host, session, toolbox, bar
-        self._provider, self._context_tokens = provider, provider.pricing.context_tokens
+        self._provider, self._context_tokens = session.provider, session.provider.pricing.context_tokens
         self._history = History(request.folder / "transcript.jsonl", host.meter.ledger.secrets.mask)
         self._recent_calls: deque[str] = deque(maxlen=12)
         self._repeats = Repeats()

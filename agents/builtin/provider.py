@@ -1,14 +1,12 @@
 """Get one response from a model: within the budget, open to a cancel, and through limits and outages."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
@@ -16,7 +14,7 @@ from nextleg.agents.backends.protocol import CallFailed, Host, RateLimited, Unav
 from nextleg.agents.outages import LONG_WAIT, Outages
 from nextleg.agents.tools.background import Background
 from nextleg.orchestrator.contract.budget import Usage
-from nextleg.orchestrator.contract.errors import Halt, InputError
+from nextleg.orchestrator.contract.errors import Halt
 
 from .adapters.base import Adapter, Json, ModelResponse, RequestPrefix
 from .faults import ProviderFault, fault_from, fault_in
@@ -54,7 +52,7 @@ class ProviderSession:
     def __init__(
         self, provider: Provider, prefix: RequestPrefix, host: Host, background: Background, outages: Outages
     ) -> None:
-        self._provider, self._prefix, self._host, self._background = provider, prefix, host, background
+        self.provider, self._prefix, self._host, self._background = provider, prefix, host, background
         self._outages, self._truncation = outages, TruncationDetector(prefix)
         self._adapters = provider.adapters
         self._extras = self._adapters[0].extras(prefix)
@@ -62,7 +60,7 @@ class ProviderSession:
 
     def request(self, messages: list[BaseMessage]) -> ModelResponse:
         """Get the model's next answer. Limits and outages are waited for here, so that the history is kept."""
-        spec, limited, waited = self._provider.spec, 0, 0.0
+        spec, limited, waited = self.provider.spec, 0, 0.0
         while isinstance(result := self._try(messages), ProviderFault):
             if result.kind == "overflow":
                 return ModelResponse(stop="overflow", text=result.text)
@@ -70,7 +68,7 @@ class ProviderSession:
                 self._adapters = self._adapters[1:]
                 self._extras = self._adapters[0].extras(self._prefix)
             elif result.kind in _BLOCKED_REASONS:
-                vendor = self._provider.vendor.upper()
+                vendor = self.provider.vendor.upper()
                 raise Halt("blocked", _BLOCKED_REASONS[result.kind].format(spec=spec, text=result.text, vendor=vendor))
             elif result.kind == "rate":
                 limited += 1
@@ -79,19 +77,19 @@ class ProviderSession:
                     raise limit
                 self._host.meter.wait(str(limit), limit.seconds)
             elif result.kind in ("outage", "unreachable"):
-                address = self._provider.url if result.kind == "unreachable" else None
+                address = self.provider.url if result.kind == "unreachable" else None
                 self._outages.wait(Unavailable(spec, result.text, seconds=result.seconds, address=address))
             elif not (self._drop_extra(result.text) or _drop_images(messages, result.text)):
                 raise CallFailed(f"{spec} gave no answer ({result.text})")
         self._outages.end()
-        self._provider.adapters = min(self._provider.adapters, self._adapters, key=len)
+        self.provider.adapters = min(self.provider.adapters, self._adapters, key=len)
         self._adapters = self._adapters[:1]  # The history is now in this adapter's format.
         return result
 
     def _try(self, messages: Sequence[BaseMessage]) -> ModelResponse | ProviderFault:
         self._host.meter.before_call()
         adapter, fault = self._adapters[0], None
-        body = {"model": self._provider.model, **self._extras, **adapter.body(messages, self._prefix)}
+        body = {"model": self.provider.model, **self._extras, **adapter.body(messages, self._prefix)}
         body = json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace"))  # Lone surrogates.
         events: list[Json] = []
         try:
@@ -120,7 +118,7 @@ class ProviderSession:
             asked = size_of(messages) + len(json.dumps(self._prefix.tools)) // 4
             response.usage = Usage(input_tokens=asked, output_tokens=size_of([said]))
         if response.usage.tokens:
-            response.usage = self._provider.pricing.priced(response.usage, response.cache_writes)
+            response.usage = self.provider.pricing.priced(response.usage, response.cache_writes)
             self._host.spend(response.usage)
 
     def _drop_extra(self, error_text: str) -> bool:
@@ -160,29 +158,6 @@ def _drop_images(messages: list[BaseMessage], error_text: str) -> bool:
         text = f"{messages[n].text}\n[You are not shown the images: the server refused them. {error_text}]"
         messages[n] = messages[n].model_copy(update={"content": text})
     return True
-
-
-def model_named(vendor: str, argument: str) -> str:
-    if not argument.strip():
-        raise InputError(f"{vendor}: needs the name of a model, as in {vendor}:MODEL")
-    return argument.strip()
-
-
-def key_from(variable: str) -> str | None:
-    key = os.environ.get(variable, "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds characters that no key has. Set it again.")
-    return key or None
-
-
-def url_from(variable: str) -> str | None:
-    if not (url := os.environ.get(variable, "").strip()):
-        return None
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    raise InputError(f"{variable} is not the address of a server. Give it as http://HOST:PORT/PATH, or unset it.")
 
 
 _SMALLEST_WINDOW = 1024
