@@ -23,8 +23,7 @@ from nextleg.orchestrator.prompts import render_prompt
 from nextleg.orchestrator.sandbox.shell import Shell
 
 from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request, Unavailable
-from .backends.replies import reply_in, usage_in
-from .backends.reply_file import REPLY_FILE, ReplyFile
+from .backends.replies import REPLY_FILE, ReplyFile, reply_in, usage_in
 from .fallbacks import Fallbacks
 from .outages import LONG_WAIT, LONGEST_PAUSE, Outages
 from .roles.role import InputT, ReplyT, Role

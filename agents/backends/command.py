@@ -18,8 +18,7 @@ from .programs.common import running
 from .programs.faults import is_outage
 from .protocol import CallFailed, Host, Reply, Request, Unavailable
 from .registry import files_named_in, split_command
-from .replies import reply_in
-from .reply_file import ReplyFile
+from .replies import ReplyFile, reply_in
 
 IDLE_MINUTES = (5.0, 30.0)
 """A command may be idle for a fifth of the time budget, within these bounds. Three tries then leave some of it."""

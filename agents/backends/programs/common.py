@@ -5,11 +5,11 @@ import json
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
-from nextleg.agents.backends.replies import reply_in
+from nextleg.agents.backends.replies import mask_file, reply_in
 from nextleg.orchestrator.contract.budget import Budget, Usage
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.options import Options
@@ -89,10 +89,3 @@ def running(host: Host, command: Command) -> Iterator[None]:
     finally:
         for log in filter(None, (command.log, command.error_log)):
             mask_file(host, log)
-
-
-def mask_file(host: Host, path: Path) -> None:
-    with suppress(OSError):
-        text = path.read_bytes().decode(errors="surrogateescape")
-        if (masked := host.meter.ledger.secrets.mask(text)) != text:
-            path.write_bytes(masked.encode(errors="surrogateescape"))
