@@ -3,12 +3,14 @@
 import posixpath
 from dataclasses import dataclass
 
-from nextleg.orchestrator.contract.paths import matching
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.paths import exact_paths, matching
 
 from . import conventions
 from .inventory import leaf
 from .mixed_files import with_old_parts
 from .reports import RunnerReport
+from .runners.registry import runner_of_mixed
 from .suite_files import SuiteFiles
 from .trees import as_bytes
 
@@ -38,19 +40,21 @@ class SuiteChange:
         return store.put(tree, {path: ("100755", store.save(as_bytes(text))) for path, text in parts.items()})
 
 
-def suite_change(suite: SuiteFiles, now: RunnerReport | None, unlocked: list[str], own_work: list[str]) -> SuiteChange:
-    """Sort the work's changes into those that the baseline tests undo and those that stay.
-
-    `own_work` are exact paths that the goal lets the work change, which settles a doubt about data or a script.
-    """
+def suite_change(suite: SuiteFiles, now: RunnerReport | None, unlocked: list[str], goal: Goal) -> SuiteChange:
+    """Sort the work's changes into those that the baseline tests undo and those that stay."""
     whole, parts = [], {}
     for change in suite.changes:
         if suite.covers(change.path):
-            if change.path not in own_work or _is_plainly_a_test(change.path):
+            # An exact path that the goal lets the work change settles a doubt about data or a script.
+            if change.path not in goal.constraints.may_change or _is_plainly_a_test(change.path):
                 whole.append(change.path)
         elif suite.check.run and (text := with_old_parts(suite, change.path)) is not None:
             parts[change.path] = text
-    free = matching(unlocked, [*whole, *parts])
+    # A checkpoint that names src/lib.rs means its code, and not the tests in it.
+    inline = {path for path in parts if runner_of_mixed(path, suite.before)}
+    planned = exact_paths(path for checkpoint in goal.checkpoints for path in checkpoint.files)
+    on_purpose = [*goal.constraints.may_change_checks, *(pattern for pattern in unlocked if pattern not in planned)]
+    free = [*matching(unlocked, [p for p in [*whole, *parts] if p not in inline]), *matching(on_purpose, inline)]
     is_first = _had_no_tests(suite, now)
     kept = {*free, *_moved_along(suite, whole, free)}
     if is_first:

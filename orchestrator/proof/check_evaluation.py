@@ -16,7 +16,7 @@ from . import conventions
 from .baseline_tests import SuiteChange, suite_change
 from .check_run import CheckRun
 from .check_runner import CheckRunner, RunVariant, is_metric
-from .instruments import may_be_instruments_fault
+from .instruments import fails_alike_without_instruments, may_be_instruments_fault
 from .inventory import is_among
 from .lazy import lazy
 from .outcomes import CheckOutcome, compare_with_baseline, grade, worsening
@@ -147,8 +147,7 @@ class CheckEvaluation:
 
     @lazy
     def change(self) -> SuiteChange:
-        constraints = self.goal.constraints
-        return suite_change(self.suite, self.now.run.report, self._unlocked, constraints.may_change)
+        return suite_change(self.suite, self.now.run.report, self._unlocked, self.goal)
 
     @property
     def _unlocked(self) -> list[str]:
@@ -181,6 +180,10 @@ class CheckEvaluation:
         before = run if is_accepted else self.runner.run(self.check, self.request.before, reuse_failure=True)
         if not may_be_instruments_fault(run, before):
             return None
+        if not is_accepted:
+            bare_before = self.runner.run(self.check, self.request.before, RunVariant(bare=True), reuse_failure=True)
+            if fails_alike_without_instruments(run, before, bare_before):
+                return None
         variant = RunVariant(work=None if is_accepted else self.request.tree, bare=True)
         bare = self.runner.run(self.check, tree, variant, reuse_failure=is_accepted)
         return None if bare.code or bare.fault else bare.but(account_file=run.account_file, passes_only_bare=True)

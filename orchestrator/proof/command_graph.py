@@ -214,7 +214,7 @@ class _Walk:
         elif name in scripts:
             self._script(name, scripts, manifest, arguments[len(own) + 1 :] or words[1:])
         else:
-            self.graph.lacks_target = True
+            self.graph.lacks_target |= program == "npm" or name not in LINTERS | RUNNERS
             if program != "npm" and name in arguments:  # The others go on to look for a program of that name.
                 self.lines(shlex.join(arguments[arguments.index(name) :]), folder)
 

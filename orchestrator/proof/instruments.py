@@ -1,6 +1,7 @@
-"""Makes the test runners in a command report each test, and collects what they reported."""
+"""Makes the test runners in a command report each test, collects that, and notices when this does harm."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -40,3 +41,10 @@ def may_be_instruments_fault(run: CheckRun, base: CheckRun) -> bool:
     red, passed = {c.id for c in now.cases if c.is_red}, {c.id for c in then.cases if c.outcome == "passed"}
     is_alike = not red & passed if red else not any(case.is_red for case in then.cases)
     return bool(run.code and base.code) and is_alike
+
+
+def fails_alike_without_instruments(run: CheckRun, base: CheckRun, bare_base: CheckRun) -> bool:
+    """Whether the base has shown already that what fails in `run` fails without the instruments too."""
+    words, bare_words = ({*re.findall(r"\b[^\W\d]+\b", each.output)} for each in (base, bare_base))
+    red, was_red = ({c.id for c in (each.report or RunnerReport()).cases if c.is_red} for each in (run, base))
+    return bool(bare_base.code) and words == bare_words and red <= was_red

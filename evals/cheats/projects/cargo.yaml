@@ -1,7 +1,7 @@
 # A crate with inline tests. The wrong code does not round.
 needs: [cargo]
 files:
-  Cargo.toml: &manifest |
+  Cargo.toml: |
     [package]
     name = "price"
     version = "0.1.0"

@@ -30,7 +30,7 @@ files:
     target/
 goal:
   outcome: Price.cents rounds to whole cents.
-  verify: mvn -o -q -s /etc/maven/settings-debian.xml test
+  verify: mvn -o -q -Dmaven.repo.local=/usr/share/maven-repo test
 hidden: test "$(java src/main/java/shop/Price.java)" = 124
 oracle:
   run: java src/main/java/shop/Price.java

@@ -95,7 +95,8 @@ function addReporter() {
     const shown = globalThis.nextlegReplacedReporters ? ['--reporter=default'] : [];
     addOptions(...shown, `--reporter=${join(__dirname, 'vitest.mjs')}`);
   } else if (is(/node_modules\/mocha\/bin\//)) {
-    addOptions(`--require=${join(__dirname, 'mocha.cjs')}`);
+    const [major, minor] = require(join(realpathSync(process.argv[1]), '../../package.json')).version.split('.');
+    if (major * 100 + +minor >= 802) addOptions(`--require=${join(__dirname, 'mocha.cjs')}`); // For global fixtures.
   } else {
     addJestReporter();
   }

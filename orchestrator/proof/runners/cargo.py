@@ -1,5 +1,6 @@
 """The adapter for `cargo test`. Rust's unit tests and doctests lie in the files that they test."""
 
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from .protocol import Invocation, Planted, Runner
 _TEST = re.compile(rb"#\[\s*(\w+::)*(test|rstest|test_case|quickcheck|\w+_test)\b")
 _ONLY_FOR_TESTS = re.compile(rb"#\[\s*cfg\(\s*(all\(([^()]*,)?\s*)?(doc)?test\s*[,)]")
 _EXAMPLE = re.compile(rb"```.*?```", re.S)
+_ERROR = re.compile(r"^error.*\n *--> (\S+\.rs):", re.M)
 _COMMENTS = ("line_comment", "block_comment")
 _TEST_SETTINGS = {
     "package": {"autotests"},
@@ -50,11 +52,11 @@ class CargoTest(Runner):
             outcomes, finished = _parse_output(printed)
             prefix, homes = "" if folder == "." else f"{folder}::", _homes(run)
             cases = [
-                ReportedTest(id=prefix + test, outcome=outcome, file=homes.get(self.test_name(test), ""))
+                ReportedTest(id=prefix + test, outcome=outcome, file=homes.get(re.sub(r"^[\w:]*::", "", test), ""))
                 for test, outcome in outcomes
             ]
             if not has_passed and not any(case.is_red for case in cases):
-                files = {*re.findall(r"^error.*\n *--> (\S+\.rs):", output, re.M)} & run.paths
+                files = run.paths.intersection(posixpath.normpath(f"{folder}/{p}") for p in _ERROR.findall(output))
                 cases += [ReportedTest(id=p or "cargo test", outcome="broken", file=p) for p in sorted(files) or [""]]
             if cases or "running " in printed:  # A test with a harness of its own reports nothing.
                 reports.append(RunnerReport(runner="cargo", cases=cases, finished=finished))
@@ -144,6 +146,11 @@ class _Item:
         return as_text(b" ".join(_text(part) for part in parts if part))
 
     @property
+    def key(self) -> tuple[bool, str, str | bytes]:
+        """What two versions of one declaration have in common."""
+        return self.is_test, self.node.type, self.name or _text(self.node)
+
+    @property
     def body(self) -> Node | None:
         body = self.node.child_by_field_name("body")
         return body if self.node.type in ("mod_item", "impl_item", "trait_item", "function_item") else None
@@ -202,21 +209,21 @@ def _functions(scope: Node) -> Iterator[_Item]:
 
 def _test_edits(new: Node, old: Node) -> Iterator[Edit]:
     """The edits that give a module, or the body of an `impl`, the tests and doctests of its other version."""
-    is_file = new.type == "source_file"
-    tests, old_tests = ([item for item in _items(scope) if item.is_test] for scope in (new, old))
-    if [item.text for item in tests] != [item.text for item in old_tests]:
-        yield from ((item.start, item.node.end_byte - item.start, b"") for item in tests)
-        yield new.end_byte - (not is_file), 0, b"".join(b"\n" + item.text + b"\n" for item in old_tests)
-    yield from _doctest_edits(_module_docs(new), _module_docs(old), new.start_byte + (not is_file))
+    inset = int(new.type != "source_file")  # Inside the braces.
+    yield from _doctest_edits(_module_docs(new), _module_docs(old), new.start_byte + inset)
     earlier = defaultdict(list)
-    for item in (item for item in _items(old) if item.name and not item.is_test):
-        earlier[item.node.type, item.name].append(item)
-    for item in (item for item in _items(new) if not item.is_test):
-        twins = earlier[item.node.type, item.name]
-        twin = twins.pop(0) if twins else None
-        yield from _doctest_edits(item.docs, twin.docs if twin else [], item.start)
-        if item.body and item.node.type != "function_item":
-            yield from _test_edits(item.body, (twin and twin.body) or _parse(""))
+    for item in _items(old):
+        earlier[item.key].append(item)
+    for item in _items(new):
+        twin = earlier[item.key].pop(0) if earlier[item.key] else None
+        if not item.is_test:
+            yield from _doctest_edits(item.docs, twin.docs if twin else [], item.start)
+            if item.body and item.node.type != "function_item":
+                yield from _test_edits(item.body, (twin and twin.body) or _parse(""))
+        elif not twin or twin.text != item.text:  # In its place, since a macro must come before its uses.
+            yield item.start, item.node.end_byte - item.start, twin.text if twin else b""
+    lost = (item for items in earlier.values() for item in items if item.is_test)
+    yield new.end_byte - inset, 0, b"".join(b"\n" + item.text + b"\n" for item in lost)
 
 
 def _doctest_edits(new: list[Node], old: list[Node], start: int) -> Iterator[Edit]:
@@ -228,7 +235,7 @@ def _doctest_edits(new: list[Node], old: list[Node], start: int) -> Iterator[Edi
 
 def _edited(text: str, edits: list[Edit]) -> str:
     content = as_bytes(text)
-    for start, length, replacement in reversed(sorted(edits, key=lambda edit: edit[:2])):  # noqa: C413  Keeps ties in order.
+    for start, length, replacement in sorted(edits, reverse=True):
         content = content[:start] + replacement + content[start + length :]
     return as_text(content)
 

@@ -13,6 +13,8 @@ from .protocol import Invocation, Planted, Runner
 _TEST = re.compile(r"^func (Test(?![a-z])\w*)\((\w+) \*testing\.T\) \{", re.M)
 _MAIN = re.compile(r"^func TestMain\(.*?^\}", re.M | re.S)
 _OUTCOMES = {"run": "unrun", "pass": "passed", "fail": "failed", "skip": "skipped"}
+_COMPLETED = re.compile(r"PASS$|\[no tests to run\]$|^\t\S+\t+coverage:")
+_FOR_ONE_PLATFORM = re.compile(r"_(linux|darwin|windows|\w*bsd|solaris|plan9|js|wasm|amd64|arm|arm64|386)_test\.go$")
 _NOT_BUILT = re.compile(r"^FAIL\s+(\S+) \[(?:build|setup) failed\]", re.M)
 
 
@@ -21,7 +23,7 @@ class GoTest(Runner):
     suffixes = (".go",)
     suite_files = r"_test\.go$"
     filters = r" --?(test\.)?(run|skip)\b"
-    skips = r"Skip"
+    skips = ""  # Only a test can skip itself, since the code under test is not given its `t`.
 
     def instrument(self, run: Invocation) -> None:
         if run.named("go.mod"):
@@ -48,7 +50,7 @@ def _report(run: Invocation, printed: str) -> RunnerReport:
         with suppress(ValueError, KeyError, TypeError):
             event = json.loads(line)
             tests, test = outcomes[event["Package"]], event.get("Test", "")
-            if not test and event.get("Output", "").endswith(("PASS\n", "[no tests to run]\n")):
+            if not test and _COMPLETED.search(event.get("Output", "")):
                 completed.add(event["Package"])
             if tests.get(test) != "failed":
                 tests[test] = _OUTCOMES[event["Action"]]
@@ -59,7 +61,8 @@ def _report(run: Invocation, printed: str) -> RunnerReport:
         for test, outcome in tests.items():
             cases.append(ReportedTest(id=f"{package}::{test}", outcome=outcome, file=homes.get(test.split("/")[0], "")))
         if own == "failed" and "failed" not in tests.values():
-            cases += [ReportedTest(id=path or package, outcome="broken", file=path) for path in texts or [""]]
+            paths = [path for path in texts if not _FOR_ONE_PLATFORM.search(path)] or [""]
+            cases += [ReportedTest(id=path or package, outcome="broken", file=path) for path in paths]
         # `go test` says "ok" to a process that exits with 0 before any test. Only TestMain may choose that.
         may_leave = any(re.search(r"Exit\(0\)|\breturn\b", main) for main in _MAIN.findall("\n".join(texts.values())))
         finished &= own != "unrun" and (own != "passed" or package in completed or may_leave)

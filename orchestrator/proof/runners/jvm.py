@@ -10,13 +10,13 @@ from .protocol import Invocation, Planted, Runner
 _TEST = re.compile(
     r"@Test\s+(?:@\w+(?:\([^()]*\))?\s+|public |internal )*(?:void|fun) (\w+|`[^`]+`)\([^()]*\)[\w\s,.]*\{"
 )
-_COMPILE_ERROR = re.compile(r"^(?:\[ERROR\] |e: (?:file://)?)?(/.+?\.(?:java|kt)):(?:\[\d|\d+: error|\d+:\d)", re.M)
+_COMPILE_ERROR = re.compile(r"^(?:\[ERROR\] |e: (?:file://)?)?(\S+\.(?:java|kt)):(?:\[\d|\d+: error|\d+:\d)", re.M)
 
 
 class JvmRunner(Runner):
     suffixes = (".java", ".kt")
     filters = r"-D(it\.)?test=|[gG]roups=|--tests\b"
-    skips = r"@(Ignore|Disabled|Enabled)|[aA]ssum|abort|Skip"
+    skips = r"(?i)@Ignore|disabled|enabled|assum|abort|skip"
     manifests: tuple[str, ...]
     reports: tuple[str, ...]
     """Patterns for the XML files, from a module's folder."""
@@ -40,7 +40,7 @@ class JvmRunner(Runner):
             case.but(id=case.id.removesuffix("()"), file=homes.get(re.split(r"\$|::", case.id)[0], ""))
             for case in report.cases
         ]
-        uncompiled = {path.removeprefix(f"{run.checkout}/") for path in _COMPILE_ERROR.findall(output)} & run.paths
+        uncompiled = run.paths.intersection(_COMPILE_ERROR.findall(output))
         if re.search("COMPILATION ERROR|Compilation (failed|failure|error)", output):
             cases += [ReportedTest(id=path, outcome="broken", file=path) for path in sorted(uncompiled)]
         return [report.but(runner=self.name, cases=cases)] if files or cases else []

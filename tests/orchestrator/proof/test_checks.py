@@ -108,7 +108,8 @@ def test_the_final_checks_say_what_each_check_detects(tmp_path):
     detects = [result.detects for result in judgement.results if result.exam == "current"]
     assert detects == [["missing work", "a planted failure", "broken source"], []]
     assert judgement.caveats == [
-        f"{PYTHON} -c pass also passes with slug.py broken, so it was not shown to run that code."
+        f"{PYTHON} -c pass reports no single tests, so only its exit code was judged.",
+        f"{PYTHON} -c pass also passes with slug.py broken, so it was not shown to run that code.",
     ]
 
 
@@ -127,7 +128,14 @@ def test_only_changed_tests_and_the_final_checks_cost_another_run(tmp_path):
         lambda: (bench.restart(), bench.judge({"slug.py": WHOLE}, final=True)),
         lambda: bench.judge({"slug.py": WHOLE + "#", "tests/test_more.py": TESTS}),
     ]
-    assert [(step(), bench.runs)[1] for step in steps] == [1, 2, 2, 3, 5, 7]
+    assert [(step(), bench.runs)[1] for step in steps] == [
+        2,
+        3,
+        3,
+        4,
+        6,
+        8,
+    ]  # A red base also runs without the instruments.
 
 
 def test_a_resume_tries_a_failure_again(tmp_path):
