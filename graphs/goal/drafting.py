@@ -14,7 +14,7 @@ from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.importers.repository import survey
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.outside import PlanImport, UntrustedRequest
-from nextleg.orchestrator.ledger.plans import Contract
+from nextleg.orchestrator.ledger.plans import Contract, Inherited
 from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT
 from nextleg.orchestrator.ledger.status import limits_of
 
@@ -27,31 +27,35 @@ def draft_contract(run: RunContext) -> None:
     """Record a contract, once the user has answered what it leaves open and approved it if that is needed."""
     title, untrusted = run.snapshot().started.title, run.ledger.last(UntrustedRequest)
     answers: list[str] = []
-    goal: Goal | None
-    questions: list[str]
     while True:
-        if untrusted and untrusted.checks and not answers:
+        if untrusted and untrusted.checks and not answers:  # With the user's own checks, there is nothing to draft.
             sole = Checkpoint(id=SOLE_CHECKPOINT, goal=title, verify=untrusted.checks)
-            goal, questions = Goal(outcome=title, verify=untrusted.checks, checkpoints=[sole]), []
+            draft, goal = InitializerReply(), Goal(outcome=title, verify=untrusted.checks, checkpoints=[sole])
+        elif (draft := _ask_initializer(run, title, answers, may_run=not untrusted)).questions:
+            answers = [*answers, _answer_to(run, draft.questions, len(answers))]
+            continue
         else:
-            draft = _ask_initializer(run, title, answers, may_run=not untrusted)
-            goal, questions = None if draft.questions else _completed(run, draft.as_goal(title)), draft.questions
-        advice = gaps(goal, path_checker(run.store.repository, goal)) if goal else []
-        text = "\n".join(questions or [f"{gap.question} {gap.text}" for gap in advice if gap.severity == "error"])
-        if text or not goal:
-            answer = run.ask_person(
-                "contract", str(len(answers)), text, "Say what is meant, and how it can be checked."
-            )
-            answers = [*answers, f"{text}\nAnswer: {answer.text}"]
+            goal = _completed(run, draft, title)
+        advice = gaps(goal, path_checker(run.store.repository, goal))
+        if inherited := run.ledger.last(Inherited):
+            goal = inherited.added_to(goal).goal
+        if errors := [f"{gap.question} {gap.text}" for gap in advice if gap.severity == "error"]:
+            answers = [*answers, _answer_to(run, errors, len(answers))]
         elif untrusted and (objection := _objection(run, untrusted, goal, len(answers))):
             answers = [*answers, objection]
         else:
-            contract = Contract(goal=goal)
-            if not untrusted:
-                contract = contract.but(author="initializer", foreseen_tests=draft.unlocks)
-            run.ledger.add(contract, *(Notice(text=f"Advice: {gap.text}") for gap in advice))
-            run.meter.limits = limits_of(run.snapshot())
-            return
+            break
+    contract = Contract(goal=goal, derived=True)
+    if not untrusted:
+        contract = contract.but(author="initializer", foreseen_tests=draft.unlocks)
+    run.ledger.add(contract, *(Notice(text=f"Advice: {gap.text}") for gap in advice))
+    run.meter.limits = limits_of(run.snapshot())
+
+
+def _answer_to(run: RunContext, questions: list[str], attempt: int) -> str:
+    text = "\n".join(questions)
+    answer = run.ask_person("contract", str(attempt), text, "Say what is meant, and how it can be checked.")
+    return f"{text}\nAnswer: {answer.text}"
 
 
 def _ask_initializer(run: RunContext, title: str, answers: list[str], *, may_run: bool) -> InitializerReply:
@@ -65,17 +69,18 @@ def _ask_initializer(run: RunContext, title: str, answers: list[str], *, may_run
     else:
         # With tools, it could be talked into running a stranger's commands before the user has seen them.
         guess = survey(copy.path, paths)
-        role, request = (
-            replace(INITIALIZER, tools="none"),
-            request.but(untrusted=True, guesses=guess.setup + guess.tests),
-        )
+        role = replace(INITIALIZER, tools="none")
+        request = request.but(untrusted=True, guesses=guess.setup + guess.tests)
     return caller.ask(role, request, name=f"initializer-{len(answers) + 1}", cwd=copy.path)
 
 
-def _completed(run: RunContext, draft: Goal) -> Goal:
+def _completed(run: RunContext, reply: InitializerReply, title: str) -> Goal:
     """Add what a person gave. Of a draft for an imported plan, only the commands and the reading list count."""
+    draft = reply.as_goal(title)
     if untrusted := run.ledger.last(UntrustedRequest):
-        return draft.but(verify=distinct([*untrusted.checks, *draft.verify]))
+        # The user approves the tests that may change along with the rest.
+        constraints = draft.constraints.but(may_change_checks=reply.unlocks)
+        return draft.but(verify=distinct([*untrusted.checks, *draft.verify]), constraints=constraints)
     if not (imported := run.ledger.last(PlanImport)):
         return draft
     plan, checks = imported.goal, distinct([*imported.goal.verify, *draft.verify])

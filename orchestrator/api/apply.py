@@ -67,15 +67,13 @@ def apply(
     """
     home = home or state_home()
     with open_work(run, Path(repository), home) as (ledger, store), lock_worktree(store.repository) as worktree:
-        if (state := current_state(ledger).state) != "done" and not partial:
-            remedy = "To take its accepted checkpoints, add --partial."
-            raise InputError(f"Run {ledger.run} is {state}, so its goal is not proved. {remedy}")
+        refuse_unproved(ledger, partial)
         head = resolve(store.repository, "HEAD")
-        result, repair = _rebuilt(ledger, store, head, handoff), f"To have it repaired: nextleg rebase {ledger.run}"
+        result, repair = rebuilt_on(ledger, store, head, handoff), f"To have it repaired: nextleg rebase {ledger.run}"
         # A run that started with uncommitted work needs that work, so it is judged on top of the files as they are.
         edited = _edited_files(ledger, store)
         files = commit_files(store.repository, edited) if edited else head
-        whole = _rebuilt(ledger, store, files, handoff) if edited else result
+        whole = rebuilt_on(ledger, store, files, handoff) if edited else result
         yours, repair = ("files", f"Commit your changes. {repair}") if edited else ("commits", repair)
         if whole.conflicts:
             where = listed(whole.conflicts)
@@ -87,7 +85,7 @@ def apply(
             store.send(new, old)
             if not as_patch:
                 worktree.refuse_clashes(old, new)  # Now too, since the checks may take long.
-            if failures := _failures(ledger, home, store.work_of(files), whole.work):
+            if failures := failures_on(ledger, home, store.work_of(files), whole.work):
                 raise InputError(
                     f"The work fails on top of your {yours}.\n\n{failures}\n\nNothing was changed. {repair}"
                 )
@@ -96,6 +94,12 @@ def apply(
             if new and (new != old or not ledger.last(Applied)):
                 _record_applied(ledger, "" if as_patch else new)
         return None if new == old else (head or "") if as_patch else new
+
+
+def refuse_unproved(ledger: Ledger, partial: bool) -> None:
+    if (state := current_state(ledger).state) != "done" and not partial:
+        remedy = "To take its accepted checkpoints, add --partial."
+        raise InputError(f"Run {ledger.run} is {state}, so its goal is not proved. {remedy}")
 
 
 def _edited_files(ledger: Ledger, store: Store) -> set[str]:
@@ -143,7 +147,7 @@ def record_rebase(run: str | None = None, *, repository: Path | str = ".", home:
     home = home or state_home()
     with open_work(run, Path(repository), home) as (old, store), open_ledger(home=home) as new:
         head = resolve(store.repository, "HEAD")
-        before, result = store.work_of(head), _rebuilt(old, store, head)
+        before, result = store.work_of(head), rebuilt_on(old, store, head)
         if result.work == before and not result.conflicts:
             raise InputError(f"Your branch already holds the work of run {old.run}.")
         store.send(store.commit(result.work, [head], "Merged work"), head)  # The new store reads it from there.
@@ -166,7 +170,7 @@ def record_rebase(run: str | None = None, *, repository: Path | str = ".", home:
         return new.run
 
 
-def _rebuilt(ledger: Ledger, store: Store, onto: str | None, with_handoff: bool = False) -> Rebuilt:
+def rebuilt_on(ledger: Ledger, store: Store, onto: str | None, with_handoff: bool = False) -> Rebuilt:
     origin, last = origin_of(ledger).commit, ledger.last(Commit)
     if last is None or (last.work == store.work_of(origin) and not with_handoff):
         raise InputError(f"Run {ledger.run} has no accepted work to apply.")
@@ -183,7 +187,7 @@ def _verification_request(ledger: Ledger, before: str, tree: str) -> Verificatio
     return VerificationRequest(base=before, before=before, tree=tree, checks=checks, unlocked=unlocked, final=is_done)
 
 
-def _failures(ledger: Ledger, home: Path, before: str, tree: str) -> str:
+def failures_on(ledger: Ledger, home: Path, before: str, tree: str) -> str:
     """Run the checks on `tree` as the run would, unless it is the run's own or nothing new. Returns what fails."""
     if tree in (before, RunSnapshot(ledger).tree):
         return ""

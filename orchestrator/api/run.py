@@ -54,7 +54,8 @@ def run(
     """Work on a goal until it is proved, or stops for a named reason.
 
     Args:
-        goal: A `Goal`, the path of a goal file or of a plain document, or a sentence.
+        goal: A `Goal`, a sentence, the path of a goal file, a plan or a plain document, or an issue's address.
+            With `from_run`, also a pull request's address.
         verify: Commands that must exit 0. With a sentence, they take the place of the initializer and the planner.
         from_run: The id of a run to follow up. Its accepted work, decisions, lessons and checks are kept.
         dirty: Whether to start with your uncommitted work. With None, changes that bear on the goal are refused.

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,8 @@ from nextleg.orchestrator.ledger.plans import Briefing, Contract, Inherited
 from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT
 from nextleg.orchestrator.runtime.tracing import open_provider
 
+from .sources import read_source
+
 _SUFFIXES = (".yaml", ".yml", ".json", ".md", ".markdown")
 _FILE_NAME = re.compile(r"[\w.-]+\.[a-zA-Z]\w*", re.ASCII)
 
@@ -46,6 +49,8 @@ class RunRequest:
     """The plain document whose text is the request."""
     project: str = ""
     """The subfolder that the request is about, such as `packages/api/`."""
+    records: Sequence[Record] = ()
+    """What the run must know of the plan or the issue that the request comes from."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,12 @@ def understand_goal(
         raise InputError("A --verify command holds bytes that are not UTF-8. Put it in a script, and name that.")
     if not all(command.strip() for command in verify):
         raise InputError("--verify needs a command, such as --verify 'make test'.")
-    request, project = _read_request(source), project_of(folder or repository, repository)
+    project = project_of(folder or repository, repository)
+    if not isinstance(source, Goal) and (read := read_source(source, verify, repository, partial(in_project, project))):
+        if read.goal:
+            refuse_unverifiable(read.goal, repository, str(source))
+        return RunRequest(read.title, read.goal, document=read.file, project=project, records=read.records)
+    request = _read_request(source)
     # A goal file's paths and commands start at the top, wherever it is run from.
     request = replace(request, project=project if verify or not request.goal else "")
     if as_typed := _with_checks(request, verify):
@@ -182,7 +192,7 @@ def record_start(
         uncommitted=start.uncommitted,
     )
     inherited = [record for record in start.records if isinstance(record, Inherited)]
-    goal, records = request.goal, [started, *choices, *start.records]
+    goal, records = request.goal, [started, *choices, *request.records, *start.records]
     briefing = f"{start.briefing}\n\n{about_project(request.project)}".strip()
     if goal:
         records += [Contract(goal=goal, file=request.file), *(each.added_to(goal) for each in inherited)]

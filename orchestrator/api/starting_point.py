@@ -16,6 +16,7 @@ from nextleg.orchestrator.git.uncommitted import commit_files, differing, find_u
 from nextleg.orchestrator.handoff.apply import origin_of, rebuild, run_behind
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.ledger import Record
+from nextleg.orchestrator.ledger.outside import UntrustedRequest
 from nextleg.orchestrator.ledger.plans import Inherited
 from nextleg.orchestrator.ledger.rounds import Commit, Lesson
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
@@ -43,6 +44,9 @@ def choose_start(
     """Choose where these requests start. With `dirty` left open, refuse uncommitted work that bears on one of them."""
     if base and (from_run is not None or dirty):
         raise InputError("A run has one start. Give `base` without `from_run` and `dirty`.")
+    sources = [each for request in requests for each in request.records if isinstance(each, UntrustedRequest)]
+    if from_run is None and any(source.is_review for source in sources):
+        raise InputError("A pull request's review is a follow-up. Add --from RUN, the run in its branch's name.")
     head = resolve(repository, "HEAD")
     start = StartingPoint(base or head, run_behind(repository, base) if base and base != head else None)
     paths, notices = _uncommitted_files(requests, repository)
@@ -88,6 +92,8 @@ def follow_up(run: str, repository: Path, home: Path, uncommitted: str | None = 
         if commit:
             store.send(commit, known)
         memory, request = _memory_of(snapshot), snapshot.request
+        if earlier.last(UntrustedRequest) and not snapshot.contract:
+            raise InputError(f"Run {earlier.run} has no approved contract yet. Answer it, and resume it first.")
     briefing = (
         f"This follows up run {earlier.run}, whose accepted work is in the repository and whose checks must keep "
         f"passing. That run was asked for this:\n\n{clip(request, 2000)}"

@@ -42,6 +42,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "rewind": ("steering:rewind", "Go back to an accepted checkpoint."),
         "adopt": ("running:adopt", "Continue a run from its branch alone."),
         "apply": ("results:apply", "Put a run's commits on your branch."),
+        "pr": ("results:pr", "Push a run's commits, and open or update a pull request."),
         "rebase": ("results:rebase", "Have work repaired that no longer fits your branch."),
         "gc": ("results:gc", "Remove the checkouts of finished runs."),
     },

@@ -126,7 +126,7 @@ def import_plan(
     Parameters
     ----------
     path
-        A prd.json, a feature_list.json, a spec-kit tasks.md, an OpenSpec change or a Codex-style plan.
+        A plan of Ralph, spec-kit, OpenSpec, Kiro, task-master or Codex, a feature_list.json, or a checklist.
     verify
         A command that every checkpoint and the result must pass, in place of questions to a person. Repeatable.
     skip_ticked

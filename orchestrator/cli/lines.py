@@ -86,6 +86,7 @@ def status_text(status: Status) -> str:
         f"  spent   {spending_line(status.rounds, status.spent, status.budget)}",
     ]
     lines += [f"  branch  {status.branch}"] if status.branch else []
+    lines += [f"  pr      {status.pull_request}"] if status.pull_request else []
     lines += [f"  now     {activity_line(status.activity)}"] if status.activity else []
     lines += [f"  until   {time.strftime('%H:%M:%S', time.localtime(status.until))}"] if status.until else []
     if status.checkpoints:

@@ -1,4 +1,4 @@
-"""`diff`, `apply`, `rebase` and `gc`."""
+"""`diff`, `apply`, `pr`, `rebase` and `gc`."""
 
 import sys
 from pathlib import Path
@@ -67,6 +67,25 @@ def apply(
     else:
         text = f"Applied. HEAD is at {head[:12]}."
     show({"applied": head is not None, "commit": head or None}, text, as_json)
+    return 0
+
+
+def pr(
+    run: RunId = None,
+    /,
+    *,
+    base: Annotated[
+        str | None, Parameter(help="The branch to merge into. Default: yours, or else the remote's default.")
+    ] = None,
+    draft: Annotated[bool, Parameter(help="Open it as a draft.")] = False,
+    partial: Annotated[bool, Parameter(help="Take the accepted work of a run that is not done, as a draft.")] = False,
+    as_json: Json = False,
+) -> int:
+    from nextleg.orchestrator.api import pull_request
+
+    pull = pull_request.pr(run, base=base, draft=draft, partial=partial)
+    text = f"Pushed {pull.commit[:12]} to {pull.branch}, to be merged into {pull.base}.\n{pull.url}"
+    show(pull.model_dump(include={"url", "branch", "base", "commit"}), text, as_json)
     return 0
 
 

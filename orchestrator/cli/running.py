@@ -31,7 +31,7 @@ Detach = Annotated[bool, Parameter(help="Go on in the background. At a terminal,
 
 
 def run(
-    goal: Annotated[str, Parameter(help="A goal file, a plain document, or a sentence.")],
+    goal: Annotated[str, Parameter(help="A sentence, a goal file, a plan, a plain document, or an issue's address.")],
     /,
     *more: Annotated[str, Parameter(help="More files, to run in order. The limits are then totals for all.")],
     verify: Annotated[
@@ -50,7 +50,7 @@ def run(
 ) -> int:
     options = {"verify": verify, "from_run": from_run, "dirty": dirty, **(flags or RunFlags()).given()}
     if more:
-        if missing := [name for name in (goal, *more) if not Path(name).is_file()]:
+        if missing := [name for name in (goal, *more) if not Path(name).exists()]:
             raise InputError(f"{missing[0]} is no file. Give several goal files, or one sentence in quotes.")
         if detach or queue is not None:
             raise InputError("Several goals are run by this process. Leave out --detach and --queue, and use nohup.")

@@ -72,10 +72,10 @@ def branch_files(snapshot: RunSnapshot, state: State, reason: str) -> dict[str, 
 
 def pull_request_body(runs: list[Ledger]) -> str:
     """Render the outcome and the receipt of a run and of each of its follow-ups."""
-    parts = []
+    parts: list[str] = []
     for ledger in runs:
         snapshot, status, source = RunSnapshot(ledger), status_of(ledger), ledger.last(UntrustedRequest)
-        closes = source.url if source and "/issues/" in source.url and status.state == "done" else ""
+        closes = source.url if source and not source.is_review and status.state == "done" else ""
         status = status.but(receipt=status.receipt or make_receipt(snapshot))
         told = {"outcome": publishable(ledger, snapshot.goal.outcome), "is_follow_up": bool(parts), "closes": closes}
         parts.append(_render(snapshot, "pull-request.md", status=status, **told))

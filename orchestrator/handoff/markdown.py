@@ -48,8 +48,8 @@ def cell(text: str) -> str:
 
 
 def paragraphs(text: str) -> str:
-    """Escape text for a pull request, and keep its lines apart."""
-    return "\n".join(map(for_pull_request, text.split("\n")))
+    """Escape text for a pull request, and keep its lines and its bullets."""
+    return re.sub(r"^( *- )?(.*)", lambda line: (line[1] or "") + for_pull_request(line[2]), text, flags=re.M)
 
 
 def code(text: str) -> str:

@@ -78,7 +78,5 @@ def _changes(paths: list[str], width: int) -> str:
 
 
 def _wrapped(text: str) -> str:
-    options = {"break_long_words": False, "break_on_hyphens": False}
-    return "\n".join(
-        line if line[:1].isspace() else textwrap.fill(line, _WIDTH, **options) for line in text.split("\n")
-    )
+    wrapper = textwrap.TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(line if line[:1].isspace() else wrapper.fill(line) for line in text.split("\n"))

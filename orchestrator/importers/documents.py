@@ -54,10 +54,9 @@ def read_document(text: str, beside: Mapping[str, str]) -> ImportedPlan:
             criteria += _numbered_requirements(other) or [beside[name].strip()]
     # Boxes under Progress only name the steps. What they involve is told in the plan of work.
     work = [f"{each.title}:\n{each.source}" for each in frame.named("plan of work") if not sections and not each.tasks]
-    outcome = _outcome(others.get("proposal.md", frame), steps, with_intro=form != SPEC_KIT)
-    if "requirements.md" in others:
-        introduction = [each.source for each in others["requirements.md"].named("introduction")]
-        outcome = paragraphs(outcome, *introduction)
+    introduction = others["requirements.md"].named("introduction") if "requirements.md" in others else []
+    purpose = [text for each in introduction for text in points(each.own)]
+    outcome = _outcome(others.get("proposal.md", frame), steps, purpose, with_intro=form != SPEC_KIT)
     return ImportedPlan(
         format=form,
         outcome=paragraphs(outcome, *(work if document.tasks else [])),
@@ -130,12 +129,12 @@ def _scope_limits(documents: list[Section]) -> list[str]:
     return limits
 
 
-def _outcome(document: Section, steps: list[ImportedStep], *, with_intro: bool) -> str:
+def _outcome(document: Section, steps: list[ImportedStep], purpose: list[str], *, with_intro: bool) -> str:
     top = next((each for each in document.children if each.level == 1), document)
     title = re.sub(
         r"^(tasks|(implementation )?plan|exec ?plan|change|proposal)\s*([:：]\s*|$)", "", top.title, flags=re.I
     )
-    purpose = [unticked(each.source) for each in top.named(_PURPOSE)]
+    purpose = [*purpose, *(unticked(each.source) for each in top.named(_PURPOSE))]
     intro = [block.source for block in top.own if block.kind == "text" and with_intro]
     told = paragraphs(*(purpose or intro))
     return paragraphs(title, told or bullets("All of this is delivered:", (step.title for step in steps)))

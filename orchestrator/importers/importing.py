@@ -60,7 +60,8 @@ def documents_of(path: Path, repository: Path | None) -> dict[str, str]:
     """Read all files of a plan. Each is named from the top of `repository`, or else by its absolute path."""
     main = _main_file(path)
     files = [each.resolve() for each in (*_companions(main), main)]
-    return {(f.relative_to(repository) if repository in f.parents else f).as_posix(): _text_of(f) for f in files}
+    top = f"{repository}/" if repository else ""
+    return {str(file).removeprefix(top): _text_of(file) for file in files}
 
 
 def _text_of(path: Path) -> str:

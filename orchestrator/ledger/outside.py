@@ -30,6 +30,10 @@ class UntrustedRequest(Record, kind="untrusted-request"):
     checks: list[Check] = []
     """What the user gave with `--verify`."""
 
+    @property
+    def is_review(self) -> bool:
+        return self.url.split("/")[-2] == "pull"
+
 
 class PullRequest(Record, kind="pull-request"):
     """The run's work was pushed to `branch`, up to `commit`, to be merged into `base`."""

@@ -13,7 +13,7 @@ from nextleg.orchestrator.contract.text import one_line
 
 from .activity import Answered, Asked, Decision, Started
 from .ledger import Ledger, Record
-from .outside import PlanImport
+from .outside import PlanImport, UntrustedRequest
 from .plans import Adoption, Baseline, Contract, Plan, PlanRequest
 from .rounds import Attempt, Milestone, Opened, Probe, Round
 
@@ -203,7 +203,9 @@ class RunSnapshot:
         """What the user asked for: their sentence or outcome, and never what the initializer made of it."""
         contracts = self.ledger.all(Contract)
         is_amended = contracts and (contracts[0].version > 1 or contracts[0].goal.outcome != self.goal.outcome)
-        return self.goal.outcome if is_amended else self.started.title
+        # A stranger's text counts only as the contract that the user approved.
+        is_approved = contracts and self.ledger.last(UntrustedRequest)
+        return self.goal.outcome if is_amended or is_approved else self.started.title
 
     @property
     def reworded_request(self) -> str:

@@ -12,7 +12,7 @@ from nextleg.orchestrator.contract.text import each_text, legible, one_line
 from .activity import Activity, Configured, Queued, Spent, StateChanged
 from .ledger import Ledger
 from .loops import CycleProgress
-from .outside import PullRequest
+from .outside import PullRequest, UntrustedRequest
 from .receipt import Receipt
 from .rounds import Applied, Commit
 from .snapshot import RunSnapshot
@@ -83,7 +83,7 @@ def status_of(ledger: Ledger) -> Status:
     live, asking = current.state in LIVE, current.state == "needs-input"
     questions = [] if current.state in FINAL else [_legible(question) for question in snapshot.open_questions]
     question = next(iter(questions), None) if asking else None
-    reason = current.reason
+    reason, published = current.reason, ledger.last(PullRequest)
     if asking:
         reason = one_line(question.text, 300) if question else "its question is settled, and it can be resumed"
     status = Status(
@@ -94,7 +94,7 @@ def status_of(ledger: Ledger) -> Status:
         branch=commit.branch if commit else snapshot.started.branch,
         branch_fault=legible(current.branch_fault),
         commit=commit.commit if commit else snapshot.started.base,
-        pull_request=published.url if (published := ledger.last(PullRequest)) else None,
+        pull_request=published.url if published else None,
         rounds=snapshot.rounds,
         spent=ledger.last(Spent) or Spent(),
         budget=limits_of(snapshot),
@@ -114,6 +114,8 @@ def status_of(ledger: Ledger) -> Status:
         return status.but(next=next_command(status) if question else None if status.state in FINAL else cycle.next)
     if applied := ledger.last(Applied):
         return status.but(reason=f"{reason}; applied as {applied.commit[:7]}")
+    if status.state == "done" and ledger.last(UntrustedRequest):  # What came from GitHub goes back there.
+        return status.but(next=None if published else f"nextleg pr {ledger.run}")
     return status.but(next=next_command(status) if snapshot.started.what == "goal" else None)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from nextleg.orchestrator.api import control
+from nextleg.orchestrator.api import control, pull_request
 from nextleg.orchestrator.api.run import resume_in_background
 from nextleg.orchestrator.contract.budget import Limits
 from nextleg.orchestrator.ledger.activity import Started
@@ -25,6 +25,12 @@ def resume(run: str, form: Form, home: Path) -> None:
     resume_in_background(run, flags, home=home)
 
 
+def pr(run: str, form: Form, home: Path) -> None:
+    with control.open_run(run, home=home) as ledger:
+        repository = ledger.latest(Started).folder
+    pull_request.pr(run, draft="draft" in form, repository=repository, home=home)
+
+
 def pause(run: str, form: Form, home: Path) -> None:
     control.pause(run, home=home)
 
@@ -33,4 +39,6 @@ def cancel(run: str, form: Form, home: Path) -> None:
     control.cancel(run, home=home)
 
 
-ACTIONS: dict[str, Callable[[str, Form, Path], None]] = {act.__name__: act for act in (answer, resume, pause, cancel)}
+ACTIONS: dict[str, Callable[[str, Form, Path], None]] = {
+    act.__name__: act for act in (answer, resume, pr, pause, cancel)
+}

@@ -18,6 +18,7 @@ from .orchestrator.api.control import goal as goal
 from .orchestrator.api.control import pause as pause
 from .orchestrator.api.control import status as status
 from .orchestrator.api.control import tell as tell
+from .orchestrator.api.pull_request import pr as pr
 from .orchestrator.api.queue import run_queue as run_queue
 from .orchestrator.api.review import review as review
 from .orchestrator.api.run import adopt as adopt

@@ -19,6 +19,7 @@ from nextleg.orchestrator.ledger.rounds import Opened, Round
 from nextleg.orchestrator.ledger.sqlite import SqliteTables
 from nextleg.orchestrator.web.run_view import PARTS
 from support.driving import ended, go
+from support.github import GitHub
 from support.pages import long_run, record
 from support.project import UNITTEST, Outcome
 
@@ -149,6 +150,15 @@ def test_a_run_that_died_at_once_still_has_a_page(what, home, site):
     assert {visit(f"{site.url}runs/run/{part}/3").status for part in PARTS} == {200 if what == "goal" else 404}
     assert main(["report", "run", "--markdown"]) == 0
     assert "is no run" in visit(f"{site.url}runs/other").text
+
+
+@pytest.mark.slow
+def test_a_button_opens_the_pull_request(project, site, monkeypatch):
+    github = GitHub(project, monkeypatch)
+    url = f"{site.url}runs/{go(project).run}"
+    assert "Open a pull request" in visit(url).text
+    assert visit(f"{url}/pr", {"draft": "on"}, Origin=origin(site)).status == 303
+    assert github.pulls[0]["draft"] and github.pulls[0]["url"] in visit(url).text
 
 
 def test_a_moved_repository_costs_only_the_diffs(project, site):
