@@ -89,8 +89,8 @@ def _without_optional(text: str) -> tuple[str, list[str]]:
 def _is_laid_out_as_plan(document: Section, steps: list[ImportedStep], text: str) -> bool:
     """Tell a plan from a specification that has a list of tasks or of phases somewhere in it."""
     in_steps = sum(len(step.title) + len(step.text) for step in steps)
-    is_mostly_boxes = len(document.tasks) > 1 and 2 * in_steps > len(unticked(text))
-    return is_mostly_boxes or bool(document.named("plan of work|validation commands|concrete steps"))
+    is_mostly_steps = max(len(steps), len(document.tasks)) > 1 and 2 * in_steps > len(unticked(text))
+    return is_mostly_steps or bool(document.named("plan of work|validation commands|concrete steps"))
 
 
 def _format(document: Section, others: Mapping[str, Section]) -> str:

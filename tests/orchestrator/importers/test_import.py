@@ -176,6 +176,7 @@ def test_what_a_plan_excludes_is_a_non_goal_and_no_work(load, section):
     [
         ("TODO.md", "# Larder\n- [ ] Store a date\n- [ ] Sort by it", True),
         ("x.md", "---\ndescription: Tasks\n---\n- [ ] T001 a", True),
+        ("x.md", "## Milestone 1\nStore a date with each jar.\n## Milestone 2\nSort the list by it.", True),
         ("x.json", '{"features": ["A"]}', True),
         ("prd.json", '{"userStories": [', True),
         ("SPEC.md", "## Purpose\n" + "The larder lists jars by date. " * 9 + "\n## Steps\n- [ ] a\n- [ ] b", False),
