@@ -17,17 +17,18 @@ from nextleg.orchestrator.git.commands import git
 from .trials import Project, Replay, commits_of, replay, time_start
 
 Only = Annotated[tuple[str, ...], Parameter(negative="", help="A project's name, without its owner.")]
-_COMMITS = 5
-_MOST_TRIED = 8
+_MOST_SKIPPED = 3
 
 
-def main(folder: Path, *, only: Only = (), timing: bool = False, page: Page = None) -> int:
+def main(folder: Path, *, only: Only = (), commits: int = 5, timing: bool = False, page: Page = None) -> int:
     """Replay maintainers' commits through `nextleg run`. Exits 1 if one that works is refused.
 
     Parameters
     ----------
     folder
         Gets the clones, and results.jsonl. A commit that is in that file is not replayed again.
+    commits
+        How many to replay of each project.
     timing
         Time the start of a run on each project's newest commit instead.
     """
@@ -44,7 +45,7 @@ def main(folder: Path, *, only: Only = (), timing: bool = False, page: Page = No
         if timing:
             rows.append(_timing_row(project, clone))
         else:
-            replays = list(_replays(project, clone, folder / "results.jsonl"))
+            replays = list(_replays(project, clone, commits, folder / "results.jsonl"))
             refused |= any(each.verdict == "refused" for each in replays)
             rows.append(_replay_row(project, replays))
     print(text := table(list(rows[0]), [list(row.values()) for row in rows]))
@@ -53,19 +54,19 @@ def main(folder: Path, *, only: Only = (), timing: bool = False, page: Page = No
     return EXIT_PROBLEMS if refused else 0
 
 
-def _replays(project: Project, clone: Path, results: Path) -> Iterator[Replay]:
-    """Replay commits until five have counted. One that fails without nextleg too says nothing about it."""
+def _replays(project: Project, clone: Path, wanted: int, results: Path) -> Iterator[Replay]:
+    """Replay commits until enough have counted. One that fails without nextleg too says nothing about it."""
     results.touch()
     known = {(r.project, r.commit): r for r in map(Replay.model_validate_json, results.read_text().splitlines())}
     counted = 0
-    for commit in islice(commits_of(project, clone), _MOST_TRIED):
+    for commit in islice(commits_of(project, clone), wanted + _MOST_SKIPPED):
         if not (result := known.get((project.name, commit))):
             result = replay(project, clone, commit)
             with results.open("a") as file:
                 print(result.model_dump_json(), file=file)
             progress(f"{project.name} {commit}: {result.verdict} {result.reason}")
         yield result
-        if (counted := counted + (result.verdict != "fails by itself")) == _COMMITS:
+        if (counted := counted + (result.verdict != "fails by itself")) == wanted:
             return
 
 
