@@ -1,49 +1,27 @@
 """Evaluate one check on one piece of work: with the work's own tests, and with the baseline tests."""
 
-import posixpath
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
-from nextleg.orchestrator.contract.evidence import CheckResult, Problem, ProblemKind, VerificationRequest
+from nextleg.orchestrator.contract.evidence import Problem, ProblemKind, VerificationRequest
 from nextleg.orchestrator.contract.paths import matching
-from nextleg.orchestrator.contract.text import plural
-from nextleg.orchestrator.sandbox.sandbox import hidden_path_in
 
 from . import conventions
 from .baseline_tests import SuiteChange, suite_change
 from .check_run import CheckRun
 from .check_runner import CheckRunner, RunVariant, is_metric
+from .collected_evidence import CollectedEvidence, WorkRejected, describe_failure, needs_program
 from .instruments import fails_alike_without_instruments, may_be_instruments_fault
 from .inventory import is_among
 from .lazy import lazy
 from .outcomes import CheckOutcome, compare_with_baseline, grade, worsening
 from .reports import ReportedTest
-from .strict_shell import may_hide_failure
 from .suite_files import SuiteFiles
 from .trees import TreeFiles, listed
 
 _MOST_FLAKY = 5
-
-
-class WorkRejected(Exception):
-    """Ends the evaluation at the first problem, since test suites are slow."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem.text)
-        self.problem = problem
-
-
-@dataclass
-class CollectedEvidence:
-    """What the evaluations of one request have found so far."""
-
-    results: list[CheckResult] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
-    caveats: list[str] = field(default_factory=list)
-    rewritten_tests: list[str] = field(default_factory=list)
 
 
 class CheckEvaluation:
@@ -93,7 +71,7 @@ class CheckEvaluation:
             self._reject(CheckOutcome(now.check, now.run, reason, now.kind, now.failing))
         self._reject_writes_to_tests(now, self.change.paths)  # The baseline run looks at those.
         self.collected.results.append(now.result(self.request.tree, gap=bool(now.reason)))
-        self._note_gaps(now)
+        self.collected.note_gaps(now, self.suite)
 
     def run_baseline_tests(self) -> None:
         """Run the check on the work with the accepted tree's tests put back, if the work changed any."""
@@ -278,34 +256,6 @@ class CheckEvaluation:
             reason = f"running it wrote to the check's own files: {listed(locked)}"
             self._reject(CheckOutcome(self.check, outcome.run, reason), kind="runner")
 
-    def _note_gaps(self, now: CheckOutcome) -> None:
-        label, report, gaps = self.check.label, now.run.report, self.collected.gaps
-        if self.check.hidden:
-            gaps += ["A hidden check is a known gap."] if now.reason else []
-            return
-        if now.reason:
-            gaps.append(f"{label}: {now.reason}")
-        if may_hide_failure(self.check.run or ""):
-            text = f"{label} is shell that nextleg cannot read, so a failure before `&&` or `|` may go unnoticed."
-            self.collected.caveats.append(text)
-        if now.excused:
-            gaps.append(f"{label}: {plural(len(now.excused), 'test')} may fail: {listed(now.excused, 20)}")
-        if now.run.passes_only_bare:
-            self.collected.caveats.append(f"{label} failed under nextleg's instruments, and passed without them.")
-        if self.suite.runs_code and not report and not is_metric(self.check):
-            hint = "; add `junit:` to the check" if self.suite.commands.runners else ""
-            self.collected.caveats.append(f"{label} reports no single tests, so only its exit code was judged{hint}.")
-        if (
-            self.check.screenshot
-            and not self.check.screenshot.startswith("/")
-            and not self.suite.covers(self._reference)
-        ):
-            self.collected.caveats.append(f"The reference image {self.check.screenshot} came with the work.")
-
-    @property
-    def _reference(self) -> str:
-        return posixpath.normpath(self.check.screenshot or "")
-
     def _reject(
         self,
         outcome: CheckOutcome,
@@ -317,24 +267,4 @@ class CheckEvaluation:
         kind = kind or (
             "regression" if outcome.kind == "check" and self.check not in self.request.checks else outcome.kind
         )
-        raise WorkRejected(Problem(kind=kind, text=self._describe(outcome, kind, paths or []), paths=paths or []))
-
-    def _describe(self, outcome: CheckOutcome, kind: ProblemKind, paths: list[str]) -> str:
-        if outcome.run.setup_failed:
-            return f"No check could run: {outcome.reason}"
-        subject, reason = (
-            ("A hidden check", "") if self.check.hidden else (f"`{self.check.label}`", f": {outcome.reason}")
-        )
-        if kind == "exam" and outcome.kind == "tests":
-            return f"{subject} loses tests by the changes to {listed(paths)}{reason}"
-        if kind == "exam":
-            return f"{subject} passes only with the changes to {listed(paths)}, which decide it{reason}"
-        verb = "passed before this work, and now fails" if kind == "regression" else "failed"
-        return f"{subject} {verb}{reason}"
-
-
-def needs_program(check: Check, run: CheckRun) -> str:
-    subject = check.label if check.hidden else f"the check `{check.label}`"
-    if hidden := hidden_path_in(run.output):
-        return f"{subject} cannot run. {hidden}"
-    return f"{subject} needs {run.missing}, which is not installed. Install it, or add a `setup` command that does"
+        raise WorkRejected(Problem(kind=kind, text=describe_failure(outcome, kind, paths or []), paths=paths or []))

@@ -40,7 +40,8 @@ _SETS_PYTHONPATH = re.compile(
 )
 # What these make is a copy of the code, which goes stale with any change to it.
 _COPIES_CODE = re.compile(
-    r"""\bpip3? +install(?:(?!-e\b|--editable)[^\n;&|])* ["']?\.(?![\w/])|\brun +build\b|\btsc\b|--no-editable"""
+    r"""\bpip3? +install(?:(?!-e\b|--editable)[^\n;&|])* ["']?\.(?![\w/])|--no-editable"""
+    r"|\b(run|pnpm|yarn|make|cargo|go|gradlew?) +(build|compile)\b|\bbuild\.(py|sh|[cm]?js)\b|\btsc\b"
 )
 
 

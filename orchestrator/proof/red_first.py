@@ -3,7 +3,8 @@
 from nextleg.orchestrator.contract.evidence import Problem
 
 from . import conventions
-from .check_evaluation import CheckEvaluation, WorkRejected
+from .check_evaluation import CheckEvaluation
+from .collected_evidence import WorkRejected
 from .runners.registry import runner_of_mixed
 from .trees import as_bytes, listed
 

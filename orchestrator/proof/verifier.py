@@ -16,9 +16,10 @@ from nextleg.orchestrator.sandbox.shell import Shell
 
 from .base_tests import BaseTests
 from .broken_source import break_source
-from .check_evaluation import CheckEvaluation, CollectedEvidence, WorkRejected, needs_program
+from .check_evaluation import CheckEvaluation
 from .check_run import CheckRun
 from .check_runner import CheckRunner
+from .collected_evidence import CollectedEvidence, WorkRejected, needs_program
 from .environment import CheckEnvironment, EnvironmentBuilder
 from .fault_injection import FaultInjection
 from .ignored_inputs import needed_ignored_files

@@ -90,11 +90,19 @@ def test_a_failed_setup_names_its_cause_and_its_log(tmp_path):
 @pytest.mark.slow
 def test_a_stale_build_proves_nothing(tmp_path):
     build = "import shutil\nshutil.copy('lib/slug.py', 'slug.py')"
-    files = {"lib/slug.py": WHOLE, "build.py": build, "check.py": CHECK}
-    bench = Bench(tmp_path, f"{PYTHON} check.py", files, setup=f"{PYTHON} build.py")
+    files = {"lib/slug.py": WHOLE, "prepare.py": build, "check.py": CHECK}
+    bench = Bench(tmp_path, f"{PYTHON} check.py", files, setup=f"{PYTHON} prepare.py")
     bench.baseline()
     assert bench.refusal({"lib/slug.py": HALF}) == "check"
     assert "once `setup` has run on this work" in bench.problems[0].text
+
+
+@pytest.mark.parametrize("setup", ["sh build.sh", "cp -r lib out"])
+def test_a_setup_that_copies_the_code_runs_for_each_tree(tmp_path, setup):
+    files = {"lib/a": "old", "build.sh": "mkdir out; cat l*/a > out/a"}
+    bench = Bench(tmp_path, "grep -q new out/a", files, setup=setup)
+    bench.baseline()
+    assert bench.refusal({"lib/a": "new"}) is None
 
 
 @pytest.mark.slow
