@@ -62,7 +62,14 @@ def _ask_initializer(run: RunContext, title: str, answers: list[str], *, may_run
     tree = run.snapshot().started.base_tree
     copy, paths = prepare_copy(run.checkout("copy-0"), tree), run.store.entries(tree)
     caller = run.caller_in(copy, tree, "planner")
-    request = InitializerInput(request=title, files=outline(paths), answers=answers)
+    decisions = run.snapshot().decision_records
+    request = InitializerInput(
+        request=title,
+        files=outline(paths),
+        briefing=run.briefing,
+        decisions=[each.words for each in decisions if each.text and (each.run or not each.question)][-50:],
+        answers=answers,
+    )
     if may_run:
         caller, setup = with_dependencies(caller, copy, tree)
         role, request = INITIALIZER, request.but(tried_setup=setup, is_plan=bool(run.ledger.last(PlanImport)))

@@ -113,7 +113,8 @@ def status_of(ledger: Ledger) -> Status:
         status = status.but(checkpoints=steps, rounds=cycle.rounds)
         return status.but(next=next_command(status) if question else None if status.state in FINAL else cycle.next)
     if applied := ledger.last(Applied):
-        return status.but(reason=f"{reason}; applied as {applied.commit[:7]}")
+        how = f"as {applied.commit[:7]}" if applied.commit else "to your files, uncommitted"
+        return status.but(reason=f"{reason}; applied {how}")
     if status.state == "done" and ledger.last(UntrustedRequest):  # What came from GitHub goes back there.
         return status.but(next=None if published else f"nextleg pr {ledger.run}")
     return status.but(next=next_command(status) if snapshot.started.what == "goal" else None)

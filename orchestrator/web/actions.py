@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from nextleg.orchestrator.api import control, pull_request
+from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.api.run import resume_in_background
 from nextleg.orchestrator.contract.budget import Limits
-from nextleg.orchestrator.ledger.activity import Started
+from nextleg.orchestrator.contract.states import LIVE
+from nextleg.orchestrator.ledger.activity import Configured, Started
 
 Form = Mapping[str, str]
 
@@ -25,6 +27,21 @@ def resume(run: str, form: Form, home: Path) -> None:
     resume_in_background(run, flags, home=home)
 
 
+def tell(run: str, form: Form, home: Path) -> None:
+    status = control.tell(run, form.get("text", "").replace("\r\n", "\n"), home=home)
+    if "resume" in form and status.state not in LIVE:
+        resume_in_background(run, home=home)
+
+
+def follow(run: str, form: Form, home: Path) -> str:
+    """Start a follow-up with this run's agents and options. Returns its id."""
+    with control.open_run(run, home=home, what="goal") as ledger:
+        options, repository = ledger.latest(Configured).options, ledger.latest(Started).folder
+    request, flags = form.get("text", "").replace("\r\n", "\n"), dict(options.but(record=None))
+    started = api.run(request, from_run=run, repository=repository, home=home, drive=False, **flags)
+    return resume_in_background(started.run, home=home).run
+
+
 def pr(run: str, form: Form, home: Path) -> None:
     with control.open_run(run, home=home) as ledger:
         repository = ledger.latest(Started).folder
@@ -39,6 +56,7 @@ def cancel(run: str, form: Form, home: Path) -> None:
     control.cancel(run, home=home)
 
 
-ACTIONS: dict[str, Callable[[str, Form, Path], None]] = {
-    act.__name__: act for act in (answer, resume, pr, pause, cancel)
+ACTIONS: dict[str, Callable[[str, Form, Path], str | None]] = {
+    act.__name__: act for act in (answer, tell, follow, resume, pr, pause, cancel)
 }
+"""An action that starts another run returns its id, and the page goes there."""

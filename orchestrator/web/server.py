@@ -112,8 +112,9 @@ class Site:
         if not (action := ACTIONS.get(request.path_params["action"])):
             raise HTTPException(404, "There is no such button.")
         run, form = request.path_params["run"], dict(parse_qsl((await request.body()).decode(errors="replace")))
-        await run_in_threadpool(action, run, {name: value.replace("\0", "") for name, value in form.items()}, self.home)
-        return RedirectResponse(f"{self.root}/runs/{run}", 303)
+        form = {name: value.replace("\0", "") for name, value in form.items()}
+        started = await run_in_threadpool(action, run, form, self.home)
+        return RedirectResponse(f"{self.root}/runs/{started or run}", 303)
 
     @contextmanager
     def _view(self, request: Request) -> Iterator[RunView]:

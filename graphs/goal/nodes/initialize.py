@@ -13,7 +13,7 @@ from nextleg.orchestrator.handoff.branch import commit_milestone
 from nextleg.orchestrator.ledger.activity import Activity, Notice
 from nextleg.orchestrator.ledger.decisions import CannotRun, has_calls_left, initializer_owns_contract
 from nextleg.orchestrator.ledger.ledger import Record
-from nextleg.orchestrator.ledger.plans import Baseline, Contract, Inherited
+from nextleg.orchestrator.ledger.plans import Baseline
 from nextleg.orchestrator.ledger.rounds import Milestone
 from nextleg.orchestrator.proof.guard import guard
 
@@ -24,7 +24,6 @@ def initializer(state: RunState, run: RunContext) -> Literal["ready", "cannot ru
     """Draft the contract if there is none, and see how its checks stand before any work."""
     if not run.snapshot().contract:
         draft_contract(run)
-    _add_inherited_checks(run)
     snapshot = run.snapshot()
     try:
         take_baseline(run, snapshot.started.base_tree, snapshot.goal.all_checks)
@@ -37,13 +36,6 @@ def initializer(state: RunState, run: RunContext) -> Literal["ready", "cannot ru
     unlock_foreseen_tests(run)
     check_adoption(run)
     return "ready"
-
-
-def _add_inherited_checks(run: RunContext) -> None:
-    """Give a follow-up's drafted contract the checks of the earlier run. One of the user's has them from the start."""
-    if (inherited := run.ledger.last(Inherited)) and not any(each.derived for each in run.ledger.all(Contract)):
-        contract = run.ledger.latest(Contract)
-        run.ledger.add(contract.but(goal=inherited.added_to(contract.goal).goal, file=None, derived=True))
 
 
 def take_baseline(run: RunContext, tree: str, checks: list[Check]) -> None:

@@ -91,6 +91,7 @@ document.addEventListener("submit", async (event) => {
     const reply = await fetch(form.action, { method: "POST", body });
     const text = await reply.text();
     if (!reply.ok) say("refusal", parse(text).querySelector("#fault")?.textContent ?? text);
+    else if (form.id === "follow") location.assign(reply.url);
   } catch {
     say("refusal", "That was not sent.");
   }

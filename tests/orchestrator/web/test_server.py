@@ -21,7 +21,7 @@ from nextleg.orchestrator.web.run_view import PARTS
 from support.driving import ended, go
 from support.github import GitHub
 from support.pages import long_run, record
-from support.project import UNITTEST, Outcome
+from support.project import UNITTEST, Outcome, step, steps, until
 
 
 def visit(url, form=None, **headers):
@@ -188,3 +188,22 @@ def test_what_keeps_it_from_starting_is_named(site, capsys, monkeypatch):
     monkeypatch.setattr(commands, "find_spec", lambda name: None)
     assert main(["serve"]) == 2
     assert '"web" extra' in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_the_page_takes_a_hint_and_starts_a_follow_up(project, site):
+    generator = "write(brief['checkpoint'] + '.txt', 'made' if 'Mind <b>it</b>' in prompt else '')"
+    planner = f"say(outcome='b exists.', verify=['test -s b.txt'], design='d', checkpoints=[{step('b')!r}])"
+    options = {"generator": generator, "planner": planner, "evaluator": None, "reviewer": None, "patience": 1}
+    run = ended(go(project, project.goal(**steps("a")), **options), "blocked").run
+    assert visit(f"{site.url}runs/{run}/tell", {"text": " "}, Origin=origin(site)).status == 409
+    visit(f"{site.url}runs/{run}/tell", {"text": "Mind <b>it</b>", "resume": "on"}, Origin=origin(site))
+    until(lambda: "Ask for more" in visit(f"{site.url}runs/{run}").text)
+    assert "Mind &lt;b&gt;it" in visit(f"{site.url}runs/{run}").text
+
+    reply = visit(f"{site.url}runs/{run}/follow", {"text": "Make b.txt too"}, Origin=origin(site))
+
+    follow_up = origin(site) + reply.headers["location"]
+    until(lambda: "Ask for more" in visit(follow_up).text)
+    assert f"follows up <code>{run}" in visit(follow_up).text
+    assert "Mind <b>it</b>" in project.calls("initializer")[0]["prompt"]
