@@ -63,7 +63,11 @@ NODES: dict[str, Node] = {
 
 
 def goal_graph(checkpointer: BaseCheckpointSaver[Any] | None = None) -> GoalGraph:
-    """Compile the graph that `run` drives by default."""
+    """Compile the graph that `run` drives by default.
+
+    Args:
+        checkpointer: Needed only to invoke the graph yourself. `run` brings its own.
+    """
     return build_goal_graph(checkpointer=checkpointer)
 
 

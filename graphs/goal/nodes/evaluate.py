@@ -35,6 +35,8 @@ def evaluate(
     """Have a role grade the checkpoint's work in a disposable copy. The call is made once for each role and tree.
 
     Args:
+        state: The state that your node was given.
+        run: The context that your node was given.
         role: The evaluator, or a role like it with another name and prompt.
         criteria: What it grades. By default the checkpoint's goal, the rules and the non-goals, and for a plan's
             only checkpoint the whole request.
@@ -52,7 +54,13 @@ def evaluate(
 
 
 def decide(state: RunState, run: RunContext, evaluation: Evaluation | None) -> Literal["passed", "failed"]:
-    """Send the work back if the evaluation objects, or if a person says no to a `human` check."""
+    """Send the work back if the evaluation objects, or if a person says no to a `human` check.
+
+    Args:
+        state: The state that your node was given.
+        run: The context that your node was given.
+        evaluation: What `evaluate` returned, or None to ask only the `human` checks.
+    """
     attempt = attempt_of(state, run)
     if evaluation:
         run.ledger.add(evaluation)
