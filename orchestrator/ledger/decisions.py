@@ -25,7 +25,7 @@ class OwnerDecision(Record, kind="owner-decision"):
     round: int = 0
     text: str = ""
     failed: bool = False
-    """The owner gave no usable reply, so nothing was decided."""
+    """The owner gave no usable reply or no remedy, so nothing was decided."""
     asked: list[str] = []
     """The test files in question."""
     paths: list[str] = []

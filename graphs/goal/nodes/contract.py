@@ -6,7 +6,7 @@ from nextleg.agents.roles.initializer import InitializerReply
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.owners import ask_initializer
 from nextleg.graphs.goal.state import RunState
-from nextleg.orchestrator.contract.checks import Check, distinct
+from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.five_questions import can_fail
 from nextleg.orchestrator.contract.goal import Goal
@@ -33,40 +33,44 @@ def commands(state: RunState, run: RunContext) -> Literal["settled"]:
         f"{', or that check in its place' if fault.check else ''}. Nothing else is taken from this reply."
     )
     decision = OwnerDecision(name=fault.name, about="commands")
-    if reply := ask_initializer(run, decision, problem):
-        goal = _with_commands(snapshot.goal, fault.but(check="") if _is_the_users(run, fault.check) else fault, reply)
-        text = f"The initializer {_changes(snapshot.goal, goal)}, after this: {one_line(fault.reason, 300)}"
-        run.ledger.add(decision.but(text=text), run.ledger.latest(Contract).but(goal=goal))
-        run.forget_verifier()
-    elif not fault.round:
+    if not (reply := ask_initializer(run, decision, problem)):
+        if fault.round:
+            return "settled"
         raise Halt("blocked", fault.reason)
+    # A drafted contract also holds the commands of an imported plan, or of the run that it follows up.
+    given = [each.goal for each in run.ledger.all(PlanImport)] + [each.goal for each in run.ledger.all(Inherited)]
+    goal = _with_commands(snapshot.goal, fault, reply, given)
+    decision = decision.but(text=_describe(snapshot.goal, goal), failed=goal == snapshot.goal)
+    run.ledger.add(decision, run.ledger.latest(Contract).but(goal=goal))
+    run.forget_verifier()
     return "settled"
 
 
-def _is_the_users(run: RunContext, check: str) -> bool:
-    """A drafted contract also holds the checks of an imported plan, or of the run that it follows up."""
-    goals = [each.goal for each in run.ledger.all(PlanImport)] + [each.goal for each in run.ledger.all(Inherited)]
-    return any(own.id == check for goal in goals for own in goal.verify)
-
-
-def _with_commands(goal: Goal, fault: CannotRun, reply: InitializerReply) -> Goal:
+def _with_commands(goal: Goal, fault: CannotRun, reply: InitializerReply, given: list[Goal]) -> Goal:
     """Take `setup`, and a new command for the check at fault. That keeps its terms, so none is dropped or excused."""
     known, offered = {check.run for check in goal.verify}, [check.run for check in reply.verify]
+    fixed = [check for other in given for check in other.verify]
+    setup = [line for other in given for line in other.setup if line in goal.setup and line not in reply.setup]
 
     def mended(position: int, check: Check) -> Check:
-        if check.id != fault.check or not check.run or check.run in offered:
+        if check.id != fault.check or not check.run or check.run in offered or check in fixed:
             return check
         new = (check.but(run=command) for command in offered[position:] + offered if command and command not in known)
         return next(filter(can_fail, new), check)
 
-    return goal.but(setup=reply.setup, verify=distinct([mended(*each) for each in enumerate(goal.verify)]))
+    return goal.but(setup=[*setup, *reply.setup], verify=[mended(*each) for each in enumerate(goal.verify)])
 
 
-def _changes(old: Goal, new: Goal) -> str:
-    setup = " and ".join(f"`{one_line(line, 300)}`" for line in new.setup) or "nothing"
-    changes = [f"changed `setup` to {setup}"] if new.setup != old.setup else []
-    changes += [f"changed a check to `{one_line(c.label, 300)}`" for c in new.verify if c not in old.verify]
-    return " and ".join(changes) or "kept its commands"
+def _describe(old: Goal, new: Goal) -> str:
+    def shown(lines: list[str]) -> str:
+        return ", ".join(f"`{one_line(line, 300)}`" for line in lines) or "nothing"
+
+    changes = [f"`setup` from {shown(old.setup)} to {shown(new.setup)}"] if new.setup != old.setup else []
+    pairs = [(was, now) for was, now in zip(old.verify, new.verify, strict=True) if was != now]
+    changes += [f"the check {shown([was.label])} to {shown([now.label])}" for was, now in pairs]
+    if not changes:
+        return "The initializer kept its commands."
+    return f"A command could not run, so the initializer changed {' and '.join(changes)}."
 
 
 def unlock_foreseen_tests(run: RunContext) -> None:

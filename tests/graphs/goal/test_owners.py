@@ -147,7 +147,7 @@ def test_a_setup_that_keeps_failing_on_the_work_goes_back_to_the_initializer(pro
     status = ended(
         go(project, "Finish it", planner=planner, generator=f"{SOLVES}; write('package.json', '{{}}')"), "done"
     )
-    assert status.rounds == 3 and "changed `setup` to `test -d tests`" in status.receipt.decisions[0]
+    assert status.rounds == 3 and "from `test ! -e package.json` to `test -d tests`" in status.receipt.decisions[0]
 
 
 def test_a_stall_goes_to_the_planner_three_times_then_to_the_fallback_and_then_blocks(project):
