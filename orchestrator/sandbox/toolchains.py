@@ -97,7 +97,13 @@ class Toolchains:
         self.sources.update(_absolute(os.environ.get("PYTHONPATH", "").split(os.pathsep)))
         for name in filter(_PATH_VARIABLES.fullmatch, os.environ):
             self.add(_absolute(os.environ[name].split(os.pathsep)))
-        self.add(_absolute(name for file in settings_paths() for name in _PATH_IN_SETTINGS.findall(_head(file))))
+        indexes = [value for name, value in os.environ.items() if re.match(r"(PIP|UV)_\w*INDEX", name)]
+        for text in [*map(_head, settings_paths()), *indexes]:
+            for path in _absolute(_PATH_IN_SETTINGS.findall(text)):
+                # A Python index holds only links, to a folder beside it.
+                self.add(
+                    [path, path.with_name("files"), path.with_name("packages")] if path.name == "simple" else [path]
+                )
         for folder in _absolute(os.get_exec_path()):
             if not is_shared(folder):
                 self.paths.add(folder)

@@ -141,3 +141,12 @@ def test_maven_gets_a_repository_that_it_can_write_with_the_users_artefacts_in_i
     put(tmp_path / "state/work/pom.xml", "<project/>")
     assert run("cd ${MAVEN_OPTS##*=} && echo new > a/b.jar && ! (: > a/a.jar) 2>&- && cat a/*") == (0, "theirsnew")
     assert [*jar.parent.iterdir()] == [jar]
+
+
+def test_a_python_index_on_the_disk_is_shown_with_its_packages(run, home, monkeypatch):
+    put(home / "mirror/simple/a/index.html", "link")
+    put(home / "mirror/files/a.whl", "wheel")
+    put(home / "mirror/notes")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"file://{home}/mirror/simple/")
+    assert run(f"cat {home}/mirror/simple/a/../../files/a.whl") == (0, "wheel")
+    assert not leaks(run, home)
