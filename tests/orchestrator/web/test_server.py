@@ -161,6 +161,13 @@ def test_a_button_opens_the_pull_request(project, site, monkeypatch):
     assert github.pulls[0]["draft"] and github.pulls[0]["url"] in visit(url).text
 
 
+def test_a_contract_for_approval_keeps_the_backticks_of_its_commands(home, site):
+    long_run(home, "run", 1, 1)
+    question = Question.of_kind("draft", id="draft", text="setup: echo `date`", recommendation="")
+    record(home, "run", Asked(question=question), StateChanged(state="needs-input"))
+    assert '<p class="text lead">setup: echo `date`</p>' in visit(f"{site.url}runs/run").text
+
+
 def test_a_moved_repository_costs_only_the_diffs(project, site):
     run = ended(go(project), "done").run
     shutil.rmtree(project.repo)
