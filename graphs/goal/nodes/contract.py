@@ -33,16 +33,18 @@ def commands(state: RunState, run: RunContext) -> Literal["settled"]:
         f"{', or that check in its place' if fault.check else ''}. Nothing else is taken from this reply."
     )
     decision = OwnerDecision(name=fault.name, about="commands")
-    if not (reply := ask_initializer(run, decision, problem)):
-        if fault.round:
+    if reply := ask_initializer(run, decision, problem):
+        # A drafted contract also holds the commands of an imported plan, or of the run that it follows up.
+        given = [each.goal for each in run.ledger.all(PlanImport)] + [each.goal for each in run.ledger.all(Inherited)]
+        if (goal := _with_commands(snapshot.goal, fault, reply, given)) != snapshot.goal:
+            run.ledger.add(
+                decision.but(text=_describe(snapshot.goal, goal)), run.ledger.latest(Contract).but(goal=goal)
+            )
+            run.forget_verifier()
             return "settled"
+        run.ledger.add(decision.but(text="The initializer had no remedy for a command that cannot run.", failed=True))
+    if not fault.round:
         raise Halt("blocked", fault.reason)
-    # A drafted contract also holds the commands of an imported plan, or of the run that it follows up.
-    given = [each.goal for each in run.ledger.all(PlanImport)] + [each.goal for each in run.ledger.all(Inherited)]
-    goal = _with_commands(snapshot.goal, fault, reply, given)
-    decision = decision.but(text=_describe(snapshot.goal, goal), failed=goal == snapshot.goal)
-    run.ledger.add(decision, run.ledger.latest(Contract).but(goal=goal))
-    run.forget_verifier()
     return "settled"
 
 
@@ -68,8 +70,6 @@ def _describe(old: Goal, new: Goal) -> str:
     changes = [f"`setup` from {shown(old.setup)} to {shown(new.setup)}"] if new.setup != old.setup else []
     pairs = [(was, now) for was, now in zip(old.verify, new.verify, strict=True) if was != now]
     changes += [f"the check {shown([was.label])} to {shown([now.label])}" for was, now in pairs]
-    if not changes:
-        return "The initializer kept its commands."
     return f"A command could not run, so the initializer changed {' and '.join(changes)}."
 
 

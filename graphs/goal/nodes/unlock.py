@@ -139,6 +139,8 @@ def _user_unlocks(run: RunContext, attempt: Attempt, paths: list[str]) -> bool:
     reasons = reported_outdated(run, attempt, generator_reply(run, attempt))
     text = f"{attempt.checkpoint} needs changes to {listed(paths, 20)}. May these change?"
     text += "".join(f"\n- The generator on {path}: {one_line(why, 400)}" for path, why in reasons.items() if why)
+    if initializer_owns_contract(run.snapshot()) and (red := sorted(base_tests(run).red.intersection(paths))):
+        text += f"\nOnly you can unlock what failed before any work: {listed(red, 20)}."
     advice = f"reject, unless the goal makes the old tests wrong. See `nextleg diff {run.ledger.run} --attempt`."
     name = digest(attempt.checkpoint, paths)
     return run.ask_person("unlock", name, text, advice, attempt.checkpoint, paths).choice == "accept"

@@ -51,7 +51,7 @@ def test_the_initializer_unlocks_a_test_that_it_did_not_foresee_and_only_that(wo
 def test_a_test_that_was_red_on_the_base_is_unlocked_only_by_the_user(project):
     status = go(project, "Finish slugify", planner=drafts([UNITTEST], "['tests/']"), generator=WEAKENS)
     assert (ended(status, "needs-input").question.paths, status.rounds) == ([TEST], 1)
-    assert len(project.calls("initializer")) == 1
+    assert len(project.calls("initializer")) == 1 and "failed before any work" in status.question.text
     assert ended(settle(status, "accept"), "done").rounds == 1
 
 
@@ -136,9 +136,14 @@ def test_a_check_that_cannot_run_gets_a_new_command_and_nothing_else_changes(pro
     assert "known gap" not in on_branch(project, status, ".nextleg/plan.md")
 
 
-def test_a_check_is_never_traded_for_one_that_cannot_fail_and_the_calls_are_bounded(project):
+def test_a_check_is_never_traded_for_one_that_cannot_fail(project):
     status = go(project, "Finish slugify", planner=drafts("['no-such-runner-7' if nth == 1 else 'true']"))
-    assert "no-such-runner-7" in ended(status, "blocked").reason and len(project.calls("initializer")) == 4
+    assert "no-such-runner-7" in ended(status, "blocked").reason and len(project.calls("initializer")) == 2
+
+
+def test_the_initializer_gets_three_tries_at_its_setup(project):
+    status = go(project, "Finish slugify", planner=drafts([UNITTEST], setup="f'exit {nth}'"))
+    assert "`exit 4`" in ended(status, "blocked").reason and len(status.receipt.decisions) == 3
 
 
 def test_a_setup_that_keeps_failing_on_the_work_goes_back_to_the_initializer(project):
