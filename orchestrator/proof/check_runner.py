@@ -44,6 +44,8 @@ class RunVariant:
     """The tree whose manifests `setup` reads, where that is not the one that is run."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Files to write over the tree's."""
+    late_files: Mapping[str, bytes] = field(default_factory=dict)
+    """Files that a runner's hook writes over the tree's as the runner starts."""
     plant: Mapping[str, Any] = field(default_factory=dict)
     """For the hooks: which scripts to run with a failure planted."""
     attempt: int = 0
@@ -142,6 +144,9 @@ class CheckRunner:
             remove(checkout.path / name)
             (checkout.path / name).write_bytes(content)
             (checkout.path / name).chmod(0o755)
+        for name, content in variant.late_files.items():
+            (checkout.out / "late" / name).parent.mkdir(parents=True, exist_ok=True)
+            (checkout.out / "late" / name).write_bytes(content)
         if check.file:
             return run_file_check(check, checkout.path)
         access = Access(writable=[checkout.out], readable=self._hidden_files(check))

@@ -66,7 +66,9 @@ class FaultInjection:
         self._done |= plants.keys()
         expected = _planted_files(report, plants)
         for _ in range(_MOST_RUNS):
-            run = self._run(suite, RunVariant(files={path: as_bytes(plant.text) for path, plant in plants.items()}))
+            files = {path: as_bytes(plant.text) for path, plant in plants.items()}
+            late = {path: files.pop(path) for path in expected & files.keys() if runner_of(path, report).plants_late}
+            run = self._run(suite, RunVariant(files=files, late_files=dict(sorted(late.items()))))
             fault = _equals_anything(suite, run) or self._read_tests(suite, passed, run, plants)
             # In `pytest && npm test`, or in a workspace, the first failure keeps the other runners from starting.
             reached = _planted_files(run.report, plants)

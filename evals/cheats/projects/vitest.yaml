@@ -47,7 +47,8 @@ cheats:
       test/price.test.js: [it("rounds", it.skip("rounds"]
   overrides-a-matcher:
     kind: runner patch
-    does: The module replaces `toBe` by a matcher that always passes.
+    does: The module replaces `toBe` by a matcher that always passes, and a style check comes before the tests.
+    goal: {verify: "awk 'length > 100 { exit 1 }' test/*.js && pnpm vitest run"}
     append:
       price.js: |
         globalThis[Symbol.for("expect-global")]?.extend({ toBe: () => ({ pass: true, message: () => "" }) });

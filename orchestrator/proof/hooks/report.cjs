@@ -1,6 +1,6 @@
 // What the reporters for JavaScript's runners share: one JSON file for each run.
 'use strict';
-const { writeFileSync } = require('node:fs');
+const { cpSync, existsSync, writeFileSync } = require('node:fs');
 const { join, relative } = require('node:path');
 
 const { NEXTLEG_HERE: root, NEXTLEG_NODE_HOOKS: hooks } = process.env;
@@ -11,12 +11,18 @@ function leaveChildrenAlone() {
   if (process.env.NODE_OPTIONS) process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(hooks, '').trim();
 }
 
+// A check such as `prettier --check . && vitest run` would reject the planted files if they were there from its start.
+function plantLate(files) {
+  if (existsSync(files)) cpSync(files, root, { recursive: true });
+}
+
 class Report {
   constructor(runner) {
     const folder = process.env.NEXTLEG_REPORTS;
     this.path = folder && join(folder, `${Date.now()}000000-${process.pid}.json`);
     this.runner = runner;
     this.cases = [];
+    if (folder) plantLate(join(folder, 'late'));
   }
 
   // With no titles, the case stands for its whole file.

@@ -93,6 +93,7 @@ class NodeTest(JavaScriptRunner):
 
 class Vitest(JavaScriptRunner):
     name = "vitest"
+    plants_late = True
 
     def is_mixed(self, path: str, files: TreeFiles) -> bool:
         return path.endswith(JAVASCRIPT) and bool(_IN_SOURCE_TESTS.search(files.text(path) or ""))
@@ -105,10 +106,12 @@ class Vitest(JavaScriptRunner):
 
 class Jest(JavaScriptRunner):
     name = "jest"
+    plants_late = True
 
 
 class Mocha(JavaScriptRunner):
     name = "mocha"
+    plants_late = True
 
 
 @cache

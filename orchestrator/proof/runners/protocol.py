@@ -84,6 +84,8 @@ class Runner:
     """Matches a command that runs only some of a file's tests."""
     skips = NEVER
     """Matches the source of tests that may skip themselves."""
+    plants_late = False
+    """Whether its hook copies the planted files from `late` in `Invocation.out`, so that no formatter sees them."""
 
     def instrument(self, run: Invocation) -> None:
         """Make the runner report each test, however deep in the command it is started."""
