@@ -67,6 +67,8 @@ class AgentKeywords(CallKeywords, total=False):
 class RunKeywords(AgentKeywords, total=False):
     """How a run is carried out. The run stores them, so that `resume` goes on in the same way."""
 
+    fallback: Sequence[str] | None
+    """Agents that take over, in this order, from one that cannot go on."""
     rounds: int | None
     """Total rounds."""
     jobs: int | None
