@@ -52,9 +52,10 @@ def go_text(lines: Iterable[bytes], words: list[str]) -> Iterator[bytes]:
             yield text
         elif test[1] and not re.match(rb"=== |\s*--- (PASS|SKIP)", text):
             held[test].append(text)
-        if event.get("Test") == test[1] and event.get("Action") in ("pass", "skip"):
-            held.pop(test, None)
-    yield from (text for texts in held.values() for text in texts)
+        if event.get("Test") == test[1] and event.get("Action") in ("pass", "skip", "fail"):
+            texts = held.pop(test, [])
+            yield from texts if event["Action"] == "fail" else ()
+    yield from (text for texts in held.values() for text in texts)  # Of tests that never ended.
 
 
 def main(out: str, program: str, words: list[str]) -> int:

@@ -113,9 +113,10 @@ def test_only_test_main_may_end_a_go_package_early(tmp_path, output, test_main, 
 
 def test_go_prints_only_what_failed_unless_it_is_verbose():
     steps = [("A", "output", "fine\n"), ("A", "pass", ""), ("B", "output", "=== RUN B\n"), ("B", "output", "wrong\n")]
+    steps += [("B", "fail", ""), ("", "output", "FAIL\n")]
     events = [json.dumps({"Package": "m", "Test": t, "Action": a, "Output": o}).encode() for t, a, o in steps]
-    assert b"".join(wrapper.go_text(events, ["test"])) == b"wrong\n"
-    assert b"".join(wrapper.go_text(events, ["test", "-v"])) == b"fine\n=== RUN B\nwrong\n"
+    assert b"".join(wrapper.go_text(events, ["test"])) == b"wrong\nFAIL\n"
+    assert b"".join(wrapper.go_text(events, ["test", "-v"])) == b"fine\n=== RUN B\nwrong\nFAIL\n"
 
 
 @pytest.mark.parametrize(
