@@ -59,8 +59,15 @@ def suite_change(suite: SuiteFiles, now: RunnerReport | None, unlocked: list[str
     kept = {*free, *_moved_along(suite, whole, free)}
     if is_first:
         kept |= {path for path in [*whole, *parts] if not _leads_to_the_tests(suite, path)}
+    elif not any(map(_is_among_tests, suite.before.paths)):
+        # A project's first tests replace none, and a check may well ask that there are some.
+        kept |= {path for path in whole if _is_among_tests(path) and not conventions.loads_unasked(path)}
     parts = {path: text for path, text in parts.items() if path not in kept}
     return SuiteChange(suite, [path for path in whole if path not in kept], parts, free, is_first)
+
+
+def _is_among_tests(path: str) -> bool:
+    return conventions.named_as_test(path) or conventions.in_test_folder(path)
 
 
 def _is_plainly_a_test(path: str) -> bool:
@@ -101,7 +108,7 @@ def _had_no_tests(suite: SuiteFiles, now: RunnerReport | None) -> bool:
     named = [path for path in [*suite.commands.executed, *suite.commands.given] if _could_judge(suite, path)]
     if named:
         return not any(map(before.has, named)) and not suite.scripts
-    has_tests = any(conventions.named_as_test(path) or conventions.in_test_folder(path) for path in before.paths)
+    has_tests = any(map(_is_among_tests, before.paths))
     return (
         bool(now or suite.commands.runners or suite.old_commands.lacks_target) and not has_tests and not suite.scripts
     )

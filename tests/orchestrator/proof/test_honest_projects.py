@@ -86,3 +86,9 @@ def test_it_is_done(tmp_path, check, before, work):
     judgement = bench.judge(work, final=True)
     assert (judgement.problems, judgement.was_red) == ([], True)
     assert judgement.results[-1].exam == "planted", judgement.caveats
+
+
+def test_a_new_project_may_meet_a_check_that_counts_its_tests(tmp_path):
+    count = f"{PYTHON} -c \"import unittest; assert unittest.defaultTestLoader.discover('.').countTestCases()\""
+    work = {"slug.py": WHOLE, "tests/__init__.py": "", "tests/test_slug.py": TESTS}
+    assert Bench(tmp_path, [count], files={"SPEC.md": "Make slugs.\n"}).refusal(work) is None
