@@ -20,6 +20,7 @@ from nextleg.orchestrator.handoff.publishing import missing_base
 from nextleg.orchestrator.ledger.activity import Configured, OwnGraph, Queued, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.meter import live_state
+from nextleg.orchestrator.ledger.queues import not_started
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 from nextleg.orchestrator.runtime.notify import notify
@@ -206,7 +207,11 @@ def resume_in_background(run: str | None, arguments: Sequence[str] = (), *, home
     """Resume a run in a new process, and return once that drives it. Its output goes to the run's `driver.log`."""
     home = home or state_home()
     with open_run(run, home=home, what="goal") as ledger:
-        log, before = run_folder(home, ledger.run) / "driver.log", ledger.last(StateChanged)
+
+        def progress() -> object:
+            return ledger.last(StateChanged), len(not_started(ledger))  # A run that is over may have a queue behind it.
+
+        log, before = run_folder(home, ledger.run) / "driver.log", progress()
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
             written = output.tell()
@@ -219,7 +224,7 @@ def resume_in_background(run: str | None, arguments: Sequence[str] = (), *, home
                 stderr=output,
                 start_new_session=True,
             )
-        while ledger.last(StateChanged) == before and process.poll() is None:
+        while progress() == before and process.poll() is None:
             time.sleep(0.05)
         if process.poll() == EXIT_BAD_INPUT:
             raise InputError(log.read_bytes()[written:].decode(errors="replace").strip().removeprefix("nextleg: "))

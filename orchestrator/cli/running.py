@@ -9,12 +9,13 @@ from cyclopts import Parameter
 
 from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.api.control import open_run
-from nextleg.orchestrator.api.queue import run_queue
+from nextleg.orchestrator.api.queue import resume_queue, run_queue
 from nextleg.orchestrator.api.run import resume_in_background
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Queued
+from nextleg.orchestrator.ledger.queues import not_started
 from nextleg.orchestrator.ledger.status import Status
 from nextleg.orchestrator.session.driving import CTRL_C
 
@@ -23,7 +24,7 @@ from .detaching import detach_when_planned
 from .flags import RunFlags, RunId
 from .lines import status_text
 from .output import Json, show
-from .status import needs_lines
+from .status import needs_lines, queue_lines
 from .watching import watching
 from .worker import followed, need_cluster
 
@@ -52,10 +53,11 @@ def run(
     if more:
         if missing := [name for name in (goal, *more) if not Path(name).exists()]:
             raise InputError(f"{missing[0]} is no file. Give several goal files, or one sentence in quotes.")
-        if detach or queue is not None:
-            raise InputError("Several goals are run by this process. Leave out --detach and --queue, and use nohup.")
+        if queue is not None:
+            raise InputError("Several goals are run on this machine. Leave out --queue, or give one goal.")
         with watching() as listener:
-            return _report_queue(run_queue([goal, *more], on_record=listener, **options), as_json)
+            statuses = run_queue([goal, *more], on_record=listener, drive=not detach, **options)
+        return _report_queue([resume_in_background(statuses[0].run)] if detach else statuses, as_json)
     if queue is not None:
         need_cluster("--queue")
         from nextleg.orchestrator.cluster.submit import submit
@@ -87,6 +89,12 @@ def resume(
             for value in (given if isinstance(given, list) else [given])
         ]
         return report(resume_in_background(run, words), as_json)
+    with open_run(run) as ledger:
+        has_queue = bool(not_started(ledger))
+    if has_queue:
+        with watching() as listener:
+            statuses = resume_queue(ledger.run, on_record=listener, **options)
+        return _report_queue(statuses, as_json)
     return drive(_resumed(run, **options), as_json)
 
 
@@ -126,6 +134,8 @@ def report(status: Status, as_json: bool) -> int:
 
 def _report_queue(statuses: list[Status], as_json: bool) -> int:
     lines = [line for s in statuses for line in (f"{s.run}  {s.state:16} {one_line(s.title, 54)}", *needs_lines(s))]
+    with open_run(statuses[-1].run) as last:
+        lines += queue_lines(last)
     done = [status.run for status in statuses if status.state == "done"]
     lines += ["", f"To take the work of all that are done: nextleg apply {done[-1]}"] if done else []
     show([status.model_dump() for status in statuses], "\n".join(["", *lines]), as_json)

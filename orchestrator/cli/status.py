@@ -15,6 +15,7 @@ from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
+from nextleg.orchestrator.ledger.queues import QueuedGoal, not_started
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.runs import all_runs
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
@@ -46,6 +47,7 @@ def list_runs(
             lines.append(f"{current.run}  {when}  {current.state:16} {passed:>5}  {about}")
             lines += needs_lines(current) if started.what == "goal" else []
             lines += [f"  next: {current.next}"] if current.state == "done" and current.next else []
+            lines += queue_lines(ledger)
     show(rows, "\n".join(lines) or "No runs yet. Try `nextleg demo`.", as_json)
     return 0
 
@@ -56,6 +58,13 @@ def needs_lines(status: Status) -> list[str]:
         return []
     need = status.to_answer.text if status.to_answer else status.reason
     return [f"  needs you: {one_line(need, 200)}", f"  next: {status.next}"]
+
+
+def queue_lines(ledger: Ledger) -> list[str]:
+    """List the goals that wait behind a run and, if nothing drives it, the command that goes on with them."""
+    lines = [f"  not started: {one_line(later.latest(QueuedGoal).title, 64)}" for later in not_started(ledger)]
+    is_stopped = lines and current_state(ledger).state not in LIVE
+    return [*lines, f"  to go on with the queue: nextleg resume {ledger.run}"] if is_stopped else lines
 
 
 def log(
