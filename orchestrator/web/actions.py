@@ -3,12 +3,16 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from nextleg.orchestrator.api import amend as amending
 from nextleg.orchestrator.api import control, pull_request
 from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.api.run import resume_in_background
+from nextleg.orchestrator.config.goal_file import dump_goal, parse_goal
 from nextleg.orchestrator.contract.budget import Limits
+from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.ledger.activity import Configured, Started
+from nextleg.orchestrator.sandbox.lending import lent_by
 
 Form = Mapping[str, str]
 
@@ -31,6 +35,22 @@ def tell(run: str, form: Form, home: Path) -> None:
     status = control.tell(run, form.get("text", "").replace("\r\n", "\n"), home=home)
     if "resume" in form and status.state not in LIVE:
         resume_in_background(run, home=home)
+
+
+def amend(run: str, form: Form, home: Path) -> None:
+    """Amend a contract, unless that would lend the sandbox more, which takes a terminal."""
+    old, new = control.goal(run, home=home), parse_goal(form.get("text", "").encode(), "contract")
+    remedy = f"Edit what `nextleg goal {run}` prints, and pass it to `nextleg amend`."
+    if old.hidden_checks:
+        raise InputError(f"This would drop the run's hidden checks. {remedy}")
+    with control.open_run(run, home=home) as ledger:
+        root = Path(ledger.latest(Started).folder)
+    new_paths = set(lent_by(new, root, new)) - set(lent_by(old, root, old))
+    added = [name for key in ("read", "env", "carry") for name in getattr(new, key) if name not in getattr(old, key)]
+    # The ledger would put the secret itself in place of its mark.
+    if new_paths or added or new.network > old.network or "[secret:" in dump_goal(new):
+        raise InputError(f"The page lends no new path, variable, carried file, secret or network. {remedy}")
+    amending.amend(run, new, home=home)
 
 
 def follow(run: str, form: Form, home: Path) -> str:
@@ -57,6 +77,6 @@ def cancel(run: str, form: Form, home: Path) -> None:
 
 
 ACTIONS: dict[str, Callable[[str, Form, Path], str | None]] = {
-    act.__name__: act for act in (answer, tell, follow, resume, pr, pause, cancel)
+    act.__name__: act for act in (answer, tell, amend, follow, resume, pr, pause, cancel)
 }
 """An action that starts another run returns its id, and the page goes there."""

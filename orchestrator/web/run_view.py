@@ -9,12 +9,14 @@ from markupsafe import Markup
 
 from nextleg.agents.roles.evaluator import criteria_for
 from nextleg.orchestrator.api.results import trees_of
+from nextleg.orchestrator.config.goal_file import dump_goal
 from nextleg.orchestrator.config.home import run_folder
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.git.commands import GitError
-from nextleg.orchestrator.ledger.activity import Notice, StateChanged, StopRequest
+from nextleg.orchestrator.handoff.markdown import visible
+from nextleg.orchestrator.ledger.activity import Notice, StateChanged, StopRequest, pending_amendment
 from nextleg.orchestrator.ledger.experiments import Summary
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.plans import Drift, PlanReview, Remedy
@@ -152,6 +154,13 @@ class RunView:
         return charts.figures(self.snapshot, [*self.sample, *self.rounds[:ROUNDS_A_PAGE]])
 
     # The plan.
+
+    @cached_property
+    def editable_contract(self) -> str | None:
+        """The contract as text, unless the page cannot show it whole, so that amending it would lose a part."""
+        contract = pending_amendment(self.ledger) or self.snapshot.contract
+        text = dump_goal(contract.goal) if contract and not contract.goal.hidden_checks else ""
+        return text if text and "[secret:" not in text and visible(text) == text else None
 
     @property
     def drifts(self) -> list[tuple[Drift, Remedy | None]]:

@@ -1,5 +1,6 @@
 """The server over plain HTTP: who is let in, what is never shown, and what a long run costs."""
 
+import html
 import http.client
 import json
 import os
@@ -10,6 +11,7 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
+import nextleg
 from nextleg.orchestrator.cli import page as commands
 from nextleg.orchestrator.cli.app import main
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement
@@ -214,3 +216,29 @@ def test_the_page_takes_a_hint_and_starts_a_follow_up(project, site):
     until(lambda: "Ask for more" in visit(follow_up).text)
     assert f"follows up <code>{run}" in visit(follow_up).text
     assert "Mind <b>it</b>" in project.calls("initializer")[0]["prompt"]
+
+
+@pytest.mark.slow
+def test_the_page_amends_a_contract_but_lends_nothing(project, site):
+    outcome = "Slugs </textarea><b>work</b> & more."
+    run = go(project, project.goal(outcome=outcome), drive=False).run
+
+    def shown():
+        return html.unescape(re.search(r'id="contract-text".*?>(.*?)</textarea>', visit(page).text, re.S)[1])
+
+    def send(text):
+        return visit(f"{page}/amend", {"text": text.replace("\n", "\r\n")}, Origin=origin(site))
+
+    page = f"{site.url}runs/{run}"
+    text, before = shown(), nextleg.goal(run)
+    assert outcome in text
+    wider = ["read: [/opt]", "env: [A_TOKEN]", "carry: [.env]", "network: true", "setup: ['echo [secret:A_TOKEN]']"]
+    wider.append(f"setup: [ls {project.root}/goal.yaml]")
+    for line, cause in {"verfy: make": "verfy", **dict.fromkeys(wider, "lends no new")}.items():
+        reply = send(text + line)
+        assert (reply.status, cause in reply.text, nextleg.goal(run)) == (409, True, before)
+    assert send(f"{text}setup: [make deps]").status == 303
+    assert nextleg.goal(run) == before.but(setup=["make deps"]) and "make deps" in shown()
+
+    nextleg.amend(run, project.goal(verify=[UNITTEST, {"run": "test -s unseen-4471", "hidden": True}]))
+    assert "unseen-4471" not in visit(page).text and "drop the run" in send(text).text
