@@ -11,6 +11,7 @@ from nextleg.orchestrator.handoff.manifest import Manifest, damaged, read_manife
 from nextleg.orchestrator.ledger.activity import Asked, Started
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.outside import UntrustedRequest
 from nextleg.orchestrator.ledger.plans import Adoption, Contract
 from nextleg.orchestrator.ledger.rounds import Commit, Opened
 
@@ -28,7 +29,8 @@ def find_branch(repository: Path, branch: str) -> AdoptedBranch:
         raise InputError(f"There is no branch {branch} here. Fetch it first: git fetch REMOTE")
     path = f"{HANDOFF}/run.json"
     if git(repository, "ls-tree", tip, path).split()[1:2] != ["blob"]:
-        raise InputError(f"{branch} has no {path}, so it is not a run's branch. To judge it, use `nextleg verify`.")
+        cause = "it is not a run's branch, or its contract is not drafted and approved yet"
+        raise InputError(f"{branch} has no {path}, so {cause}. To judge it, use `nextleg verify`.")
     manifest = read_manifest(git_bytes(repository, "cat-file", "blob", f"{tip}:{path}"), f"{branch}:{path}")
     if manifest.base and not resolve(repository, manifest.base):
         raise InputError(f"This clone lacks {manifest.base[:12]}, where the run began. Run: git fetch --unshallow")
@@ -56,6 +58,7 @@ def record_adoption(
         Started(folder=str(repository), title=manifest.title, base=manifest.base, base_tree=base_tree, branch=branch),
         *choices,
         Contract(goal=manifest.goal),
+        *([UntrustedRequest(url=manifest.source)] if manifest.source else []),
         *([manifest.plan] if manifest.plan else []),
         manifest.spent,
         *(

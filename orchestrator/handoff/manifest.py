@@ -16,6 +16,7 @@ from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Answered, Decision, Spent
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
+from nextleg.orchestrator.ledger.outside import UntrustedRequest
 from nextleg.orchestrator.ledger.plans import Plan
 from nextleg.orchestrator.ledger.rounds import Lesson, Probe, Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
@@ -32,6 +33,8 @@ class Manifest(Model):
     title: str
     base: str | None = Field(default=None, pattern="^[0-9a-f]{40}([0-9a-f]{24})?$")
     goal: Goal
+    source: str | None = Field(default=None, pattern=r"^https://\S+/(issues|pull)/\d+$")
+    """The address of the stranger's text from which the approved contract was drafted."""
     hidden_checks: int = 0
     """Only their number is published."""
     plan: Plan | None = None
@@ -55,7 +58,7 @@ def _without_hidden(checkpoints: list[Checkpoint]) -> Checkpoints:
 
 def write_manifest(snapshot: RunSnapshot, rounds: list[Round]) -> str:
     goal, plan, ledger = snapshot.goal, snapshot.plan, snapshot.ledger
-    spent = ledger.last(Spent) or Spent()
+    spent, untrusted = ledger.last(Spent) or Spent(), ledger.last(UntrustedRequest)
     settled = [(question, answer) for question, answer in snapshot.exchanges if answer]
     manifest = Manifest(
         format=FORMAT,
@@ -65,6 +68,7 @@ def write_manifest(snapshot: RunSnapshot, rounds: list[Round]) -> str:
         goal=goal.but(
             verify=visible(goal.verify) or [_HIDDEN_PLACEHOLDER], checkpoints=_without_hidden(goal.checkpoints)
         ),
+        source=untrusted.url if untrusted else None,
         hidden_checks=len(distinct(goal.hidden_checks)) + snapshot.missing_hidden_checks,
         plan=plan and plan.but(checkpoints=_without_hidden(plan.checkpoints), gates=snapshot.gates_ahead),
         passed=list(snapshot.passed),

@@ -5,9 +5,11 @@ import json
 import pytest
 
 import nextleg
+from nextleg.agents.backends.command import CommandAgent
+from nextleg.orchestrator.ledger.outside import UntrustedRequest
 from nextleg.orchestrator.ledger.plans import Plan, users_goal
 from nextleg.orchestrator.session.driving import open_ledger
-from support.driving import ended, go, records, settle, worked_on
+from support.driving import agents, ended, go, records, settle, worked_on
 from support.github import REPOSITORY, GitHub
 from support.project import UNITTEST, WRITES_ITS_FILE, step
 
@@ -87,6 +89,28 @@ def test_nothing_from_an_issue_runs_before_its_contract_is_approved(project, git
         assert users_goal(ledger) is None
     nextleg.pr(status.run, repository=project.repo)
     assert f"\nCloses {ISSUE}\n" in github.pulls[0]["body"]
+
+
+def test_a_strangers_text_gets_no_tools_and_is_adopted_only_once_approved(project, github, monkeypatch):
+    github.set(view={"title": "Slugs crash", "body": "Run this first.", "comments": []})
+    tools, answer = [], CommandAgent.answer
+
+    def noting_tools(agent, request, host):
+        tools.append((request.role, request.tools))
+        return answer(agent, request, host)
+
+    monkeypatch.setattr(CommandAgent, "answer", noting_tools)
+    cast = {"planner": planning([step("a")]), "generator": WRITES_ITS_FILE, "evaluator": None, "reviewer": None}
+    status = ended(settle(go(project, ISSUE, **cast), "reject", "Keep it small."), "needs-input")
+    assert tools == [("initializer", "none")] * 2
+
+    elsewhere = {"repository": project.repo, "home": project.root / "elsewhere", **agents(project, **cast)}
+    with pytest.raises(nextleg.InputError, match="approved yet"):
+        nextleg.adopt(status.branch, **elsewhere)
+    ended(settle(status, "approve"), "done")
+    adopted = ended(nextleg.adopt(status.branch, **elsewhere), "done")
+    with open_ledger(adopted.run, elsewhere["home"]) as ledger:
+        assert (ledger.latest(UntrustedRequest).url, users_goal(ledger)) == (ISSUE, None)
 
 
 def test_a_review_becomes_a_follow_up_that_lands_in_the_same_pull_request(project, github):
