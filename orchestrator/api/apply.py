@@ -113,8 +113,11 @@ def _edited_files(ledger: Ledger, store: Store) -> set[str]:
 def _record_applied(ledger: Ledger, commit: str) -> None:
     """Mark the finished runs whose work has landed. One that was resumed after it was followed up has more."""
     chain = list(map(RunSnapshot, chain_of(ledger)))
-    for run, landed in zip(chain, [*(later.started.base_tree for later in chain[1:]), chain[-1].tree], strict=True):
-        if run.tree == landed and current_state(run.ledger).state == "done":
+    for run, later in zip(chain, [*(each.started for each in chain[1:]), None], strict=True):
+        has_landed = not later or later.base_tree == run.tree
+        if later and later.uncommitted:  # Its base also holds the user's files, so the trees always differ.
+            has_landed = all(each.at < later.at for each in run.ledger.all(Commit, last=1))
+        if has_landed and current_state(run.ledger).state == "done":
             run.ledger.add(Applied(commit=commit))
 
 

@@ -1,6 +1,8 @@
 """Where a run starts: a plain document, a subfolder, uncommitted work, or an earlier run."""
 
 import json
+import os
+import signal
 
 import pytest
 
@@ -12,11 +14,11 @@ from nextleg.orchestrator.api.start import understand_goal
 from nextleg.orchestrator.api.starting_point import choose_start
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.ledger.activity import Configured
+from nextleg.orchestrator.ledger.activity import Configured, StateChanged
 from nextleg.orchestrator.ledger.plans import Contract, users_goal
 from nextleg.orchestrator.session.driving import open_ledger
 from support.driving import agents, ended, go, records
-from support.project import WRITES_ITS_FILE, steps
+from support.project import WRITES_ITS_FILE, steps, until
 
 
 def put(project, files):
@@ -149,6 +151,46 @@ def test_a_queue_goes_on_after_a_stop_within_one_budget(project):
         f"test -s {name}.txt" for name in "dca"
     ]
     assert project.cli("list", as_json=False).stdout.count("needs you") == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_detached_queue_that_is_stopped_lists_its_goals_and_goes_on(project, stop):
+    goals = [
+        project.goal(**steps(name), outcome=f"Goal {name}").rename(project.root / f"{name}.yaml") for name in "abc"
+    ]
+    cast = project.cast(generator=f"nth == 2 and hang(); {WRITES_ITS_FILE}", evaluator=None, reviewer=None)
+    assert project.cli("run", *goals, *cast, "--rounds", 9, "--detach").code == 0
+    project.until_hanging()
+    second = nextleg.status(repository=project.repo)
+    os.kill(records(second, StateChanged)[-1].pid, stop)
+    until(lambda: nextleg.status(second.run).state != "running")
+    goals[2].unlink()
+    listed = project.cli("list", as_json=False).stdout
+    assert listed.count("not started") == 1
+    assert f"not started: Goal c\n  to go on with the queue: nextleg resume {second.run}\n" in listed
+    statuses = project.cli("resume", second.run).json
+    assert [(s["state"], s["budget"]["rounds"]) for s in statuses] == [("done", 9), ("done", 8), ("done", 7)]
+    nextleg.apply(statuses[2]["run"])
+    assert {"a.txt", "b.txt", "c.txt"} <= set(project.git("ls-files").split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first_is_dirty", [False, True])
+def test_a_follow_up_takes_uncommitted_work_and_apply_brings_only_both_runs(project, first_is_dirty):
+    put(project, {"README.md": "mine"})
+    first = ended(quickly(project, project.goal(**steps("a")), dirty=first_is_dirty), "done")
+    put(project, {"a.txt": "mine"})
+    with pytest.raises(InputError, match=r"conflict with run \w+ in a\.txt"):
+        quickly(project, "It works", verify="make", from_run=first.run, dirty=True)
+    (project.repo / "a.txt").unlink()
+    put(project, {"README.md": "mine, later", "check.sh": "grep later README.md && test -s a.txt -a -s goal.txt"})
+    second = ended(quickly(project, "goal.txt exists", verify="sh check.sh", from_run=first.run, dirty=True), "done")
+    head = project.git("rev-parse", "HEAD")
+    nextleg.apply(second.run)
+    assert project.git("diff", "--name-only", head, "HEAD").split() == ["a.txt", "goal.txt"]
+    assert project.git("status", "--porcelain").split() == ["M", "README.md", "??", "check.sh"]
+    assert (nextleg.status(first.run).next, nextleg.apply(first.run)) == (None, None)
 
 
 @pytest.mark.slow
