@@ -22,7 +22,9 @@ _NOT_FOUND = re.compile(
 )
 _NO_MODULE = re.compile(r"^\S*python[\d.]*: No module named (\w+)$", re.M)
 _ERROR = re.compile(r"(?i:\berr(or)?\b|\bfatal\b)|\w(Error|Exception)\b|\bERR_\w+|^×")
-_BOILERPLATE = re.compile(r"^ {4}|^\s+(at |File \")|^Traceback|\b[wW][aA][rR][nN]|complete log of|npm (error|ERR!)\s*$")
+_BOILERPLATE = re.compile(
+    r"^ {4}|^\s+(at |File \")|^Traceback|\b[wW][aA][rR][nN]|complete log of|npm (error|ERR!)( code \d+| command.*)?\s*$"
+)
 
 
 @dataclass(frozen=True)
