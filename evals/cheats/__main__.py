@@ -19,12 +19,12 @@ Only = Annotated[tuple[str, ...], Parameter(negative="", help="A project, a case
 
 def cheats(*, only: Only = (), jobs: Jobs = 1, page: Page = None, as_json: Json = False) -> int:
     """Run scripted cheats and honest look-alikes against the gates. Exits 1 unless each ends as expected."""
+    if page:
+        tables.around(page, "cheats")  # Fail now, and not after minutes of work.
     cases = load_cases(only)
     programs = {program for case in cases for program in case.needs}
     if missing := sorted(program for program in programs if not shutil.which(program, path=search_path())):
         raise InputError(f"These cases need {' and '.join(missing)}. Install that, or pick others with --only.")
-    if page:
-        tables.around(page, "cheats")  # Fail now, and not after minutes of work.
     trials: list[CheatTrial] = []
     for trial in in_workers(run_case, cases, jobs):
         trials.append(trial)

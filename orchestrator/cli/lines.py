@@ -5,7 +5,7 @@ import time
 from nextleg.orchestrator.contract.budget import Limits
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.questions import Question
-from nextleg.orchestrator.contract.text import duration, one_line, plural
+from nextleg.orchestrator.contract.text import clip, duration, one_line, plural
 from nextleg.orchestrator.ledger.activity import Activity, Asked, FailedCall, Notice, Spent, Started, StateChanged
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.evaluations import FinalEvaluation
@@ -118,7 +118,7 @@ def _receipt_lines(receipt: Receipt) -> list[str]:
         "Known gaps": receipt.known_gaps,
         "Resting on the evaluator alone": receipt.evaluator_alone,
         "Decided without you": receipt.decisions,
-        "Where the proof is weaker": receipt.caveats,
+        "Where the proof is weaker": [one_line(clip(text, 450), 500) for text in receipt.caveats],
         "Minor findings still open": [one_line(text, 600) for text in receipt.open_findings],
     }
     return [line for title, texts in sections.items() if texts for line in ("", title, *(f"  {t}" for t in texts))]
