@@ -7,7 +7,7 @@ from nextleg.graphs.wiring import GraphState, Stop
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import StateChanged
-from nextleg.orchestrator.ledger.loops import CycleProgress, Delegated, Finished, Reopened
+from nextleg.orchestrator.ledger.loops import CycleProgress, Delegated, Reopened, StepFinished
 from nextleg.orchestrator.ledger.rounds import Lesson
 from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
 from nextleg.orchestrator.loops.cycle import Cycle
@@ -41,7 +41,7 @@ def write_back(state: GraphState, context: CycleContext) -> Literal["settled"]:
         )
     delegated = context.cycle.current(Delegated, step)
     run = delegated.run if delegated else None
-    context.ledger.add(Finished(step=step.id, time=context.loop.now(), evidence=list(result.evidence), run=run))
+    context.ledger.add(StepFinished(step=step.id, time=context.loop.now(), evidence=list(result.evidence), run=run))
     return "settled"
 
 
@@ -50,7 +50,7 @@ def skip(state: GraphState, context: CycleContext) -> Literal["settled"]:
     cancel_goal_runs(context.cycle)
     shutil.rmtree(context.cycle.outputs_of(step), ignore_errors=True)
     evidence = [f"skipped: {one_line(result.detail, 300)}"]
-    context.ledger.add(Finished(step=step.id, time=context.loop.now(), skipped=True, evidence=evidence))
+    context.ledger.add(StepFinished(step=step.id, time=context.loop.now(), skipped=True, evidence=evidence))
     return "settled"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.text import clip
-from nextleg.orchestrator.git.remotes import Remote, followed_branches, remotes_for_pull_request
+from nextleg.orchestrator.git.remotes import PushTarget, followed_branches, remotes_for_pull_request
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.apply import chain_of
 from nextleg.orchestrator.handoff.files import publishable, pull_request_body
@@ -95,7 +95,7 @@ def _find_open(ledger: Ledger, clone: Path, where: list[str]) -> tuple[str, dict
     return own, None
 
 
-def _fetch_base(remote: Remote, chosen: str | None) -> tuple[str, str]:
+def _fetch_base(remote: PushTarget, chosen: str | None) -> tuple[str, str]:
     """Fetch the branch to merge into, and return its name and its commit."""
     names = [chosen] if chosen else [*followed_branches(remote.clone), remote.default_branch()]
     for name, commit in remote.branches(*names).items():

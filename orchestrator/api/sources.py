@@ -21,7 +21,7 @@ _LONGEST_DOCUMENT = 40_000
 _LONGEST_REQUEST = 100_000
 
 
-class Source(NamedTuple):
+class RequestSource(NamedTuple):
     title: str
     goal: Goal | None
     """None where the run must draft its contract first."""
@@ -31,20 +31,20 @@ class Source(NamedTuple):
 
 def read_source(
     given: Path | str, verify: Sequence[str], repository: Path, place: Callable[[str], str]
-) -> Source | None:
+) -> RequestSource | None:
     """Read an address on GitHub or a plan of a known format. For anything else, return None.
 
     `place` makes a command run in the project's folder.
     """
     if address := parse_address(str(given)):
         untrusted = UntrustedRequest(url=address.url, checks=[Check(run=place(command)) for command in verify])
-        return Source(clip(read_request(address, repository), _LONGEST_REQUEST), None, [untrusted])
+        return RequestSource(clip(read_request(address, repository), _LONGEST_REQUEST), None, [untrusted])
     return (
         _read_plan(Path(given), verify, repository, place) if os.path.lexists(given) and is_plan(Path(given)) else None
     )
 
 
-def _read_plan(path: Path, verify: Sequence[str], repository: Path, place: Callable[[str], str]) -> Source:
+def _read_plan(path: Path, verify: Sequence[str], repository: Path, place: Callable[[str], str]) -> RequestSource:
     imported, documents = import_plan(path, repository=repository, verify=verify), documents_of(path, repository)
     goal, changed = imported.goal, find_uncommitted(repository)[0]
 
@@ -68,4 +68,4 @@ def _read_plan(path: Path, verify: Sequence[str], repository: Path, place: Calla
     summary = f"This {imported.format} has {plural(len(titles), 'step')}.{ticks}"
     notices = [Notice(text=text) for text in (summary, *imported.warnings)]
     record = PlanImport(goal=goal, ticked=imported.ticked, documents=unseen)
-    return Source(goal.outcome, goal if verify else None, [record, *notices], str(path.resolve()))
+    return RequestSource(goal.outcome, goal if verify else None, [record, *notices], str(path.resolve()))

@@ -13,7 +13,7 @@ from .commands import git
 _HOSTED = re.compile(r"(?:(?:https?|ssh|git)://)?(?:[^@/]+@)?(\w[\w.-]*)(?::\d+)?[:/]([\w.-]+)/([\w.-]+?)(?:\.git)?/?")
 
 
-class Remote(NamedTuple):
+class PushTarget(NamedTuple):
     clone: Path
     name: str
 
@@ -53,7 +53,7 @@ class Remote(NamedTuple):
         return done.stdout
 
 
-def remotes_for_pull_request(clone: Path) -> tuple[Remote, Remote]:
+def remotes_for_pull_request(clone: Path) -> tuple[PushTarget, PushTarget]:
     """Return the remote to push to, and the one to open a pull request in. As for `gh`, `upstream` is the latter."""
     names, branch = git(clone, "remote").split(), _current_branch(clone)
     tracked = _setting(clone, f"branch.{branch}.remote")
@@ -63,7 +63,7 @@ def remotes_for_pull_request(clone: Path) -> tuple[Remote, Remote]:
         remedy = "Choose one with `git config remote.pushDefault NAME`" if names else "Run `git remote add origin URL`"
         raise InputError(f"{clone} has no remote to push to. {remedy}.")
     target = next(name for name in ("upstream", tracked, "origin", push) if name in names)
-    return Remote(clone, push), Remote(clone, target)
+    return PushTarget(clone, push), PushTarget(clone, target)
 
 
 def followed_branches(clone: Path) -> list[str]:

@@ -185,7 +185,7 @@ class Reopened(StepRecord, kind="step-reopened"):
     why: str
 
 
-class Finished(StepRecord, kind="step-finished"):
+class StepFinished(StepRecord, kind="step-finished"):
     time: float
     skipped: bool = False
     evidence: list[str] = []

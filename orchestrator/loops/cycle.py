@@ -11,10 +11,10 @@ from nextleg.orchestrator.ledger.loops import (
     CycleOpened,
     Delegated,
     Failed,
-    Finished,
     Intent,
     Reopened,
     Resumed,
+    StepFinished,
     StepRecord,
     StepState,
 )
@@ -54,11 +54,11 @@ class Cycle:
     @property
     def step(self) -> Step | None:
         """The first step that is not finished."""
-        return next((step for step in self.loop.spec.steps if not self.current(Finished, step)), None)
+        return next((step for step in self.loop.spec.steps if not self.current(StepFinished, step)), None)
 
     @property
-    def finished(self) -> list[tuple[Step, Finished]]:
-        return [(step, record) for step in self.loop.spec.steps if (record := self.current(Finished, step))]
+    def finished(self) -> list[tuple[Step, StepFinished]]:
+        return [(step, record) for step in self.loop.spec.steps if (record := self.current(StepFinished, step))]
 
     @property
     def goal_runs(self) -> list[str]:

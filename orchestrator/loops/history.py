@@ -13,8 +13,8 @@ from nextleg.orchestrator.ledger.loops import (
     Began,
     CycleOpened,
     CycleProgress,
-    Finished,
     Intent,
+    StepFinished,
     StepRecord,
     loop_files,
 )
@@ -77,7 +77,7 @@ def _has_met(cycle: Ledger, name: str, label: str) -> bool:
     """Whether the cycle has run this action, or has gone on without it."""
     if any(then[started] == label for started, then in _started_actions(cycle)):
         return True
-    return cycle.last(Finished, name) is not None and _labels(cycle.latest(CycleProgress)).get(name) == label
+    return cycle.last(StepFinished, name) is not None and _labels(cycle.latest(CycleProgress)).get(name) == label
 
 
 def _started_actions(cycle: Ledger) -> Iterator[tuple[str, Labels]]:

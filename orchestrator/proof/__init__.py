@@ -1,1 +1,1 @@
-"""Outside evidence: checks, the exam as it stood, and the runners' own reports."""
+"""Outside evidence: checks, the baseline tests, and the runners' own reports."""

@@ -1,7 +1,7 @@
 import pytest
 
 import nextleg
-from nextleg.orchestrator.git.remotes import Remote
+from nextleg.orchestrator.git.remotes import PushTarget
 from support.driving import ended, go
 from support.github import GitHub
 from support.project import WHOLE, WRITES_ITS_FILE, steps
@@ -105,7 +105,7 @@ def test_the_users_own_hook_can_stop_the_push(project, github):
 )
 def test_a_remotes_address_names_its_repository_and_never_its_password(project, url, expected):
     project.git("remote", "add", "origin", url)
-    assert Remote(project.repo, "origin").hosted_as == expected
+    assert PushTarget(project.repo, "origin").hosted_as == expected
 
 
 def test_what_dirty_took_in_stays_at_home(project, github):
