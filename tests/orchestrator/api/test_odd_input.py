@@ -32,8 +32,8 @@ def test_half_a_character_or_a_nul_in_a_reply_stops_nothing(project):
     generator = f"write('slug.py', WHOLE + '#' * nth); say(status='blocked' if nth == 1 else 'ready', reason={odd})"
     evaluator = f"verdict(nth > 1, *[dict(severity='blocking', text={odd}, probe='true ' + {odd}[:2])][nth - 1 :])"
     status = go(project, project.goal(checkpoints=None), planner=planner, generator=generator, evaluator=evaluator)
-    assert "gave up" in json.loads(ended(status, "blocked").model_dump_json())["reason"]
-    ended(nextleg.resume(status.run), "done")
+    assert json.loads(status.model_dump_json())["state"] == "done"
+    assert "a\ufffd\ufffdb" in project.calls("planner")[1]["prompt"]  # Why the generator gave up.
 
 
 def test_an_id_is_only_a_name(project):

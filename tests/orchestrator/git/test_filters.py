@@ -166,7 +166,7 @@ def test_nothing_is_stored_under_a_filter_that_is_not_set_up(project):
 def test_a_run_that_needs_a_locked_filter_is_blocked_until_it_is_set_up(project):
     encrypt(project).git("config", "--rename-section", "filter.crypt", "filter.locked")
     goal, generator = project.goal(verify=["grep -q more private/a.txt"]), "open('private/a.txt', 'a').write('more')"
-    status = ended(go(project, goal, generator=generator, reviewer=None), "blocked")
+    status = ended(go(project, goal, generator=generator, reviewer=None, dirty=False), "blocked")
     assert "private/a.txt was not stored: it needs the git filter `crypt`" in status.reason
     assert "needs the git filter" in project.calls("generator")[-1]["prompt"]
     project.git("config", "--rename-section", "filter.locked", "filter.crypt")
