@@ -18,8 +18,8 @@ RUNS = 60
 NOTES = """
 with open(ROOT / "begun", "a") as file:
     print(json.dumps([brief["checkpoint"], role, brief["round"], time.time()]), file=file)
-import psutil
-trap = ROOT / f"trap-{psutil.Process(os.getppid()).ppid()}"
+worker = subprocess.getoutput(f"ps -o ppid= -p {os.getppid()}").strip()  # An agent runs under `sh`.
+trap = ROOT / f"trap-{worker}"
 if role == "evaluator" and trap.exists():
     write(f"{trap}-sprung", brief["checkpoint"])
     while trap.exists(): time.sleep(0.1)
