@@ -2,6 +2,7 @@
 
 import re
 from inspect import Parameter
+from pkgutil import resolve_name
 
 import pytest
 
@@ -48,3 +49,17 @@ def test_the_readme_lists_every_page():
 
 def test_every_public_name_can_be_imported():
     assert {"Goal", "run", "review"} <= {name for name in nextleg.__all__ if getattr(nextleg, name)}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "nextleg.graphs.verify.verify",
+        "nextleg.graphs.review.review_graph",
+        "nextleg.graphs.loop.api.tick",
+        "nextleg.orchestrator.contract.budget.Usage",
+    ],
+)
+def test_a_path_that_the_manual_has_shown_is_still_the_home_of_its_code(name):
+    module = name.rpartition(".")[0]
+    assert resolve_name(name).__module__ == module and module in MANUAL
