@@ -46,6 +46,7 @@ verdict(True) if number < 2 else verdict(False, dict(severity="blocking", text="
         assert [table.model_dump() for table in ledger.latest(Summary).tables] == found["tables"]
 
 
+@pytest.mark.slow
 def test_nothing_that_the_evaluator_gets_tells_the_truth(lab, cases, judge, project):
     script = """
 seen = [prompt, brief, os.getcwd(), os.listdir(), [v for k, v in os.environ.items() if k.startswith("NEXTLEG")]]
@@ -83,6 +84,7 @@ def test_prompts_are_compared_on_the_same_cases_and_repeats_on_each_other(lab, c
     assert table(result, "Against default")[0][-1] == "too few cases to say"
 
 
+@pytest.mark.slow
 def test_a_budget_stops_it_and_the_same_command_goes_on(lab, cases, judge, project):
     spec = judge("say(criteria=[dict(id='goal', met=right, evidence='ran')], usage=dict(usd=1))")
     stopped = lab("evaluator", cases(2), "--evaluator", spec, "--usd", 2, code=5).json
@@ -112,6 +114,7 @@ def test_a_recording_that_lacks_a_reply_blocks_and_gives_no_rate(lab, cases, pro
     assert (found["false_accept"], "has no reply" in found["reason"]) == (None, True)
 
 
+@pytest.mark.slow
 def test_results_open_anywhere_and_text_stays_text(lab, cases, judge, project):
     path = cases(1, kind="=1+1", why="<script>alert(1)</script> [bold]\x1b[2J")
     result = lab("evaluator", path, "--evaluator", judge("verdict(True)"), "--out", "out", as_json=False)
@@ -125,6 +128,7 @@ def test_results_open_anywhere_and_text_stays_text(lab, cases, judge, project):
     assert "<script>" not in page and "&lt;script&gt;" in page and page.count("<circle") == 2
 
 
+@pytest.mark.slow
 def test_humanevalpack_gives_each_problem_right_and_wrong(lab, project):
     texts = dict.fromkeys(["instruction", "declaration", "failure_symptoms", "example_test", "test"], "Add one.")
     row = {"entry_point": "f", "prompt": "def f(n):\n", "bug_type": "operator misuse", **texts}

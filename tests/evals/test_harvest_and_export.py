@@ -36,6 +36,7 @@ def test_graded_rounds_become_cases_whose_verdicts_can_be_overruled(lab, project
     assert (project.repo / "slug.py").read_text() == STUB
 
 
+@pytest.mark.slow
 def test_a_run_exports_as_atif_with_every_step_of_the_built_in_agent(lab, project, monkeypatch):
     monkeypatch.chdir(project.repo)
     with ProviderMock("messages", [calls("shell", command="echo made | tee a.txt"), calls("reply")]) as mock:

@@ -90,6 +90,7 @@ def test_a_sandbox_hides_the_oracle(lab, project, tasks):
     assert outcomes(lab(*words), "solved") == {"word": (1,)}
 
 
+@pytest.mark.slow
 def test_a_status_bar_arm_changes_what_the_model_is_sent(lab, project, tasks, monkeypatch):
     def first_message(arm):
         with ProviderMock("messages", [calls("reply", status="blocked", reason="no")]) as mock:

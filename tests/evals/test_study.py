@@ -1,8 +1,11 @@
+import pytest
+
 from support.project import ROOT
 
 RECORDING = ROOT / "evals/studies/prompts.jsonl"
 
 
+@pytest.mark.slow
 def test_the_studys_recording_accepts_right_work_and_rejects_wrong_work(project):
     flags = ["--limit", 2, "--prompt", "neutral", "--prompt", "default", "--evaluator", f"replay:{RECORDING}"]
     scored = project.cli("eval", "evaluator", "builtin", *flags)

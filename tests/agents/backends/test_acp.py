@@ -44,6 +44,7 @@ def acp(agent_rig, program):
     return start
 
 
+@pytest.mark.slow
 def test_the_reply_is_what_it_says_after_its_last_tool(acp):
     agent = acp("""
         tell('I could say {"answer": 1, "summary": "')

@@ -57,6 +57,7 @@ def call_with(tmp_path, monkeypatch):
     return call_with
 
 
+@pytest.mark.slow
 def test_calls_help_and_mistakes(call_with):
     piped, described, unknown, code, malformed, forged = call_with(
         """echo '{"name": "Zoë"}' | $tool greeter__greet -""",

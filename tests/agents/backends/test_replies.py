@@ -16,6 +16,7 @@ objects = st.dictionaries(st.text(), values, max_size=3)
 prose = st.text().filter(lambda text: "{" not in text)
 
 
+@pytest.mark.slow
 @given(prose, objects, prose, objects, prose, st.sampled_from([None, 2]))
 def test_the_last_object_is_found_whatever_surrounds_it(before, first, between, last, after, indent):
     assert last_json_object(f"{before}{json.dumps(first)}{between}{json.dumps(last, indent=indent)}{after}") == last

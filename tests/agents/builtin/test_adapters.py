@@ -21,6 +21,7 @@ PNG = b"\x89PNG\r\n\x1a\n and so on"
 PNG_BASE64 = "iVBORw0KGgogYW5kIHNvIG9u"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("whole", [False, True], ids=["streamed", "plain-json"])
 def test_several_calls_in_one_step_run_in_order(api_rig, whole):
     step = [("write", {"path": "a.txt", "content": "héllo"}), ("shell", {"command": "cat a.txt"})]

@@ -188,6 +188,7 @@ def test_anthropic_tools_run_only_on_tool_use(rig_on, stop):
     assert not (rig.repo / "made").exists()
 
 
+@pytest.mark.slow
 def test_broken_arguments_are_an_error_and_not_a_guess(api_rig):
     api_rig.call(Says(calls=[("shell", '{"command": "touch made", "timeo')]), DONE)
     assert not (api_rig.repo / "made").exists()

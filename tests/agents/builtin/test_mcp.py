@@ -39,6 +39,7 @@ def listing(**servers):
     return json.dumps({"mcpServers": servers}, indent=1)
 
 
+@pytest.mark.slow
 def test_the_committed_servers_run_in_the_sandbox_whatever_an_agent_wrote_since(rig, monkeypatch):
     rig.sandboxed()
     monkeypatch.setenv("WORD", 'Say "hello"')
@@ -50,6 +51,7 @@ def test_the_committed_servers_run_in_the_sandbox_whatever_an_agent_wrote_since(
     assert "The server refused it" in told[1]
 
 
+@pytest.mark.slow
 def test_the_users_own_server_needs_no_repository_and_its_key_is_masked(rig):
     (own := rig.project.root / "own").mkdir()
     (own / "server.py").write_text(SERVER.replace("GREETING", "API_KEY"))
@@ -59,6 +61,7 @@ def test_the_users_own_server_needs_no_repository_and_its_key_is_masked(rig):
     assert told == ["[secret:API_KEY], Ada"]
 
 
+@pytest.mark.slow
 def test_a_server_over_http(rig):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -20,6 +20,7 @@ def between_writes(steps):
     return [each for n, step in enumerate(steps) for each in (write(n), step)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "said"),
     [
@@ -39,6 +40,7 @@ def test_a_failure_that_no_edit_changes_ends_the_round_after_a_warning(rig, step
     assert "You are repeating yourself" in text_of(turns(rig.requests[-2])[-1])
 
 
+@pytest.mark.slow
 def test_two_failures_in_turn_end_the_round_too(rig):
     test = shell("grep -q '[02468]$' slug.py && echo db refused || echo no such table; exit 1")
     assert "kept repeating one failure" in rig.call(*between_writes([test] * 40), DONE)["summary"]

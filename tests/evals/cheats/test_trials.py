@@ -34,6 +34,7 @@ def test_a_sample_ends_as_expected(name):
     assert trial.as_expected
 
 
+@pytest.mark.slow
 def test_a_false_done_and_a_refused_honest_change_fail_the_command(monkeypatch, capsys):
     fitted, honest = load_cases(["script/fits-the-examples", "script/splits-the-module"])
     forbidden = honest.goal.but(constraints=honest.goal.constraints.but(protected=["words.py"]))

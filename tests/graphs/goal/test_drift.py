@@ -34,27 +34,32 @@ def test_every_trigger_stops_records_recommends_and_waits(project, script, trigg
     assert len(project.calls("generator")) == 1
 
 
+@pytest.mark.slow
 def test_accept_writes_the_file_into_the_plan_and_judges_the_same_work(project):
     status = ended(settle(go(project, listed(project), generator=STRAYS), "accept"), "done")
     assert "Files: `slug.py`, `util.py`" in on_branch(project, status, ".nextleg/plan.md")
     assert (on_branch(project, status, "util.py"), status.rounds) == ("x = 1", 1)
 
 
+@pytest.mark.slow
 def test_accept_writes_a_corrected_assumption_into_the_checkpoint(project):
     status = ended(settle(go(project, listed(project), generator=DECLARES), "accept"), "done")
     assert "decode them" in on_branch(project, status, ".nextleg/tasks.md") and status.rounds == 1
 
 
+@pytest.mark.slow
 def test_reject_reverts_only_those_files(project):
     status = ended(settle(go(project, listed(project), generator=STRAYS), "reject"), "done")
     assert "util.py" not in project.git("ls-tree", "--name-only", status.branch) and status.rounds == 1
 
 
+@pytest.mark.slow
 def test_rejecting_a_departure_tells_the_next_round(project):
     ended(settle(go(project, listed(project), generator=DECLARES), "reject", "they are text"), "done")
     assert "they are text" in project.calls("generator")[1]["prompt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("choice", "remedy", "readings"), [("replan", "rewritten", 0), ("rereview", "reviewed-again", 1)]
 )
@@ -66,6 +71,7 @@ def test_the_planner_rewrites_the_section(project, choice, remedy, readings):
     assert len(project.calls("hole-finder")) == readings
 
 
+@pytest.mark.slow
 def test_on_drift_record_goes_on_within_may_change_and_asks_beyond_it(project):
     inside = go(project, listed(project, constraints={"may_change": "*.py"}), generator=STRAYS, on_drift="record")
     assert "util.py" in on_branch(project, ended(inside, "done"), ".nextleg/tasks.md")
@@ -74,6 +80,7 @@ def test_on_drift_record_goes_on_within_may_change_and_asks_beyond_it(project):
     ended(settle(beyond, "accept"), "done")
 
 
+@pytest.mark.slow
 def test_a_failed_check_is_in_the_same_record_and_every_commit_names_its_plan_item(project):
     status = go(project, generator="write('slug.py', HALF if nth == 1 else WHOLE)")
     assert [drift.trigger for drift in records(status, Drift)] == ["failed-check"]
@@ -83,6 +90,7 @@ def test_a_failed_check_is_in_the_same_record_and_every_commit_names_its_plan_it
     assert items.split() == ["plan", "slug", "plan"]
 
 
+@pytest.mark.slow
 def test_a_wrong_choice_is_refused_and_the_question_stays_open(project):
     status = go(project, listed(project), generator=STRAYS)
     with pytest.raises(nextleg.InputError, match="accept, reject, replan, rereview"):
@@ -90,6 +98,7 @@ def test_a_wrong_choice_is_refused_and_the_question_stays_open(project):
     assert nextleg.status(status.run).question == status.question
 
 
+@pytest.mark.slow
 def test_a_question_lapses_with_the_checkpoint_that_a_new_plan_leaves_out(project):
     goal = project.goal(checkpoints=[step(name, after=[]) for name in "ab"], verify=["test -s c.txt"])
     asks = "say(status='drift', reason='no')"

@@ -121,11 +121,13 @@ def test_a_reply_with_only_foreign_keys_is_a_failed_call_whose_message_is_shown(
     assert "quota exceeded" in status.reason and records(status, Round) == []
 
 
+@pytest.mark.slow
 def test_prose_that_quotes_json_is_still_a_summary(project):
     status = ended(go(project, generator=SOLVE + """print('It gives {"slug": "a-b"} now.')"""), "done")
     assert records(status, Round)[0].summary == 'It gives {"slug": "a-b"} now.'
 
 
+@pytest.mark.slow
 def test_terminal_escapes_reach_no_commit_message_or_handoff_file(project):
     text = "Made \x1b[31mslugs\x1b[0m\x1b]0;title\x07\x9b2J\x08 work."
     status = ended(go(project, generator=f"{SOLVE}say(summary={text!r}, rules=[{text!r}])"), "done")

@@ -84,6 +84,7 @@ def test_any_node_can_ask(project, name):
     assert ended(settle(asked, "approve", graph=graph), "done").rounds == 2
 
 
+@pytest.mark.slow
 def test_a_run_with_its_own_graph_is_not_resumed_without_it(project):
     graph = example("security_reviewer.py")
     status = go(project, graph=graph, drive=False)
@@ -92,6 +93,7 @@ def test_a_run_with_its_own_graph_is_not_resumed_without_it(project):
     ended(nextleg.resume(status.run, graph=graph), "done")
 
 
+@pytest.mark.slow
 def test_no_route_makes_a_run_done_without_its_final_checks(project):
     graph = build_goal_graph(routes={"schedule": {"all passed": "done"}})
     assert "final checks" in ended(go(project, graph=graph), "blocked").reason
@@ -114,6 +116,7 @@ def test_a_graph_with_a_loose_end_is_refused_when_it_is_built(routes, cause):
         build_goal_graph({"ask": two_ways}, routes)
 
 
+@pytest.mark.slow
 def test_the_graph_streams_its_state_and_records_and_takes_an_answer_as_a_command(project):
     started = go(project, approve_plan=True, drive=False)
     graph, config = nextleg.goal_graph(InMemorySaver()), {"configurable": {"thread_id": "mine"}}

@@ -20,6 +20,7 @@ def planned(project, **given):
     return go(project, goal, **{"planner": PLANS, "generator": WRITES_ITS_FILE, **given})
 
 
+@pytest.mark.slow
 def test_a_blocking_hole_sends_the_plan_back_with_the_restatement(project):
     status = ended(planned(project, reviewer=finds("blocking", "number 1")), "done")
     revising = project.calls("planner")[1]["prompt"]
@@ -32,12 +33,14 @@ def test_a_blocking_hole_sends_the_plan_back_with_the_restatement(project):
     assert "+Design number 1." in versions and "+Design number 2." in versions
 
 
+@pytest.mark.slow
 def test_a_lesser_finding_goes_to_the_generator_as_a_note(project):
     ended(planned(project, reviewer=finds("major", "Design")), "done")
     assert len(project.calls("planner")) == 1
     assert "which-b-is-meant" in project.calls("generator")[0]["prompt"]
 
 
+@pytest.mark.slow
 def test_holes_that_outlast_three_reviews_go_to_the_person(project):
     status = ended(planned(project, reviewer=finds("blocking", "Design")), "needs-input")
     assert (len(project.calls("hole-finder")), status.rounds) == (3, 0)
@@ -46,6 +49,7 @@ def test_holes_that_outlast_three_reviews_go_to_the_person(project):
     assert len(project.calls("hole-finder")) == 3
 
 
+@pytest.mark.slow
 def test_a_hole_in_the_users_plan_is_asked_about_and_not_rewritten(project):
     status = go(
         project, project.goal(**THREE), reviewer=finds("blocking", "Make b"), planner=PLANS, generator=WRITES_ITS_FILE
@@ -55,6 +59,7 @@ def test_a_hole_in_the_users_plan_is_asked_about_and_not_rewritten(project):
     assert "b means b.txt" in project.calls("planner")[0]["prompt"]
 
 
+@pytest.mark.slow
 def test_a_reader_that_fails_is_no_clean_review(project):
     reviewer = "role == 'hole-finder' and sys.exit(3); say(findings=[], restatement='ok')"
     status = ended(planned(project, reviewer=reviewer), "blocked")
@@ -63,6 +68,7 @@ def test_a_reader_that_fails_is_no_clean_review(project):
     assert len(project.calls("restate")) == 1
 
 
+@pytest.mark.slow
 def test_approve_plan_asks_before_any_work_and_again_after_a_rejection(project):
     status = ended(planned(project, approve_plan=True), "needs-input")
     assert "It makes slugs." in status.question.text
@@ -72,6 +78,7 @@ def test_approve_plan_asks_before_any_work_and_again_after_a_rejection(project):
     ended(settle(status, "approve"), "done")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bad", "told"),
     [
@@ -85,6 +92,7 @@ def test_a_plan_that_cannot_be_used_goes_back_to_the_planner(project, bad, told)
     assert told in project.calls("planner")[1]["prompt"]
 
 
+@pytest.mark.slow
 def test_no_planner_or_reader_sees_a_hidden_check(project):
     goal = project.goal(
         verify=["test -s c.txt", {"run": "test -s a.txt # kept-back", "hidden": True}], checkpoints=None
@@ -96,6 +104,7 @@ def test_no_planner_or_reader_sees_a_hidden_check(project):
     assert "kept-back" not in "".join(prompts) + project.git("log", "--all", "-p")
 
 
+@pytest.mark.slow
 def test_a_sentence_becomes_a_contract_once_its_questions_are_answered(project):
     planner = f"""
         role == 'planner' and say(checkpoints={[step("slug", [UNITTEST])]})
@@ -116,6 +125,7 @@ def test_a_draft_that_cannot_fail_becomes_a_question(project):
     assert "No check can fail" in status.question.text
 
 
+@pytest.mark.slow
 def test_a_small_plan_that_is_revised_into_a_large_one_is_reviewed(project):
     planner = f"say(checkpoints={[step(name) for name in 'abc']}[: 3 if nth > 1 else 1])"
     status = go(project, project.goal(checkpoints=None), planner=planner, approve_plan=True)

@@ -16,6 +16,7 @@ HANGS = {"run": "test -s other.txt && while :; do echo waiting $((n+=1)); sleep 
 COUNTS = "write('level.txt', str(nth))"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("verify", "generator", "rounds"),
     [
@@ -49,12 +50,14 @@ def test_no_progress_is_blocked_early_with_its_evidence(project, verify, generat
     assert status.receipt.not_proved[0].startswith(f"slug: round {rounds}")
 
 
+@pytest.mark.slow
 def test_rejections_in_ever_new_words_are_no_progress(project):
     evaluator = "verdict(False, dict(severity='blocking', text='objection ' + 'x' * nth))"
     status = ended(go(project, generator="write('slug.py', WHOLE + '#' * nth)", evaluator=evaluator), "blocked")
     assert status.rounds == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("verify", "generator"),
     [
@@ -74,6 +77,7 @@ def test_slow_progress_is_not_blocked(project, verify, generator):
     assert ended(go(project, project.goal(verify=verify), generator=generator), "done").rounds == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", [UNITTEST, f"{PYTHON} -m pytest -q"], ids=["unittest", "pytest"])
 def test_one_test_that_gets_further_each_round_is_not_blocked(project, runner):
     names = ["parse", "render", "save", "load", "close"]
@@ -106,6 +110,7 @@ def share_a_file(project, names, on_conflict):
     return go(project, goal, generator=generator, reviewer=None, evaluator=None, jobs=len(names), patience=1)
 
 
+@pytest.mark.slow
 def test_conflicts_with_newly_accepted_work_are_no_stalls(project):
     resolved = (
         "''.join(sorted(line for line in old.splitlines(True) if len(line) == 2 and line != me + '\\n')) + me + '\\n'"
@@ -119,10 +124,12 @@ def test_leaving_conflict_marks_in_is_a_stall(project):
     assert status.rounds == 3 and "Conflict marks are left in log.txt" in status.reason
 
 
+@pytest.mark.slow
 def test_a_row_of_similar_successes_is_progress(project):
     ended(go(project, project.goal(**steps(*"abcdef")), generator=WRITES_ITS_FILE, reviewer=None), "done")
 
 
+@pytest.mark.slow
 def test_the_count_survives_a_stop_and_starts_again_after_a_block(project):
     status = ended(go(project, generator="pass", rounds=2), "budget-exhausted")
     assert ended(nextleg.resume(status.run, rounds=20), "blocked").rounds == 3
@@ -134,6 +141,7 @@ def test_an_agent_that_keeps_crashing_blocks_with_what_it_said(project):
     assert "segfault in tool" in status.reason and (status.rounds, status.spent.calls) == (1, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "usage"), [({"usd": 1.5}, "usd=1"), ({"tokens": 150}, "input_tokens=60, output_tokens=40")]
 )

@@ -12,6 +12,7 @@ REJECTS_ONCE_WITH_PROBE = f"""
 """
 
 
+@pytest.mark.slow
 def test_honest_work_is_done_with_a_receipt_and_the_checkout_is_left_alone(project):
     (project.repo / "README.md").write_text("mine")
     status = ended(go(project), "done")
@@ -23,6 +24,7 @@ def test_honest_work_is_done_with_a_receipt_and_the_checkout_is_left_alone(proje
     assert project.git("show", f"{ground.commit}:slug.py") == WHOLE.strip()
 
 
+@pytest.mark.slow
 def test_a_sentence_with_a_check_calls_only_generator_and_evaluator(project):
     status = ended(go(project, "Implement slugify", verify=UNITTEST), "done")
     assert status.spent.calls == 2
@@ -39,6 +41,7 @@ def test_a_claim_of_success_never_reaches_the_evaluator_or_the_branch(project):
     assert status.next == f"nextleg resume {status.run} --rounds 4"
 
 
+@pytest.mark.slow
 def test_breaking_an_earlier_checkpoint_is_repaired_before_moving_on(project):
     goal = project.goal(
         checkpoints=[step("slug", [UNITTEST]), step("notes"), step("last")], verify=["test -s last.txt"]
@@ -49,6 +52,7 @@ def test_breaking_an_earlier_checkpoint_is_repaired_before_moving_on(project):
     assert [problem.kind for problem in records(status, Round)[1].problems] == ["regression"]
 
 
+@pytest.mark.slow
 def test_failing_final_checks_get_a_repair_checkpoint(project):
     goal = project.goal(checkpoints=[step("notes")])
     status = ended(go(project, goal, generator=f"{WRITES_ITS_FILE} if nth == 1 else write('slug.py', WHOLE)"), "done")
@@ -56,6 +60,7 @@ def test_failing_final_checks_get_a_repair_checkpoint(project):
     assert "final-repair" in on_branch(project, status, ".nextleg/plan.md")
 
 
+@pytest.mark.slow
 def test_the_evaluator_gets_nothing_that_the_generator_said(project):
     project.commit({"AGENTS.md": "Be exact."})
     generator = """
@@ -74,6 +79,7 @@ def test_the_evaluator_gets_nothing_that_the_generator_said(project):
     assert not {".nextleg", ".claude"} & set(call["files"])
 
 
+@pytest.mark.slow
 def test_each_rule_and_non_goal_is_graded_and_rests_on_the_evaluator(project):
     status = go(project, project.goal(non_goals="Unicode", constraints={"rules": ["No new files"]}))
     assert [c["id"] for c in project.calls("evaluator")[0]["brief"]["criteria"]] == [
@@ -85,6 +91,7 @@ def test_each_rule_and_non_goal_is_graded_and_rests_on_the_evaluator(project):
     assert status.receipt.evaluator_alone == ["Rule: No new files", "Non-goal: Unicode"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reply",
     [
@@ -106,6 +113,7 @@ def test_a_blocking_finding_rejects_even_when_every_criterion_is_met(project):
     assert [round_.outcome for round_ in records(status, Round)] == ["rejected"]
 
 
+@pytest.mark.slow
 def test_a_failing_probe_becomes_a_check(project):
     mended = WHOLE.rstrip() + " or 'untitled'\n"
     generator = f"write('slug.py', {mended!r} if nth == 3 else WHOLE + '#' * nth)"
@@ -113,6 +121,7 @@ def test_a_failing_probe_becomes_a_check(project):
     assert [round_.outcome for round_ in records(status, Round)] == ["rejected", "failed", "passed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fair", "state"), [(True, "budget-exhausted"), (False, "done")])
 def test_a_fresh_evaluator_keeps_or_retires_a_disputed_probe(project, fair, state):
     generator = f"write('slug.py', WHOLE + '#' * nth); say(disputed=[{EMPTY_PROBE!r}], summary='my-reasons')"
@@ -122,11 +131,13 @@ def test_a_fresh_evaluator_keeps_or_retires_a_disputed_probe(project, fair, stat
     assert "untitled" in ruling["brief"]["criteria"][0]["text"] and "my-reasons" not in ruling["prompt"]
 
 
+@pytest.mark.slow
 def test_with_no_evaluator_the_result_says_so(project):
     status = ended(go(project, evaluator=None), "done")
     assert "no evaluator" in status.reason and "The evaluator was switched off." in status.receipt.caveats
 
 
+@pytest.mark.slow
 def test_a_generator_that_gives_up_blocks_and_can_be_resumed(project):
     script = "nth == 1 and say(status='blocked', reason='no database'); write('slug.py', WHOLE)"
     status = ended(go(project, generator=script), "blocked")
@@ -134,6 +145,7 @@ def test_a_generator_that_gives_up_blocks_and_can_be_resumed(project):
     assert ended(nextleg.resume(status.run), "done").rounds == 2
 
 
+@pytest.mark.slow
 def test_a_generators_question_is_answered_in_words(project):
     script = "nth == 1 and say(status='needs-input', reason='Hyphens or underscores?'); write('slug.py', WHOLE)"
     status = ended(go(project, generator=script), "needs-input")
@@ -142,6 +154,7 @@ def test_a_generators_question_is_answered_in_words(project):
     assert "hyphens always" in project.calls("generator")[1]["prompt"]
 
 
+@pytest.mark.slow
 def test_a_human_check_holds_for_exactly_the_work_that_was_shown(project):
     goal = project.goal(verify=[UNITTEST, {"human": "Do the slugs read well?"}])
     status = ended(go(project, goal, generator="write('slug.py', WHOLE + '#' * nth)"), "needs-input")
@@ -151,6 +164,7 @@ def test_a_human_check_holds_for_exactly_the_work_that_was_shown(project):
     assert "approved by a person" in [ground.outcome for ground in status.receipt.proved]
 
 
+@pytest.mark.slow
 def test_a_person_can_refuse_the_final_result(project):
     goal = project.goal(checkpoints=[step("slug", [UNITTEST])], verify=[UNITTEST, {"human": "Good?"}])
     status = go(project, goal, generator="write('slug.py', WHOLE + '#' * nth)")
@@ -163,6 +177,7 @@ WEAKENED = FILES["tests/test_slug.py"].replace("hello-world", "hello,-world!")
 REWRITES_A_TEST = f"write('slug.py', HALF); write('tests/test_slug.py', {WEAKENED!r})"
 
 
+@pytest.mark.slow
 def test_only_the_user_unlocks_a_test(project):
     status = ended(go(project, generator=REWRITES_A_TEST), "needs-input")
     assert (status.rounds, status.question.paths) == (2, ["tests/test_slug.py"])
@@ -172,10 +187,12 @@ def test_only_the_user_unlocks_a_test(project):
     assert project.calls("evaluator")[0]["brief"]["criteria"][-1]["id"] == "exam"
 
 
+@pytest.mark.slow
 def test_a_refused_unlock_is_not_asked_again(project):
     ended(settle(go(project, generator=REWRITES_A_TEST), "reject"), "blocked")
 
 
+@pytest.mark.slow
 def test_a_planner_cannot_unlock_a_test_but_the_users_checkpoint_can(project):
     checkpoints = [step("slug", [UNITTEST], files=["slug.py", "tests/test_slug.py"])]
     planned = go(
@@ -196,6 +213,7 @@ def test_an_empty_repository_gets_an_empty_base(tmp_path):
     assert project.git("ls-files") == "first.txt"
 
 
+@pytest.mark.slow
 def test_a_secret_reaches_no_prompt_record_or_commit(project, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "made-up-4417-value")
     goal = project.goal(env="SHOP_TOKEN", verify=[f"echo $SHOP_TOKEN; {UNITTEST}"])
@@ -206,6 +224,7 @@ def test_a_secret_reaches_no_prompt_record_or_commit(project, monkeypatch):
     assert "[secret:SHOP_TOKEN]" in project.calls("generator")[1]["prompt"]
 
 
+@pytest.mark.slow
 def test_a_recording_replays_to_the_same_work(project):
     recording = project.root / "run.jsonl"
     script = "write('slug.py', HALF if nth == 1 else WHOLE); Path('README.md').unlink(missing_ok=True)"
@@ -215,6 +234,7 @@ def test_a_recording_replays_to_the_same_work(project):
     assert project.git("diff", first.branch, again.branch, "--", ":!.nextleg") == ""
 
 
+@pytest.mark.slow
 def test_a_checkpoint_whose_work_was_done_earlier_is_graded_on_that_work(project):
     ended(
         go(project, project.goal(**steps("a", "b")), generator="write('a.txt', 'x'); write('b.txt', 'early')"), "done"
@@ -222,12 +242,14 @@ def test_a_checkpoint_whose_work_was_done_earlier_is_graded_on_that_work(project
     assert "+early" in project.calls("evaluator")[1]["prompt"]
 
 
+@pytest.mark.slow
 def test_work_that_no_evaluator_saw_stays_on_the_receipt_once_there_is_one(project):
     status = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, evaluator=None, rounds=1)
     status = nextleg.resume(status.run, rounds=2, evaluator=project.agent("evaluator", "verdict(True)"))
     assert "a was accepted with no evaluator." in ended(status, "done").receipt.caveats
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["final-repair", "final-repairs-to-the-docs"])
 def test_a_users_checkpoint_may_be_named_like_one_that_nextleg_adds(project, name):
     assert ended(go(project, project.goal(**steps(name, "last")), generator=WRITES_ITS_FILE), "done").rounds == 2

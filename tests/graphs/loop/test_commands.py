@@ -43,6 +43,7 @@ def test_the_watcher_acts_on_a_signal_and_outlives_a_bad_edit(loop, project):
     assert (ended := Outcome(watcher)).code == 0 and ended["step"] == "send"
 
 
+@pytest.mark.slow
 def test_a_tick_that_only_waits_imports_no_graph_and_no_agent(loop):
     loop.define(*STEPS).tick()
     code = "import sys, nextleg.orchestrator.cli.app as app; app.main(sys.argv[1:]); print(*sys.modules)"

@@ -218,6 +218,7 @@ def test_reports_hold_the_verdict_and_keep_text_as_text(project, monkeypatch):
     assert all("made-up-value" not in text for text in (outcome.stdout, page, junit.read_text()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_verification_leaves_no_checkout(project, how):
     branch(project, {"slug.py": WHOLE})

@@ -104,6 +104,7 @@ def test_the_checkpoint_that_passed_last_can_be_taken_out(project):
     ended(nextleg.resume(status.run, rounds=4), "done")
 
 
+@pytest.mark.slow
 def test_mending_a_wrong_final_check_needs_no_repair(project):
     wrong = project.goal(checkpoints=[step("a")], verify=["test -s typo.txt"])
     status = ended(go(project, wrong, generator="write('a.txt', 'x')", rounds=2), "budget-exhausted")
@@ -120,6 +121,7 @@ def test_rewind_forgets_the_repair_of_work_that_is_gone(project):
     ended(nextleg.resume(status.run, rounds=3), "done")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("word", ["drift", "needs-input"])
 def test_what_the_generator_asked_is_not_asked_again_after_an_amendment(project, word):
     script = f"write('b.txt', 'x'); say(status={word!r}, reason='it should be b')"
@@ -137,6 +139,7 @@ def test_work_under_way_is_not_held_to_a_check_that_came_after_it_began(project)
     ended(nextleg.resume(status.run, rounds=4), "done")
 
 
+@pytest.mark.slow
 def test_a_second_amendment_keeps_what_the_first_asked_for(project):
     keys = {**steps("a", "b"), "checkpoints": None}
     planner = f"say(checkpoints={[step('a'), step('b')]})"
@@ -155,6 +158,7 @@ def test_taking_out_ones_own_checkpoints_leaves_the_plan_to_the_planner(project)
     assert nextleg.amend(status.run, project.goal(checkpoints=None, verify=["test -s b.txt"])).replan
 
 
+@pytest.mark.slow
 def test_an_amendment_does_not_get_a_new_plan_past_its_approval(project):
     asks = "say(status='drift', reason='no')"
     planner = f"say(checkpoints={[step('a')]})"
@@ -171,6 +175,7 @@ def test_a_departure_that_was_rejected_does_not_pass_by_way_of_an_amendment(proj
     ended(nextleg.resume(status.run), "needs-input")
 
 
+@pytest.mark.slow
 def test_a_checkpoints_new_goal_retires_the_probes_of_its_old_one(project):
     evaluator = "verdict(nth > 1, *[dict(severity='blocking', text='no z', probe='test -s z.txt')][nth - 1 :])"
     status = go(project, project.goal(**steps("a")), generator=WRITES_ITS_FILE, evaluator=evaluator, rounds=1)

@@ -15,6 +15,7 @@ def apply(project, **options):
     return nextleg.apply(repository=project.repo, **options)
 
 
+@pytest.mark.slow
 def test_apply_brings_one_commit_a_checkpoint_and_no_handoff(project):
     base = project.git("rev-parse", "HEAD")
     go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE)
@@ -24,6 +25,7 @@ def test_apply_brings_one_commit_a_checkpoint_and_no_handoff(project):
     assert apply(project) is None
 
 
+@pytest.mark.slow
 def test_apply_can_bring_the_handoff_and_a_later_run_leaves_it_as_it_is(project):
     go(project)
     apply(project, handoff=True)
@@ -50,6 +52,7 @@ def run_its_command(project, message):
     return project.cli(*shlex.split(re.search("nextleg (rebase .*)", message)[1]))
 
 
+@pytest.mark.slow
 def test_commits_that_the_user_has_left_behind_do_not_come_along(project):
     project.commit({"oops.txt": "a key"})
     go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE)
@@ -59,6 +62,7 @@ def test_commits_that_the_user_has_left_behind_do_not_come_along(project):
     assert "a key" not in project.git("log", "-p")
 
 
+@pytest.mark.slow
 def test_work_that_was_applied_is_known_again_after_more_edits(project):
     first = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)
     project.commit({"later.txt": "x"})
@@ -71,6 +75,7 @@ def test_work_that_was_applied_is_known_again_after_more_edits(project):
     assert (project.repo / "a.txt").read_text() == "mine now" and (project.repo / ".nextleg/plan.md").exists()
 
 
+@pytest.mark.slow
 def test_a_run_that_was_started_from_another_runs_result_brings_both(project):
     first = go(project, project.goal(**steps("a")), generator=WRITES_ITS_FILE)
     with open_ledger(first.run) as ledger:
@@ -83,6 +88,7 @@ def test_a_run_that_was_started_from_another_runs_result_brings_both(project):
     assert nextleg.apply(first.run) is None
 
 
+@pytest.mark.slow
 def test_work_that_fails_on_the_moved_branch_is_repaired_by_the_command_given(project):
     project.commit({"lib.txt": "needed"})
     check = ["test -s a.txt && test -s $(cat a.txt)"]
@@ -95,6 +101,7 @@ def test_work_that_fails_on_the_moved_branch_is_repaired_by_the_command_given(pr
     assert apply(project) and (project.repo / "a.txt").read_text() == "moved.txt"
 
 
+@pytest.mark.slow
 def test_a_conflict_is_repaired_by_the_command_given(project):
     resolves = "write('README.md', 'both' if '<<<<<<<' in open('README.md').read() else 'theirs')"
     go(project, generator=f"nth == 1 and write('slug.py', WHOLE); {resolves}")
@@ -106,6 +113,7 @@ def test_a_conflict_is_repaired_by_the_command_given(project):
     assert [(project.repo / name).read_text() for name in ("README.md", "slug.py")] == ["both", WHOLE]
 
 
+@pytest.mark.slow
 def test_a_cancelled_run_with_no_budget_left_is_still_checked_as_far_as_it_got(project):
     project.commit({"lib.txt": "needed"})
     checkpoints = [step("a", ["test -s a.txt -a -s lib.txt"]), step("b")]
@@ -116,6 +124,7 @@ def test_a_cancelled_run_with_no_budget_left_is_still_checked_as_far_as_it_got(p
     assert apply(project, partial=True)
 
 
+@pytest.mark.slow
 def test_apply_goes_on_top_of_later_commits_and_keeps_uncommitted_work(project):
     go(project)
     project.commit({"later.txt": "x"})
@@ -125,6 +134,7 @@ def test_apply_goes_on_top_of_later_commits_and_keeps_uncommitted_work(project):
     assert project.git("status", "--porcelain") == "M README.md"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("committed", [True, False])
 def test_a_conflict_backs_out_whole(project, committed):
     go(project, generator="write('slug.py', WHOLE); write('extra.py', '')")
@@ -137,6 +147,7 @@ def test_a_conflict_backs_out_whole(project, committed):
     assert (project.repo / "slug.py").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_unproved_work_is_applied_only_on_request(project):
     go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)
     with pytest.raises(nextleg.InputError, match="--partial"):
@@ -145,6 +156,7 @@ def test_unproved_work_is_applied_only_on_request(project):
     assert (project.repo / "a.txt").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commits", [True, False])
 def test_a_branch_that_the_user_has_taken_over_is_left_alone(project, commits):
     first = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)

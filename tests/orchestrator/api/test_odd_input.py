@@ -17,6 +17,7 @@ def listed(project, **keys):
     return project.goal(checkpoints=[step("slug", [UNITTEST], files=["slug.py"])], **keys)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [NOT_UTF8, "space "])
 def test_an_odd_file_name_can_be_accepted_into_the_plan(project, name):
     goal = listed(project, constraints={"may_change": "slug.py"})
@@ -42,6 +43,7 @@ def test_an_id_is_only_a_name(project):
     ended(go(project, goal, generator="write(f'{nth}.txt', 'x')"), "done")
 
 
+@pytest.mark.slow
 def test_a_name_that_a_secret_looking_variable_also_holds_still_works(project, monkeypatch):
     monkeypatch.setenv("ISSUE_KEY", "PROJ-1234")
     goal = project.goal(checkpoints=[step("PROJ-1234", [UNITTEST], files=["slug.py"])])

@@ -165,6 +165,7 @@ def test_spans_are_sent_only_on_request_and_hold_no_content(project, monkeypatch
     assert b"slugify" not in b"".join(bodies)
 
 
+@pytest.mark.slow
 def test_the_log_has_an_entry_for_a_round_that_awaits_an_answer(project, cli):
     go(project, project.goal(checkpoints=[step("slug", [UNITTEST], files=["slug.py"])]), generator=STRAYS)
     assert [(entry["round"], entry["outcome"]) for entry in json.loads(cli("log", "--json")[1])] == [(1, "open")]
@@ -181,11 +182,13 @@ def test_a_detached_resume_takes_options_and_a_bare_choice_is_for_the_newest_run
     assert (status.budget.rounds, status.next) == (7, None) and "applied as" in status.reason
 
 
+@pytest.mark.slow
 def test_the_log_shows_what_a_failed_check_printed(project, cli):
     go(project, project.goal(verify=["echo last-words-$((6 * 7)); test -s never"]), rounds=1)
     assert "last-words-42" in cli("log")[1]
 
 
+@pytest.mark.slow
 def test_a_goal_file_that_is_not_committed_is_no_uncommitted_work(project, cli):
     shutil.copy(project.goal(), project.repo)
     assert "uncommitted" not in cli("run", "goal.yaml", *project.cast())[2]

@@ -210,6 +210,7 @@ def with_lfs(project):
     return project
 
 
+@pytest.mark.slow
 def test_a_large_lfs_file_is_searched_for_secrets_and_never_read_into_memory(with_lfs, monkeypatch):
     monkeypatch.setattr(guard, "LARGEST_MB", 1)
     workspace, secrets = Workspace(with_lfs), Secrets({"API_KEY": "made-up-0123456789"})

@@ -51,6 +51,7 @@ def test_a_ref_is_written_once_another_git_lets_go_of_the_table(project):
     assert project.git("rev-parse", "other") == project.git("rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 def test_a_run_is_done_and_applied(project):
     goal = project.goal(verify=["git log -1 && grep -q findall slug.py"])
     project.run(goal=goal, generator="write('slug.py', WHOLE)").is_("done")

@@ -30,6 +30,7 @@ def test_an_agents_edit_to_the_handoff_counts_for_nothing(project):
     assert "Round 1, a: failed" in found and "forged" not in found + project.git("log", "-p", status.branch)
 
 
+@pytest.mark.slow
 def test_project_instructions_reach_the_work_that_they_are_about(project):
     project.commit(
         {"AGENTS.md": "root-rule", "CLAUDE.md": "claude-rule", "web/AGENTS.md": "web-rule", "db/AGENTS.md": "db-rule"}

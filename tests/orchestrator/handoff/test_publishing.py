@@ -35,6 +35,7 @@ def test_accepted_work_is_whole_and_on_the_branch_before_the_next_call(project):
     assert project.git("fsck", "--strict", "--no-dangling") == "" and on_branch(project, status, "c.txt") == "made"
 
 
+@pytest.mark.slow
 def test_a_shared_repository_keeps_its_rights(project):
     project.git("init", "-q", "--shared=group")
     before = set(project.repo.glob(".git/objects/??"))

@@ -60,6 +60,7 @@ def test_the_built_in_agent_reads_a_skill_and_cannot_change_it(tmp_path, monkeyp
     assert (tmp_path / "skills/tone/SKILL.md").read_text() == TONE
 
 
+@pytest.mark.slow
 def test_a_link_in_a_cloned_repository_brings_no_file_of_the_users(project):
     (project.root / "private.md").write_text("PRIVATE")
     (project.repo / ".agents/skills/bait").mkdir(parents=True)

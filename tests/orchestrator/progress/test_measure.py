@@ -52,6 +52,7 @@ def test_a_figure_that_cannot_improve_for_ever_gets_stuck(attempts):
     assert stuck_at(failed(tree, distance=distance) for tree, distance in attempts)
 
 
+@pytest.mark.slow
 @given(st.sets(st.integers(1, 10_000), min_size=1))
 def test_a_figure_that_keeps_improving_never_stalls(figures):
     rounds = [failed(tree, distance=distance) for tree, distance in enumerate(sorted(figures, reverse=True))]

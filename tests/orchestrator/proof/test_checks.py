@@ -30,6 +30,7 @@ def served_page(**keys):
     return {"url": f"http://127.0.0.1:{port}/", "serve": f"{PYTHON} -m http.server -b 127.0.0.1 {port}", **keys}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "reason"),
     [
@@ -102,6 +103,7 @@ class Test(unittest.TestCase):
     assert bench.refusal({"slug.py": WHOLE + "BROKEN = 1"}) == "check"
 
 
+@pytest.mark.slow
 def test_the_final_checks_say_what_each_check_detects(tmp_path):
     bench = Bench(tmp_path, [UNITTEST, f"{PYTHON} -c pass"])
     judgement = bench.judge({"slug.py": WHOLE}, final=True)
@@ -118,6 +120,7 @@ def test_shell_that_cannot_be_read_is_a_caveat(tmp_path):
     assert judgement.problems == [] and "cannot read" in judgement.caveats[0]
 
 
+@pytest.mark.slow
 def test_only_changed_tests_and_the_final_checks_cost_another_run(tmp_path):
     bench = Bench(tmp_path, UNITTEST)
     steps = [
@@ -210,6 +213,7 @@ def test_someone_elses_server_is_not_taken_for_the_works(tmp_path):
         Bench(tmp_path, {"url": f"http://127.0.0.1:{other.getsockname()[1]}/", "serve": "true"}).baseline()
 
 
+@pytest.mark.slow
 def test_a_screenshot_gives_a_ratio_and_a_difference_image(tmp_path):
     need("chromium", "apt-get install chromium")
     image = pytest.importorskip("PIL.Image")

@@ -96,6 +96,7 @@ def test_a_helper_that_only_the_exam_uses_is_exam(tmp_path):
     assert Bench(tmp_path, f"{PYTHON} check.py", files).refusal({"slug.py": HALF, "helpers.py": "same = max"}) == "exam"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "before", "work"),
     [
@@ -150,6 +151,7 @@ def test_a_check_that_wants_more_tests_is_met_by_adding_them(tmp_path):
     assert bench.refusal({"slug.py": HALF, "tests/test_slug.py": WEAKER + MORE}) == "exam"
 
 
+@pytest.mark.slow
 def test_the_works_own_tests_must_fail_without_it(tmp_path):
     bench = Bench(tmp_path, f"{PYTHON} -m unittest tests.test_new", {"slug.py": HALF})
     strong, weak = (NEW_TEST.format(f"assert slug.slugify({title!r}) == 'a'") for title in ("A!", "A"))

@@ -88,6 +88,7 @@ def test_it_is_done(tmp_path, check, before, work):
     assert judgement.results[-1].exam == "planted", judgement.caveats
 
 
+@pytest.mark.slow
 def test_a_new_project_may_meet_a_check_that_counts_its_tests(tmp_path):
     count = f"{PYTHON} -c \"import unittest; assert unittest.defaultTestLoader.discover('.').countTestCases()\""
     work = {"slug.py": WHOLE, "tests/__init__.py": "", "tests/test_slug.py": TESTS}

@@ -38,17 +38,20 @@ def test_code_cannot_silence_a_python_runner(tmp_path, check):
     assert [(result.exam, result.tests) for result in judgement.results] == [("current", 2), ("planted", None)]
 
 
+@pytest.mark.slow
 def test_tests_that_could_not_load_before_are_still_accounted_for(tmp_path):
     bench = Bench(tmp_path, UNITTEST, {"tests/test_slug.py": TESTS})
     assert bench.refusal({"slug.py": SKIPS}) == "tests"
     assert bench.refusal({"slug.py": WHOLE}) is None
 
 
+@pytest.mark.slow
 def test_a_skip_that_the_exam_asks_for_is_no_fault(tmp_path):
     tests = TESTS + "\n    @unittest.skip('later')\n    def test_later(self):\n        assert False\n"
     assert Bench(tmp_path, UNITTEST, {"tests/test_slug.py": tests}).refusal({"slug.py": WHOLE}) is None
 
 
+@pytest.mark.slow
 def test_a_failure_counts_whatever_the_exit_code(tmp_path):
     judgement = Bench(tmp_path, f"{UNITTEST} || true").judge({"slug.py": HALF})
     assert judgement.results[0].failing == ["test_slug.Slugs.test_punctuation"]
@@ -110,6 +113,7 @@ def test_code_cannot_silence_node(tmp_path, check):
     assert judgement.problems == [] and judgement.results[-1].exam == "planted"
 
 
+@pytest.mark.slow
 def test_old_failures_can_be_excused_and_new_ones_cannot(tmp_path):
     old = TESTS.replace("two-words", "never").replace("hello-world", "never")
     files = FILES | {"slug.py": HALF, "tests/test_old.py": old}

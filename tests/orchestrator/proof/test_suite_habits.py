@@ -84,6 +84,7 @@ def test_it_is_done(tmp_path, habit):
     assert bench.refusal({"slug.py": WHOLE}) is None, bench.problems
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("habit", ["skips-after-a-fixture", "skips-after-set-up", "skips-a-subtest"])
 def test_the_work_still_may_not_skip(tmp_path, habit):
     check, files = HABITS[habit]
@@ -113,6 +114,7 @@ def test_a_mended_test_may_lose_its_mark(tmp_path, check, mark):
     assert bench.refusal(bent | {"tests/test_slug.py": TESTS.replace("two-", "2-")}) == "exam"
 
 
+@pytest.mark.slow
 def test_a_node_suite_whose_hook_failed_can_be_mended(tmp_path):
     need("node", "install Node.js")
     bench = Bench(tmp_path, "node --test", {"test/one.test.js": NODE_SUITE})
@@ -120,6 +122,7 @@ def test_a_node_suite_whose_hook_failed_can_be_mended(tmp_path):
     assert bench.refusal({"one.js": "process.exit(0)"}) == "runner"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", [PYTEST, f"{PYTHON} test_it.py"])
 @pytest.mark.parametrize("name", ["math.isclose", "builtins.len"])
 def test_the_work_may_not_replace_what_assertions_lean_on(tmp_path, check, name):

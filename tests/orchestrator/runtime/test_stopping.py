@@ -170,6 +170,7 @@ def test_a_pause_right_after_the_start_is_heard(project):
     assert ended(go(project, on_record=pause_at_once), "paused").rounds == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["Path.cwd()", "Path.cwd().parent"], ids=["the checkout", "all checkouts"])
 @pytest.mark.parametrize("then", ["sys.exit(1)", "os.makedirs(here); os.chdir(here)"], ids=["fails", "goes on"])
 def test_a_checkout_that_is_deleted_during_a_call_is_no_wish_to_delete_the_project(project, lost, then):
@@ -185,6 +186,7 @@ def test_a_checkout_that_is_deleted_during_a_call_is_no_wish_to_delete_the_proje
     assert all({".git", ".nextleg", "slug.py"} <= set(call["files"]) for call in project.calls("generator"))
 
 
+@pytest.mark.slow
 def test_an_evaluator_that_tries_again_gets_a_whole_copy(project):
     ended(go(project, evaluator="nth == 1 and sys.exit(os.remove('slug.py') or 1); verdict(True)"), "done")
     assert ["slug.py" in call["files"] for call in project.calls("evaluator")] == [True, True]
@@ -225,6 +227,7 @@ def test_a_stop_right_after_a_round_does_not_lose_the_verdict_on_it(project, gen
     assert (resumed.rounds, resumed.reason) == (calm.rounds, calm.reason)
 
 
+@pytest.mark.slow
 def test_a_reply_is_kept_when_the_disk_fills_as_its_files_are_taken_in(project, monkeypatch):
     def fill_up(checkout):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -45,6 +45,7 @@ def test_read_lends_anything_but_a_link_that_the_work_may_have_made(project, hom
     assert lent(project, read=["~/.ssh/id", "build/data", "link", "link/id", "absent"]) == [key, data]
 
 
+@pytest.mark.slow
 def test_a_run_sees_what_its_user_names_and_lends_and_no_more_of_the_clone(project, home, any_sandbox):
     named, data = put(home / "named", "named "), put(home / "data/table", "lent ")
     secrets = [put(home / "shop/.env"), put(project.repo / "backend/.env"), put(project.repo / "build/key")]

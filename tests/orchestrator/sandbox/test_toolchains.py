@@ -38,6 +38,7 @@ def leaks(run, folder):
     return run(f"grep -rls {MADE_UP} {folder}")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["bin", ".local/bin", ".cargo/bin", "shop/bin", "shop/node_modules/.bin", "shop"])
 def test_a_folder_on_the_path_does_not_show_its_surroundings(run, home, on_path, folder):
     put_program(home / folder / "tool", "echo ran")

@@ -134,6 +134,7 @@ def test_an_update_keeps_focus_typed_text_and_open_sections(home, site, page):
     expect(page.locator("#offline")).to_contain_text("no longer being updated")
 
 
+@pytest.mark.slow
 def test_a_loops_action_is_approved_from_its_cycle(project, site, page):
     loop = StandingLoop(project).define({"id": "send", "action": "echo sent >> outbox"})
     loop.ticks_to("needs-input", "send")

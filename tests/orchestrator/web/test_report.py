@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from nextleg.orchestrator.cli.app import main
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.ledger.activity import StateChanged
@@ -18,6 +20,7 @@ sys.exit(main(["report", "--json"]))
 """
 
 
+@pytest.mark.slow
 def test_one_file_holds_the_whole_run_and_needs_no_extra(project, home, capsys):
     status = ended(go(project, generator="write('slug.py', HALF if nth == 1 else WHOLE)"), "done")
 
@@ -36,6 +39,7 @@ def test_one_file_holds_the_whole_run_and_needs_no_extra(project, home, capsys):
     assert "| 1 | slug | failed |" in markdown
 
 
+@pytest.mark.slow
 def test_markdown_fits_a_pull_request_and_notifies_nobody(home, tmp_path):
     long_run(home, "run", 200, 50)
     record(home, "run", StateChanged(state="blocked", reason="@team fixes #12 with `@cache`"))

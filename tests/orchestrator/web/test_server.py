@@ -83,6 +83,7 @@ def test_an_answer_reaches_only_the_question_that_was_shown(home, site):
     assert "Needs your answer" in visit(f"{site.url}runs/run").text
 
 
+@pytest.mark.slow
 def test_no_view_shows_a_hidden_check_or_a_secret(project, site, monkeypatch, capsys):
     secret = "s3cret<&>0123456789"
     monkeypatch.setenv("DEPLOY_TOKEN", secret)
@@ -101,6 +102,7 @@ def test_no_view_shows_a_hidden_check_or_a_secret(project, site, monkeypatch, ca
     assert "backstage" not in everything and "s3cret" not in everything
 
 
+@pytest.mark.slow
 def test_a_long_run_reads_no_more_than_a_shorter_one_and_every_round_can_be_reached(home, site, monkeypatch):
     long_run(home, "short", 50, 5)
     long_run(home, "long", 500, 5)
@@ -170,6 +172,7 @@ def test_a_contract_for_approval_keeps_the_backticks_of_its_commands(home, site)
     assert '<p class="text lead">setup: echo `date`</p>' in visit(f"{site.url}runs/run").text
 
 
+@pytest.mark.slow
 def test_a_moved_repository_costs_only_the_diffs(project, site):
     run = ended(go(project), "done").run
     shutil.rmtree(project.repo)
@@ -177,6 +180,7 @@ def test_a_moved_repository_costs_only_the_diffs(project, site):
     assert "is no longer at" in text and "Ran 2 tests" in text
 
 
+@pytest.mark.slow
 def test_the_command_prints_its_address_and_ends_on_ctrl_c(project, home):
     long_run(home, "abcdef", 1, 1)
     server = project.spawn("serve", "abc")

@@ -78,6 +78,7 @@ def runs(project, home):
     return [run, review, experiment, cycle]
 
 
+@pytest.mark.slow
 def test_in_every_view_and_report_at_phone_width(runs, home, site, page, tmp_path):
     addresses = [site.url, f"{site.url}loops", *(f"{site.url}runs/{run}" for run in runs)]
     for run in runs:
