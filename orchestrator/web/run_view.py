@@ -30,7 +30,8 @@ from nextleg.orchestrator.review.result import Review, diff, review_of
 from nextleg.orchestrator.session.stores import open_store
 
 from . import charts
-from .documents import Diff, annotate, read_diff
+from .diffs import Diff, read_diff
+from .documents import annotate
 from .templating import render
 
 ROUNDS_A_PAGE = 10
@@ -42,9 +43,14 @@ _RECENT = 10
 
 
 class RunView:
-    def __init__(self, ledger: Ledger, home: Path, root: str | None = None, upto: int | None = None) -> None:
-        """`root` starts every address; a report has none. `upto` is the newest round that the timeline shows."""
-        self._unmasked, self._home = ledger, home
+    def __init__(
+        self, ledger: Ledger, home: Path, root: str | None = None, upto: int | None = None, whole: bool = False
+    ) -> None:
+        """`root` starts every address; a report has none. `upto` is the newest round that the timeline shows.
+
+        With `whole`, no diff or list is cut. Whatever is cut links to that view.
+        """
+        self._unmasked, self._home, self.whole = ledger, home, whole
         # A ledger that knows no secret cannot put one back into a command or a title.
         self.ledger = Ledger(ledger.tables, ledger.run)
         self.snapshot, self.status = RunSnapshot(self.ledger), status_of(self.ledger)
@@ -118,9 +124,14 @@ class RunView:
     def diff(self, round_: int | None = None, attempt: bool = False) -> Diff:
         try:
             trees = trees_of(self.ledger, round_=round_, attempt=attempt)
-            return read_diff(self._unmasked.secrets.mask(open_store(self._unmasked, self._home).diff(*trees)))
+            patch = self._unmasked.secrets.mask(open_store(self._unmasked, self._home).diff(*trees))
         except (InputError, GitError) as error:
-            return Diff([], fault=self._unmasked.secrets.mask(str(error)))
+            return Diff(fault=self._unmasked.secrets.mask(str(error)))
+        if self.root is None:
+            flag = f" --round {round_}" if round_ else " --attempt" * attempt
+            return read_diff(patch, command=f"nextleg diff {self.id}{flag}")
+        part = "round" if round_ else "attempt" if attempt else "work"
+        return read_diff(patch, link="" if self.whole else f"{self.url}/{part}/{round_ or 0}?whole")
 
     def result_of(self, proved: ProvedCheck) -> CheckResult | None:
         milestone = self.snapshot.passed.get(proved.checkpoint)

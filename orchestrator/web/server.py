@@ -119,7 +119,7 @@ class Site:
     @contextmanager
     def _view(self, request: Request) -> Iterator[RunView]:
         with open_run(request.path_params["run"], home=self.home) as ledger:
-            yield RunView(ledger, self.home, self.root, _number(request, "upto"))
+            yield RunView(ledger, self.home, self.root, _number(request, "upto"), "whole" in request.query_params)
 
     def _fault(self, request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):

@@ -96,7 +96,7 @@ def test_drift_shows_the_work_and_can_be_answered_without_resuming(project, site
     stopped = ended(go(project, goal, generator="write('slug.py', WHOLE); write('a b.py', 'x = 1')"), "needs-input")
     page.goto(f"{site.url}runs/{stopped.run}")
     page.get_by_text("The work in question").click()
-    expect(page.locator(".question .diff figcaption code")).to_have_text(["a b.py", "slug.py"])
+    expect(page.locator(".question .diff summary code")).to_have_text(["a b.py", "slug.py"])
     expect(page.locator("#drift .tag")).to_have_text("open")
 
     page.get_by_label("Resume the run").uncheck()

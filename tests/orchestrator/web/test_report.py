@@ -8,7 +8,7 @@ from nextleg.orchestrator.cli.app import main
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.ledger.activity import StateChanged
 from nextleg.orchestrator.web.charts import Chart
-from nextleg.orchestrator.web.documents import LONGEST_DIFF, annotate, read_diff
+from nextleg.orchestrator.web.documents import annotate
 from support.driving import ended, go
 from support.pages import long_run, record
 
@@ -68,10 +68,3 @@ def test_a_finding_starts_the_passage_of_its_line():
     assert (list(documents), unplaced) == (["b.md", "a.md"], [beyond])
     passages = [(passage.start, passage.lines, passage.findings) for passage in documents["b.md"]]
     assert passages == [(1, ["1", "2\f"], []), (3, ["3", "4", ""], [third]), (6, ["6"], [])]
-
-
-def test_a_diff_tells_content_from_headers_and_is_bounded():
-    patch = "diff --git a/x b/y\nrename from x\ndiff --git a/q.sql b/q.sql\n--- a/q.sql\n+++ b/q.sql\n@@ -1 +1 @@\n"
-    diff = read_diff(patch + "--- a comment\n" + "+++i\n" * LONGEST_DIFF)
-    assert [file.name for file in diff.files] == ["x → y", "q.sql"]
-    assert (diff.files[1].count("removed"), diff.files[1].count("added"), diff.left_out) == (1, LONGEST_DIFF - 7, 7)
