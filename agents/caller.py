@@ -1,6 +1,7 @@
 """Call an agent: once for each name, within the budget, and with its reply validated."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from nextleg.orchestrator.contract.options import AgentSlot, Options
 from nextleg.orchestrator.contract.text import clip, each_text, legible, one_line
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Spent
+from nextleg.orchestrator.ledger.calls import CallEnded, CallSpent, CallStarted
 from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.prompts import render_prompt
 from nextleg.orchestrator.sandbox.shell import Shell
@@ -158,16 +160,19 @@ class Caller:
     def _call(self, slot: AgentSlot, spec: str, request: Request, name: str, work: WorkingCopy | None) -> None:
         usage, seconds_left = Usage(), self.meter.left().seconds
         activity = Activity(role=request.role, checkpoint=request.subject, round=request.brief.get("round"))
+        about = {"name": name, "role": request.role, "subject": request.subject, "agent": spec.partition(" ")[0]}
+        started, ended = CallStarted(**about, round=activity.round, pid=os.getpid()), CallEnded(name=name)
 
         def spend(more: Usage) -> None:
             nonlocal usage
             if more != Usage():
                 # A price that comes late, as a program's does, covers the call's earlier tokens.
                 counted, usage = Spent.of(usage), usage + more
-                self.meter.count(Spent.of(usage) - counted)
+                self.meter.count(Spent.of(usage) - counted, CallSpent(name=name, usage=usage))
 
         def progress(detail: str) -> None:
-            self.meter.ledger.add(activity.but(detail=one_line(detail, 300)))
+            # Masked first, since a secret that was cut short would no longer be recognised.
+            self.meter.ledger.add(activity.but(detail=one_line(self.meter.ledger.secrets.mask(detail), 300)))
 
         def seconds() -> float:
             return round(max(0, seconds_left - self.meter.left().seconds), 3)
@@ -181,7 +186,7 @@ class Caller:
             if (kept := reply_file.recover()) is not None:
                 reply, usage = request.parse(kept), usage_in(kept)
             else:
-                self.meter.count(Spent(calls=1), activity)
+                self.meter.count(Spent(calls=1), started, activity)
                 reply = request.parse(self._answer(slot, spec, request, host, has_answered=lambda: usage != Usage()))
             fields, took = reply.model_dump(exclude_defaults=True), seconds()
             if work:
@@ -193,15 +198,15 @@ class Caller:
         except CallFailed as failure:
             error = clip(str(failure), 2000)
             self.meter.spend(
-                None, FailedCall(name=name, role=request.role, error=error, usage=usage, seconds=seconds())
+                None, FailedCall(name=name, role=request.role, error=error, usage=usage, seconds=seconds()), ended
             )
             raise
+        except (Halt, RateLimited):
+            self.meter.ledger.add(ended)
+            raise
         call = Call(
-            name=name,
-            role=request.role,
-            subject=request.subject,
+            **about,
             turn=request.turn,
-            agent=spec.partition(" ")[0],
             reply=fields,
             usage=usage,
             seconds=took,
@@ -210,7 +215,7 @@ class Caller:
             before=(work.opened or work.before) if work else None,
             tree=tree,
         )
-        self.meter.count(Spent(unpriced_calls=int(usage.usd is None)), call)
+        self.meter.count(Spent(unpriced_calls=int(usage.usd is None)), call, ended)
 
     def _answer(
         self, slot: AgentSlot, spec: str, request: Request, host: Host, has_answered: Callable[[], bool]

@@ -8,20 +8,23 @@ from pathlib import Path
 
 import psutil
 
+from nextleg.agents.transcript import Transcript
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.contract.text import clip, without_escapes
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command, read_log
 
 from .programs.common import running
+from .programs.events import GrowingLog
 from .programs.faults import is_outage
 from .protocol import CallFailed, Host, Reply, Request, Unavailable
 from .registry import files_named_in, split_command
-from .replies import ReplyFile, reply_in
+from .replies import ReplyFile, reply_in, without_marks
 
 IDLE_MINUTES = (5.0, 30.0)
 """A command may be idle for a fifth of the time budget, within these bounds. Three tries then leave some of it."""
+_REPORT_SECONDS = 2
 _BUSY_SHARE = 0.01
 """Of one processor. A program that only polls, or keeps its timers going, uses less."""
 
@@ -57,8 +60,18 @@ class CommandAgent:
             },
             access=access,
         )
+        idle, printed = _IdleWatch(request, command, host.meter.limits.minutes), _Printed(request, host, output, errors)
+
+        def poll() -> None:
+            printed.report_if_due()
+            idle.check()
+
         with running(host, command):
-            finished = host.shell.run(command, _IdleWatch(request, command, host.meter.limits.minutes).check)
+            try:
+                finished = host.shell.run(command, poll)
+            finally:
+                with suppress(OSError):  # A full disk must not cost a finished reply.
+                    printed.copy()
             reply = output.text()
         output.count(reply_in(reply))
         if finished.cut_off:
@@ -70,6 +83,28 @@ class CommandAgent:
                 raise Unavailable(f"the {request.role}'s command", last_line or f"it exited with {finished.code}")
             raise CallFailed(f"it exited with {finished.code}" + (f": {message}" if message else ""))
         return reply
+
+
+class _Printed:
+    """Copies what a command prints into the call's transcript, and reports its newest line as what it is doing."""
+
+    def __init__(self, request: Request, host: Host, output: ReplyFile, errors: Path) -> None:
+        self._host, self._logs = host, [GrowingLog(errors), GrowingLog(output.path)]
+        self._transcript = Transcript(request.folder, host.meter.ledger.secrets.mask)
+        self._reported = time.monotonic()
+
+    def copy(self) -> str:
+        texts = [without_marks(log.new_text()) for log in self._logs]
+        for text in texts:
+            self._transcript.said(text)
+        return texts[0].strip() or texts[1].strip()
+
+    def report_if_due(self) -> None:
+        if time.monotonic() - self._reported > _REPORT_SECONDS:
+            self._reported = time.monotonic()
+            # JSON is its reply, or events in a form that is not known here.
+            if (line := self.copy().rpartition("\n")[2].rpartition("\r")[2]) and not line.endswith("}"):
+                self._host.progress(without_escapes(line))
 
 
 class _IdleWatch:

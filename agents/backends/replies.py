@@ -82,7 +82,7 @@ class ReplyFile:
             self.path.write_text(self._host.meter.ledger.secrets.mask(text) + _FINISHED + _COUNTED)
 
     def text(self) -> str:
-        return self._content().replace(_FINISHED, "").replace(_COUNTED, "")
+        return without_marks(self._content())
 
     def count(self, reply: Reply) -> None:
         """Spend the usage that the reply reports, unless that has been done."""
@@ -104,6 +104,10 @@ class ReplyFile:
 
     def _content(self) -> str:
         return read_log(self.path, _MOST_BYTES)
+
+
+def without_marks(text: str) -> str:
+    return text.replace(_FINISHED, "").replace(_COUNTED, "")
 
 
 def mask_file(host: Host, path: Path) -> None:

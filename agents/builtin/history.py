@@ -1,29 +1,25 @@
 """The messages of a call. They are only ever appended, so that a provider's cache keeps hitting."""
 
-import json
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from nextleg.agents.tools.toolbox import Image
-from nextleg.orchestrator.contract.text import each_text
+from nextleg.agents.transcript import Transcript
 
 ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}
 
 
 class History:
-    def __init__(self, transcript: Path, mask: Callable[[str], str]) -> None:
+    def __init__(self, transcript: Transcript) -> None:
         self.messages: list[BaseMessage] = []
         self._transcript = transcript
-        self._mask = mask
 
     def add(self, *messages: BaseMessage) -> None:
         self.messages += messages
-        with self._transcript.open("a", encoding="utf-8") as file:
-            file.writelines(json.dumps(each_text(_line(message), self._mask)) + "\n" for message in messages)
+        for message in messages:
+            self._transcript.write(ROLES[message.type], str(message.text), **_details(message))
 
     def restart(self, *messages: BaseMessage) -> None:
         self.messages = []
@@ -49,12 +45,8 @@ def size_of(messages: Sequence[BaseMessage]) -> int:
     return characters // 4 + 1500 * sum(len(images_in(message)) for message in messages)
 
 
-def _line(message: BaseMessage) -> dict[str, Any]:
-    line: dict[str, Any] = {
-        "role": ROLES[message.type],
-        "content": str(message.text),
-        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-    }
+def _details(message: BaseMessage) -> dict[str, Any]:
+    line: dict[str, Any] = {}
     if images := images_in(message):
         line["images"] = len(images)
     if isinstance(message, AIMessage):

@@ -7,6 +7,7 @@ from langchain_core.messages.tool import tool_call
 
 from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
 from nextleg.agents.tools.toolbox import Toolbox, ToolResult, image_from
+from nextleg.agents.transcript import Transcript
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import clip, one_line
 from nextleg.orchestrator.ledger.activity import Notice
@@ -42,7 +43,7 @@ class AgentLoop:
     ) -> None:
         self._request, self._host, self._session, self._toolbox, self._bar = request, host, session, toolbox, bar
         self._provider, self._context_tokens = session.provider, session.provider.pricing.context_tokens
-        self._history = History(request.folder / "transcript.jsonl", host.meter.ledger.secrets.mask)
+        self._history = History(Transcript(request.folder, host.meter.ledger.secrets.mask))
         self._recent_calls: deque[str] = deque(maxlen=12)
         self._repeats = Repeats()
         self._notes = ""

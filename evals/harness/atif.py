@@ -1,13 +1,13 @@
 """Any run as ATIF, the Agent Trajectory Interchange Format: a step for each call, which holds that call's own steps."""
 
 import json
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from nextleg.agents.transcript import lines_in
 from nextleg.orchestrator.config.home import run_folder
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.ledger.activity import Call, FailedCall, Spent, Started
@@ -76,18 +76,18 @@ def _of_trial(experiment: Ledger, home: Path, outcome: TrialOutcome) -> Json | N
 
 
 def _of_call(run: str, call: Call) -> Json:
-    """Only the built-in agent keeps every step. Of any other there is the prompt and the reply."""
+    """Only the built-in agent keeps every message. Of any other there are the prompt, tool calls and reply."""
     folder, steps = Path(call.transcript), []
-    for line in _lines(folder / "transcript.jsonl"):
+    for line in lines_in(folder):
         if line["role"] != "tool":
             steps.append(_step(line))
         elif steps and any(line["tool_call_id"] == asked["tool_call_id"] for asked in steps[-1].get("tool_calls", [])):
             result = {"source_call_id": line["tool_call_id"], "content": line["content"]}
             steps[-1].setdefault("observation", {"results": []})["results"].append(result)
-    if not steps:
+    if not any("metrics" in step for step in steps):
         prompt = _text(folder / "prompt.md") or "(The prompt is no longer kept.)"
         reply = {"source": "agent", "message": json.dumps(call.reply), "metrics": _metrics(call.usage)}
-        steps = [{"source": "user", "message": prompt}, reply]
+        steps = [{"source": "user", "message": prompt}, *(step for step in steps if step.get("tool_calls")), reply]
     totals = {f"total_{name}": value for name, value in _metrics(call.usage).items()}
     return _trajectory(f"{run}/{call.name}", call.role, steps, call.agent) | {"final_metrics": totals}
 
@@ -99,19 +99,15 @@ def _step(line: Json) -> Json:
     asked = [
         {"tool_call_id": c["id"], "function_name": c["name"], "arguments": c["arguments"]} for c in line["tool_calls"]
     ]
-    metrics = _metrics(Usage.model_validate(line["usage"]))
-    return step | {"source": "agent", "model_name": line["model"], "tool_calls": asked, "metrics": metrics}
+    step |= {"source": "agent", "tool_calls": asked}
+    if "usage" in line:
+        step |= {"model_name": line["model"], "metrics": _metrics(Usage.model_validate(line["usage"]))}
+    return step
 
 
 def _metrics(usage: Usage) -> dict[str, Any]:
     tokens = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
     return {**tokens, "cached_tokens": usage.cached_tokens, "cost_usd": usage.usd}
-
-
-def _lines(path: Path) -> Iterator[Json]:
-    for line in _text(path).split("\n"):
-        with suppress(ValueError):  # A kill may have cut one short.
-            yield json.loads(line)
 
 
 def _text(path: Path) -> str:

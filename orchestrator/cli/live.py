@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
+from rich.padding import Padding
 from rich.panel import Panel
 from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
@@ -13,7 +14,8 @@ from rich.table import Table
 from rich.text import Text
 
 from nextleg.orchestrator.contract.text import duration, one_line
-from nextleg.orchestrator.ledger.activity import Activity, Spent
+from nextleg.orchestrator.ledger.activity import Spent
+from nextleg.orchestrator.ledger.calls import RunningCall, running_calls
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.status import Status, status_of
@@ -33,20 +35,18 @@ def _line(text: str, style: str = "") -> Text:
 class _View:
     def __init__(self) -> None:
         self.status: Status | None = None
-        self.activities: dict[str, Activity] = {}
+        self.calls: list[RunningCall] = []
         self.last_check = ""
         self.counted_at = time.time()
         self._spinner = Spinner("dots")
 
     def update(self, ledger: Ledger, record: Record) -> None:
-        if isinstance(record, Activity):
-            self.activities = {**self.activities, record.checkpoint: record.but(at=time.time())}
-        elif isinstance(record, Spent):
+        if isinstance(record, Spent):
             self.counted_at = time.time()
         elif isinstance(record, Round):
             shown = record.failures or [r for r in record.judgement.results if r.exam == "current"]
             self.last_check = check_line(shown[0]) if shown else self.last_check
-        self.status = status_of(ledger)
+        self.status, self.calls = status_of(ledger), running_calls(ledger)
 
     def __rich__(self) -> RenderableType:
         if not (status := self.status):
@@ -71,17 +71,17 @@ class _View:
         return [*rows, Text()] if rows else []
 
     def _now(self, status: Status) -> Group:
+        now = [
+            f"{call.started.title} ({call.cost})" + "".join(f": {step.detail}" for step in call.steps[-1:])
+            for call in self.calls
+        ]
         if status.until:
-            text = f"waiting {duration(max(0, status.until - time.time()))} more: {status.reason}"
-        elif self.activities:
-            latest = max(self.activities.values(), key=lambda activity: activity.at)
-            text = f"{duration(time.time() - latest.at)} {activity_line(latest)}"
-        else:
-            text = "starting"
-        self._spinner.update(text=_line(text))
-        return Group(
-            self._spinner, *([_line(f"last check: {self.last_check}", "dim")] if self.last_check else []), Text()
-        )
+            now = [f"waiting {duration(max(0, status.until - time.time()))} more: {status.reason}"]
+        elif status.activity and not now:
+            now = [f"{duration(time.time() - status.activity.at)} {activity_line(status.activity)}"]
+        self._spinner.update(text=_line(now[0] if now else "starting"))
+        last_check = [_line(f"last check: {self.last_check}", "dim")] if self.last_check else []
+        return Group(self._spinner, *(Padding(_line(text), (0, 2)) for text in now[1:]), *last_check, Text())
 
 
 def _budget(status: Status, counted_at: float) -> Table:

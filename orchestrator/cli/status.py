@@ -21,6 +21,7 @@ from nextleg.orchestrator.ledger.runs import all_runs
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 
+from .calls import call_lines, running_lines
 from .flags import RunId
 from .lines import check_line, record_lines, round_lines, status_text
 from .output import Json, fitted, note, plain, show, stdout_fault
@@ -107,11 +108,18 @@ def _entry(round_: Round) -> str:
 
 
 def _follow(ledger: Ledger, as_json: bool) -> None:
-    seq, live = 0, True
+    """Print what has happened and what is going on, and from then on every step of every call too."""
+
+    def say(lines: list[str]) -> None:
+        for line in lines:
+            note(line) if as_json else print(plain(line), flush=True)
+
+    live, past = current_state(ledger).state in LIVE, ledger.since(0)
+    seq = past[-1].seq
+    say([*(line for record in past for line in record_lines(record)), *running_lines(ledger)])
     while live and not stdout_fault():
+        time.sleep(0.2)
         live = current_state(ledger).state in LIVE
         for record in ledger.since(seq):
             seq = record.seq
-            for line in record_lines(record):
-                note(line) if as_json else print(plain(line), flush=True)
-        time.sleep(0.2 * live)
+            say([*call_lines(ledger, record), *record_lines(record)])

@@ -17,6 +17,7 @@ from acp.connection import StreamEvent
 from pydantic import ValidationError
 
 from nextleg.agents.backends.protocol import CallFailed, Host, Request
+from nextleg.agents.transcript import Transcript
 from nextleg.orchestrator.config.mistakes import summarise
 from nextleg.orchestrator.contract.budget import Usage
 from nextleg.orchestrator.contract.errors import Halt
@@ -27,6 +28,7 @@ from .faults import fault_of
 
 _POLL_SECONDS = 0.05
 _CANCEL_SECONDS = 1
+_ENDED = ("completed", "failed")
 _LOG_IN = "Log in with the agent's own command, and lend it its key by agent_env or its folder by agent_paths"
 
 
@@ -54,11 +56,12 @@ class _AcpClient:
         self._name, self._request, self._host = name, request, host
         self._monitor = CallMonitor(host)
         self._id, self._reply = "", ""
-        self._transcript = request.folder / "session.jsonl"
+        self._log = request.folder / "session.jsonl"
+        self._transcript = Transcript(request.folder, host.meter.ledger.secrets.mask)
         self._wants_tool = self._used_tool = False
 
     async def run(self, process: psutil.Popen, errors: Path) -> str:
-        self._transcript.write_text("")
+        self._log.write_text("")
         loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
         reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), process.stdout)
         writing, flow = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, process.stdin)
@@ -78,7 +81,7 @@ class _AcpClient:
         self._monitor.check_silence()
         if self._wants_tool:
             self._monitor.check_budget()
-        if errors.stat().st_size + self._transcript.stat().st_size > OUTPUT_LIMIT:
+        if errors.stat().st_size + self._log.stat().st_size > OUTPUT_LIMIT:
             raise CallFailed("it flooded its output")
 
     async def _close(self, agent: ClientSideConnection, work: asyncio.Task[str]) -> None:
@@ -99,12 +102,16 @@ class _AcpClient:
         images = [_image(path, inline=bool(capabilities and capabilities.image)) for path in self._request.images]
         await self._turn(agent, [_text(with_schema(self._request)), *images])
         if again := correction(self._request, self._reply):
+            self._transcript.write("user", again)
             await self._turn(agent, [_text(again)])
         return self._reply
 
     async def _turn(self, agent: ClientSideConnection, prompt: list[Any]) -> None:
         self._reply = ""
-        ended = await agent.prompt(session_id=self._id, prompt=prompt)
+        try:
+            ended = await agent.prompt(session_id=self._id, prompt=prompt)
+        finally:
+            self._transcript.said(self._reply)
         if ended.usage:
             # The protocol asks for the session's totals, but some agents give the turn's.
             usage, before = _usage(ended.usage), self._monitor.used
@@ -116,8 +123,8 @@ class _AcpClient:
 
     def _log_event(self, event: StreamEvent) -> None:
         self._monitor.note_activity()
-        with self._transcript.open("a") as transcript:
-            print(self._host.meter.ledger.secrets.mask(json.dumps(event.message)), file=transcript)
+        with self._log.open("a") as log:
+            print(self._host.meter.ledger.secrets.mask(json.dumps(event.message)), file=log)
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         match update:
@@ -125,12 +132,15 @@ class _AcpClient:
                 self._reply += text
                 self._wants_tool = False
             case schema.ToolCallStart():
+                self._transcript.said(self._reply)  # Whole, since a secret may span two chunks.
+                self._transcript.called(update.tool_call_id, update.title, update.raw_input)
                 self._host.progress(update.title)
                 self._reply, self._wants_tool = "", True  # Only what comes after the last tool is the reply.
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
                 self._monitor.count(Usage(usd=amount))
-        if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress) and update.status == "completed":
-            self._used_tool |= update.kind != "think"
+        if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress) and update.status in _ENDED:
+            self._used_tool |= update.status == "completed" and update.kind != "think"
+            self._transcript.returned(update.tool_call_id, _output_of(update), failed=update.status == "failed")
 
     async def request_permission(
         self, session_id: str, tool_call: Any, options: list[schema.PermissionOption], **_: Any
@@ -141,6 +151,18 @@ class _AcpClient:
             outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
             return schema.RequestPermissionResponse(outcome=outcome)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+
+def _output_of(update: schema.ToolCallStart | schema.ToolCallProgress) -> str:
+    texts = []
+    for part in update.content or []:
+        match part:
+            case schema.ContentToolCallContent(content=schema.TextContentBlock(text=text)):
+                texts.append(text)
+            case schema.FileEditToolCallContent():
+                texts.append(f"{part.path} now has:\n{part.new_text}")
+    raw = update.raw_output or ""
+    return "\n".join(texts) or (raw if isinstance(raw, str) else json.dumps(raw, indent=1))
 
 
 def _text(text: str) -> schema.TextContentBlock:

@@ -105,6 +105,10 @@ class _ClaudeCall(ProgramCall):
         match event:
             case {"type": "assistant", "message": dict(message)}:
                 self._message(message)
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                for block in (block for block in blocks if block.get("type") == "tool_result"):
+                    output, failed = _text_of(block.get("content", "")), bool(block.get("is_error"))
+                    self._transcript.returned(block["tool_use_id"], output, failed=failed)
             case {"type": "system", "subtype": "api_retry"}:
                 self._retry(event)
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
@@ -128,7 +132,9 @@ class _ClaudeCall(ProgramCall):
         self._count(message)
         self._refused_logins = 0
         for block in message.get("content", []):
+            self._transcript.said(block.get("text", ""))
             if block.get("type") == "tool_use" and block["name"] != _REPLY_TOOL:
+                self._transcript.called(block.get("id", ""), block["name"], block["input"])
                 about = (block["input"].get(key) for key in ("command", "file_path", "pattern"))
                 self.host.progress(f"{block['name']} {next(filter(None, about), '')}")
                 self._monitor.check_budget()
@@ -162,6 +168,12 @@ class _ClaudeCall(ProgramCall):
             ahead = self._resets_at - time.time()
             raise RateLimited(f"claude: {text}", ahead if ahead > 0 else UNKNOWN_RESET_SECONDS)
         raise fault_of("claude", text or str(result.get("subtype")), LOG_IN, _address())
+
+
+def _text_of(content: str | list[dict[str, Any]]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(block.get("text", f"[{block.get('type')}]") for block in content)
 
 
 def _address() -> str | None:

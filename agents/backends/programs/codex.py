@@ -31,6 +31,7 @@ _OFF_FOR_ALL = ["hooks", "plugins", "apps", "memories", "goals", "multi_agent", 
 _OFF_FOR_ALL += ["browser_use", "computer_use", "unbounded_connection_retries"]
 _OFF_FOR_READERS = ["shell_tool", "unified_exec", "view_image", "sleep_tool"]
 _TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
+_TOOL_ARGUMENTS = ("command", "changes", "query", "tool", "arguments")
 # With nobody to ask, Codex refuses `rm -f`, and any script that holds it, unless a rule allows the command.
 _ALLOWED = ["rm", "sudo", "env", "trap", "sh", "bash", "zsh"]
 
@@ -101,6 +102,7 @@ class _CodexCall(ProgramCall):
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self._last_message = text
+                self._transcript.said(text)
             case {"type": "item.started" | "item.completed", "item": {"type": kind} as item} if kind in _TOOL_ITEMS:
                 self._tool(item, started=event["type"] == "item.started")
             case {"type": "error", "message": str(message)}:
@@ -119,10 +121,14 @@ class _CodexCall(ProgramCall):
     def _tool(self, item: Event, *, started: bool) -> None:
         if self.request.tools == "none":
             raise CallFailed("it used a tool, and must judge the documents alone")
+        call_id, tool = item.get("id", ""), item["type"].replace("_", " ")
         if started:
+            self._transcript.called(call_id, tool, {key: item[key] for key in _TOOL_ARGUMENTS if key in item})
             paths = " ".join(change.get("path", "") for change in item.get("changes", []))
-            self.host.progress(item.get("command") or f"{item['type'].replace('_', ' ')} {paths}")
+            self.host.progress(item.get("command") or f"{tool} {paths}")
             self._monitor.check_budget()
+        else:
+            self._transcript.returned(call_id, item.get("aggregated_output", ""), failed=item.get("status") == "failed")
 
 
 def _usage(used: dict[str, Any]) -> Usage:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from nextleg.agents.backends.protocol import CallFailed, Host, Reply, Request
+from nextleg.agents.transcript import Transcript
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command, read_log
@@ -21,22 +22,25 @@ from .logins import Login
 Event = dict[str, Any]
 
 
-class JsonLines:
-    """Reads the JSON objects of a file that is still being written."""
+class GrowingLog:
+    """Reads the whole lines of a file that is still being written, each once."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._position = path, 0
 
-    def new(self) -> Iterator[Event]:
+    def new_text(self) -> str:
         if not self._path.is_file():
-            return
+            return ""
         with self._path.open("rb") as file:
             file.seek(self._position)
             whole_lines, newline, _ = file.read().rpartition(b"\n")
         self._position += len(whole_lines + newline)
-        for line in whole_lines.split(b"\n"):
+        return (whole_lines + newline).decode(errors="replace")
+
+    def new_events(self) -> Iterator[Event]:
+        for line in self.new_text().split("\n"):
             try:
-                event = json.loads(line.decode(errors="replace"))
+                event = json.loads(line)
             except ValueError:
                 continue  # Programs print warnings among their events.
             if isinstance(event, dict):
@@ -64,8 +68,9 @@ class ProgramCall(ABC):
     def __post_init__(self) -> None:
         self.turns = 0
         self._monitor = CallMonitor(self.host)
+        self._transcript = Transcript(self.request.folder, self.host.meter.ledger.secrets.mask)
         self._lent = LentLogin(self.login, self.home, self.host) if self.login else None
-        self._session: JsonLines | None = None
+        self._session: GrowingLog | None = None
         self._result: Event | None = None
 
     @abstractmethod
@@ -83,7 +88,10 @@ class ProgramCall(ABC):
     def answer(self, prompt: str) -> Reply:
         turn = partial(self._lent.take_turn, self.turn) if self._lent else self.turn
         reply = turn(prompt)
-        return turn(again) if (again := correction(self.request, reply)) else reply
+        if again := correction(self.request, reply):
+            self._transcript.write("user", again)
+            return turn(again)
+        return reply
 
     def run(self, arguments: list[str], prompt: str) -> Event:
         """Run the program on a prompt with more arguments, and return the event that ends its turn."""
@@ -91,11 +99,11 @@ class ProgramCall(ABC):
         stdin, log, errors = (self.request.folder / f"turn-{self.turns}.{end}" for end in ("md", "jsonl", "stderr.txt"))
         stdin.write_text(prompt, encoding="utf-8")
         command = Command([*self.words, *arguments], self.request.cwd, log, inf, self.env, stdin, errors, self.access)
-        output = JsonLines(log)
+        output = GrowingLog(log)
 
         def poll() -> None:
             self._poll_session()
-            for event in output.new():
+            for event in output.new_events():
                 self._monitor.note_activity()
                 self.on_output(event)
             self._monitor.check_silence()
@@ -113,6 +121,6 @@ class ProgramCall(ABC):
         if self._lent:
             self._lent.poll()
         if self._session is None and (path := next(self.home.folder.glob(self.session_files), None)):
-            self._session = JsonLines(path)
-        for event in self._session.new() if self._session else ():
+            self._session = GrowingLog(path)
+        for event in self._session.new_events() if self._session else ():
             self.on_session(event)

@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from nextleg.agents.transcript import read_steps
 from nextleg.orchestrator.contract.errors import Halt
 from support.calling import READER, Waited
 
@@ -50,6 +51,8 @@ def test_the_reply_is_what_it_says_after_its_last_tool(acp):
         tell('I could say {"answer": 1, "summary": "')
         update("tool_call", toolCallId="t", title="Run make")
         allowed = permission()
+        output = dict(type="content", content=dict(type="text", text="Built"))
+        update("tool_call_update", toolCallId="t", status="completed", content=[output])
         tell('{"answer": 2, ')
         tell('"summary": "%s"}' % allowed)
         update("usage_update", used=1, size=9, cost=dict(amount=0.5, currency="USD"))
@@ -57,6 +60,8 @@ def test_the_reply_is_what_it_says_after_its_last_tool(acp):
     """)
     assert dict(agent.ask()) == {"answer": 2, "summary": "allow_once"}
     assert agent.progress == ["Run make"]
+    steps = [(step.tool, step.text[:11]) for step in read_steps(agent.caller.folder / "call-1")]
+    assert steps == [("", "I could say"), ("Run make", "Built"), ("", '{"answer": ')]
     assert list(dict(agent.usage).values()) == [90, 10, 80, 4, 0.5]
 
 

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from nextleg.agents.transcript import read_steps
 from nextleg.orchestrator.contract.errors import Halt
 from support.calling import READER, Waited, agent_rig_for
 from support.program_mock import CACHED, INPUT, OUTPUT, Refuse, Run, Say, Use
@@ -30,11 +31,13 @@ def put(folder, files):
 
 @each_program
 def test_it_works_replies_and_is_counted(spec, agent_rig, model):
-    model.script = runs("echo made > made.txt")
+    model.script = runs("echo made > made.txt; expr 600 + 66")
     agent = agent_rig(spec)
     assert agent.ask().answer == 42
     assert [path.name for path in agent.cwd.iterdir()] == ["made.txt"]
     assert any("echo made" in line for line in agent.progress)
+    [step] = [step for step in read_steps(agent.caller.folder / "call-1") if step.tool]
+    assert "echo made" in step.tool + step.subject and "666" in step.text
     usage = agent.usage
     assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (2 * INPUT, 2 * CACHED, 2 * OUTPUT)
     assert (usage.usd is None) == (spec == GEMINI)
