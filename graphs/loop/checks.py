@@ -6,7 +6,7 @@ from string import Template
 
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.text import digest, one_line
-from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
+from nextleg.orchestrator.loops.content import content_of, fingerprint
 from nextleg.orchestrator.loops.polling import link_fault
 from nextleg.orchestrator.proof.figures import missed_bound, readings
 from nextleg.orchestrator.proof.file_and_url_checks import run_file_check
@@ -58,9 +58,8 @@ def _out_of_bounds(check: Check, output: str) -> str:
 
 def _refusal(context: CycleContext, check: Check) -> str:
     step, files = context.step, content_of(context.cycle, context.step)
-    text = f"{check.label}\n\n{preview(context.cycle, step, files)}".strip()
     about = digest(check.id, fingerprint(step, files))
-    answer = context.ask_person("human", about, text, "Look first. To reject, say what is wrong.")
+    answer = context.ask_person("human", about, check.label, "Look first. To reject, say what is wrong.", files)
     if answer.choice == "approve":
         return ""
     return f"the user said no to: {check.label} {answer.text}".strip()

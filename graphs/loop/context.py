@@ -3,19 +3,21 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple, NoReturn
 
 from nextleg.orchestrator.api.run import Listener
 from nextleg.orchestrator.contract.budget import Limits
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.contract.questions import OPTIONS, Question, QuestionKind
+from nextleg.orchestrator.contract.questions import Question, QuestionKind
 from nextleg.orchestrator.contract.states import State
 from nextleg.orchestrator.contract.text import clip, digest, one_line
 from nextleg.orchestrator.ledger.activity import Answered, Asked
-from nextleg.orchestrator.ledger.loops import Intent, Reopened, Signal
+from nextleg.orchestrator.ledger.loops import Approval, Intent, Reopened, Signal
 from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.loops.content import keep_copies, preview
 from nextleg.orchestrator.loops.cycle import Cycle
 from nextleg.orchestrator.proof.output import Evidence, cut_off_reason
 from nextleg.orchestrator.proof.strict_shell import strict
@@ -114,8 +116,8 @@ class CycleContext:
         self.meter.between_steps()  # The last moment at which a cancel stops it whole.
         self.ledger.add(Intent(step=self.step.id, time=self.loop.now(), provable=provable))
 
-    def ask_person(self, kind: QuestionKind, about: str, text: str, recommendation: str) -> Answered:
-        """Return the person's answer, or halt until there is one.
+    def ask_person(self, kind: QuestionKind, about: str, text: str, advice: str, files: dict[str, Path]) -> Answered:
+        """Return the person's answer about `files`, or halt until there is one.
 
         An answer holds for the content that `about` names, and only until the step is acted on or done again.
         """
@@ -125,10 +127,12 @@ class CycleContext:
         name, exchanges = f"step/{step}/{since}/{about}", RunSnapshot(self.ledger).exchanges
         same = [(question, answer) for question, answer in exchanges if question.id.startswith(f"{name}#")]
         withdrawn = sum(1 for _, answer in same if answer and answer.choice == WITHDRAWN)
-        question = Question(
-            id=f"{name}#{withdrawn}", kind=kind, text=text, options=OPTIONS[kind], recommendation=recommendation
-        )
-        return self.put(question.but(checkpoint=step))
+        name += f"#{withdrawn}"
+        if not (approval := self.ledger.get(Approval, name)):
+            approval = Approval(question=name, asks=text, files=keep_copies(self.cycle, self.step, files))
+            self.ledger.add(approval)
+        text = f"{text}\n\n{preview(self.cycle, self.step, approval.files)}".strip()
+        return self.put(Question.of_kind(kind, id=name, text=text, recommendation=advice, checkpoint=step))
 
     def put(self, question: Question) -> Answered:
         if answer := self.ledger.get(Answered, question.id):

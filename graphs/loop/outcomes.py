@@ -9,7 +9,7 @@ from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import StateChanged
 from nextleg.orchestrator.ledger.loops import CycleProgress, Delegated, Reopened, StepFinished
 from nextleg.orchestrator.ledger.rounds import Lesson
-from nextleg.orchestrator.loops.content import content_of, fingerprint, preview
+from nextleg.orchestrator.loops.content import content_of, fingerprint
 from nextleg.orchestrator.loops.cycle import Cycle
 from nextleg.orchestrator.loops.due import RECHECK_SECONDS
 from nextleg.orchestrator.loops.files import sync_folder
@@ -84,10 +84,11 @@ def ask(state: GraphState, context: CycleContext) -> Literal["write-back", "act"
     files = content_of(context.cycle, step)
     content, (question, advice) = fingerprint(step, files), _QUESTIONS[result.situation]
     detail = result.detail[:1].upper() + result.detail[1:]
-    opening = f"{question.format(id=step.id, command=step.action)} {detail}".strip()
-    text = f"{opening}\n\n{preview(context.cycle, step, files)}".strip()
+    text = f"{question.format(id=step.id, command=step.action)} {detail}".strip()
     context.until = result.until
-    answer = context.ask_person("action" if step.action else "human", f"{result.situation}/{content}", text, advice)
+    answer = context.ask_person(
+        "action" if step.action else "human", f"{result.situation}/{content}", text, advice, files
+    )
     if answer.choice == "approve":
         context.approved[step.id] = content
         return APPROVED[result.situation]

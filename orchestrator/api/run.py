@@ -204,9 +204,9 @@ def _drive(
 
 
 def resume_in_background(run: str | None, arguments: Sequence[str] = (), *, home: Path | None = None) -> Status:
-    """Resume a run in a new process, and return once that drives it. Its output goes to the run's `driver.log`."""
+    """Resume a run or a cycle in a new process, and return once that drives it. Output goes to its `driver.log`."""
     home = home or state_home()
-    with open_run(run, home=home, what="goal") as ledger:
+    with open_run(run, home=home) as ledger:
 
         def progress() -> object:
             return ledger.last(StateChanged), len(not_started(ledger))  # A run that is over may have a queue behind it.

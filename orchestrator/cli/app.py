@@ -33,6 +33,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "graph": ("graph:graph", "Draw the graph that runs."),
     },
     "Steer": {
+        "question": ("question:question", "Show the open question, with all its files in full."),
         "answer": ("steering:answer", "Answer the open question."),
         "tell": ("steering:tell", "Give a run a hint."),
         "pause": ("steering:pause", "Pause a run."),
@@ -56,7 +57,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
 }
 # These do nothing but print, so they have failed if that is cut short. Any other keeps the code of what it did.
-_ONLY_PRINT = ("import", "status", "list", "log", "diff", "goal", "report", "insights", "graph", "completion")
+_ONLY_PRINT = {"import", "question", "completion"} | COMMANDS["Watch"].keys() - {"serve"}
 
 
 def build_app() -> App:

@@ -163,6 +163,26 @@ class Delegated(StepRecord, kind="step-delegated"):
     run: str
 
 
+class ApprovalFile(Model):
+    name: str
+    kept_as: str = ""
+    """The name of its copy."""
+    fault: str = ""
+    """Why it has none."""
+
+
+class Approval(Record, kind="approval"):
+    """The files that a question is about. They are copied, so a person reads what their answer holds for."""
+
+    question: str
+    asks: str
+    """The question's text, without the files that it quotes."""
+    files: list[ApprovalFile]
+
+    def key(self) -> str:
+        return self.question
+
+
 class Intent(StepRecord, kind="intent"):
     """Synced to the disk before anything is sent. With no `Acted` after it, nobody knows whether it was."""
 

@@ -27,6 +27,13 @@ def runs_in(tables: Tables, folder: Path) -> Iterator[Ledger]:
     return (ledger for ledger, start in all_runs(tables) if start.what == "goal" and Path(start.folder) == repository)
 
 
+def project_of(ledger: Ledger) -> str:
+    """Name the folder that a run is about. One in a cycle's private workspace is about its loop's folder."""
+    folder = Path(ledger.latest(Started).folder)
+    cycle = folder.parent.name == "workspaces" and Ledger(ledger.tables, folder.parent.parent.name).last(Started)
+    return Path(cycle.folder if cycle else folder).name
+
+
 def find_run(tables: Tables, prefix: str | None, folder: Path) -> Ledger:
     """Find the run with this id or unique prefix. With none given, the repository's newest."""
     if prefix is None:

@@ -1,5 +1,6 @@
 """Make the status that `run`, `resume` and `status` print."""
 
+import math
 from typing import Literal, TypeVar
 
 from nextleg.orchestrator.contract.budget import Budget, Limits
@@ -9,12 +10,12 @@ from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.states import FINAL, LIVE, State
 from nextleg.orchestrator.contract.text import each_text, legible, one_line
 
-from .activity import Activity, Configured, Queued, Spent, StateChanged
+from .activity import Activity, Asked, Configured, Queued, Spent, StateChanged
 from .ledger import Ledger
 from .loops import CycleProgress
 from .outside import PullRequest, UntrustedRequest
 from .receipt import Receipt
-from .rounds import Applied, Commit
+from .rounds import Applied, Commit, Round
 from .snapshot import RunSnapshot
 from .tables import SharedTables
 
@@ -103,7 +104,7 @@ def status_of(ledger: Ledger) -> Status:
         ],
         question=question,
         open_questions=questions,
-        activity=ledger.last(Activity) if live else None,
+        activity=_activity(snapshot) if live else None,
         until=current.until,
         receipt=None if live or not (receipt := ledger.last(Receipt)) else _legible(receipt),
         next=None,
@@ -111,6 +112,7 @@ def status_of(ledger: Ledger) -> Status:
     if cycle := ledger.last(CycleProgress):
         steps = [CheckpointStatus(**dict(step)) for step in cycle.steps]
         status = status.but(checkpoints=steps, rounds=cycle.rounds)
+        status = status.but(reason=_after_answer(snapshot)) if asking and not question else status
         return status.but(next=next_command(status) if question else None if status.state in FINAL else cycle.next)
     if applied := ledger.last(Applied):
         how = f"as {applied.commit[:7]}" if applied.commit else "to your files, uncommitted"
@@ -118,6 +120,25 @@ def status_of(ledger: Ledger) -> Status:
     if status.state == "done" and ledger.last(UntrustedRequest):  # What came from GitHub goes back there.
         return status.but(next=None if published else f"nextleg pr {ledger.run}")
     return status.but(next=next_command(status) if snapshot.started.what == "goal" else None)
+
+
+def _activity(snapshot: RunSnapshot) -> Activity | None:
+    """Return the newest activity or, if its round has ended or stopped for a question, that of another open round."""
+    ledger = snapshot.ledger
+    latest, ends = ledger.last(Activity), [ledger.last(Round), ledger.last(Asked)]
+    if latest is None or all(latest.seq > end.seq for end in ends if end):
+        return latest
+    held_up = {question.checkpoint for question in snapshot.open_questions}
+    at_work = [c.id for c in snapshot.to_do if c.id not in held_up and snapshot.open_round(c.id)]
+    return max(filter(None, (ledger.last(Activity, name) for name in at_work)), key=lambda a: a.seq, default=None)
+
+
+def _after_answer(snapshot: RunSnapshot) -> str:
+    """Say what becomes of a cycle whose question is settled."""
+    for question, answer in snapshot.exchanges[-1:]:
+        if answer and question.kind == "action" and answer.choice == "approve":
+            return f"the action of {question.checkpoint} is approved, and goes out at the loop's next tick"
+    return "the loop takes your answer in at its next tick"
 
 
 def _legible(value: M) -> M:
@@ -151,10 +172,15 @@ def _answering(run: str, question: Question) -> str:
     return f"nextleg answer {run} {choice}" + f" --question {question.short_id}" * question.traits.may_be_replaced
 
 
-def larger_budget(status: Status) -> dict[str, int]:
-    """Suggest a new total for each limit that has run out."""
+def used_of(status: Status) -> dict[str, float]:
+    """Return what a run has used of each limit."""
     spent = status.spent
-    used = {"rounds": status.rounds, "minutes": spent.seconds / 60, "usd": spent.usd or 0, "tokens": spent.tokens}
-    counted = used | {"tokens": spent.limited_tokens(status.budget)}
+    return {"rounds": status.rounds, "minutes": spent.seconds / 60, "usd": spent.usd or 0, "tokens": spent.tokens}
+
+
+def larger_budget(status: Status) -> dict[str, int]:
+    """Suggest a new total for each limit that has run out: as much again as was used, so at least a round's worth."""
+    used = used_of(status)
+    counted = used | {"tokens": status.spent.limited_tokens(status.budget)}
     over = [name for name, limit in status.budget if counted[name] >= limit and status.state == "budget-exhausted"]
-    return {name: int(2 * used[name]) or 1 for name in over}
+    return {name: math.ceil(2 * used[name]) or 1 for name in over}

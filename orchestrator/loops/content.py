@@ -1,5 +1,6 @@
 """What an approval is tied to: the command, the files that it names, and every output of the cycle so far."""
 
+import hashlib
 import os
 import shlex
 from collections.abc import Iterable
@@ -7,15 +8,21 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from nextleg.orchestrator.config.reading import read_text
+from nextleg.orchestrator.config.reading import read_bytes, read_text
+from nextleg.orchestrator.config.secret_files import secrets_in
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.secrets import Secrets
 from nextleg.orchestrator.contract.text import clip, digest, fenced
+from nextleg.orchestrator.ledger.loops import ApprovalFile
 
 from .cycle import Cycle
 from .files import content_digest, files_in, matching_files
 from .spec import Step
 
-_LISTED, _SHOWN_CHARACTERS = 20, 3000
+COPIES = "approvals"
+"""The folder of a cycle that holds the files of its questions, as they were when it asked."""
+LARGEST_SHOWN = 20_000_000
+_LISTED, _SHOWN_CHARACTERS = 20, 5000
 
 
 def content_of(cycle: Cycle, step: Step) -> dict[str, Path]:
@@ -52,16 +59,50 @@ def _digest(path: Path) -> str:
         return str(error.strerror)
 
 
-def preview(cycle: Cycle, step: Step, files: dict[str, Path]) -> str:
-    """The list of files, and the text of the first few that are not the command's own program."""
+def keep_copies(cycle: Cycle, step: Step, files: dict[str, Path]) -> list[ApprovalFile]:
+    """Copy the files of an approval for a person to read, with their secrets masked."""
+    (folder := cycle.folder / COPIES).mkdir(parents=True, exist_ok=True)
+    secrets, kept = Secrets(cycle.ledger.secrets.values), []
+    for name in files.keys() & _words_read(step.action or ""):  # A command may name the file that holds its key.
+        with suppress(InputError):
+            secrets.add(secrets_in(Path(name), read_text(files[name])))
+    for name, path in files.items():
+        try:
+            content = masked(read_bytes(path, LARGEST_SHOWN), secrets)
+        except InputError:
+            kept.append(ApprovalFile(name=name, fault=f"It is too large to show, or cannot be read. Open {path}"))
+            continue
+        copy = folder / (hashlib.sha256(content).hexdigest()[:16] + path.suffix[:10])
+        copy.write_bytes(content)
+        kept.append(ApprovalFile(name=name, kept_as=copy.name))
+    return kept
+
+
+def masked(content: bytes, secrets: Secrets) -> bytes:
+    return secrets.mask(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def preview(cycle: Cycle, step: Step, files: list[ApprovalFile]) -> str:
+    """List the files, and quote those that fit whole, except the command's own program. None is quoted in part."""
     if not files:
         return ""
-    names = ", ".join(list(files)[:_LISTED]) + (f" and {len(files) - _LISTED} more" if len(files) > _LISTED else "")
     words = _words_read(step.action or "")
     programs = {word for word in words if word.endswith((".sh", ".py", ".js"))} | set(words[:1])
-    texts = excerpts(((name, path) for name, path in files.items() if name not in programs), _SHOWN_CHARACTERS)
-    where = f"\nThe outputs are in {cycle.outputs}" if files_in(cycle.outputs) else ""
-    return "\n\n".join([f"Your answer holds for exactly these files: {names}{where}", *texts])
+    room, quoted = _SHOWN_CHARACTERS, {}
+    for file in (file for file in files if file.kept_as and file.name not in programs):
+        with suppress(InputError):
+            text = read_text(cycle.folder / COPIES / file.kept_as).strip()
+            if len(quote := f"{file.name}:\n{fenced(text)}") <= room:
+                quoted[file.name], room = quote, room - len(quote)
+    names = [file.name for file in files]
+    parts = [f"Your answer holds for exactly these files: {_listed(names)}", *quoted.values()]
+    if rest := [name for name in names if name not in quoted]:
+        parts.append(f"Not shown here: {_listed(rest)}\nTo read every file in full: nextleg question {cycle.run}")
+    return "\n\n".join(parts)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if names[_LISTED:] else "")
 
 
 def excerpts(files: Iterable[tuple[str, Path]], characters: int) -> list[str]:

@@ -79,12 +79,13 @@ def _warnings(loop: Loop, cycle: Cycle | None) -> list[str]:
     before = cycle.previous if cycle else None
     notices = loop.ledger.all(Notice, after=before.opened.seq if before else 0, last=_SHOWN)
     notices += cycle.ledger.all(Notice, last=_SHOWN) if cycle else []
-    return [*loop.warnings[:_SHOWN], *(notice.text for notice in notices)]
+    rest = [f"and {len(loop.warnings) - _SHOWN} more like these"] if loop.warnings[_SHOWN:] else []
+    return [*loop.warnings[:_SHOWN], *rest, *(notice.text for notice in notices)]
 
 
 def loop_state(loop: Loop) -> LoopState:
     status, cycle, steps = loop_status(loop), _recorded_cycle(loop), loop.spec.steps
-    stopped = status.state not in ("running", "waiting", *FINAL)
+    stopped = status.state not in ("running", "waiting", *FINAL) and not _is_answered(status)
     signals = loop.ledger.all(Signal, last=_SHOWN)
     return LoopState(
         name=loop.name,
@@ -112,9 +113,14 @@ def loop_state(loop: Loop) -> LoopState:
     )
 
 
+def _is_answered(status: Status) -> bool:
+    return status.state == "needs-input" and not status.question
+
+
 def _next_trigger(loop: Loop, status: Status) -> str:
     waits_for = {"waiting": "new input", "needs-input": "an answer", "running": "the end of this step"}
     first = waits_for.get(status.state, "a person") + (f", or {loop.when(status.until)}" if status.until else "")
+    first = "the next tick" if _is_answered(status) else first
     return f"{first}; then the next cycle: {_next_cycle(loop)}" if loop.spec.schedule or loop.spec.start_on else first
 
 
@@ -130,7 +136,12 @@ def outcome_of(cycle: Cycle) -> str:
 
 def _outputs(cycle: Cycle) -> list[str]:
     paths: list[Path] = files_in(cycle.outputs)
-    return [*map(str, paths[: 5 * _SHOWN]), *(f"{s.id}: the goal run {f.run}" for s, f in cycle.finished if f.run)]
+    rest = [f"and {len(paths) - 5 * _SHOWN} more in {cycle.outputs}"] if paths[5 * _SHOWN :] else []
+    return [
+        *map(str, paths[: 5 * _SHOWN]),
+        *rest,
+        *(f"{s.id}: the goal run {f.run}" for s, f in cycle.finished if f.run),
+    ]
 
 
 def _qa(cycle: Cycle) -> list[str]:

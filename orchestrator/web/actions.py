@@ -3,22 +3,33 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from nextleg.orchestrator.api import amend as amending
 from nextleg.orchestrator.api import control, pull_request
 from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.api.run import resume_in_background
 from nextleg.orchestrator.config.goal_file import dump_goal, parse_goal
-from nextleg.orchestrator.contract.budget import Limits
+from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.ledger.activity import Configured, Started
+from nextleg.orchestrator.ledger.status import used_of
 from nextleg.orchestrator.sandbox.lending import lent_by
 
 Form = Mapping[str, str]
+LIMIT_LABELS = {"rounds": "Total rounds", "minutes": "Total minutes", "usd": "Total dollars", "tokens": "Total tokens"}
+
+
+def _words(form: Form, required: bool = True) -> str:
+    """Return what was typed. An empty box is refused here, since the API's remedy is for a terminal."""
+    if not (words := form.get("text", "").replace("\r\n", "\n").strip()) and required:
+        raise InputError("The box is empty. Write something in it first.")
+    return words
 
 
 def answer(run: str, form: Form, home: Path) -> None:
-    words = form.get("text", "").replace("\r\n", "\n").strip()
+    words = _words(form, required=form.get("choice") == "answer")
     status = control.answer(run, form.get("choice", ""), words, question=form.get("question", ""), home=home)
     with control.open_run(run, home=home) as ledger:
         is_goal = ledger.latest(Started).what == "goal"
@@ -27,12 +38,23 @@ def answer(run: str, form: Form, home: Path) -> None:
 
 
 def resume(run: str, form: Form, home: Path) -> None:
-    flags = [f"--{name}={form[name].strip()}" for name in Limits.model_fields if form.get(name, "").strip()]
-    resume_in_background(run, flags, home=home)
+    """Resume with the totals in the form, each of which must leave something to spend."""
+    typed = {name: form[name].strip() for name in LIMIT_LABELS if form.get(name, "").strip()}
+    try:
+        totals = Budget.model_validate(typed).model_dump(exclude_none=True)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        number = "a whole number" if name in ("rounds", "tokens") else "a number"
+        raise InputError(f'{LIMIT_LABELS[name]} cannot be "{typed[name]}". Give {number} above 0.') from None
+    used = used_of(control.status(run, home=home))
+    for name in (name for name, total in totals.items() if total <= used[name]):
+        spent = f"{used[name]:,.2f}".removesuffix(".00")
+        raise InputError(f"{LIMIT_LABELS[name]} must be above {spent}, which the run has used. The total includes it.")
+    resume_in_background(run, [f"--{name}={text}" for name, text in typed.items()], home=home)
 
 
 def tell(run: str, form: Form, home: Path) -> None:
-    status = control.tell(run, form.get("text", "").replace("\r\n", "\n"), home=home)
+    status = control.tell(run, _words(form), home=home)
     if "resume" in form and status.state not in LIVE:
         resume_in_background(run, home=home)
 
@@ -57,7 +79,7 @@ def follow(run: str, form: Form, home: Path) -> str:
     """Start a follow-up with this run's agents and options. Returns its id."""
     with control.open_run(run, home=home, what="goal") as ledger:
         options, repository = ledger.latest(Configured).options, ledger.latest(Started).folder
-    request, flags = form.get("text", "").replace("\r\n", "\n"), dict(options.but(record=None))
+    request, flags = _words(form), dict(options.but(record=None))
     started = api.run(request, from_run=run, repository=repository, home=home, drive=False, **flags)
     return resume_in_background(started.run, home=home).run
 

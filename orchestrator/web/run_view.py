@@ -8,23 +8,27 @@ from pathlib import Path
 from markupsafe import Markup
 
 from nextleg.agents.roles.evaluator import criteria_for
+from nextleg.orchestrator.api.attachments import origin_of
 from nextleg.orchestrator.api.results import trees_of
 from nextleg.orchestrator.config.goal_file import dump_goal
 from nextleg.orchestrator.config.home import run_folder
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.evidence import CheckResult
+from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.git.commands import GitError
 from nextleg.orchestrator.handoff.markdown import visible
 from nextleg.orchestrator.ledger.activity import Notice, StateChanged, StopRequest, pending_amendment
 from nextleg.orchestrator.ledger.experiments import Summary
 from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.loops import Delegated, Failed, StepFinished
 from nextleg.orchestrator.ledger.plans import Drift, PlanReview, Remedy
 from nextleg.orchestrator.ledger.receipt import ProvedCheck
 from nextleg.orchestrator.ledger.reviews import ReviewDraft
 from nextleg.orchestrator.ledger.rounds import Proved, Round
+from nextleg.orchestrator.ledger.runs import project_of
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
-from nextleg.orchestrator.ledger.status import larger_budget, status_of
+from nextleg.orchestrator.ledger.status import CheckpointStatus, larger_budget, status_of
 from nextleg.orchestrator.review.output import verdict
 from nextleg.orchestrator.review.result import Review, diff, review_of
 from nextleg.orchestrator.session.stores import open_store
@@ -32,6 +36,8 @@ from nextleg.orchestrator.session.stores import open_store
 from . import charts
 from .diffs import Diff, read_diff
 from .documents import annotate
+from .files import Files
+from .lists import label_of, queued_behind
 from .templating import render
 
 ROUNDS_A_PAGE = 10
@@ -56,6 +62,7 @@ class RunView:
         self.snapshot, self.status = RunSnapshot(self.ledger), status_of(self.ledger)
         self.started, self.id, self.root = self.snapshot.started, ledger.run, root
         self.url = f"{root}/runs/{self.id}"
+        self.files = Files(ledger, home, self.url if root else None)
         self.upto = self.status.rounds if upto is None else max(1, min(upto, self.status.rounds))
 
     def html(self) -> str:
@@ -74,6 +81,18 @@ class RunView:
         return self.ledger.last(StateChanged)
 
     @property
+    def label(self) -> str:
+        return label_of(self.status)
+
+    @property
+    def project(self) -> str:
+        return project_of(self.ledger)
+
+    @property
+    def queued(self) -> list[str]:
+        return queued_behind(self.ledger)
+
+    @property
     def is_pausing(self) -> bool:
         since = self.last_change.seq if self.last_change else 0
         return self.status.state in LIVE and bool(self.ledger.all(StopRequest, after=since, first=1))
@@ -87,8 +106,18 @@ class RunView:
         return larger_budget(self.status)
 
     @property
+    def most(self) -> int | None:
+        """How many entries of a list are shown. Each list has one more, to tell that it goes on."""
+        return None if self.whole or self.root is None else _RECENT
+
+    @property
     def notices(self) -> list[Notice]:
-        return self.ledger.all(Notice, last=_RECENT)
+        return self.ledger.all(Notice, last=self.most and self.most + 1)[::-1]
+
+    def asker(self, question: Question) -> tuple["RunView", Question]:
+        """Return the run whose work a question is about, which for a cycle may be one of its goal runs."""
+        ledger, own = origin_of(self._unmasked, question)
+        return self if ledger.run == self.id else RunView(ledger, self._home, self.root), own
 
     # The rounds.
 
@@ -176,15 +205,15 @@ class RunView:
     @property
     def drifts(self) -> list[tuple[Drift, Remedy | None]]:
         """Newest first. A failed check counts as drift too, but the timeline already shows those."""
-        last = _RECENT if self.root else None
+        last = self.most and self.most + 1
         remedies = {remedy.drift: remedy for remedy in self.ledger.all(Remedy, last=last)}
-        found = [*(self.ledger.get(Drift, name) for name in remedies), *self.ledger.all(Drift, last=_RECENT)]
+        found = [*(self.ledger.get(Drift, name) for name in remedies), *self.ledger.all(Drift, last=last)]
         drifts = {drift.seq: drift for drift in found if drift and drift.trigger != "failed-check"}
         return [(drifts[seq], self.ledger.get(Remedy, drifts[seq].name)) for seq in sorted(drifts, reverse=True)]
 
     @property
     def plan_reviews(self) -> list[PlanReview]:
-        return self.ledger.all(PlanReview, last=_RECENT)[::-1]
+        return self.ledger.all(PlanReview, last=self.most and self.most + 1)[::-1]
 
     def plan_review(self, version: int) -> PlanReview | None:
         return self.ledger.get(PlanReview, str(version))
@@ -213,6 +242,12 @@ class RunView:
         first, last = self.ledger.all(ReviewDraft, first=1)[0], self.ledger.latest(ReviewDraft)
         patches = {name: diff(first.documents, {name: text}) for name, text in last.documents.items()}
         return read_diff("".join(f"diff --git a/{name} b/{name}\n{patch}" for name, patch in patches.items() if patch))
+
+    def step_facts(self, step: CheckpointStatus) -> tuple[list[str], list[str]]:
+        """Return what showed that a cycle's step passed, or why it last failed, and the ids of its goal runs."""
+        finished, failed = self.ledger.last(StepFinished, step.id), self.ledger.last(Failed, step.id)
+        facts = finished.evidence if finished and step.state == "passed" else [failed.text] if failed else []
+        return facts, [record.run for record in self.ledger.all(Delegated, step.id)]
 
     @property
     def summary(self) -> Summary | None:

@@ -1,13 +1,12 @@
-"""Serve the page: its routes, and the lists of runs and loops."""
+"""Serve the page: its routes, and what each answers."""
 
 import os
 import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
 from pathlib import Path
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 import uvicorn
 from starlette.applications import Starlette
@@ -20,20 +19,13 @@ from starlette.routing import Route
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.secrets import Secrets
-from nextleg.orchestrator.contract.states import FINAL, LIVE
-from nextleg.orchestrator.ledger.activity import Started
-from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
-from nextleg.orchestrator.ledger.loops import all_loops
-from nextleg.orchestrator.ledger.runs import all_runs
-from nextleg.orchestrator.ledger.status import Status, status_of
+from nextleg.orchestrator.ledger.ledger import open_tables
 
 from .actions import ACTIONS
 from .auth import TokenAuth
+from .lists import FINISHED_A_PAGE, list_loops, list_runs
 from .run_view import PARTS, RunView
 from .templating import render
-
-RUNS_A_PAGE = 30
-_GROUPS = ("Waiting for you", "Under way", "Finished")
 
 
 class Site:
@@ -68,6 +60,8 @@ class Site:
             Route(f"{self.root}/loops", self._loops),
             Route(run, self._run),
             Route(f"{run}/pictures/{{name}}", self._picture),
+            Route(f"{run}/file/{{key:int}}", self._file),
+            Route(f"{run}/download/{{key:int}}", self._download),
             Route(f"{run}/{{part}}/{{key:int}}", self._part),
             Route(f"{run}/{{action}}", self._act, methods=["POST"]),
         ]
@@ -75,21 +69,17 @@ class Site:
 
     def _runs(self, request: Request) -> Response:
         skip = _number(request, "skip") or 0
-        groups: dict[str, list[tuple[Started, Status]]] = {title: [] for title in _GROUPS}
         with closing(open_tables(self.home)) as tables:
-            runs = islice(all_runs(tables), skip, skip + RUNS_A_PAGE + 1)
-            ledgers = [Ledger(tables, ledger.run) for ledger, _ in runs]
-            for ledger in ledgers[:RUNS_A_PAGE]:
-                status = status_of(ledger)
-                group = _GROUPS[2 if status.state in FINAL else 1 if status.state in LIVE else 0]
-                groups[group].append((ledger.latest(Started), status))
-        pages = {"Newer": max(0, skip - RUNS_A_PAGE)} if skip else {}
-        pages |= {"Older": skip + RUNS_A_PAGE} if len(ledgers) > RUNS_A_PAGE else {}
-        return HTMLResponse(render("runs.html", root=self.root, groups=groups, pages=pages))
+            groups, finished = list_runs(tables, self.home, skip)
+        pages = {"Newer": max(0, skip - FINISHED_A_PAGE)} if skip else {}
+        pages |= {"Older": skip + FINISHED_A_PAGE} if finished > skip + FINISHED_A_PAGE else {}
+        return HTMLResponse(
+            render("runs.html", root=self.root, groups=groups, pages=pages, skip=skip, finished=finished)
+        )
 
     def _loops(self, request: Request) -> Response:
         with closing(open_tables(self.home)) as tables:
-            return HTMLResponse(render("loops.html", root=self.root, loops=all_loops(tables)))
+            return HTMLResponse(render("loops.html", root=self.root, loops=list_loops(tables, self.home)))
 
     def _run(self, request: Request) -> Response:
         with self._view(request) as view:
@@ -101,6 +91,21 @@ class Site:
             if name not in PARTS or view.started.what != "goal":
                 raise HTTPException(404, "There is no such page.")
             return HTMLResponse(render("part.html", root=self.root, run=view, content=view.part(name, key)))
+
+    def _file(self, request: Request) -> Response:
+        with self._view(request) as view:
+            content = view.part("file", request.path_params["key"])
+            return HTMLResponse(render("part.html", root=self.root, run=view, content=content))
+
+    def _download(self, request: Request) -> Response:
+        key = request.path_params["key"]
+        with self._view(request) as view:
+            if not (file := view.files.beside(key).get(key)):
+                raise HTTPException(404, "This file has changed, or is gone.")
+            # As an attachment it is never opened as a page of this site, where an SVG's forms could press buttons.
+            name = quote(Path(file.name).name, errors="replace")
+            headers = {"content-disposition": f"attachment; filename*=utf-8''{name}"}
+            return Response(file.read(), headers=headers, media_type=file.picture_type or "application/octet-stream")
 
     def _picture(self, request: Request) -> Response:
         with self._view(request) as view:

@@ -103,4 +103,5 @@ document.addEventListener("submit", async (event) => {
 document.addEventListener("toggle", fill, true);
 document.addEventListener("visibilitychange", () => document.hidden || !Number(main.dataset.refresh) || refresh());
 document.addEventListener("pointerdown", () => say("refusal", ""));
+fill();
 watch();
