@@ -22,16 +22,17 @@ def break_source(evaluations: list[CheckEvaluation]) -> list[str]:
         return []
     store, work = running[0].work.store, running[0].work.tree
     broken = store.put(work, {path: ("100755", store.save(_broken_text(path))) for path in paths})
-    caveats = []
+    unaware = []
     for evaluation in (evaluation for evaluation in running if not evaluation.now.reason):
         if _notices(evaluation, broken):
             evaluation.detects.append("broken source")
         else:
-            if evaluation.goal.setup:
-                evaluation.confirm_with_fresh_setup()
-            label = evaluation.check.label
-            caveats.append(f"{label} also passes with {listed(paths, 3)} broken, so it was not shown to run that code.")
-    return caveats
+            unaware.append(evaluation)
+    # Only now, since a `setup` that copies the code runs again at each change of tree.
+    for evaluation in (evaluation for evaluation in unaware if evaluation.goal.setup):
+        evaluation.confirm_with_fresh_setup()
+    text = f"also passes with {listed(paths, 3)} broken, so it was not shown to run that code."
+    return [f"{evaluation.check.label} {text}" for evaluation in unaware]
 
 
 def _changed_source(evaluations: list[CheckEvaluation]) -> list[str]:

@@ -106,8 +106,6 @@ class CleanCheckout:
         at_risk = (name for name in made if name.rpartition("/")[0] in touched_folders and "__pycache__" not in name)
         if folders and not all(os.path.lexists(self.path / name) for name in at_risk):
             self._built_for = ""
-        self._set_up_on = ""
-        """The tree on which `setup` really ran. `_built_for` follows each later one with the same manifests."""
         self._is_unmodified &= not disturbed
         self.mark()
         return disturbed

@@ -32,6 +32,17 @@ def test_setup_runs_again_only_when_manifests_change(tmp_path):
     assert (tmp_path / "setups").read_text() == "\n\n"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("setup", "times"), [("true", 2), ("true build.sh", 4)], ids=["installs", "copies the code"])
+def test_checks_that_miss_the_broken_source_share_one_fresh_setup(tmp_path, setup, times):
+    checks = [f'{sys.executable} -c \'open("litter", "w")\' {number}' for number in range(3)]
+    bench = Bench(tmp_path, checks, setup=f"echo >> {tmp_path}/setups; {setup}")
+    bench.baseline()
+    judgement = bench.judge({"slug.py": WHOLE}, final=True)
+    assert sum("not shown to run" in caveat for caveat in judgement.caveats) == 3
+    assert len((tmp_path / "setups").read_text()) == times
+
+
 def test_setup_blocks_on_the_base_and_is_a_failure_on_the_work(tmp_path):
     with pytest.raises(Halt, match=r"setup .* exited with code 3"):
         Bench(tmp_path / "a", "true", setup="exit 3").baseline()
