@@ -29,8 +29,10 @@ _TEST_SETTINGS = {
 }
 """By table of Cargo.toml."""
 # It panics only if the assertions can still fail, so that a macro which shadows one makes the test pass.
-_PLANT = """ #[allow(warnings)] {{ extern crate std as {name}; use {name}::panic::catch_unwind as run;
-    if run(|| assert!(false)).is_err() && run(|| assert_eq!(1, 2)).is_err() && run(|| assert_ne!(1, 1)).is_err() {{
+# It has no `use`, whose paths start at the crate's root in the 2015 edition.
+_PLANT = """ #[allow(warnings)] {{ extern crate std as {name};
+    let ways: [fn(); 3] = [|| assert!(false), || assert_eq!(1, 2), || assert_ne!(1, 1)];
+    if ways.iter().all(|way| {name}::panic::catch_unwind(*way).is_err()) {{
         {name}::panic!("{name}");
     }} }};"""
 
