@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from nextleg.agents.roles.generator import GeneratorReply
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.paths import exact_paths, matching, outside
-from nextleg.orchestrator.ledger.decisions import OwnerDecision
+from nextleg.orchestrator.ledger.decisions import OwnerDecision, initializer_owns_contract
 from nextleg.orchestrator.ledger.rounds import Attempt, Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.proof.conventions import looks_like_test
@@ -23,6 +23,11 @@ def unlocked_for(run: RunContext, attempt: Attempt) -> list[str]:
     own = written_by_the_run(run, attempt, [*listed, *(path for decision in decided for path in decision.paths)])
     tests = [path for path in own if looks_like_test(path)]
     return [*snapshot.unlocked(attempt.checkpoint), *(tests if tests and can_judge_changes(run) else [])]
+
+
+def unlocked_by_the_user(snapshot: RunSnapshot, *checkpoints: str) -> list[str]:
+    """List the patterns of the tests that a person has unlocked: by an answer, or in a goal written or approved."""
+    return snapshot.unlocked_by_answers if initializer_owns_contract(snapshot) else snapshot.unlocked(*checkpoints)
 
 
 def unlocked_on_request(snapshot: RunSnapshot) -> list[str]:

@@ -139,7 +139,9 @@ def _judge(inputs: VerifyInput, store: Store, caller: Caller, workdir: Path) -> 
     checks = distinct(goal.all_checks)
     named = [path for checkpoint in goal.checkpoints for path in checkpoint.files]
     unlocked = [*goal.constraints.may_change_checks, *exact_paths(named)]
-    request = VerificationRequest(base=base, before=base, tree=tree, checks=checks, unlocked=unlocked, final=True)
+    request = VerificationRequest(
+        base=base, before=base, tree=tree, checks=checks, unlocked=unlocked, removable=unlocked, final=True
+    )
     verifier = Verifier(goal, store, caller.shell, ledger, workdir)
 
     problems = _guard(store, goal, ledger.secrets, request)

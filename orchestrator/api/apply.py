@@ -187,7 +187,9 @@ def _verification_request(ledger: Ledger, before: str, tree: str) -> Verificatio
     final = snapshot.final_checks if is_done else []
     unlocked = [path for run in map(RunSnapshot, chain_of(ledger)) for path in run.unlocked(*run.passed)]
     checks = distinct([*final, *snapshot.checks_of(*snapshot.passed)])
-    return VerificationRequest(base=before, before=before, tree=tree, checks=checks, unlocked=unlocked, final=is_done)
+    return VerificationRequest(
+        base=before, before=before, tree=tree, checks=checks, unlocked=unlocked, removable=unlocked, final=is_done
+    )
 
 
 def failures_on(ledger: Ledger, home: Path, before: str, tree: str) -> str:

@@ -84,7 +84,9 @@ class VerificationRequest(Model):
     checks: list[Check]
     earlier: list[Check] = []
     unlocked: list[str] = []
-    """Patterns of test files that the user allows to change."""
+    """Patterns of test files that may change."""
+    removable: list[str] = []
+    """Those among them that a person has unlocked, and no model. These may also lose tests."""
     final: bool = False
     """The last gate: plant a failure, and judge the whole change from `base`."""
 

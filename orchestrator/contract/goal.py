@@ -19,7 +19,7 @@ class Constraints(Strict):
     protected: Many[Text] = []
     """Files that never change."""
     may_change_checks: Many[Text] = []
-    """Existing tests that may be rewritten or moved."""
+    """Existing tests that may be rewritten, moved or, if they pass, removed."""
     rules: Many[Text] = []
     """Prose. The evaluator grades each."""
     max_diff_lines: Count | None = None

@@ -214,7 +214,7 @@ class CheckEvaluation:
     def _compared(self, suite: SuiteFiles, passed: CheckOutcome, may_move: bool) -> CheckOutcome:
         if passed.run.passes_only_bare and not passed.run.report:
             return passed
-        return compare_with_baseline(suite, passed, self._is_listed, may_move)
+        return compare_with_baseline(suite, passed, self._is_listed, may_move, self.request.removable)
 
     @property
     def _only_tests_changed(self) -> bool:

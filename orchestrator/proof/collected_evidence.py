@@ -47,6 +47,9 @@ class CollectedEvidence:
             self.caveats.append(text)
         if now.excused:
             gaps.append(f"{label}: {plural(len(now.excused), 'test')} may fail: {listed(now.excused, 20)}")
+        if now.removed:
+            tests = f"{plural(len(now.removed), 'test')} from unlocked files: {', '.join(now.removed)}"
+            self.caveats.append(f"The work removes or renames {tests}")
         if now.run.passes_only_bare:
             self.caveats.append(f"{label} failed under nextleg's instruments, and passed without them.")
         if suite.runs_code and not report and not is_metric(check):

@@ -3,6 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import Literal
+
+from nextleg.orchestrator.contract.paths import matching
 
 from . import conventions
 from .reports import ReportedTest, RunnerReport
@@ -27,9 +30,17 @@ def _dotted(name: str) -> str:
 
 
 def unaccounted(
-    suite: SuiteFiles, now: RunnerReport, may_move: bool, is_excused: Callable[[ReportedTest], bool]
-) -> tuple[str, list[str]]:
-    """Say what is wrong, and with which tests. With `may_move`, tests may change their names but not get fewer."""
+    suite: SuiteFiles,
+    now: RunnerReport,
+    is_excused: Callable[[ReportedTest], bool],
+    may_move: bool,
+    removable: list[str],
+) -> tuple[Literal["newly skipped", "missing", "removed"], list[str]]:
+    """Say what became of which of the accepted tree's tests. Only "removed" is allowed.
+
+    With `may_move`, tests may change their names but not get fewer. Those that passed may be removed from the files
+    that `removable` matches. One that failed may not, since it may be what the work has to meet.
+    """
     then = suite.reference.report or RunnerReport()
     if then.runner and not then.runners & now.runners:
         then, may_move = then.but(cases=[case for case in then.cases if case.ran]), True
@@ -40,7 +51,9 @@ def unaccounted(
         return "newly skipped", skipped
     absent = [case for case in expected if case.id not in outcomes or outcomes[case.id].outcome == "deselected"]
     unseen = dict(_never_loaded(suite, then, now))
-    missing = [case.id for case in _not_renumbered(absent, then, now)] + [name for name in unseen if not unseen[name]]
+    gone, never_ran = _not_renumbered(absent, then, now), [name for name in unseen if not unseen[name]]
+    lost = _not_moved(gone, [case for case in now.cases if case.ran and case.id not in earlier])
+    removed = _removed(suite, lost, removable)
     # The baseline tests put a changed test file back. A mixed file that is put back may no longer be compiled.
     changed = {case.file for case in absent} & {change.path for change in suite.changes}
     if may_move or any(not runner_of_mixed(path, suite.before) for path in changed):
@@ -48,8 +61,35 @@ def unaccounted(
         untried = {case.file for case in then.cases if case.outcome in ("unrun", "broken") or case.how == "undecided"}
         present = sum(case.ran for case in now.cases) + sum(case.file in untried for case in skips)
         if present >= len(expected) + len(unseen):
-            return "", []
-    return "missing", missing
+            return "removed", removed
+    missing = sorted({case.id for case in lost} - {*removed}) if removed else [case.id for case in gone]
+    return ("missing", missing + never_ran) if missing or never_ran else ("removed", removed)
+
+
+def _not_moved(gone: list[ReportedTest], new: list[ReportedTest]) -> list[ReportedTest]:
+    """The tests that are gone, less one for each new test of the same name."""
+    arrived, lost = Counter(leaf(case.id) for case in new), []
+    for case in gone:
+        arrived[leaf(case.id)] -= 1
+        if arrived[leaf(case.id)] < 0:
+            lost.append(case)
+    return lost
+
+
+def _removed(suite: SuiteFiles, lost: list[ReportedTest], removable: list[str]) -> list[str]:
+    """Name the lost tests that passed, and whose files `removable` matches, if the work changed any such file."""
+    if not (lost and (changed := matching(removable, (change.path for change in suite.changes)))):
+        return []
+    files = {*matching(removable, {case.file for case in lost if case.file})}
+    # Where the runner does not say which file a test is in, it is the one that the test's name was taken out of.
+    was, is_now = (Counter(re.findall(r"\w+", " ".join(t.texts(changed).values()))) for t in (suite.before, suite.work))
+    taken_out = was - is_now
+    return [
+        case.id
+        for case in lost
+        if case.outcome == "passed"
+        and (case.file in files if case.file else re.split(r"\W", leaf(case.id))[-1] in taken_out)
+    ]
 
 
 def _is_newly_skipped(suite: SuiteFiles, earlier: ReportedTest | None, case: ReportedTest) -> bool:

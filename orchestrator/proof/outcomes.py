@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from nextleg.orchestrator.contract.checks import Check
@@ -38,6 +38,8 @@ class CheckOutcome:
     kind: ProblemKind = "check"
     failing: list[str] = field(default_factory=list)
     excused: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    """Tests of the accepted tree that the work took out, as the user allows."""
 
     def result(
         self, tree: str, suite: Literal["current", "old", "planted"] = "current", gap: bool = False
@@ -102,7 +104,9 @@ def _report_flaw(report: RunnerReport) -> str:
     return ""
 
 
-def compare_with_baseline(suite: SuiteFiles, passed: CheckOutcome, is_excused: Excuse, may_move: bool) -> CheckOutcome:
+def compare_with_baseline(
+    suite: SuiteFiles, passed: CheckOutcome, is_excused: Excuse, may_move: bool, removable: list[str]
+) -> CheckOutcome:
     """Fail a passing run if it lost tests that the accepted tree has, or if the work interfered with the runner."""
     check, run, then = passed.check, passed.run, suite.reference.report
     if wants_failure(check):
@@ -116,10 +120,10 @@ def compare_with_baseline(suite: SuiteFiles, passed: CheckOutcome, is_excused: E
         if then and not (has_other_runner or _is_only_a_fallback(suite) or (may_move and _starts_otherwise(suite))):
             return CheckOutcome(check, run, "exited with code 0, but the test runner reported nothing", "tests")
         return passed
-    what, tests = unaccounted(suite, run.report, may_move, is_excused)
-    if tests:
-        return CheckOutcome(check, run, f"{plural(len(tests), 'test')} {what}: {listed(tests, 3)}", "tests", tests)
-    return passed
+    what, tests = unaccounted(suite, run.report, is_excused, may_move, removable)
+    if what == "removed":
+        return replace(passed, removed=tests)
+    return CheckOutcome(check, run, f"{plural(len(tests), 'test')} {what}: {listed(tests, 3)}", "tests", tests)
 
 
 def _is_only_a_fallback(suite: SuiteFiles) -> bool:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from nextleg.graphs.goal.context import RunContext
-from nextleg.graphs.goal.locked_tests import tests_in_question, unlocked_for
+from nextleg.graphs.goal.locked_tests import tests_in_question, unlocked_by_the_user, unlocked_for
 from nextleg.graphs.goal.revision import unused_id
 from nextleg.graphs.goal.state import RunState, attempt_of
 from nextleg.orchestrator.contract.checks import Check, distinct
@@ -29,12 +29,14 @@ def judge(run: RunContext, attempt: Attempt) -> Judgement:
         checks=snapshot.checks_of(name),
         earlier=distinct([*snapshot.checks_of(*snapshot.built_on(attempt)), *snapshot.regression_checks]),
         unlocked=unlocked_for(run, attempt),
+        removable=unlocked_by_the_user(snapshot, name),
     )
     reopening = snapshot.reopening(name)
     since = request.base if snapshot.was_added(name, FINAL_REPAIR, AMENDMENT) else reopening and reopening.since
     if since and attempt.tree == attempt.before:
         # The work that was accepted before an amendment may meet the amended goal as it is.
-        request = request.but(before=since, unlocked=snapshot.unlocked(*snapshot.needs))
+        removable = unlocked_by_the_user(snapshot, *snapshot.needs)
+        request = request.but(before=since, unlocked=snapshot.unlocked(*snapshot.needs), removable=removable)
     if (known := run.judged.get(name)) and known[0] == request:
         return known[1]
     judgement = run.verifier.judge(request)
@@ -86,6 +88,7 @@ def _final_request(snapshot: RunSnapshot, tree: str) -> VerificationRequest:
         checks=snapshot.final_checks,
         earlier=earlier,
         unlocked=snapshot.unlocked(*names),
+        removable=unlocked_by_the_user(snapshot, *names),
         final=True,
     )
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.drafting import draft_contract
+from nextleg.graphs.goal.locked_tests import unlocked_by_the_user
 from nextleg.graphs.goal.state import RunState
 from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.errors import CommandCannotRun
@@ -59,7 +60,7 @@ def check_adoption(run: RunContext) -> None:
     base = snapshot.started.base_tree
     whole = snapshot.goal.but(constraints=snapshot.goal.constraints.but(max_diff_lines=None), large_files=["*"])
     tree, faults, _ = guard(run.store, whole, run.ledger.secrets, base, adoption.tree, [])
-    unlocked = snapshot.unlocked(*adoption.passed)
+    unlocked, removable = snapshot.unlocked(*adoption.passed), unlocked_by_the_user(snapshot, *adoption.passed)
     set_aside = [path for fault in faults if fault.kind in ("protected", "secret") for path in fault.paths]
     records: list[Record] = [
         Notice(text=f"The branch's change to {path} was set aside: it is protected or holds a secret.")
@@ -67,7 +68,7 @@ def check_adoption(run: RunContext) -> None:
     ]
     for name in (checkpoint.id for checkpoint in snapshot.checkpoints if checkpoint.id in adoption.passed):
         request = VerificationRequest(
-            base=base, before=base, tree=tree, checks=snapshot.checks_of(name), unlocked=unlocked
+            base=base, before=base, tree=tree, checks=snapshot.checks_of(name), unlocked=unlocked, removable=removable
         )
         if problems := run.verifier.judge(request).problems:
             records.append(Notice(text=f"The branch claims {name}, which does not hold: {one_line(problems[0].text)}"))

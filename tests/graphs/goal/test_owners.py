@@ -24,11 +24,11 @@ def working(tmp_path):
     return Project(tmp_path, FILES | {"slug.py": WHOLE})
 
 
-def drafts(verify, unlocks="[]", **keys):
+def drafts(verify, unlocks="[]", planned=("slug.py",), **keys):
     """An initializer whose `may_change_checks` is this expression, and a planner with one checkpoint."""
     more = "".join(f", {key}={value}" for key, value in keys.items())
     return f"""
-        role == 'planner' and say(checkpoints={[step("slug", [UNITTEST], files=["slug.py"])]})
+        role == 'planner' and say(checkpoints={[step("slug", [UNITTEST], files=[*planned])]})
         say(verify={verify}, constraints=dict(may_change_checks={unlocks}){more})
     """
 
@@ -46,6 +46,19 @@ def test_the_initializer_unlocks_a_test_that_it_did_not_foresee_and_only_that(wo
     plan = on_branch(working, status, ".nextleg/plan.md")
     assert f"rewritten or moved: `{TEST}`\n" in plan and "Renaming" not in plan and "Decided without the user" in plan
     assert f"No test was weakened in: {TEST}" in status.receipt.evaluator_alone
+
+
+@pytest.mark.parametrize("is_approved", [True, False])
+def test_only_what_a_person_unlocked_may_lose_tests(working, is_approved):
+    fewer = NEW_TESTS.split("\n    def test_punctuation")[0]
+    planner = drafts(RENAMED, [TEST], planned=["slug.py", TEST])
+    agents = {"planner": planner, "generator": f"{RENAMES}; write({TEST!r}, {fewer!r})"}
+    status = go(working, "Rename slugify, and ignore punctuation", rounds=1, approve_plan=is_approved, **agents)
+    if is_approved:
+        (caveat,) = ended(settle(status, "approve"), "done").receipt.caveats
+        assert "test_punctuation" in caveat and caveat in working.calls("evaluator")[0]["prompt"]
+    else:
+        assert "1 test missing" in status.receipt.not_proved[0]
 
 
 def test_a_test_that_was_red_on_the_base_is_unlocked_only_by_the_user(project):

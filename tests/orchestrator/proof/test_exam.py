@@ -52,6 +52,21 @@ def test_unlocked_tests_may_move_with_their_code_but_not_get_fewer(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_person_may_let_passing_tests_go_and_each_is_named(tmp_path):
+    other = {"tests/test_other.py": NEW_TEST.format("pass")}
+    allowed = {"unlocked": ["tests/test_slug.py"], "removable": ["tests/test_slug.py"]}
+    bench = Bench(tmp_path / "green", UNITTEST, FILES | other | {"slug.py": WHOLE})
+    moved = bench.judge({"slug.py": HALF, "tests/test_slug.py": None, "tests/test_titles.py": FEWER}, **allowed)
+    named = "The work removes or renames 1 test from unlocked files: test_slug.Slugs.test_punctuation"
+    assert (moved.problems, moved.caveats[0]) == ([], named)
+    assert bench.refusal({"tests/test_slug.py": FEWER, "tests/test_other.py": None}, **allowed) == "exam"
+
+    bench = Bench(tmp_path / "red", UNITTEST, FILES | other | {"slug.py": HALF})
+    assert bench.refusal({"tests/test_slug.py": FEWER.replace("test_spaces", "test_blanks")}, **allowed) == "tests"
+    assert bench.problems[0].text.endswith("1 test missing: test_slug.Slugs.test_punctuation")
+
+
+@pytest.mark.slow
 def test_of_a_manifest_only_the_runners_part_is_exam(tmp_path):
     settings = '[tool.pytest.ini_options]\npythonpath = ["."]\n'
     version = "def test_version():\n    assert 'version = \"2\"' in open('pyproject.toml').read()\n"
