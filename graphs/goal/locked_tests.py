@@ -40,9 +40,8 @@ def unlocked_on_request(snapshot: RunSnapshot) -> list[str]:
 
 def written_by_the_run(run: RunContext, attempt: Attempt, paths: Iterable[str]) -> list[str]:
     """Keep the paths that an accepted checkpoint has added."""
-    base = run.snapshot().started.base_tree
-    added = {change.path for change in run.store.changes(base, attempt.before) if change.status == "added"}
-    return sorted(added.intersection(paths))
+    base, accepted = (run.store.listing(tree).paths for tree in (run.snapshot().started.base_tree, attempt.before))
+    return sorted({path for path in paths if path in accepted and path not in base})
 
 
 def can_judge_changes(run: RunContext) -> bool:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import PurePosixPath
 
@@ -18,6 +19,7 @@ _CLAUSE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?](?=\s|$)|。|[;:] | [(—–]|
 _REPAIRS = re.compile(r"\b(fix(es|ed)?|bug|crash(es)?|no longer|regression)\b", re.I)
 
 
+@lru_cache(maxsize=1)
 def recent_subjects(store: Store, base: str | None) -> list[str]:
     """Read the subjects that show the repository's style."""
     return store.git("log", "-30", "--no-merges", "--format=%s", base).split("\n") if base else []

@@ -12,7 +12,7 @@ from .mixed_files import with_old_parts
 from .reports import RunnerReport
 from .runners.registry import runner_of_mixed
 from .suite_files import SuiteFiles
-from .trees import as_bytes
+from .trees import TreeFiles, as_bytes
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,15 @@ def suite_change(suite: SuiteFiles, now: RunnerReport | None, unlocked: list[str
     kept = {*free, *_moved_along(suite, whole, free)}
     if is_first:
         kept |= {path for path in [*whole, *parts] if not _leads_to_the_tests(suite, path)}
-    elif not any(map(_is_among_tests, suite.before.paths)):
+    elif whole and not _has_tests(suite.before):
         # A project's first tests replace none, and a check may well ask that there are some.
         kept |= {path for path in whole if _is_among_tests(path) and not conventions.loads_unasked(path)}
     parts = {path: text for path, text in parts.items() if path not in kept}
     return SuiteChange(suite, [path for path in whole if path not in kept], parts, free, is_first)
+
+
+def _has_tests(tree: TreeFiles) -> bool:
+    return any(map(_is_among_tests, tree.paths))
 
 
 def _is_among_tests(path: str) -> bool:
@@ -108,10 +112,8 @@ def _had_no_tests(suite: SuiteFiles, now: RunnerReport | None) -> bool:
     named = [path for path in [*suite.commands.executed, *suite.commands.given] if _could_judge(suite, path)]
     if named:
         return not any(map(before.has, named)) and not suite.scripts
-    has_tests = any(map(_is_among_tests, before.paths))
-    return (
-        bool(now or suite.commands.runners or suite.old_commands.lacks_target) and not has_tests and not suite.scripts
-    )
+    expects_tests = bool(now or suite.commands.runners or suite.old_commands.lacks_target)
+    return expects_tests and not suite.scripts and not _has_tests(before)
 
 
 def _could_judge(suite: SuiteFiles, path: str) -> bool:
