@@ -1,4 +1,7 @@
-"""The three readers review documents. Each gets the documents and nothing else."""
+"""The readers review documents, each by a method of its own. None hears what another has said."""
+
+import json
+import re
 
 from nextleg.orchestrator.contract.findings import ReaderReport
 
@@ -20,3 +23,11 @@ RESTATE: Reader = Role("restate", "reviewer", ReaderInput, Restatement, tools="n
 HOLE_FINDER: Reader = Role("hole-finder", "reviewer", ReaderInput, ReaderReport, tools="none")
 TOMORROW_IMPLEMENTER: Reader = Role("tomorrow-implementer", "reviewer", ReaderInput, ReaderReport, tools="none")
 READERS = (RESTATE, HOLE_FINDER, TOMORROW_IMPLEMENTER)
+CODE_READER: Reader = Role("code-reader", "reviewer", ReaderInput, ReaderReport, tools="inspect")
+
+
+def own_reader(name: str, job: str) -> Reader:
+    """Make a user's reader. `job` is plain text, which goes between the documents and the usual reply format."""
+    slug = "-".join(re.findall(r"\w+", name.lower().removesuffix("reader"))) or "own"
+    prompt = f'{{% set job = {json.dumps(job.strip(), ensure_ascii=False)} %}}{{% include "own-reader.md" %}}'
+    return Role(f"{slug}-reader", "reviewer", ReaderInput, ReaderReport, tools="none", prompt=prompt)

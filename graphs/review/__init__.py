@@ -6,12 +6,13 @@ from typing import Literal
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
+from nextleg.agents.roles.readers import READERS, Reader
 from nextleg.graphs.wiring import GraphState, Routes, Stop, wire
 from nextleg.orchestrator.ledger.activity import StateChanged
 from nextleg.orchestrator.ledger.reviews import ReviewDraft
 
 from . import steps
-from .readers import collate_reports, readers_graph
+from .readers import readers_graph
 from .steps import ReviewContext
 
 ROUTES: Routes = {
@@ -67,18 +68,19 @@ def _locate(state: ReviewState, context: ReviewContext) -> ReviewState:
 
 def _finish(stop: Stop, state: ReviewState, context: ReviewContext) -> None:
     if stop["state"] != "done":
-        collate_reports(steps.draft_under_review(context))  # What some readers found is shown, though another halted.
+        steps.keep_unfinished(context)
     context.meter.spend(None, StateChanged(state=stop["state"], reason=stop["reason"] or _REASONS[state["outcome"]]))
 
 
 @cache
-def review_graph() -> CompiledStateGraph[ReviewState, ReviewContext]:
+def review_graph(readers: tuple[Reader, ...] = READERS) -> CompiledStateGraph[ReviewState, ReviewContext]:
     """Compile the graph. Invoke it with `fix` and `rounds`, and a `ReviewContext` whose ledger holds a draft."""
     graph = StateGraph(ReviewState, context_schema=ReviewContext)
+    review = readers_graph(steps.draft_under_review, readers)
     wire(
         graph,
         ["draft"],
-        {"draft": draft, "review": readers_graph(steps.draft_under_review), "holes": holes, "reviser": reviser},
+        {"draft": draft, "review": review, "holes": holes, "reviser": reviser},
         ROUTES,
         from_any_node={"halted": "stop"},
         locate=_locate,

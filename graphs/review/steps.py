@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from nextleg.agents.caller import Caller
-from nextleg.agents.roles.readers import RESTATE
+from nextleg.agents.roles.readers import READERS, RESTATE, Reader
 from nextleg.agents.roles.reviser import REVISER, ReviserInput
+from nextleg.agents.roles.triager import EarlierRounds
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport
 from nextleg.orchestrator.contract.model import Model
@@ -17,10 +18,10 @@ from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.ledger.reviews import Declined, Reading, ReviewDraft, Revised
 from nextleg.orchestrator.review.documents import Document, normalise
-from nextleg.orchestrator.review.findings import findings_meant, still_open
-from nextleg.orchestrator.review.result import declined_so_far, holes, open_findings
+from nextleg.orchestrator.review.findings import collate, findings_meant, still_open
+from nextleg.orchestrator.review.result import declined_so_far, diff, holes, open_findings
 
-from .readers import UnderReview, documents_folder
+from .readers import UnderReview, documents_folder, finished_reports
 
 RevisionOutcome = Literal["written", "empty", "overtaken"]
 """A revision is overtaken when someone has edited a document since the readers got it."""
@@ -32,6 +33,8 @@ class ReviewContext:
     documents: dict[str, Document]
     """The user's files, as they were when this process last read or wrote them."""
     folder: Path
+    readers: tuple[Reader, ...] = READERS
+    code: Path | None = None
 
     @property
     def ledger(self) -> Ledger:
@@ -54,18 +57,40 @@ class ReviewContext:
         (self.folder / name).write_text(text, encoding="utf-8", errors="replace")
 
 
-def draft_under_review(context: ReviewContext) -> UnderReview:
+def draft_under_review(context: ReviewContext, *, partial: bool = False) -> UnderReview:
     draft = context.ledger.latest(ReviewDraft)
 
     def keep(reports: dict[str, ReaderReport], findings: list[Finding]) -> None:
         findings = still_open(findings, declined_so_far(context.ledger), draft.documents)
         restatement = reports[RESTATE.name].restatement if RESTATE.name in reports else ""
-        context.ledger.add(Reading(round=draft.round, reports=reports, findings=findings, restatement=restatement))
+        context.ledger.add(
+            Reading(round=draft.round, reports=reports, findings=findings, restatement=restatement, partial=partial)
+        )
 
     def on_report(reader: str, report: ReaderReport) -> None:
         context.keep(f"round-{draft.round}/{reader}.json", report)
 
-    return UnderReview(context.caller, draft.documents, _call_name(draft.round, "{}"), keep, on_report)
+    name, history = _call_name(draft.round, "{}"), _earlier_rounds(context.ledger, draft)
+    return UnderReview(context.caller, draft.documents, name, keep, on_report, context.code, history)
+
+
+def _earlier_rounds(ledger: Ledger, draft: ReviewDraft) -> EarlierRounds:
+    if (before := ledger.get(ReviewDraft, str(draft.round - 1))) is None:
+        return EarlierRounds()
+    return EarlierRounds(
+        declined=declined_so_far(ledger),
+        earlier=[finding for finding in open_findings(ledger, before.round) if finding.severity != "wording"],
+        changes=diff(before.documents, draft.documents),
+    )
+
+
+def keep_unfinished(context: ReviewContext) -> None:
+    """Keep what some readers found, though another reader or the triager was stopped."""
+    review = draft_under_review(context, partial=True)
+    reading = context.ledger.last(Reading, str(context.ledger.latest(ReviewDraft).round))
+    reports = finished_reports(review, context.readers)
+    if not reading or len(reading.reports) < len(reports):
+        review.keep(reports, collate(reports, review.documents))
 
 
 def revise(context: ReviewContext, round: int) -> RevisionOutcome:
@@ -94,7 +119,7 @@ def _ask_reviser(context: ReviewContext, draft: ReviewDraft) -> Revised:
     declined = [
         Declined(**finding.model_dump(), why=point.why)
         for point in reply.declined
-        for finding in findings_meant(point.number, point.text, findings, earlier, draft.documents)
+        for finding in findings_meant(point.number, point.text, findings)
     ]
     texts = {name: normalise(text, like=draft.documents[name]) for name, text in reply.documents.items()}
     revised = Revised(

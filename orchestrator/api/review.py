@@ -1,4 +1,4 @@
-"""Review any documents with three isolated readers, as a run that survives a kill."""
+"""Review any documents with isolated readers, as a run that survives a kill."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -9,10 +9,12 @@ from typing import Unpack
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import Agents, load_agents, make_caller
 from nextleg.agents.recording import recorded, write_recording
+from nextleg.agents.roles.readers import CODE_READER, READERS, Reader, own_reader
 from nextleg.graphs.review import review_graph
 from nextleg.graphs.review.steps import ReviewContext
 from nextleg.graphs.streaming import OnRecord, stream_graph, stream_records
 from nextleg.orchestrator.config.home import run_folder, state_home
+from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.keywords import AgentKeywords
@@ -21,14 +23,16 @@ from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.ledger.activity import Call, Configured, Notice, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.reviews import ReviewAsked, ReviewDraft, Revised, newest_review
+from nextleg.orchestrator.review.code import code_files
 from nextleg.orchestrator.review.documents import Document, open_documents
 from nextleg.orchestrator.review.output import as_markdown
 from nextleg.orchestrator.review.result import Review, review_of
 from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals, sole_driver
 
 ROUNDS = 3
-# In a review these get no tools, so there is nothing for a sandbox to confine.
-_START_NO_PROCESS = ("anthropic:", "openai:", "mailbox:", "replay:")
+# With these there is nothing for a sandbox to confine.
+_START_NO_PROCESS = ("mailbox:", "replay:")
+_START_NONE_WITHOUT_TOOLS = (*_START_NO_PROCESS, "anthropic:", "openai:")
 
 AnyPath = str | os.PathLike[str]
 
@@ -38,15 +42,19 @@ def review(
     *,
     fix: bool = False,
     rounds: int = ROUNDS,
+    against: AnyPath | None = None,
+    readers: AnyPath | Iterable[AnyPath] = (),
     on_record: Callable[[Record], None] | None = None,
     **flags: Unpack[AgentKeywords],
 ) -> Review:
-    """Have three isolated readers test documents. An unfinished review of the same ones goes on.
+    """Have isolated readers test documents, and a triager rank what they find. An unfinished review goes on.
 
     Args:
         paths: Markdown, reStructuredText or text files, which are read as one whole.
         fix: Revise the files in place, and send fresh readers.
         rounds: With `fix`, how many times the readers may read.
+        against: A folder or file of code. One more reader holds the documents against a copy of it.
+        readers: Files that each tell one more reader what to look for.
         on_record: Called with each new record, from any thread.
         **flags: Agents, limits and other options.
 
@@ -55,10 +63,16 @@ def review(
     """
     if not isinstance(rounds, int) or rounds < 1:
         raise InputError(f"--rounds cannot be {rounds!r}. Give a whole number, 1 or more.")
-    documents = open_documents(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths), writable=fix)
-    agents, notices = _choose_agents(flags, fix)
+    documents = open_documents(_paths(paths), writable=fix)
+    code = None if against is None else Path(against).absolute()
+    panel = _choose_readers(code, _paths(readers))
+    agents, notices = _choose_agents(flags, fix, with_tools=bool(code))
     asked = ReviewAsked(
-        paths={name: str(document.path) for name, document in documents.items()}, fix=fix, rounds=rounds
+        paths={name: str(document.path) for name, document in documents.items()},
+        fix=fix,
+        rounds=rounds,
+        against=str(code) if code else None,
+        readers=[reader.prompt for reader in panel if reader.prompt],
     )
     home, on_record = state_home(), on_record or (lambda record: None)
     with open_ledger(home=home) as fresh:
@@ -75,16 +89,33 @@ def review(
                 ledger.add(Configured(options=agents.options), *(Notice(text=notice) for notice in notices))
             caller = make_caller(ledger, agents, agents.options.budget_for(Budget()).limits(), home=home)
             # In a context of its own, so that it is no subgraph of a graph that calls it.
-            return Context().run(_drive, ReviewContext(caller, documents, folder), asked, on_record)
+            return Context().run(_drive, ReviewContext(caller, documents, folder, panel, code), asked, on_record)
 
 
-def _choose_agents(flags: AgentKeywords, fix: bool) -> tuple[Agents, list[str]]:
+def _paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [*map(Path, given)]
+
+
+def _choose_readers(code: Path | None, files: list[Path]) -> tuple[Reader, ...]:
+    readers = [*READERS, CODE_READER] if code and code_files(code) else [*READERS]
+    for file in files:
+        if not (job := read_text(file)).strip():
+            raise InputError(f"{file} is empty. Write there what this reader is to look for.")
+        reader = own_reader(file.stem, job)
+        if reader.name in (other.name for other in readers):
+            raise InputError(f"Two readers would be called {reader.name}. Rename {file}, or name it only once.")
+        readers.append(reader)
+    return tuple(readers)
+
+
+def _choose_agents(flags: AgentKeywords, fix: bool, *, with_tools: bool) -> tuple[Agents, list[str]]:
     slots: list[AgentSlot] = ["reviewer", "planner"] if fix else ["reviewer"]
     options, notices = choose_options(flags, Path.cwd(), needs=slots)
     if not options.plays("reviewer"):
         raise InputError("A review needs readers, and the reviewer is none. Name an agent with --reviewer.")
     options = options.but(agents={slot: options.agents[slot] for slot in slots})
-    if options.sandbox == "auto" and all(spec.startswith(_START_NO_PROCESS) for spec in options.agents.values()):
+    harmless = _START_NO_PROCESS if with_tools else _START_NONE_WITHOUT_TOOLS
+    if options.sandbox == "auto" and all(spec.startswith(harmless) for spec in options.agents.values()):
         options = options.but(sandbox="off")
     return load_agents(options), notices
 
@@ -123,9 +154,9 @@ def _drive(context: ReviewContext, asked: ReviewAsked, on_record: OnRecord) -> R
     stream_records(context.ledger, on_record)
     with pausing_on_signals(context.caller.meter):
         context.caller.meter.announce("running")
-        stream_graph(review_graph(), {"fix": asked.fix, "rounds": asked.rounds}, {}, context, on_record)
+        stream_graph(review_graph(context.readers), {"fix": asked.fix, "rounds": asked.rounds}, {}, context, on_record)
     result = review_of(context.ledger, context.folder)
-    context.keep("review.md", as_markdown(result, Path.cwd()) + "\n")
+    context.keep("review.md", as_markdown(result, Path.cwd(), everything=True) + "\n")
     _write_recording(context.ledger, context.caller.options)
     return result
 

@@ -3,14 +3,16 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import EXIT_CTRL_C
 from nextleg.orchestrator.contract.text import one_line, plural
 from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Notice, StateChanged
 from nextleg.orchestrator.ledger.ledger import Record
-from nextleg.orchestrator.ledger.reviews import ReviewDraft, Revised
+from nextleg.orchestrator.ledger.reviews import ReviewDraft, Revised, Triaged
 
 from .flags import AgentFlags
 from .output import Json, note, show
@@ -20,11 +22,14 @@ def review(
     *documents: Path,
     fix: bool = False,
     rounds: int = 3,
+    against: Path | None = None,
+    reader: list[Path] | None = None,
+    everything: Annotated[bool, Parameter(name="--all")] = False,
     format: Literal["text", "markdown", "github", "json"] = "text",
     flags: AgentFlags | None = None,
     as_json: Json = False,
 ) -> int:
-    """Have three isolated readers test a document. It passes when only wording is left.
+    """Have isolated readers test a document, and show what matters most. It passes when only wording is left.
 
     Parameters
     ----------
@@ -34,6 +39,12 @@ def review(
         Revise the files in place and send fresh readers, then show the diff.
     rounds
         With --fix, how many times the readers may read. There is a revision between each two.
+    against
+        A folder or file of code. One more reader looks for false claims about it, and names that it lacks.
+    reader
+        A file that tells one more reader what to look for. Give it several times for several.
+    everything
+        Print every finding, each reader's words and what was refuted, not only the first few.
     format
         How to print the result. github prints annotations for a workflow.
     """
@@ -43,13 +54,16 @@ def review(
 
     if as_json and format not in ("text", "json"):
         raise InputError(f"--json and --format {format} ask for different output. Give one of them.")
-    result = run_review(documents, fix=fix, rounds=rounds, on_record=_progress, **(flags.given() if flags else {}))
+    given = flags.given() if flags else {}
+    result = run_review(
+        documents, fix=fix, rounds=rounds, against=against, readers=reader or (), on_record=_progress, **given
+    )
     if format == "github":
         text = as_annotations(result, Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve())
     elif format == "markdown":
-        text = as_markdown(result, Path.cwd())
+        text = as_markdown(result, Path.cwd(), everything=everything)
     else:
-        text = as_text(result, Path.cwd(), min(shutil.get_terminal_size((100, 0)).columns, 120))
+        text = as_text(result, Path.cwd(), min(shutil.get_terminal_size((100, 0)).columns, 120), everything=everything)
     if format in ("github", "markdown"):
         note(f"The original and every round's reports: {result.folder}")
     show(result.model_dump(), text, as_json or format == "json")
@@ -61,13 +75,15 @@ def _progress(record: Record) -> None:
         case Notice():
             note(record.text)
         case ReviewDraft():
-            note(f"Round {record.round}: three readers have {', '.join(record.documents)}")
+            note(f"Round {record.round}: the readers have {', '.join(record.documents)}")
         case Activity() if record.detail:
             note(f"  {record.role}: {record.detail}")
         case Call() if "findings" in record.reply:
             note(f"  {record.role}: {plural(len(record.reply['findings']), 'finding')} in {record.seconds:.0f} s")
         case FailedCall():
             note(f"  {record.role} failed: {one_line(record.error)}")
+        case Triaged() if record.refuted or record.findings:
+            note(f"  {plural(len(record.findings), 'finding')} left, {len(record.refuted)} refuted")
         case Revised():
             note(f"  reviser: {plural(len(record.documents), 'document')} revised, {len(record.declined)} declined")
         case StateChanged(state="waiting"):

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from .model import Model
 
 Severity = Literal["blocking", "major", "wording"]
@@ -34,7 +36,32 @@ class Finding(Remark):
     document: str | None = None
     line: int | None = None
     """None when the quote is not in the documents."""
+    consequence: str = ""
+    """What goes wrong if the text stays, in the triager's words."""
 
     @property
     def in_full(self) -> str:
         return " Also: ".join([self.text, *self.also_said])
+
+
+class RankedPoint(Model):
+    numbers: list[int] = Field(min_length=1)
+    """Of the findings that make this point, the best stated first."""
+    severity: Severity
+    consequence: str = ""
+
+
+class Refutation(Model):
+    numbers: list[int] = Field(min_length=1)
+    quote: str
+    """The words of the documents that refute the point, copied exactly."""
+    why: str
+
+
+class Triage(Model):
+    """The triager's reply."""
+
+    ranked: list[RankedPoint] = []
+    """The points that stand, the gravest first."""
+    refuted: list[Refutation] = []
+    declined_before: list[int] = []

@@ -8,7 +8,7 @@ from .tables import Tables
 
 
 class Declined(Finding):
-    """A finding that the reviser did not take. It is not open."""
+    """A finding that the triager refuted, or that the reviser did not take. It is not open."""
 
     why: str
 
@@ -19,10 +19,13 @@ class ReviewAsked(Record, kind="review-asked"):
     """Absolute, by name."""
     fix: bool
     rounds: int
+    against: str | None = None
+    readers: list[str] = []
+    """The prompts of the user's own readers."""
 
     def topic(self) -> str:
         """Identify the review, so that the same command can go on with it."""
-        return digest(sorted(self.paths.items()), self.fix)
+        return digest(sorted(self.paths.items()), self.fix, *filter(None, [self.against, self.readers]))
 
 
 class ReviewDraft(Record, kind="review-draft"):
@@ -35,8 +38,22 @@ class ReviewDraft(Record, kind="review-draft"):
         return str(self.round)
 
 
+class Triaged(Record, kind="review-triaged"):
+    """What became of the readers' findings on a draft, or on a version of a run's plan."""
+
+    call: str
+    findings: list[Finding]
+    """Those that stand, ranked."""
+    refuted: list[Declined] = []
+    caveat: str = ""
+    """Set if the triager failed, so that every finding stands as its reader gave it."""
+
+    def key(self) -> str:
+        return self.call
+
+
 class Reading(Record, kind="review-reading"):
-    """The readers' reports on a draft. If a reader did not finish, a fuller record may follow for the same round."""
+    """The readers' reports on a draft. If the review stopped half way, a fuller record may follow."""
 
     round: int
     reports: dict[str, ReaderReport]
@@ -44,9 +61,10 @@ class Reading(Record, kind="review-reading"):
     findings: list[Finding]
     """Ranked, and without those that an earlier round declined."""
     restatement: str
+    partial: bool = False
 
     def key(self) -> str:
-        return f"{self.round}/{len(self.reports)}"
+        return f"{self.round}/{len(self.reports)}{'/partial' if self.partial else ''}"
 
     def topic(self) -> str:
         return str(self.round)

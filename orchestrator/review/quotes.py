@@ -18,6 +18,9 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+_PAGE_NUMBER = re.compile(r"\[Page \d+\]$(?!\s*\f)", re.MULTILINE)
+_FOOTER = re.compile(r"^[^\n\f]*\S(?=\s*\f)", re.MULTILINE)
+_HEADER = re.compile(r"(\f\s*)\S.*")
 
 
 class QuoteLocation(NamedTuple):
@@ -40,9 +43,21 @@ def locate(quote: str, documents: dict[str, str]) -> QuoteLocation | None:
         for fold in (letters, _prose):
             pieces = [piece for part in parts if (piece := "".join(map(fold, _LINE_BREAK.split(part))))]
             for name, text in documents.items():
-                if pieces and (lines := _lines_with(pieces, *_folded(text, fold))):
-                    return QuoteLocation(name, *lines)
+                for version in _unpaginated(text):
+                    if pieces and (lines := _lines_with(pieces, *_folded(version, fold))):
+                        return QuoteLocation(name, *lines)
     return None
+
+
+@lru_cache(maxsize=8)
+def _unpaginated(text: str) -> list[str]:
+    """Return the text, and versions with the line before a page break, the line after it, or both left blank.
+
+    A quote that runs over a page break skips the footer and the header, and a page may have either or neither.
+    """
+    paged = _PAGE_NUMBER.sub("\\g<0>\f", text)
+    headless = _HEADER.sub(r"\1", paged)
+    return list(dict.fromkeys([text, _FOOTER.sub("", headless), headless, _FOOTER.sub("", paged)]))
 
 
 def letters(text: str) -> str:

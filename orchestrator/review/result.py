@@ -8,19 +8,25 @@ from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_PROBLEMS, State
 from nextleg.orchestrator.ledger.activity import Spent, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger
-from nextleg.orchestrator.ledger.reviews import Declined, Reading, ReviewAsked, ReviewDraft, Revised
+from nextleg.orchestrator.ledger.reviews import Declined, Reading, ReviewAsked, ReviewDraft, Revised, Triaged
 
 from .documents import lines_of
+
+FOREMOST = 5
+"""About as many findings as an author acts on at once."""
 
 
 class Review(Model):
     passed: bool
-    """All three readers read the last draft, and only wording is open."""
+    """Every reader read the last draft, and only wording is open."""
     rounds: int
     findings: list[Finding]
     """Those still open, ranked. Their lines are those of the last draft."""
     declined: list[Declined]
     """Their lines are those of the draft in which they were found."""
+    refuted: list[Declined]
+    """What the triager showed to be mistaken in the last round."""
+    caveats: list[str]
     questions: list[str]
     """What the reviser left for the author to decide."""
     restatement: str
@@ -37,6 +43,11 @@ class Review(Model):
     """Holds the originals, and each round's documents and reports."""
 
     @property
+    def foremost(self) -> list[Finding]:
+        """The first few open findings, and every blocking one."""
+        return [each for rank, each in enumerate(self.findings) if rank < FOREMOST or each.severity == "blocking"]
+
+    @property
     def exit_code(self) -> int:
         return 0 if self.passed else EXIT_CODES[self.state] or EXIT_PROBLEMS
 
@@ -45,11 +56,14 @@ def review_of(ledger: Ledger, folder: Path) -> Review:
     first, last, current = ledger.all(ReviewDraft, first=1)[0], ledger.latest(ReviewDraft), ledger.latest(StateChanged)
     reading, revised = ledger.last(Reading, str(last.round)), ledger.last(Revised)
     findings = open_findings(ledger, last.round)
+    triaged = ledger.all(Triaged, after=last.seq)
     return Review(
         passed=current.state == "done" and not holes(findings),
         rounds=last.round,
         findings=findings,
         declined=declined_so_far(ledger),
+        refuted=[point for each in triaged for point in each.refuted],
+        caveats=[each.caveat for each in triaged if each.caveat],
         questions=revised.questions if revised and holes(findings) else [],
         restatement=reading.restatement if reading else "",
         diff=diff(first.documents, last.documents),

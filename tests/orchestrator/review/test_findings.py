@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextleg.orchestrator.contract.findings import Finding, ReaderReport, Remark
+from nextleg.orchestrator.contract.findings import Finding, ReaderReport, Remark, Triage
 from nextleg.orchestrator.ledger.reviews import Declined
-from nextleg.orchestrator.review.findings import collate, findings_meant, still_open
+from nextleg.orchestrator.review.findings import apply_triage, collate, findings_meant, still_open
 from nextleg.orchestrator.review.quotes import locate
 
 TEXT = """\
@@ -58,19 +58,33 @@ def test_wrapping_never_hides_a_quote(start, length, width, ending):
     assert words[start] in lines[place.first - 1].split()
 
 
+@pytest.mark.parametrize(
+    "between",
+    [
+        "\n\nSmith        Standards Track        [Page 3]\n\f\nRFC 1    Uploads    May 2001\n\n",
+        "\n\nSmith        Standards Track        [Page 3]\n\nRFC 1    Uploads    May 2001\n\n",
+        "\n\n   3\n\f",
+        "\n\fUploads\n",
+        "\n\f\n",
+    ],
+)
+def test_a_quote_may_run_over_a_page_break(between):
+    text = f"Title\n\n   A client MUST send the content-\n   length of{between}   each part first.\n"
+    place = locate("MUST send the content-length of each part", {"a": text})
+    assert (place.first, place.last) == (3, text.count("\n"))
+    assert locate("MUST send each part", {"a": text}) is None
+
+
 def report(*remarks):
     return ReaderReport(
         findings=[Remark(severity=severity, quote=quote, text=text) for severity, quote, text in remarks]
     )
 
 
-def test_readers_who_agree_are_merged_at_the_graver_severity_and_keep_their_words():
-    one = "How many times is an upload tried, and how long is the delay between attempts?"
-    other = "The number of attempts and the delay between them are missing. How many times?"
-    reports = {"x": report(("major", "sent again", one)), "y": report(("blocking", "uploads are sent again", other))}
+def test_the_same_words_on_one_passage_are_merged_at_the_graver_severity():
+    reports = {"x": report(("major", "sent again", "How often?")), "y": report(("blocking", "uploads", "How often?"))}
     [finding] = collate(reports, DOCUMENTS)
     assert (finding.severity, finding.reviewer, finding.also, finding.line) == ("blocking", "y", ["x"], 3)
-    assert (finding.text, finding.also_said) == (other, [one])
 
 
 @pytest.mark.parametrize(
@@ -138,34 +152,31 @@ OPEN = [
     ],
 )
 def test_a_refusal_closes_only_what_it_names(number, text, meant):
-    assert findings_meant(number, text, OPEN, [], DOCUMENTS) == [OPEN[index] for index in meant]
+    assert findings_meant(number, text, OPEN) == [OPEN[index] for index in meant]
 
 
 def test_a_declined_point_hides_neither_another_point_nor_another_place():
     declined = [Declined(**OPEN[1].model_dump(), why="It is common.")]
-    again, other = finding("The quota is shared", "An undefined term"), finding("quota", "Who may raise it?")
+    again, other = finding("The quota is shared", "undefined term"), finding("quota", "Who may raise it?")
     assert still_open([again, other, OPEN[2]], declined, DOCUMENTS) == [other, OPEN[2]]
 
 
-def test_a_graver_finding_is_silenced_only_by_the_very_words_that_were_declined():
-    declined = [Declined(**OPEN[1].model_dump(), why="It is common.")]
-    same, alike = OPEN[1].but(severity="blocking"), finding("quota", "An undefined term").but(severity="blocking")
-    assert still_open([same, alike], declined, DOCUMENTS) == [alike]
+def test_a_triage_merges_regrades_and_ranks_and_what_it_leaves_out_stands():
+    findings = [*OPEN, finding("café", "Which café?").but(severity="wording", reviewer="y"), finding("size", "Unit?")]
+    ranked = [
+        {"numbers": [1], "severity": "wording"},
+        {"numbers": [4, 3], "severity": "major", "consequence": "It shuts."},
+    ]
+    standing, refuted = apply_triage(Triage(ranked=ranked, declined_before=[5]), findings, DOCUMENTS)
+    assert [(f.quote, f.severity) for f in standing] == [("café", "major"), ("quota", "major"), ("worker", "wording")]
+    assert (standing[0].also, standing[0].also_said) == (["x"], ["Undefined term."])
+    assert (standing[0].consequence, refuted) == ("It shuts.", [])
 
 
-def test_long_remarks_on_one_point_merge_though_they_quote_different_passages():
-    document = {"d.md": "Each file is cached by itself.\n\nThe host is any static server.\n"}
-    one = (
-        "What should the client do when cached files reflect different moments? A mirror may serve a fresh parent "
-        "that requires a child version which its stale copy lacks, so resolution fails or picks older releases."
-    )
-    other = (
-        "What freshness must a mirror give? With files from different moments, a fresh parent requires a version "
-        "that the stale child lacks, and the client's resolution fails or silently picks older releases."
-    )
-    reports = {
-        "hole-finder": ReaderReport(findings=[Remark(severity="major", quote="cached by itself", text=one)]),
-        "restate": ReaderReport(findings=[Remark(severity="major", quote="any static server", text=other)]),
-    }
-    [finding] = collate(reports, document)
-    assert (finding.also, finding.also_said) == (["restate"], [other])
+@pytest.mark.parametrize(
+    ("quote", "why", "reasons"),
+    [("is shared", "It says so.", ["It says so. (b.txt:2)"]), ("invented", "It says so.", []), ("is shared", " ", [])],
+)
+def test_a_refutation_needs_a_reason_and_a_quote_that_is_in_the_text(quote, why, reasons):
+    standing, refuted = apply_triage(Triage(refuted=[{"numbers": [2], "quote": quote, "why": why}]), OPEN, DOCUMENTS)
+    assert ([point.why for point in refuted], OPEN[1] in standing) == (reasons, not reasons)

@@ -26,6 +26,7 @@ def printed(tmp_path, monkeypatch, capsys):
         "restate": {"findings": [], "restatement": "# It counts."},
         "hole-finder": {"findings": FINDINGS},
         "tomorrow-implementer": {"findings": FINDINGS[:1]},
+        "triager": {"ranked": [{"numbers": [1], "severity": "major"}]},
     }
     Path("tape").write_text("\n".join(json.dumps({"role": role, "reply": reply}) for role, reply in replies.items()))
 
@@ -71,3 +72,18 @@ def test_annotations_are_escaped_one_to_a_line(printed):
         "::notice title=wording (hole-finder)::Say it shorter.%0AIts quote is not in the documents: Three.",
         "::error title=nextleg review::Not passed after 1 round: the readers found holes (1 major, 1 wording).",
     ]
+
+
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_the_first_five_are_shown_and_the_rest_on_request(printed, format):
+    found = [{"severity": "major", "quote": "One.", "text": f"Point{n}"} for n in range(1, 9)]
+    ranked = [{"numbers": [n], "severity": "major"} for n in range(7, 0, -1)]
+    triage = {"ranked": ranked, "refuted": [{"numbers": [8], "quote": "Two.", "why": "No."}]}
+    replies = {
+        key: {"findings": found, "restatement": ""} for key in ["restate", "hole-finder", "tomorrow-implementer"]
+    }
+    lines = [json.dumps({"role": role, "reply": reply}) for role, reply in (replies | {"triager": triage}).items()]
+    Path("tape").write_text("\n".join(lines))
+    brief, whole = printed("--format", format), printed("--format", format, "--all")
+    assert ["".join(re.findall(r"Point(\d)", text)) for text in (brief, whole)] == ["76543", "76543218"]
+    assert "2 major, 1 refuted. They are in" in brief
