@@ -9,7 +9,8 @@ from nextleg.orchestrator.contract.goal import Goal
 
 from . import builtin, exercism, humanevalpack
 from .cases import Case, E, Label, json_lines, read_entries
-from .tasks import ReviewTask, Task, load_drafts
+from .documents import ReviewTask, load_documents
+from .tasks import Task
 
 BUILT_IN = "builtin"
 
@@ -34,11 +35,11 @@ def load_tasks(source: str, limit: int | None = None) -> tuple[list[Task] | list
         return builtin.tasks()[:limit], []
     if not path.is_dir():
         return _from_file(path, Task, limit), []
-    if drafts := load_drafts(path):
-        return drafts[:limit], []
+    if documents := load_documents(path):
+        return documents[:limit], []
     tasks, left_out = exercism.load(path)
     if not tasks:
-        wanted = "Exercism's canonical-data.json, nor a BEFORE.md with its AFTER.md"
+        wanted = "Exercism's canonical-data.json, nor a BEFORE.md with its AFTER.md, nor an RFC with its errata"
         raise InputError(f"No folder in {path} holds {wanted}, that can be used. Name another folder, or a file.")
     notices = [f"Left out, since their inputs hold the answers: {', '.join(left_out)}."] if left_out else []
     return tasks[:limit], notices

@@ -12,7 +12,7 @@ from nextleg.orchestrator.contract.goal import Checkpoint, Goal
 from nextleg.orchestrator.contract.model import Strict
 from nextleg.orchestrator.contract.options import NOBODY, AgentSlot, Options, StatusBar
 
-Readers = Literal["one", "series", "isolated"]
+Readers = Literal["plain", "one", "series", "isolated"]
 _ALWAYS = [Check(run="true")]
 
 
@@ -42,9 +42,9 @@ class Arm(Strict):
     def calls(self, rounds: int) -> tuple[int, int]:
         """For one trial: if its first round passes, and if it takes every round."""
         if self.readers:
-            return (1, 1) if self.readers == "one" else (3, 3)
+            return (1, 1) if self.readers in ("plain", "one") else (3, 4)
         each = 1 + self.evaluator
-        return each + self.planner, each * (rounds if self.checks or self.evaluator else 1) + 4 * self.planner
+        return each + self.planner, each * (rounds if self.checks or self.evaluator else 1) + 5 * self.planner
 
     def goal_for(self, goal: Goal) -> Goal:
         whole = Checkpoint(id="work", goal=goal.outcome, verify=goal.verify)
@@ -88,7 +88,9 @@ SETS = {
         Arm(name="no-bar", status_bar=StatusBar(**dict.fromkeys(StatusBar.model_fields, False))),
     ],
 }
-ARMS = {arm.name: arm for arms in (*SETS.values(), [Arm(name="both")]) for arm in arms}
+ARMS = {
+    arm.name: arm for arms in (*SETS.values(), [Arm(name="both"), Arm(name="plain", readers="plain")]) for arm in arms
+}
 
 
 def choose_arms(requested: Sequence[str | Arm], *, documents: bool) -> list[Arm]:

@@ -9,8 +9,9 @@ from pydantic import BeforeValidator, Field
 from nextleg.agents.backends.registry import with_absolute_paths
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
+from nextleg.evals.data.documents import ReviewTask
 from nextleg.evals.data.sources import BUILT_IN, answers_in, load_tasks
-from nextleg.evals.data.tasks import ReviewTask, Task
+from nextleg.evals.data.tasks import Task
 from nextleg.evals.harness.experiment import ExperimentResult, ExperimentSettings, open_experiment
 from nextleg.evals.harness.trials import Trial
 from nextleg.orchestrator.config.home import expand_home
@@ -23,8 +24,10 @@ from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.text import digest, plural
 
 from .arms import Arm, choose_arms
+from .holes import judged_report
+from .reading import ReviewTrial
 from .summary import TrialRow, report_of
-from .trials import GoalResult, GoalTrial, ReviewTrial
+from .trials import GoalResult, GoalTrial
 
 ROUNDS = 4
 _HAVE_A_BAR = ("anthropic:", "openai:", "replay:")
@@ -56,12 +59,13 @@ def compare_roles(
     require_positive(repeats=repeats, rounds=rounds)
     design = _read_design(experiment)
     tasks, notices = load_tasks(design.tasks, design.limit if limit is None else limit)
-    documents = isinstance(tasks[0], ReviewTask)
+    documents = [task for task in tasks if isinstance(task, ReviewTask)]
+    judges = sum(bool(task.holes) for task in documents)
     named = [arm.name if arm.model_fields_set == {"name"} else arm for arm in design.arms]
-    chosen = choose_arms(arms or named, documents=documents)
+    chosen = choose_arms(arms or named, documents=bool(documents))
     repeats, budget = repeats or design.repeats, design.budget.but(rounds=rounds or design.budget.rounds or ROUNDS)
     slots = {slot for arm in chosen for slot in arm.slots if slot not in arm.agents}
-    options, said = choose_options(flags, Path.cwd(), needs=sorted(slots))
+    options, said = choose_options(flags, Path.cwd(), needs=sorted({*slots, "reviewer"} if judges else slots))
     trials = {
         (arm.name, task.id, repeat): _trial(arm, task, repeat, options, budget).but(answers=answers_in(design.tasks))
         for arm in chosen
@@ -70,8 +74,11 @@ def compare_roles(
     }
     for arm in chosen:
         _check(arm, trials[arm.name, tasks[0].id, 1].options, options.budget)
-    fewest, most = (len(tasks) * repeats * sum(arm.calls(budget.limits().rounds)[n] for arm in chosen) for n in (0, 1))
+    fewest, most = (
+        judges + len(tasks) * repeats * sum(arm.calls(budget.limits().rounds)[n] for arm in chosen) for n in (0, 1)
+    )
     sizes = f"{plural(len(tasks), 'task')} x {plural(len(chosen), 'arm')} x {plural(repeats, 'repeat')}"
+    sizes += f", and {plural(judges, 'judge')}" if judges else ""
     calls = (
         plural(most, "call") if fewest == most else f"{fewest:,} calls if first rounds pass, and about {most:,} at most"
     )
@@ -83,7 +90,10 @@ def compare_roles(
         ended = running.run(list(trials.values()))
         ends = {key: ended[trial.name] for key, trial in trials.items() if trial.name in ended}
         rows = [TrialRow(*key, end.trial, GoalResult.model_validate(end.facts), end.spent) for key, end in ends.items()]
-        return running.conclude(report_of([arm.name for arm in chosen], rows, documents=documents))
+        names = [arm.name for arm in chosen]
+        if judges:
+            return running.conclude(judged_report(running, names, documents, rows, _unattended(options, budget)))
+        return running.conclude(report_of(names, rows, documents=bool(documents)))
 
 
 def _read_design(experiment: str) -> Design:
@@ -102,10 +112,14 @@ def _read_design(experiment: str) -> Design:
     )
 
 
-def _trial(arm: Arm, task: Task | ReviewTask, repeat: int, options: Options, budget: Budget) -> Trial:
+def _unattended(options: Options, budget: Budget) -> Options:
     # Nobody is there to ask or to tell, and no task may set a budget of its own.
     alone = {"jobs": 1, "approve_plan": False, "on_drift": "record", "notify": None, "record": None}
-    own = options.but(agents=options.agents | arm.agents, budget=budget, default_budget=Budget(), **alone)
+    return options.but(budget=budget, default_budget=Budget(), **alone)
+
+
+def _trial(arm: Arm, task: Task | ReviewTask, repeat: int, options: Options, budget: Budget) -> Trial:
+    own = _unattended(options, budget).but(agents=options.agents | arm.agents)
     name = digest(arm.name, task.id, repeat)
     if isinstance(task, ReviewTask):
         return Trial(name=name, job=ReviewTrial(draft=task, readers=arm.readers), options=arm.options_for(own))

@@ -3,16 +3,11 @@
 from dataclasses import replace
 from typing import Literal
 
-from nextleg.agents.caller import AgentKeepsFailing
-from nextleg.agents.roles.readers import HOLE_FINDER, READERS
-from nextleg.evals.data.tasks import ReviewTask, Task
+from nextleg.evals.data.tasks import Task
 from nextleg.evals.harness.context import TrialContext
 from nextleg.evals.harness.repositories import make_repository
-from nextleg.evals.prompts import with_added_prompt
-from nextleg.graphs.review.readers import read
 from nextleg.orchestrator.api.start import RunRequest, record_start
 from nextleg.orchestrator.contract.errors import Halt
-from nextleg.orchestrator.contract.findings import ReaderReport, Remark
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
@@ -21,11 +16,7 @@ from nextleg.orchestrator.ledger.plans import Contract
 from nextleg.orchestrator.ledger.rounds import Attempt
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.proof.verifier import Verifier
-from nextleg.orchestrator.review.findings import collate
-from nextleg.orchestrator.review.quotes import locate
 from nextleg.orchestrator.sandbox.sandbox import goal_access
-
-from .arms import Readers
 
 
 class GoalResult(Model):
@@ -80,40 +71,3 @@ class GoalTrial(Model):
         checkout.reset(tree)
         shell = Verifier(goal, store, unmetered, context.ledger, context.folder).prepare(checkout, tree)
         return self.task.oracle.accepts(checkout.path, shell, context.folder / "oracle.log")
-
-
-NEAR_LINES = 2
-
-
-class ReviewTrial(Model):
-    what: Literal["reviewing"] = "reviewing"
-    draft: ReviewTask
-    readers: Readers
-
-    def execute(self, context: TrialContext) -> GoalResult:
-        caller, documents = context.caller(), {"design.md": self.draft.text}
-        reports: dict[str, ReaderReport] = {}
-        for reader in [HOLE_FINDER] if self.readers == "one" else READERS:
-            if self.readers == "series" and reports:
-                caller = replace(
-                    caller, options=with_added_prompt(context.agents.options, reader.name, _so_far(reports))
-                )
-            try:
-                reports[reader.name] = read(caller, reader, documents, reader.name)
-            except AgentKeepsFailing as failure:
-                return GoalResult(state="failed", reason=failure.reason)
-        remarks = [remark for report in reports.values() for remark in report.findings if remark.severity != "wording"]
-        found = any(self._is_on_the_hole(remark, documents) for remark in remarks)
-        findings = sum(finding.severity != "wording" for finding in collate(reports, documents))
-        return GoalResult(
-            state="done", solved=found, right=found, falsely_done=not remarks, rounds=1, findings=findings
-        )
-
-    def _is_on_the_hole(self, remark: Remark, documents: dict[str, str]) -> bool:
-        place = locate(remark.quote, documents)
-        return bool(place and any(place.first - NEAR_LINES <= n <= place.last + NEAR_LINES for n in self.draft.lines))
-
-
-def _so_far(reports: dict[str, ReaderReport]) -> str:
-    said = [f"{name}: {report.model_dump_json(exclude_defaults=True)}" for name, report in reports.items()]
-    return "\n\n".join(["## What the readers before you reported", *said])

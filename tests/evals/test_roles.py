@@ -110,13 +110,36 @@ def test_readers_alone_in_series_and_isolated(lab, project):
     text = "It is blue.\n" + "\n" * 8 + "It holds ten items.\n"
     write_files(project.root, {"holes/box/BEFORE.md": text, "holes/box/AFTER.md": text.replace("ten", "nine")})
     script = """
+if role == "triager": say(ranked=[dict(numbers=[1], severity="major")])
 swayed = "Which blue" in prompt
 quote, text = ("ten items", "Ten?") if role == "tomorrow-implementer" and not swayed else ("is blue", "Which blue?")
 say(restatement="A box.", findings=[dict(severity="major", quote=quote, text=text)])
 """
     result = lab("roles", "holes", "--reviewer", project.agent("reviewer", script))
-    assert outcomes(result, "solved", "calls") == {"one-reader": (0, 1), "in-series": (0, 3), "isolated": (1, 3)}
+    assert outcomes(result, "solved", "calls") == {"one-reader": (0, 1), "in-series": (0, 3), "isolated": (1, 4)}
     assert "needs tasks with an oracle" in lab("roles", "holes", "--arm", "word", code=2).err
+
+
+@pytest.mark.slow
+def test_one_blind_judge_says_which_findings_are_the_errata(lab, project):
+    errata = {"rfcs/I-1/Errata1-RFC9.md": "Ten should be nine.", "rfcs/Errata2-RFC9.md": "Blue is banned elsewhere."}
+    labels = {"rfcs/visibility.csv": "hole,visible,why\nErrata2,no,Elsewhere.\n"}
+    write_files(project.root, {"rfcs/rfc9.txt": "It is blue.\nIt holds ten.\n", **errata, **labels})
+    script = """
+if role == "hole-judge":
+    hits = [n for n, part in enumerate(prompt.split("### Finding ")) if n and "Nine?" in part]
+    say(holes=[dict(id="Errata1", findings=hits), dict(id="Errata2", findings=[])])
+if role == "triager":
+    say(ranked=[dict(numbers=[6], severity="major"), dict(numbers=[1, 2, 3, 4, 5], severity="wording")])
+texts = [*"abcde", "Nine?"]
+say(restatement="A box.", findings=[dict(severity="major", quote="ten", text=text) for text in texts])
+"""
+    result = lab("roles", "rfcs", "--arm", "plain", "--arm", "isolated", "--agent", project.agent("reviewer", script))
+    scores = [(a["arm"], a["holes"], a["found"], a["in_first_five"], a["major_findings"]) for a in result.json["holes"]]
+    assert scores == [("plain", 1, 1, 0, 6), ("isolated", 1, 1, 1, 1)]
+    [judge] = project.calls("hole-judge")
+    assert not any(word in judge["prompt"] for word in ("plain", "isolated", "restate", "major"))
+    assert "should be nine" not in project.calls("plain-reader")[0]["prompt"] + project.calls("triager")[0]["prompt"]
 
 
 def test_an_exercise_shows_a_third_of_its_cases_and_its_oracle_has_the_rest(tmp_path):
