@@ -9,7 +9,6 @@ from typing import Any
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.text import clip
 from nextleg.orchestrator.contract.verdict import Grades
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
@@ -19,6 +18,7 @@ from nextleg.orchestrator.proof.verifier import Verifier
 from nextleg.orchestrator.sandbox.shell import Shell
 
 from .caller import Caller
+from .diffs import fit_diff
 from .roles.evaluator import DIFF_CHARACTERS, EVALUATOR, EvaluatorInput
 from .roles.role import Role
 
@@ -51,19 +51,25 @@ def grade_change(
     judgement: Judgement,
     name: str,
     role: Role[EvaluatorInput, Grades] = EVALUATOR,
+    rejected_tree: str = "",
     **fields: Any,
 ) -> Grades:
-    """Have a role grade the change from `change.before` to `change.tree`. `fields` fills in the `EvaluatorInput`."""
+    """Have a role grade the change from `change.before` to `change.tree`. `fields` fills in the `EvaluatorInput`.
+
+    `rejected_tree` is the work that the last evaluator saw, if this is a second look.
+    """
     store = copy.store
     before, tree = (_with_base_instructions(store, change.base, tree) for tree in (change.before, change.tree))
     # A change to agents' instructions is shown, as part of the diff, only where writing them is the task.
     task = f"{fields['outcome']} {fields['criteria'][0].text}"
     changed = instruction_files(each.path for each in store.changes(change.before, change.tree))
     withheld = [path for path in changed if Path(path).name not in task]
+    since = store.diff(_with_base_instructions(store, change.base, rejected_tree), tree) if rejected_tree else ""
     evidence = [result for result in judgement.results if result.tree == change.tree and result.exam == "current"]
     inputs = EvaluatorInput(
         **fields,
-        diff=clip(store.diff(change.before, store.overlay(change.tree, change.before, withheld)), DIFF_CHARACTERS),
+        diff=fit_diff(store.diff(change.before, store.overlay(change.tree, change.before, withheld)), DIFF_CHARACTERS),
+        diff_since=fit_diff(since, DIFF_CHARACTERS // 2),
         evidence=evidence[:30],
         caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
     )

@@ -4,12 +4,13 @@ from typing import Any
 
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.verdict import REQUEST, Criterion, Grades
+from nextleg.orchestrator.contract.guesses import Guess
+from nextleg.orchestrator.contract.verdict import REQUEST, Criterion, Grades, Requirement
 
 from .role import Role, RoleInput
 
-DIFF_CHARACTERS = 40_000
-"""The rest of a longer diff is in the evaluator's copy."""
+DIFF_CHARACTERS = 80_000
+"""Enough for the source of a large checkpoint. The rest of a longer diff is in the evaluator's copy."""
 
 
 class EvaluatorInput(RoleInput):
@@ -22,11 +23,20 @@ class EvaluatorInput(RoleInput):
     round: int
     later: list[str] = []
     """The goals of checkpoints still to come, whose absence is no fault."""
+    read_first: list[str] = []
     design: str = ""
+    guesses: list[Guess] = []
+    """The plan's, and never a generator's."""
     decisions: list[str] = []
     """What the user has settled since the goal was written."""
     criteria: list[Criterion]
     diff: str
+    rejected_for: list[str] = []
+    """Why the last evaluator rejected this checkpoint."""
+    diff_since: str = ""
+    """What has changed since then."""
+    earlier_requirements: list[Requirement] = []
+    """What that evaluator listed."""
     evidence: list[CheckResult]
     caveats: list[str] = []
     baseline: list[CheckResult] = []

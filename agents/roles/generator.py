@@ -8,6 +8,7 @@ from pydantic import model_validator
 from nextleg.orchestrator.contract.evidence import CheckResult, Problem
 from nextleg.orchestrator.contract.fields import Many
 from nextleg.orchestrator.contract.goal import Constraints
+from nextleg.orchestrator.contract.guesses import Guess
 from nextleg.orchestrator.contract.model import Model
 
 from .role import Role, RoleInput
@@ -28,6 +29,10 @@ class GeneratorInput(RoleInput):
     read_first: list[str]
     constraints: Constraints
     design: str
+    guesses: list[Guess] = []
+    """The plan's."""
+    own_guesses: list[Guess] = []
+    """Those of earlier rounds on this checkpoint."""
     plan: list[str]
     """A line for each checkpoint near this one."""
     checkpoint: str
@@ -83,6 +88,7 @@ class GeneratorReply(Model):
     recommendation: str = ""
     abandoned: Many[str] = []
     rules: Many[str] = []
+    guesses: Many[Guess] = []
     decisions: Many[str] = []
     settled: Many[str] = []
     """The ids of the review's points that `decisions` settle."""

@@ -3,6 +3,7 @@
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.fields import Many, Text
 from nextleg.orchestrator.contract.goal import Constraints, Goal
+from nextleg.orchestrator.contract.guesses import Guess
 from nextleg.orchestrator.contract.model import Model
 
 from .role import Role, RoleInput
@@ -18,6 +19,9 @@ class InitializerReply(Model):
     setup: Many[Text] = []
     constraints: Constraints | None = None
     verify: Many[Check] = []
+    one_checkpoint: bool = False
+    """Whether one call can do all the work, so that it needs no planner."""
+    guesses: Many[Guess] = []
     questions: Many[Text] = []
 
     @property

@@ -7,6 +7,7 @@ from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.fields import Many
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.contract.goal import Checkpoint, OrderError, orderable
+from nextleg.orchestrator.contract.guesses import Guess
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.paths import matching
 
@@ -16,6 +17,7 @@ from .role import Role, RoleInput
 class PlannerReply(Model):
     design: str = ""
     checkpoints: Many[Checkpoint] = Field(min_length=1)
+    guesses: Many[Guess] = []
 
 
 class PlannerInput(RoleInput):
@@ -41,6 +43,8 @@ class PlannerInput(RoleInput):
     design: str = ""
     checkpoints: list[Checkpoint] = []
     """The plan to revise, if there is one."""
+    guesses: list[Guess] = []
+    """Those of that plan, or else the initializer's."""
     passed: list[str] = []
     reason: str = ""
     findings: list[Finding] = []

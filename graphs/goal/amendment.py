@@ -10,7 +10,7 @@ from nextleg.orchestrator.ledger.activity import AmendmentRequest, AmendmentTake
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.plans import Contract, Plan, PlanRequest
 from nextleg.orchestrator.ledger.rounds import Milestone, Probe
-from nextleg.orchestrator.ledger.snapshot import AMENDMENT, FINAL_REPAIR, RunSnapshot
+from nextleg.orchestrator.ledger.snapshot import AMENDMENT, FINAL_REPAIR, SOLE_CHECKPOINT, RunSnapshot
 
 from .revision import gates_for, reopened_by, revision_records, unused_id
 
@@ -92,8 +92,9 @@ def _asks_more(old: Goal, new: Goal) -> bool:
 
 def _with_final_checks(snapshot: RunSnapshot, checkpoints: list[Checkpoint], new: Goal) -> list[Checkpoint]:
     """Give the new final checks to the checkpoints that nextleg added to meet the old ones."""
-    final = _final_checks(new)
-    return [c.but(verify=final) if snapshot.was_added(c.id, FINAL_REPAIR, AMENDMENT) else c for c in checkpoints]
+    final, added = _final_checks(new), [FINAL_REPAIR, AMENDMENT]
+    added += [SOLE_CHECKPOINT] if snapshot.ledger.latest(Plan).author == "initializer" else []
+    return [c.but(verify=final) if snapshot.was_added(c.id, *added) else c for c in checkpoints]
 
 
 def _final_checks(goal: Goal) -> list[Check]:

@@ -9,6 +9,7 @@ from nextleg.orchestrator.contract.budget import Limits
 from nextleg.orchestrator.contract.checks import distinct
 from nextleg.orchestrator.contract.five_questions import gaps
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal
+from nextleg.orchestrator.contract.guesses import riskiest_first
 from nextleg.orchestrator.contract.paths import outline
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.importers.repository import survey
@@ -46,6 +47,8 @@ def draft_contract(run: RunContext) -> None:
         else:
             break
     contract = Contract(goal=goal, derived=True)
+    if not run.ledger.last(PlanImport):
+        contract = contract.but(one_checkpoint=draft.one_checkpoint, guesses=riskiest_first(draft.guesses))
     if not untrusted:
         contract = contract.but(author="initializer", foreseen_tests=draft.unlocks)
     run.ledger.add(contract, *(Notice(text=f"Advice: {gap.text}") for gap in advice))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from nextleg.agents.diffs import fit_diff
 from nextleg.agents.evaluation import prepare_copy
 from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput, InitializerReply
 from nextleg.agents.roles.planner import PLANNER, PlannerInput, PlannerReply
@@ -15,7 +16,7 @@ from nextleg.orchestrator.handoff.files import plan_documents
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.outside import PlanImport
-from nextleg.orchestrator.ledger.plans import PlanRequest
+from nextleg.orchestrator.ledger.plans import Contract, PlanRequest
 from nextleg.orchestrator.ledger.rounds import Attempt
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 
@@ -40,6 +41,7 @@ def planner_input(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) 
         briefing=run.briefing,
         design=snapshot.plan.design if snapshot.plan else "",
         checkpoints=[checkpoint.but(verify=visible(checkpoint.verify)) for checkpoint in snapshot.checkpoints],
+        guesses=(snapshot.plan or run.ledger.latest(Contract)).guesses,
         passed=list(snapshot.passed),
         reason=request.reason,
         findings=request.findings,
@@ -134,5 +136,5 @@ def diff_text(run: RunContext, attempt: Attempt, first: list[str]) -> str:
     """Show the work's diff with these files first, so that a long diff does not crowd them out."""
     part = run.store.overlay(attempt.before, attempt.tree, first)
     diffs = [run.store.diff(attempt.before, part), run.store.diff(part, attempt.tree)]
-    text = "\n".join(clip(diff, _DIFF_CHARACTERS) for diff in diffs if diff)
+    text = "\n".join(fit_diff(diff, _DIFF_CHARACTERS) for diff in diffs if diff)
     return f"The work so far, which is not in your copy:\n\n{fenced(text)}" if text else "The work changes nothing yet."

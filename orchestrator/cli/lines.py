@@ -51,7 +51,8 @@ def record_lines(record: Record) -> list[str]:
             return round_lines(record)
         case Plan():
             names = one_line(", ".join(checkpoint.id for checkpoint in record.checkpoints))
-            return [f"plan version {record.version}: {names}"]
+            guesses = [] if record.clarifies else [f"  guess {one_line(g.line, 300)}" for g in record.guesses[:5]]
+            return [f"plan version {record.version}: {names}", *guesses]
         case PlanReview():
             holes = [f"  {one_line(finding.text, 300)}" for finding in record.blocking]
             counts = f"{plural(len(record.findings), 'finding')}, {len(holes)} blocking"
@@ -117,6 +118,7 @@ def _receipt_lines(receipt: Receipt) -> list[str]:
         "Not proved": receipt.not_proved,
         "Known gaps": receipt.known_gaps,
         "Resting on the evaluator alone": receipt.evaluator_alone,
+        "Guessed where the request is silent": [guess.line for guess in receipt.guesses],
         "Decided without you": receipt.decisions,
         "Where the proof is weaker": [one_line(clip(text, 450), 500) for text in receipt.caveats],
         "Minor findings still open": [one_line(text, 600) for text in receipt.open_findings],

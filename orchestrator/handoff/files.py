@@ -6,6 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.states import State
 from nextleg.orchestrator.contract.text import without_escapes
 from nextleg.orchestrator.ledger.activity import Spent
@@ -46,11 +47,11 @@ def _render(snapshot: RunSnapshot, name: str, **variables: Any) -> str:
     return publishable(snapshot.ledger, text).strip() + "\n"
 
 
-def plan_documents(snapshot: RunSnapshot) -> dict[str, str]:
+def plan_documents(snapshot: RunSnapshot, goal: Goal | None = None) -> dict[str, str]:
     """Render the proposal, the design and the tasks, each of which can be reviewed by itself."""
     plan = snapshot.plan
-    wanted = {"proposal.md": True, "design.md": plan and plan.design, "tasks.md": plan}
-    return {name: _render(snapshot, name, goal=snapshot.goal, plan=plan) for name in wanted if wanted[name]}
+    wanted = {"proposal.md": True, "design.md": plan and (plan.design or plan.guesses), "tasks.md": plan}
+    return {name: _render(snapshot, name, goal=goal or snapshot.goal, plan=plan) for name in wanted if wanted[name]}
 
 
 def checkout_files(snapshot: RunSnapshot) -> dict[str, str]:

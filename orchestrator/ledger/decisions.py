@@ -71,8 +71,8 @@ def initializer_owns_contract(snapshot: RunSnapshot) -> bool:
 
 
 def planner_owns_plan(snapshot: RunSnapshot) -> bool:
-    """A plan of the user's stays theirs, even after they have had the planner revise it."""
-    is_planners = snapshot.plan and snapshot.plan.author == "planner" and not snapshot.goal.checkpoints
+    """The planner also answers for the initializer's plan. The user's stays theirs, even if the planner revised it."""
+    is_planners = snapshot.plan and snapshot.plan.author != "user" and not snapshot.goal.checkpoints
     return bool(is_planners) and not _is_approved(snapshot)
 
 

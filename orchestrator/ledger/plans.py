@@ -7,6 +7,7 @@ from nextleg.orchestrator.contract.checks import distinct
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal
+from nextleg.orchestrator.contract.guesses import Guess
 
 from .activity import Call
 from .ledger import Ledger, Record
@@ -29,6 +30,10 @@ class Contract(Record, kind="contract"):
     """Who settles questions about it. A draft that the user has approved is theirs."""
     foreseen_tests: list[str] = []
     """The initializer's `may_change_checks`, until the base has shown which of those tests it may unlock."""
+    one_checkpoint: bool = False
+    """Whether the initializer found that one call can do all the work, so that the first plan needs no planner."""
+    guesses: list[Guess] = []
+    """The initializer's. The plan takes them over."""
 
 
 class Inherited(Record, kind="inherited"):
@@ -56,8 +61,9 @@ class Briefing(Record, kind="briefing"):
 class Plan(Record, kind="plan"):
     verbatim = True
     version: int
-    author: Literal["user", "planner"]
+    author: Literal["user", "initializer", "planner"]
     design: str = ""
+    guesses: list[Guess] = []
     checkpoints: list[Checkpoint]
     why: str = ""
     """What changed since the version before."""

@@ -1,6 +1,7 @@
 """Make the receipt: what was proved, by which command on which commit, and what was not."""
 
 from nextleg.orchestrator.contract.evidence import Judgement
+from nextleg.orchestrator.contract.guesses import Guess, riskiest_first
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.text import one_line, plural
 
@@ -47,6 +48,8 @@ class Receipt(Record, kind="receipt"):
     """Checkpoints that have not passed, each with its last failure."""
     decisions: list[str] = []
     """What the initializer and the planner settled in place of the user, and which agents took over."""
+    guesses: list[Guess] = []
+    """What was chosen where the request is silent, riskiest first."""
     open_findings: list[str] = []
     """The evaluators' minor findings that none of them has since found gone."""
 
@@ -76,6 +79,7 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
     return Receipt(
         requirements=final.requirements if final else [],
         decisions=[decision.text for decision in snapshot.ledger.all(OwnerDecision) if not decision.failed],
+        guesses=_guesses(snapshot),
         open_findings=list(open_findings(snapshot.ledger).values()),
         proved=[
             *(check for entry in current for check in _proved_checks(snapshot, *entry)),
@@ -86,6 +90,12 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
         caveats=list(dict.fromkeys(caveats)),
         not_proved=[_not_proved(snapshot, checkpoint.id) for checkpoint in snapshot.to_do],
     )
+
+
+def _guesses(snapshot: RunSnapshot) -> list[Guess]:
+    """Gather the guesses of the plan, and those of the generators whose work was accepted."""
+    sources = [snapshot.plan, *(snapshot.ledger.last(Round, checkpoint) for checkpoint in snapshot.passed)]
+    return riskiest_first(guess for source in sources if source for guess in source.guesses)
 
 
 def _left_out(snapshot: RunSnapshot, accepted: list[Round]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem
+from nextleg.orchestrator.contract.guesses import Guess
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.contract.verdict import REQUEST, Criterion, Grades, objections
 
@@ -53,6 +54,8 @@ class Round(Record, kind="round"):
     abandoned: list[str] = []
     rules: list[str] = []
     next_step: str = ""
+    guesses: list[Guess] = []
+    """The generator's, for all the work on the checkpoint so far."""
     judgement: Judgement
     grades: Grades | None = None
     stalls: int = 0

@@ -132,6 +132,15 @@ def looks_like_test(path: str) -> bool:
     return in_test_folder(path) or named_as_test(path) or path.endswith("conftest.py")
 
 
+def is_prose_or_data(path: str) -> bool:
+    return path.endswith(PROSE) or bool(_NOT_CODE.search(path))
+
+
+def is_generated(path: str) -> bool:
+    """Whether a tool writes such a file, and nobody reads it."""
+    return path.endswith((".lock", "-lock.json", "-lock.yaml", "go.sum", ".min.js", ".min.css", ".map", ".snap"))
+
+
 def is_manifest(path: str) -> bool:
     return bool(_MANIFEST.search(path))
 

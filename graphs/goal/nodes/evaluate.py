@@ -18,7 +18,7 @@ from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from .check import judge, refusals
 from .rounds import close_round, generator_reply
 
-_MOST_PROBES = 5
+_MOST_PROBES = 10
 _UNCHANGED = "Nothing was changed for this checkpoint. It is met only if you find that it is already true."
 
 
@@ -117,7 +117,26 @@ def _grade(
         criteria=criteria,
         request_criterion=next(iter(whole), "") if len(snapshot.checkpoints) == 1 else "",
         **evaluator_context(snapshot),
+        **_last_rejection(run, attempt, criteria),
     )
+
+
+def _last_rejection(run: RunContext, attempt: Attempt, criteria: list[Criterion]) -> dict[str, Any]:
+    """Return what a second look is told: why the last evaluators of these criteria objected, and to which tree."""
+    start = run.snapshot().fresh_start(attempt.checkpoint)
+    earlier = [
+        each
+        for each in run.ledger.all(Evaluation, attempt.checkpoint, after=start, last=10)
+        if each.round < attempt.round and each.criteria[0] == criteria[0]
+    ]
+    objecting = [each for each in earlier if each.round == earlier[-1].round and each.objections]
+    if not (objecting and run.store.has(objecting[0].tree)):
+        return {}
+    return {
+        "rejected_tree": objecting[0].tree,
+        "rejected_for": [problem.text for each in objecting for problem in each.objections][:30],
+        "earlier_requirements": objecting[0].grades.requirements[:30],
+    }
 
 
 def evaluator_context(snapshot: RunSnapshot) -> dict[str, Any]:
@@ -126,6 +145,8 @@ def evaluator_context(snapshot: RunSnapshot) -> dict[str, Any]:
         "outcome": snapshot.goal.outcome,
         "request": snapshot.reworded_request,
         "design": snapshot.plan.design if snapshot.plan else "",
+        "read_first": snapshot.goal.read_first,
+        "guesses": snapshot.plan.guesses if snapshot.plan else [],
         "decisions": snapshot.decisions_by_the_user[-50:],
         "baseline": [result for result in snapshot.on_base if not result.hidden],
         "open_findings": open_findings(snapshot.ledger),

@@ -4,6 +4,7 @@ from typing import Literal
 
 from nextleg.agents.roles.readers import RESTATE
 from nextleg.graphs.goal.context import RunContext
+from nextleg.graphs.goal.named_documents import against_the_plan, documents_to_review
 from nextleg.graphs.goal.owners import call_planner, planner_input
 from nextleg.graphs.goal.revision import gates_for, revision_records
 from nextleg.graphs.goal.state import RunState
@@ -11,11 +12,12 @@ from nextleg.graphs.review.readers import UnderReview
 from nextleg.orchestrator.contract.checks import visible
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport
+from nextleg.orchestrator.contract.goal import Checkpoint
+from nextleg.orchestrator.contract.guesses import riskiest_first
 from nextleg.orchestrator.contract.text import clip, one_line, plural
 from nextleg.orchestrator.handoff.branch import commit_plan
-from nextleg.orchestrator.handoff.files import plan_documents
-from nextleg.orchestrator.ledger.plans import Plan, PlanRequest, PlanReview
-from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.ledger.plans import Contract, Plan, PlanRequest, PlanReview
+from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT, RunSnapshot
 
 from .initialize import take_baseline
 
@@ -23,11 +25,13 @@ MOST_REVIEWS = 3
 
 
 def planner(state: RunState, run: RunContext) -> Literal["needs review", "ready", "sent back"]:
-    """Take the user's plan, or have the planner write or revise one."""
+    """Take the user's plan or the initializer's one checkpoint, or have the planner write or revise one."""
     snapshot = run.snapshot()
     if snapshot.plan is None and snapshot.goal.checkpoints:
         checkpoints = snapshot.goal.checkpoints
         run.ledger.add(Plan(version=1, author="user", checkpoints=checkpoints, gates=gates_for(checkpoints)))
+    elif snapshot.plan is None and (contract := run.ledger.latest(Contract)).one_checkpoint:
+        run.ledger.add(_one_checkpoint_plan(contract, snapshot))
     elif snapshot.plan is None or snapshot.plan_request:
         _write_plan(run, snapshot, snapshot.plan_request or PlanRequest(reason=""))
     commit_plan(run.ledger, run.store)
@@ -35,6 +39,16 @@ def planner(state: RunState, run: RunContext) -> Literal["needs review", "ready"
     if plan.author == "planner" and plan.gates and not _checks_can_run(run, plan):
         return "sent back"
     return "needs review" if "review" in plan.gates and run.options.plays("reviewer") else "ready"
+
+
+def _one_checkpoint_plan(contract: Contract, snapshot: RunSnapshot) -> Plan:
+    # Whatever the outcome leaves out of the request is then a fault of this checkpoint, and not a later stage.
+    aim = contract.goal.outcome + (
+        "\n\nAll else that the user asked for holds too." if snapshot.reworded_request else ""
+    )
+    checkpoints = [Checkpoint(id=SOLE_CHECKPOINT, goal=aim, verify=contract.goal.verify)]
+    gates = gates_for(checkpoints)
+    return Plan(version=1, author="initializer", checkpoints=checkpoints, guesses=contract.guesses, gates=gates)
 
 
 def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) -> None:
@@ -57,6 +71,7 @@ def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) ->
         version=version,
         author="planner",
         design=reply.design,
+        guesses=riskiest_first(reply.guesses) or inputs.guesses,
         checkpoints=checkpoints,
         why=one_line(request.reason, 400),
         gates=["review", "approval"] if request.review else gates_for(checkpoints) if is_unread else ["approval"],
@@ -79,10 +94,10 @@ def _checks_can_run(run: RunContext, plan: Plan) -> bool:
 
 
 def plan_under_review(run: RunContext) -> UnderReview:
-    documents, version = plan_documents(run.snapshot()), run.ledger.latest(Plan).version
+    documents, version = documents_to_review(run.store, run.snapshot()), run.ledger.latest(Plan).version
 
     def keep(reports: dict[str, ReaderReport], findings: list[Finding]) -> None:
-        restatement = reports[RESTATE.name].restatement
+        restatement, findings = reports[RESTATE.name].restatement, against_the_plan(findings)
         run.ledger.add(PlanReview(version=version, documents=documents, restatement=restatement, findings=findings))
 
     return UnderReview(run.caller, documents, f"{{}}-{version}", keep)
@@ -115,7 +130,9 @@ def approval(state: RunState, run: RunContext) -> Literal["approved", "sent back
     if not (run.options.approve_plan and "approval" in plan.gates):
         return "approved"
     steps = "\n".join(f"- {checkpoint.id}: {one_line(checkpoint.goal)}" for checkpoint in plan.checkpoints)
-    text = f"Does this plan meet the goal?\n{steps}{_beside_goal(run)}"
+    guesses = "".join(f"\n- {guess.line}" for guess in plan.guesses)
+    guessed = f"\n\nGuessed where the request is silent:{guesses}" if guesses else ""
+    text = f"Does this plan meet the goal?\n{steps}{guessed}{_beside_goal(run)}"
     advice = f"Read it with `git show {run.snapshot().started.branch}:.nextleg/plan.md`. To reject, say what to change."
     answer = run.ask_person("plan", str(plan.version), text, advice)
     if answer.choice == "approve":

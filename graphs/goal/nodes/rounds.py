@@ -7,6 +7,7 @@ from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.review_points import review_points
 from nextleg.graphs.goal.state import RunState, checkpoint_of
 from nextleg.orchestrator.contract.evidence import Judgement
+from nextleg.orchestrator.contract.guesses import riskiest_first
 from nextleg.orchestrator.contract.text import clip, digest, one_line
 from nextleg.orchestrator.contract.verdict import Grades
 from nextleg.orchestrator.ledger.evaluations import Settled
@@ -36,6 +37,7 @@ def close_round(
 ) -> None:
     """Record the round's end. The next round starts from `attempt`. `also` is stored with the round, or not at all."""
     snapshot, reply = run.snapshot(), generator_reply(run, attempt)
+    previous = run.ledger.last(Round, attempt.checkpoint)
     round_ = Round(
         number=attempt.round,
         checkpoint=attempt.checkpoint,
@@ -47,6 +49,7 @@ def close_round(
         abandoned=[one_line(text, 400) for text in reply.abandoned[:_MOST_LESSONS] if text.strip()],
         rules=[one_line(text, 400) for text in reply.rules[:_MOST_LESSONS] if text.strip()],
         next_step=one_line(reply.next_step, 400),
+        guesses=riskiest_first(reply.guesses) or (previous.guesses if previous else []),
         judgement=judgement,
         grades=grades,
     )

@@ -1,0 +1,73 @@
+"""Gives the readers of a plan the user's own words and the documents that those name, which outrank the plan."""
+
+import re
+from contextlib import suppress
+
+from nextleg.orchestrator.config.reading import decode
+from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.findings import Finding
+from nextleg.orchestrator.contract.paths import matching
+from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.handoff.files import plan_documents
+from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+
+GIVEN = "given/"
+"""The folder in which the readers find them."""
+_REQUEST = "the-request.md"
+_DOCUMENTS = (".md", ".markdown", ".rst", ".adoc", ".txt")
+_MOST_CHARACTERS = 240_000
+_MOST_DOCUMENTS = 50
+_LONG_REQUEST = 4000
+"""From this length, a request that stands as the outcome is a specification, and so is not under review."""
+_STATUS = f"""
+## What is given
+
+The documents under `{GIVEN}` are the user's own. They are fixed, they win wherever this plan differs, and every
+implementer reads them in full, so the plan repeats nothing of them and what they answer is settled. What they leave
+open is put off on purpose: the implementer decides it by their examples and conventions, and reports it to the user.
+"""
+
+
+def documents_to_review(store: Store, snapshot: RunSnapshot) -> dict[str, str]:
+    """Return the plan's documents, followed by the user's."""
+    goal, given = snapshot.goal, _named_documents(store, snapshot)
+    if goal.outcome == snapshot.request and len(goal.outcome) >= _LONG_REQUEST:
+        goal = goal.but(outcome=f"All of `{GIVEN}{_REQUEST}` holds.")
+    if goal.outcome != snapshot.request:
+        given = {_REQUEST: snapshot.request, **given}
+    plan = plan_documents(snapshot, goal)
+    if not given:
+        return plan
+    masked = {GIVEN + name: snapshot.ledger.secrets.mask(text) for name, text in given.items()}
+    return {**plan, "proposal.md": plan["proposal.md"] + _STATUS, **masked}
+
+
+def _named_documents(store: Store, snapshot: RunSnapshot) -> dict[str, str]:
+    """Read from the base the documents that the request names, and then those of `read_first`, within a fixed size."""
+    base = snapshot.started.base_tree
+    paths = sorted(path for path in store.listing(base).paths if path.lower().endswith(_DOCUMENTS))
+    words = [word.rstrip(".") for word in re.findall(r"[\w./*-]+", snapshot.users_words)]
+    # A bare word such as "docs" is no path, and `*.md` or `/` names nothing in particular.
+    patterns = [word for word in dict.fromkeys(words) if re.search(r"\w[*]*[./]", word)]
+    named = [
+        *matching(patterns, paths),
+        *matching((entry.partition("#")[0] for entry in snapshot.goal.read_first), paths),
+    ]
+    texts, left = {}, _MOST_CHARACTERS
+    for path in list(dict.fromkeys(named))[:_MOST_DOCUMENTS]:
+        with suppress(InputError):  # It is no readable text.
+            if left > 0 and (text := decode(store.read(base, path) or b"", path)).strip():
+                texts[path] = clip(text, left)
+                left -= len(text)
+    return texts
+
+
+def against_the_plan(findings: list[Finding]) -> list[Finding]:
+    """Let no hole in the user's own documents send the plan back. It goes to the generator as a point to decide."""
+    return [
+        finding.but(severity="major")
+        if finding.severity == "blocking" and (finding.document or "").startswith(GIVEN)
+        else finding
+        for finding in findings
+    ]
