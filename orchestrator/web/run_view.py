@@ -245,9 +245,10 @@ class RunView:
 
     def step_facts(self, step: CheckpointStatus) -> tuple[list[str], list[str]]:
         """Return what showed that a cycle's step passed, or why it last failed, and the ids of its goal runs."""
-        finished, failed = self.ledger.last(StepFinished, step.id), self.ledger.last(Failed, step.id)
-        facts = finished.evidence if finished and step.state == "passed" else [failed.text] if failed else []
-        return facts, [record.run for record in self.ledger.all(Delegated, step.id)]
+        proofs = {record.step: record.evidence for record in self.ledger.all(StepFinished)}
+        faults = {record.step: [record.text] for record in self.ledger.all(Failed, last=1)}
+        facts = (proofs if step.state == "passed" else faults).get(step.id, [])
+        return facts, [record.run for record in self.ledger.all(Delegated) if record.step == step.id]
 
     @property
     def summary(self) -> Summary | None:

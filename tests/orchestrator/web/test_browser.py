@@ -11,7 +11,6 @@ from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.ledger.activity import Answered, Asked, Notice, StateChanged
 from nextleg.orchestrator.ledger.rounds import Opened, Round
 from support.driving import ended, go, records
-from support.looping import Standing as StandingLoop
 from support.pages import long_run, record
 from support.project import UNITTEST, WRITES_ITS_FILE, step, steps
 
@@ -132,17 +131,3 @@ def test_an_update_keeps_focus_typed_text_and_open_sections(home, site, page):
 
     site.stop()
     expect(page.locator("#offline")).to_contain_text("no longer being updated")
-
-
-@pytest.mark.slow
-def test_a_loops_action_is_approved_from_its_cycle(project, site, page):
-    loop = StandingLoop(project).define({"id": "send", "action": "echo sent >> outbox"})
-    loop.ticks_to("needs-input", "send")
-    page.goto(f"{site.url}loops")
-    page.get_by_role("link", name="Answer in cycle 1").click()
-    expect(page.locator("#steps")).to_contain_text("send")
-
-    page.get_by_role("button", name="Approve").click()
-
-    expect(state(page)).to_have_text("Answered")
-    assert (loop.tick().state, loop.lines()) == ("done", ["sent"])

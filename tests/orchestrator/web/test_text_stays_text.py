@@ -71,9 +71,9 @@ def runs(project, home):
     experiment = other("eval", experiments.Summary(tables=[table], warnings=texts, folder=text))
     steps = [loops.StepState(id=text, state="active", goal=text)]
     cycle = other("loop", loops.CycleProgress(file=text, steps=steps, next=text))
-    words = dict.fromkeys(["name", "file", "folder", "goal", "reason", "last_run", "next_trigger", "next"], text)
+    words = dict.fromkeys(["name", "folder", "goal", "reason", "last_run", "next_trigger", "next"], text)
     words |= dict.fromkeys(["inputs", "outputs", "blockers", "qa", "automatic", "must_ask", "warnings"], texts)
-    state = loops.LoopState(phase="blocked", run=cycle, steps=steps, routes={EVIL: text}, **words)
+    state = loops.LoopState(file=EVIL, phase="blocked", run=cycle, steps=steps, routes={EVIL: text}, **words)
     record(home, "standing", loops.LoopSetup(file=text, spec=""), state)
     return [run, review, experiment, cycle]
 
