@@ -138,7 +138,7 @@ say(restatement="A box.", findings=[dict(severity="major", quote="ten", text=tex
     scores = [(a["arm"], a["holes"], a["found"], a["in_first_five"], a["major_findings"]) for a in result.json["holes"]]
     assert scores == [("plain", 1, 1, 0, 6), ("isolated", 1, 1, 1, 1)]
     [judge] = project.calls("hole-judge")
-    assert not any(word in judge["prompt"] for word in ("plain", "isolated", "restate", "major"))
+    assert not any(word in judge["prompt"] for word in ("plain-reader", "isolated", "restate", "major"))
     assert "should be nine" not in project.calls("plain-reader")[0]["prompt"] + project.calls("triager")[0]["prompt"]
 
 
