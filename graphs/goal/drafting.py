@@ -7,7 +7,7 @@ from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput, Init
 from nextleg.orchestrator.config.goal_file import dump_goal, path_checker
 from nextleg.orchestrator.contract.budget import Limits
 from nextleg.orchestrator.contract.checks import distinct
-from nextleg.orchestrator.contract.five_questions import gaps
+from nextleg.orchestrator.contract.five_questions import BOUNDARIES, gaps
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal
 from nextleg.orchestrator.contract.guesses import riskiest_first
 from nextleg.orchestrator.contract.paths import outline
@@ -51,7 +51,8 @@ def draft_contract(run: RunContext) -> None:
         contract = contract.but(one_checkpoint=draft.one_checkpoint, guesses=riskiest_first(draft.guesses))
     if not untrusted:
         contract = contract.but(author="initializer", foreseen_tests=draft.unlocks)
-    run.ledger.add(contract, *(Notice(text=f"Advice: {gap.text}") for gap in advice))
+    # A draft has only the boundaries that the request sets, and most requests set none.
+    run.ledger.add(contract, *(Notice(text=f"Advice: {gap.text}") for gap in advice if gap.question != BOUNDARIES))
     run.meter.limits = limits_of(run.snapshot())
 
 
