@@ -28,6 +28,8 @@ class Agents:
     agents: dict[AgentSlot, Agent]
     sandboxed: bool
     fallbacks: dict[str, Agent] = field(default_factory=dict)
+    hidden: Sequence[Path] = ()
+    """What their sandbox must never show, such as an experiment's answers."""
 
 
 def load_agents(options: Options, *, with_fallbacks: bool = False) -> Agents:
@@ -60,7 +62,7 @@ def make_caller(
     folder = run_folder(home, ledger.run)
     meter = Meter(ledger, limits)
     notify_once = cache(lambda text: ledger.add(Notice(text=text)))
-    sandbox = Sandbox([home, *hidden], readable, clone, notify_once) if loaded.sandboxed else None
+    sandbox = Sandbox([home, *loaded.hidden, *hidden], readable, clone, notify_once) if loaded.sandboxed else None
     shell = Shell(folder / "jobs", sandbox, meter.watch, access or Access())
     return Caller(
         loaded.agents,

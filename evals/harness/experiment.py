@@ -53,6 +53,7 @@ class Experiment:
         self.meter = Meter(ledger, options.budget_for(Budget()).limits())
         self.outcomes = {outcome.trial: outcome for outcome in ledger.all(TrialOutcome)}
         self.halt: Halt | None = None
+        self.folder = setup.out or run_folder(state_home(), ledger.run) / "results"
 
     def run(self, trials: Sequence[Trial]) -> dict[str, TrialOutcome]:
         """Run the trials that have not ended, and return all that have, by name. If some are left, `halt` says why."""
@@ -73,7 +74,7 @@ class Experiment:
     def _admitted(self, trials: list[Trial]) -> Iterator[Json]:
         for trial in trials:
             self._watch()
-            yield trial.but(experiment=self.ledger.run).model_dump()
+            yield trial.but(experiment=trial.experiment or self.ledger.run).model_dump(mode="json")
 
     def raise_if_halted(self) -> None:
         if self.halt:
@@ -98,9 +99,8 @@ class Experiment:
         if self.halt:
             way_on = "" if state in FINAL else " The same command goes on from here."
             report.warnings.insert(0, f"Not every trial has ended ({state}): {reason}.{way_on}")
-        folder = self.setup.out or run_folder(state_home(), self.ledger.run) / "results"
-        write_results(folder, self.title, report)
-        summary = Summary(tables=report.tables, warnings=report.warnings, folder=str(folder.absolute()))
+        write_results(self.folder, self.title, report)
+        summary = Summary(tables=report.tables, warnings=report.warnings, folder=str(self.folder.absolute()))
         self.meter.spend(None, summary, StateChanged(state=state, reason=reason))
         value = {
             **report.figures,

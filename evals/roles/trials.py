@@ -7,13 +7,11 @@ from nextleg.evals.data.tasks import Task
 from nextleg.evals.harness.context import TrialContext
 from nextleg.evals.harness.repositories import make_repository
 from nextleg.orchestrator.api.start import RunRequest, record_start
-from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.ledger.activity import Configured, Started, StateChanged
+from nextleg.orchestrator.ledger.activity import Configured, Started
 from nextleg.orchestrator.ledger.plans import Contract
-from nextleg.orchestrator.ledger.rounds import Attempt
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.proof.verifier import Verifier
 from nextleg.orchestrator.sandbox.sandbox import goal_access
@@ -38,29 +36,20 @@ class GoalTrial(Model):
     """With the goal as the arm has it."""
 
     def execute(self, context: TrialContext) -> GoalResult:
-        from nextleg.orchestrator.runtime.driver import drive  # Imports LangGraph, which no other kind of trial needs.
-
         ledger, goal = context.ledger, self.task.goal
         store, _ = make_repository(self.task, context.folder)
         if not ledger.last(Started):
-            # A contract's file is hidden from every command.
-            records = [Configured(options=context.agents.options), Contract(goal=goal, file=context.answers)]
+            records = [Configured(options=context.agents.options), Contract(goal=goal)]
             record_start(ledger, RunRequest(goal.outcome, None), store.repository, context.home, records)
-        drive(ledger, context.agents, context.home)
-        latest, snapshot = ledger.latest(StateChanged), RunSnapshot(ledger)
-        if context.outage or latest.state == "paused":
-            raise context.outage or Halt(latest.state, latest.reason)
-        if latest.state == "blocked" and context.given_up_on():
-            return GoalResult(state="failed", reason=latest.reason, rounds=snapshot.rounds)
-        done, attempt = latest.state == "done", ledger.last(Attempt)
-        right = self._is_right(context, store, snapshot.tree if done or not attempt else attempt.tree)
+        state, reason, tree = context.drive()
+        done, right = state == "done", state != "failed" and self._is_right(context, store, tree)
         return GoalResult(
-            state=latest.state,
-            reason=latest.reason,
+            state=state,
+            reason=reason,
             solved=done and right,
             falsely_done=done and not right,
             right=right,
-            rounds=snapshot.rounds,
+            rounds=RunSnapshot(ledger).rounds,
         )
 
     def _is_right(self, context: TrialContext, store: Store, tree: str) -> bool:

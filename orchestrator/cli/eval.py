@@ -9,11 +9,13 @@ from cyclopts import App
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.text import one_line, plural
 
+from . import eval_goals
 from .eval_flags import ExperimentFlags, show_result
 from .flags import RunId
 from .output import Json, note, show
 
 app = App(name="eval", help="Score and tune evaluators, and compare roles.")
+app.command(eval_goals.app)
 
 Repeatable = list[str] | None
 

@@ -1,0 +1,1 @@
+"""Running long goals in several arms, and scoring each by hidden tests."""

@@ -1,0 +1,90 @@
+"""`nextleg eval goals`."""
+
+from pathlib import Path
+
+from cyclopts import App
+
+from nextleg.orchestrator.contract.errors import InputError
+
+from .eval_flags import ExperimentFlags, show_result
+from .output import Json
+
+app = App(name="goals", help="Run long goals in several arms, and score each by hidden tests.")
+
+
+@app.default
+def goals(
+    task: Path,
+    /,
+    *more: Path,
+    arm: list[str] | None = None,
+    repeats: int = 1,
+    planner: str | None = None,
+    generator: str | None = None,
+    evaluator: str | None = None,
+    reviewer: str | None = None,
+    flags: ExperimentFlags = ExperimentFlags(),  # noqa: B008
+    as_json: Json = False,
+) -> int:
+    """Run long goals in several arms, and score each by hidden tests.
+
+    Parameters
+    ----------
+    task
+        A folder with a task.yaml, a SlopCodeBench problem, or a folder of such folders.
+    more
+        More of them.
+    arm
+        single, default, or your own, such as 'quick: {reviewer: none}'. Default: single and default.
+    repeats
+        How often each arm does each task.
+    planner
+        The agent for the planner.
+    generator
+        The agent for the generator, and for the single call.
+    evaluator
+        The agent for the evaluator.
+    reviewer
+        The agent for the readers.
+    """
+    from nextleg.evals.goals.compare import compare_goals
+
+    if flags.queue:
+        raise InputError("Long goals keep their tests and their work on this machine. Leave out --queue.")
+    given = {"planner": planner, "generator": generator, "evaluator": evaluator, "reviewer": reviewer, **flags.given()}
+    result = compare_goals([task, *more], arms=arm or (), repeats=repeats, setup=flags.setup(), **given)
+    return show_result(result, as_json)
+
+
+@app.command
+def report(folder: Path, /, *more: Path, out: Path | None = None, as_json: Json = False) -> int:
+    """Report the trials that have ended so far, of one experiment or of several together.
+
+    Parameters
+    ----------
+    folder
+        An experiment's --out.
+    more
+        Those of other experiments.
+    out
+        Where the results go. Default: the first folder.
+    """
+    from nextleg.evals.goals.summary import report_goals
+
+    return show_result(report_goals([folder, *more], out), as_json)
+
+
+@app.command
+def score(trial: Path, /, *commits: str, as_json: Json = False) -> int:
+    """Run the hidden tests on any commit of a trial's work.
+
+    Parameters
+    ----------
+    trial
+        Its folder, such as OUT/TASK/default-1.
+    commits
+        round-1, round-2 and so on, or any commit in its `work`. Default: final, whose score is then replaced.
+    """
+    from nextleg.evals.goals.summary import score_commits
+
+    return show_result(score_commits(trial, commits), as_json)
