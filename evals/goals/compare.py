@@ -24,6 +24,7 @@ from .tasks import GoalTask, load_goal_tasks
 from .trials import Arm, EndedTrial, LongGoalTrial
 
 _ARMS = {"single": Arm(name="single", single=True), "default": Arm(name="default")}
+_FEWEST_CALLS = 3  # The initializer, the generator and the evaluator.
 _OWN_ARM = re.compile(r"(\w[\w.-]*):\s*(\{.*\})\s*", re.S)
 
 
@@ -44,7 +45,7 @@ def compare_goals(
     agents = {arm.name: _agents_for(arm, flags) for arm in chosen}
     _refuse_exposure([*(task.folder for task in tasks), *filter(None, [setup.out])], list(agents.values()))
     wanted = [(task, arm, repeat) for task in tasks for arm in chosen for repeat in range(1, repeats + 1)]
-    fewest = sum(1 if arm.single else 3 for _, arm, _ in wanted)
+    fewest = sum(1 if arm.single else _FEWEST_CALLS for _, arm, _ in wanted)
     sizes = f"{plural(len(tasks), 'task')} x {plural(len(chosen), 'arm')} x {plural(repeats, 'repeat')}"
     plan = f"This takes at least {plural(fewest, 'call')}: {sizes}."
     if setup.dry_run:
@@ -62,7 +63,7 @@ def compare_goals(
         except Halt as halt:
             running.halt = halt
         running.run([trial.but(experiment=owner) for trial in trials if trial])
-        report = report_of([folder], [arm.name for arm in chosen])
+        report = report_of([folder])
         with locked(folder):
             return running.conclude(report)
 
@@ -83,8 +84,7 @@ def _read_arm(text: str) -> Arm:
 def _agents_for(arm: Arm, flags: dict[str, Any]) -> Agents:
     """Load an arm's agents as `nextleg run` would. The command's limits are the experiment's, and not a trial's."""
     shared = {name: value for name, value in flags.items() if name not in Budget.model_fields}
-    needs = ["generator"] if arm.single else AGENT_SLOTS
-    options, _ = choose_options(shared | arm.settings, Path.cwd(), needs=needs)  # type: ignore[arg-type]
+    options, _ = choose_options(shared | arm.settings, Path.cwd(), needs=("generator",) if arm.single else AGENT_SLOTS)
     options = options.but(approve_plan=False, notify=None, record=None)  # Nobody is there to ask or to tell.
     load_agents(options.but(budget=options.budget_for(Budget(usd=flags.get("usd")))))  # Refuses an unknown price.
     return load_agents(options)

@@ -87,12 +87,12 @@ def _measure(task: TaskResults) -> dict[str, Rows]:
     return data
 
 
-def report_of(folders: Sequence[Path], first: Sequence[str] = ()) -> ExperimentReport:
-    """Report every trial in these folders. The arms in `first` lead, and the others are compared with the first."""
+def report_of(folders: Sequence[Path]) -> ExperimentReport:
+    """Report every trial in these folders. The arms are compared with `single`, or without it with `default`."""
     measured = [_measure(task) for task in _load(folders).values()]
     data = {name: [row for each in measured for row in each[name]] for name in ("trials", "failures", "probes")}
     trials, present = data["trials"], sorted({row["arm"] for row in data["trials"]})
-    order = [name for name in dict.fromkeys(["single", *first, "default", *present]) if name in present]
+    order = [name for name in dict.fromkeys(["single", "default", *present]) if name in present]
     arms = {name: [row for row in trials if row["arm"] == name and row["state"] != "failed"] for name in order}
     rates = {name: _pass_rate(rows) for name, rows in arms.items()}
     means = {name: {amount: _mean(rows, amount) for amount in _AMOUNTS} for name, rows in arms.items()}
@@ -197,7 +197,8 @@ def report_goals(folders: Sequence[Path], out: Path | None = None) -> Experiment
         raise InputError(f"No trial has ended in {empty[0]}. Name the --out of `nextleg eval goals`.")
     check_folder(out := out or folders[0])
     report = report_of(folders)
-    with locked(folders[0]):
+    out.mkdir(parents=True, exist_ok=True)
+    with locked(out):
         write_results(out, "Goals", report)
     summary = Summary(tables=report.tables, warnings=report.warnings, folder=str(out.absolute()))
     return ExperimentResult(report.figures | summary.model_dump(), summary)
