@@ -4,6 +4,7 @@ A tree holds a filtered file in its stored form. Whatever is read or compared he
 """
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -89,10 +90,11 @@ class Trees:
         return {path: (info[:6], info.rpartition(" ")[2]) for info, path in rows}
 
     def _listing(self, tree: str) -> Listing:
-        entries = self._list(tree, "-r", "-t")
-        folders = frozenset(path for path, (mode, _) in entries.items() if mode == FOLDER)
-        pins = {path: target for path, (mode, target) in entries.items() if mode == GITLINK}
-        return Listing(frozenset(entries.keys() - folders), folders, pins)
+        rows = "\0" + self.git("ls-tree", "-z", "-r", "-t", tree)
+        paths = re.findall(r"\x001\d+ \w+ \w+\t([^\0]+)", rows)  # Every mode but a folder's starts with 1.
+        folders = re.findall(rf"\x00{FOLDER} tree \w+\t([^\0]+)", rows)
+        pins = {path: commit for commit, path in re.findall(rf"\x00{GITLINK} commit (\w+)\t([^\0]+)", rows)}
+        return Listing(frozenset(paths), frozenset(folders), pins)
 
     def names_in(self, tree: str, folders: Iterable[str]) -> dict[str, set[str]]:
         """Return the names that `tree` has in each of these folders. The top folder is the empty path."""
