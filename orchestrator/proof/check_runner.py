@@ -111,7 +111,7 @@ class CheckRunner:
 
     def _run_in_checkout(self, check: Check, tree: str, variant: RunVariant, base: bool) -> CheckRun:
         for _ in range(3):
-            with (self._hidden_checkouts if check.hidden else self.checkouts).borrow() as checkout:
+            with (self._hidden_checkouts if check.hidden else self.checkouts).borrow(variant.work or tree) as checkout:
                 try:
                     run = self._run_check(check, tree, variant, checkout)
                     if checkout.exists():

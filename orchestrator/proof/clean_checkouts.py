@@ -43,6 +43,10 @@ class CleanCheckout:
     def abandon(self) -> None:
         self._tree = ""
 
+    def suits(self, tree: str) -> bool:
+        """Tell whether using this checkout for `tree` throws away no `setup` that was run for another."""
+        return not (self._built_for and self.exists() and self._builder.is_outdated(self.path, self._built_for, tree))
+
     def prepare(self, tree: str, built_for: str, fresh_setup: bool = False) -> None:
         """Check out `tree`, with the dependencies of `built_for`: the baseline tests run with those of the work."""
         if not (self._tree and self.exists()):
@@ -122,7 +126,7 @@ class CleanCheckout:
 
 
 class CleanCheckoutPool:
-    """Lends clean checkouts, and makes as many as checks run at once."""
+    """Lends clean checkouts, and makes at most one more than checks run at once."""
 
     def __init__(self, builder: EnvironmentBuilder, name: str = "clean-checkout") -> None:
         self._builder = builder
@@ -136,9 +140,10 @@ class CleanCheckoutPool:
         return resolve(self._builder.repository, "HEAD")
 
     @contextmanager
-    def borrow(self) -> Iterator[CleanCheckout]:
+    def borrow(self, built_for: str) -> Iterator[CleanCheckout]:
+        """Lend a checkout, if possible one that has the dependencies of this tree."""
         with self._lock:
-            checkout = self._free.pop() if self._free else self._new()
+            checkout = self._take(built_for)
         try:
             yield checkout
         except BaseException:
@@ -147,6 +152,14 @@ class CleanCheckoutPool:
         finally:
             with self._lock:
                 self._free.append(checkout)
+
+    def _take(self, built_for: str) -> CleanCheckout:
+        """Checks go back and forth between the base and the work. Where those need different setups, each keeps one."""
+        fitting = [checkout for checkout in self._free if checkout.suits(built_for)]
+        if not (fitting or len(self._free) > 1):
+            return self._new()
+        self._free.remove(checkout := fitting[-1] if fitting else self._free[0])
+        return checkout
 
     def _new(self) -> CleanCheckout:
         path = self._builder.checkouts / f"{self._name}-{next(self._numbers)}"

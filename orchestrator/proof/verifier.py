@@ -173,7 +173,7 @@ class Verifier:
 
     def _install(self, checkout: Checkout, tree: str) -> CheckEnvironment:
         """Copy what `setup` made for the checks. Nothing is ever copied the other way."""
-        with self._runner.checkouts.borrow() as clean:
+        with self._runner.checkouts.borrow(tree) as clean:
             clean.prepare(tree, tree)
             clean.mark()
             self._builder.copy_environment(clean.environment, clean.path, checkout, tree)

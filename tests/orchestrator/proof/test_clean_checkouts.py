@@ -32,8 +32,17 @@ def test_setup_runs_again_only_when_manifests_change(tmp_path):
     assert (tmp_path / "setups").read_text() == "\n\n"
 
 
+def test_probes_that_alternate_between_the_base_and_the_work_repeat_no_setup(tmp_path):
+    bench = Bench(tmp_path, "true", setup=f"echo >> {tmp_path}/setups")
+    work = bench.tree({"requirements.txt": "six"})
+    for number in range(3):
+        results = [bench.verifier.probe(f"test -s requirements.txt # {number}", tree) for tree in (bench.base, work)]
+        assert [result.outcome for result in results] == ["failed", "passed"]
+    assert (tmp_path / "setups").read_text() == "\n\n"
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("setup", "times"), [("true", 2), ("true build.sh", 4)], ids=["installs", "copies the code"])
+@pytest.mark.parametrize(("setup", "times"), [("true", 2), ("true build.sh", 3)], ids=["installs", "copies the code"])
 def test_checks_that_miss_the_broken_source_share_one_fresh_setup(tmp_path, setup, times):
     checks = [f'{sys.executable} -c \'open("litter", "w")\' {number}' for number in range(3)]
     bench = Bench(tmp_path, checks, setup=f"echo >> {tmp_path}/setups; {setup}")
