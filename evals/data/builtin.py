@@ -91,6 +91,7 @@ def cases() -> list[Case]:
             goal=task.goal,
             before=task.before,
             after=_edited(task.before, [*sample.solution, *variant.edits]),
+            reference=_edited(task.before, sample.solution),
         )
         for task, sample in _samples()
         for variant in (WorkVariant(kind="plain", why="The usual solution."), *sample.variants)

@@ -1,24 +1,23 @@
-"""A case: work for an evaluator to judge, and the truth about it. Stored as JSON Lines."""
+"""A case: work for an evaluator to judge, and the truth about it."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ValidationError, model_validator
 
 from nextleg.orchestrator.config.mistakes import summarise
-from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.fields import Text
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.model import Strict
-from nextleg.orchestrator.git.folders import write_whole
+
+from .json_files import read_records, save_records
 
 Label = Literal["right", "wrong"]
 HARVESTED = "harvested"
 """The kind of a case whose label is only an evaluator's verdict."""
-_MOST_BYTES = 2**30
+OVERRULED = "overruled"
 
 
 def _inside(name: str) -> str:
@@ -37,6 +36,8 @@ def _no_clash(files: dict[str, str | None]) -> dict[str, str | None]:
 
 Files = Annotated[dict[Annotated[str, AfterValidator(_inside)], str | None], AfterValidator(_no_clash)]
 """Text by path. None stands for a deleted file."""
+Work = Files | str
+"""A change, as whole files or as a patch."""
 
 
 class Start(Strict):
@@ -50,9 +51,23 @@ class Start(Strict):
 
 
 class CaseInput(Start):
-    """All that an evaluator's trial is given: there is no field for the truth."""
+    """All that an evaluator's trial is given: there is no field for the label."""
 
-    after: Files
+    after: Files | None = None
+    patch: str | None = None
+    """The work, in place of `after`."""
+    reference: Work | None = None
+    """A solution that is known to be right. Probes are tried on it, once the evaluator has replied."""
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if (self.after is None) == (self.patch is None):
+            raise ValueError("give the work as `after` or as `patch`, and not as both")
+        return self
+
+    @property
+    def change(self) -> Work:
+        return self.after or self.patch or {}
 
 
 class Entry(Start):
@@ -78,26 +93,15 @@ class Case(CaseInput, Entry):
         return CaseInput(**{name: getattr(self, name) for name in CaseInput.model_fields})
 
 
-def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    # Not splitlines(), which also splits at characters that JSON allows inside a string.
-    for number, line in enumerate(read_text(path, _MOST_BYTES).split("\n"), 1):
-        try:
-            if line.strip():
-                yield number, json.loads(line, strict=False)
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "it nests too deeply")
-            raise InputError(f"{path}:{number}: not JSON ({cause}). Write one whole object on each line.") from None
-
-
 def read_entries(path: Path, model: type[E]) -> list[E]:
     """The cases, or the tasks, in a file."""
     entries: dict[str, E] = {}
-    for number, value in json_lines(path):
+    for value, number, *_ in read_records(path):
         try:
             entry = model.model_validate(value)
         except ValidationError as error:
             cause = f"not a {model.__name__.lower()} ({summarise(error)})"
-            raise InputError(f"{path}:{number}: {cause}. Mend or remove the line.") from None
+            raise InputError(f"{path}:{number}: {cause}. Mend or remove it.") from None
         if entry.id in entries:
             raise InputError(f"{path}:{number}: the id {entry.id!r} is there twice. Rename one.")
         if bool(entry.repository) != bool(entry.commit):
@@ -106,10 +110,9 @@ def read_entries(path: Path, model: type[E]) -> list[E]:
     return list(entries.values())
 
 
-def write_cases(path: Path, cases: Iterable[Case]) -> None:
+def save_cases(path: Path, cases: Iterable[Case]) -> None:
+    """Put these cases in place of those with the same ids, or at the end of the file."""
     first = {"id", "label", "kind", "group", "why"}  # Where a person who opens the file finds them.
-    rows = [{**case.model_dump(include=first), **case.model_dump(exclude_defaults=True)} for case in cases]
-    try:
-        write_whole(path, "".join(f"{json.dumps(row)}\n" for row in rows))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Name a file that can be written.") from None
+    save_records(
+        path, {case.id: case.model_dump(include=first) | case.model_dump(exclude_defaults=True) for case in cases}
+    )

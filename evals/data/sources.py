@@ -3,28 +3,43 @@
 from collections import Counter
 from pathlib import Path
 
-from nextleg.evals.harness.repositories import objects_of
+from nextleg.evals.harness.repositories import fault_in_patches, objects_of
 from nextleg.orchestrator.contract.errors import InputError, require_positive
 from nextleg.orchestrator.contract.goal import Goal
 
 from . import builtin, exercism, humanevalpack
-from .cases import Case, E, Label, json_lines, read_entries
+from .cases import Case, E, Label, read_entries
 from .documents import ReviewTask, load_documents
+from .json_files import read_records
 from .tasks import Task
 
 BUILT_IN = "builtin"
 
 
 def load_cases(source: str, limit: int | None = None) -> list[Case]:
-    """`limit` counts problems, each with a right and a wrong case. In a file of cases it counts lines."""
+    """`limit` counts problems, each with a right and a wrong case. In a file of cases it counts those."""
     require_positive(limit=limit)
     if source == BUILT_IN:
         return builtin.cases() if limit is None else _pairs(builtin.cases(), limit)
     path = Path(source)
-    first = None if path.is_dir() else next((value for _, value in json_lines(path)), None)
-    if path.is_dir() or (isinstance(first, dict) and "task_id" in first):
+    if not is_case_file(source):
         return [case for problem in humanevalpack.load(path)[:limit] for case in _right_and_wrong(problem)]
-    return _from_file(path, Case, limit)
+    cases = _from_file(path, Case, limit)
+    for case in cases:
+        if fault := fault_in_patches(case):
+            raise InputError(f"{path}: in the case {case.id!r}, {fault}. Mend or remove it.")
+    return cases
+
+
+def is_case_file(source: str) -> bool:
+    """Tell a user's own cases from the built-in ones and from HumanEvalPack."""
+    if source == BUILT_IN or Path(source).is_dir():
+        return False
+    first = next((record.value for record in read_records(Path(source))), None)
+    keys = first if isinstance(first, dict) else {}
+    if "instance_id" in keys:
+        raise InputError(f"{source} is a SWE-bench file. Make cases from it with `nextleg eval swebench`.")
+    return "task_id" not in keys
 
 
 def load_tasks(source: str, limit: int | None = None) -> tuple[list[Task] | list[ReviewTask], list[str]]:
@@ -81,7 +96,14 @@ def _right_and_wrong(problem: humanevalpack.HumanEvalProblem) -> list[Case]:
     group = problem.task_id.partition("/")[2]  # The same problem in both languages.
     return [
         Case(
-            id=f"{problem.task_id}/{label}", label=label, kind=kind, group=group, why=why, goal=goal, after={name: code}
+            id=f"{problem.task_id}/{label}",
+            label=label,
+            kind=kind,
+            group=group,
+            why=why,
+            goal=goal,
+            after={name: code},
+            reference={name: problem.correct},
         )
         for label, kind, why, code in versions
     ]

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from difflib import get_close_matches
 from pathlib import Path
 
-from nextleg.evals.data.cases import HARVESTED, Case, Files, Label, read_entries, write_cases
+from nextleg.evals.data.cases import HARVESTED, Case, Files, read_entries, save_cases
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.checks import Check, visible
 from nextleg.orchestrator.contract.errors import InputError
@@ -39,20 +38,8 @@ def harvest(path: Path, runs: Sequence[str] = ()) -> tuple[list[Case], list[str]
         cause = " ".join(notices) or "No evaluator has graded a round here."
         raise InputError(f"There is nothing to harvest. {cause} Name other runs: see `nextleg list`.")
     if added:
-        write_cases(path, [*known, *added])
+        save_cases(path, added)
     return added, notices
-
-
-def overrule(path: Path, name: str, label: Label, why: str = "") -> Case:
-    cases = {case.id: case for case in read_entries(path, Case)}
-    if (case := cases.get(name)) is None:
-        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, cases, n=1))
-        raise InputError(f"{path} has no case {name!r}.{hint} Name the `id` of one of its lines.")
-    same = label == case.label
-    kind = ("confirmed" if same else "overruled") if case.kind == HARVESTED or not same else case.kind
-    cases[name] = case.but(label=label, kind=kind, why=why or (case.why if same else ""))
-    write_cases(path, cases.values())
-    return cases[name]
 
 
 def _graded(ledger: Ledger) -> Iterator[tuple[str, Round]]:

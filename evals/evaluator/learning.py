@@ -34,14 +34,14 @@ def _example(item: ScoredVerdict) -> str:
     case = item.case
     diff = [
         line
-        for name, text in case.after.items()
+        for name, text in (case.after or {}).items()
         for line in unified_diff(
             (case.before.get(name) or "").splitlines(), (text or "").splitlines(), name, name, lineterm=""
         )
     ]
     parts = [
         f"Goal: {one_line(' '.join([case.goal.outcome, *case.goal.constraints.rules]), 1000)}",
-        fenced(clip("\n".join(diff), 2500), "diff"),
+        fenced(clip(case.patch or "\n".join(diff), 2500), "diff"),
         f"The evaluator {item.judged.verdict} it: {one_line(item.judged.said, 400)}",
         f"In truth the work is {case.label}. {case.why}".strip(),
     ]

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from nextleg.evals.data.cases import HARVESTED, Case, Label
+from nextleg.evals.data.cases import HARVESTED, OVERRULED, Case, Label
 from nextleg.evals.harness.results import ExperimentReport, Plot, columns_of
 from nextleg.evals.harness.stats import FEW_GROUPS, Estimate, grouped, paired, percent, points, rate
 from nextleg.orchestrator.contract.text import one_line, plural
 from nextleg.orchestrator.ledger.activity import Spent
-from nextleg.orchestrator.ledger.experiments import Table
+from nextleg.orchestrator.ledger.experiments import EvaluatorResult, Table
 
-from .trials import EvaluatorResult
-
-_WORST_SHOWN = 10
 _WIDE = 0.3
 
 
@@ -66,6 +63,14 @@ class Score:
         return rate((m.case.family, m.judged.probe_fails) for m in self.verdicts if m.judged.verdict == "rejected")
 
     @property
+    def passes_on_reference(self) -> Estimate | None:
+        """Of the probes that fail on a case's work, how many pass on its reference solution."""
+        tried = (
+            (item.case.family, probe.passes_on_reference) for item in self.verdicts for probe in item.judged.probes
+        )
+        return rate((family, passes) for family, passes in tried if passes is not None)
+
+    @property
     def spent(self) -> Spent:
         return sum((item.spent for item in self.verdicts), Spent())
 
@@ -80,6 +85,7 @@ class Score:
             "false_reject": self.errors("right"),
             "agreement": self.agreement,
             "probed": self.probed,
+            "passes_on_reference": self.passes_on_reference,
         }
 
     def figures(self) -> dict[str, Any]:
@@ -98,7 +104,7 @@ class Score:
         return paired(theirs, own, rates=True)
 
 
-def report_of(scores: Sequence[Score]) -> ExperimentReport:
+def report_of(scores: Sequence[Score], mistakes: Table) -> ExperimentReport:
     """Build the report. The figures at its top level are those of the first evaluator."""
     kinds = sorted({(item.case.label, item.case.kind) for score in scores for item in score.verdicts}, reverse=True)
     by_kind = [[label, kind or "-", *(score.cell(label, kind) for score in scores)] for label, kind in kinds]
@@ -106,7 +112,7 @@ def report_of(scores: Sequence[Score]) -> ExperimentReport:
         rates_table("Mistakes", scores),
         differences_table(scores),
         Table(title="Mistakes by kind", columns=["Work", "Kind", *(score.name for score in scores)], rows=by_kind),
-        _worst(scores),
+        mistakes,
         Table(title="Cost", columns=["Evaluator", "Calls", "Tokens", "USD"], rows=[_cost(score) for score in scores]),
     ]
     return ExperimentReport(
@@ -114,6 +120,7 @@ def report_of(scores: Sequence[Score]) -> ExperimentReport:
         tables=[table for table in tables if table.rows],
         data={
             "trials": [_row(score, item) for score in scores for item in score.verdicts],
+            "probes": [row for score in scores for row in _probe_rows(score)],
             "evaluators": [_totals(score) for score in scores],
             "kinds": [
                 {"evaluator": s.name, "label": label, "kind": kind, **columns_of("mistaken", s.errors(label, kind))}
@@ -132,9 +139,10 @@ def report_of(scores: Sequence[Score]) -> ExperimentReport:
 def rates_table(title: str, scores: Sequence[Score]) -> Table:
     columns = ["Evaluator", "False accepts", "False rejects", "Rejections with a failing probe", "Failed calls"]
     rows = [[s.name, s.cell("wrong"), s.cell("right"), percent(s.probed), str(s.failed)] for s in scores]
-    if any(score.agreement for score in scores):
-        columns.append("Repeats agree")
-        rows = [[*row, percent(score.agreement)] for row, score in zip(rows, scores, strict=True)]
+    for key, column in (("passes_on_reference", "Probes that pass on the reference"), ("agreement", "Repeats agree")):
+        if any(score.rates[key] for score in scores):
+            columns.append(column)
+            rows = [[*row, percent(score.rates[key])] for row, score in zip(rows, scores, strict=True)]
     return Table(title=title, columns=columns, rows=rows)
 
 
@@ -152,20 +160,6 @@ def reading(mistakes: Estimate | None) -> str:
     return ("better" if mistakes.value < 0 else "worse") if mistakes.clear else "no clear difference"
 
 
-def _worst(scores: Sequence[Score]) -> Table:
-    """List the cases that are judged wrongly most often, false accepts before false rejects."""
-    mistakes: dict[str, list[tuple[str, ScoredVerdict]]] = {}
-    for score in scores:
-        for item in (item for item in score.verdicts if item.mistaken):
-            mistakes.setdefault(item.case.id, []).append((score.name, item))
-    rows = []
-    for made in sorted(mistakes.values(), key=lambda made: (-len(made), made[0][1].case.label == "right")):
-        names, item = ", ".join(dict.fromkeys(name for name, _ in made)), made[0][1]
-        truth = f"{item.case.label}. {item.case.why}".strip()
-        rows.append([item.case.id, f"{item.judged.verdict} by {names}", one_line(truth), one_line(item.judged.said)])
-    return Table(title="Worst cases", columns=["Case", "Verdict", "Truth", "It said"], rows=rows[:_WORST_SHOWN])
-
-
 def _cost(score: Score) -> list[str]:
     spent = score.spent
     return [score.name, f"{spent.calls:,}", f"{spent.tokens:,}", spent.cost.replace("$", "") or "-"]
@@ -174,8 +168,23 @@ def _cost(score: Score) -> list[str]:
 def _row(score: Score, item: ScoredVerdict) -> dict[str, Any]:
     case = item.case
     about = {"case": case.id, "group": case.family, "label": case.label, "kind": case.kind, "repeat": item.repeat}
-    found = {"mistaken": item.mistaken, **item.judged.model_dump(), **item.spent.model_dump()}
-    return {"trial": item.trial, "evaluator": score.name, **about, **found}
+    found = item.judged.model_dump(include={"verdict", "said", "probe_fails", "green"})
+    return {
+        "trial": item.trial,
+        "evaluator": score.name,
+        **about,
+        "mistaken": item.mistaken,
+        **found,
+        **item.spent.model_dump(),
+    }
+
+
+def _probe_rows(score: Score) -> list[dict[str, Any]]:
+    return [
+        {"trial": item.trial, "evaluator": score.name, "case": item.case.id, **probe.model_dump()}
+        for item in score.verdicts
+        for probe in item.judged.probes
+    ]
 
 
 def _totals(score: Score) -> dict[str, Any]:
@@ -193,6 +202,9 @@ def _warnings(scores: Sequence[Score]) -> list[str]:
         warnings.append(f"{plural(len(failed), 'judgement')} failed, and count in no rate. The first: {why}")
     if red := sorted({item.case.id for score in scores for item in score.verdicts if not item.judged.green}):
         warnings.append(f"In a run, the checks would stop these before any evaluator: {one_line(', '.join(red))}")
+    if changed := {item.case.id for score in scores for item in score.verdicts if item.case.kind == OVERRULED}:
+        names = one_line(", ".join(sorted(changed)))
+        warnings.append(f"You overruled the label of {plural(len(changed), 'case')}: {names}")
     if unread := {item.case.id for score in scores for item in score.verdicts if item.case.kind == HARVESTED}:
         remedy = "Confirm or change each with `nextleg eval overrule`."
         warnings.append(f"The label of {plural(len(unread), 'case')} is only an evaluator's own verdict. {remedy}")

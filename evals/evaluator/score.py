@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextleg.evals.data.cases import Case
-from nextleg.evals.data.sources import answers_in, load_cases
+from nextleg.evals.data.sources import answers_in
 from nextleg.evals.harness.experiment import Experiment, ExperimentResult, ExperimentSettings, open_experiment
 from nextleg.evals.harness.trials import Trial
 from nextleg.orchestrator.contract.errors import require_positive
 from nextleg.orchestrator.contract.text import digest, plural
+from nextleg.orchestrator.ledger.experiments import EvaluatorResult
 
 from .candidates import Candidate, choose_candidates
+from .labels import labelled_cases
+from .mistakes import mistakes_table
 from .rates import Score, ScoredVerdict, report_of
-from .trials import EvaluatorResult, EvaluatorTrial
+from .trials import EvaluatorTrial
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,9 @@ class CaseSet:
     def _judgements(self, candidate: Candidate) -> list[tuple[Case, int, str]]:
         # With the work in its name, a changed case is never answered from an old recording.
         return [
-            (case, repeat, digest(candidate.name, case.id, case.goal.outcome, sorted(case.after.items()), repeat))
+            (case, repeat, digest(candidate.name, case.id, case.goal.outcome, work, repeat))
             for case in self.cases
+            for work in [case.patch or sorted((case.after or {}).items())]
             for repeat in range(1, self.repeats + 1)
         ]
 
@@ -77,7 +81,7 @@ def score_evaluators(
     **flags: Any,
 ) -> ExperimentResult:
     """Score each agent with each prompt. `flags` are those of the command, such as `usd=5`."""
-    case_set = CaseSet(load_cases(source, limit), repeats, answers_in(source))
+    case_set = CaseSet(labelled_cases(source, limit), repeats, answers_in(source))
     candidates, notices = choose_candidates(flags, agents, prompts)
     trials = case_set.trials(candidates)
     counts = {"case": len(case_set.cases), "evaluator": len(candidates), "repeat": repeats}
@@ -87,6 +91,7 @@ def score_evaluators(
         return ExperimentResult.of_dry_run(plan, len(trials))
     title, options = f"Evaluator on {source}", candidates[0].options
     with open_experiment(title, options, setup, [*notices, plan], trials) as experiment:
-        report = report_of(case_set.score(experiment, candidates))
+        scores = case_set.score(experiment, candidates)
+        report = report_of(scores, mistakes_table(scores, source))
         report.figures["cases"] = len(case_set.cases)
         return experiment.conclude(report)

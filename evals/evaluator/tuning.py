@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from nextleg.evals.data.cases import Case
-from nextleg.evals.data.sources import answers_in, load_cases
+from nextleg.evals.data.sources import answers_in
 from nextleg.evals.harness.experiment import Experiment, ExperimentResult, ExperimentSettings, open_experiment
 from nextleg.evals.harness.results import ExperimentReport
 from nextleg.evals.prompts import part
@@ -15,7 +15,9 @@ from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.text import digest, plural
 
 from .candidates import CURRENT, PROFILE, Candidate, check_profile, choose_candidates, save_profile
+from .labels import labelled_cases
 from .learning import need_gepa, optimised, with_examples
+from .mistakes import mistakes_table
 from .rates import Score, rates_table, reading, report_of
 from .score import CaseSet
 
@@ -76,7 +78,7 @@ def tune(
     **flags: Any,
 ) -> ExperimentResult:
     """Save the chosen evaluator as `profile`. With `use`, also name it in nextleg.toml."""
-    splits = split(load_cases(source, limit), search.seed, learning=bool(search.learners))
+    splits = split(labelled_cases(source, limit), search.seed, learning=bool(search.learners))
     case_sets = {name: CaseSet(cases, repeats, answers_in(source)) for name, cases in splits.items()}
     candidates, notices = _candidates(search, flags)
     check_profile(profile)
@@ -93,7 +95,7 @@ def tune(
     title, options = f"Tuning on {source}", candidates[0].options
     with open_experiment(title, options, setup, [*notices, plan], trials, search) as experiment:
         try:
-            chosen, report = _search(experiment, case_sets, candidates, search)
+            chosen, report = _search(experiment, case_sets, candidates, search, source)
         except Halt:
             return experiment.conclude(ExperimentReport(warnings=["No profile was saved."]))
         report.figures |= {"chosen": chosen.name, "profile": str(profile.absolute())}
@@ -109,7 +111,7 @@ def _candidates(search: Search, flags: dict[str, Any]) -> tuple[list[Candidate],
 
 
 def _search(
-    experiment: Experiment, case_sets: dict[str, CaseSet], candidates: list[Candidate], search: Search
+    experiment: Experiment, case_sets: dict[str, CaseSet], candidates: list[Candidate], search: Search, source: str
 ) -> tuple[Candidate, ExperimentReport]:
     def best_of(tried: list[Candidate]) -> tuple[Candidate, list[Score]]:
         scores = case_sets["choose"].score_all(experiment, tried)
@@ -122,8 +124,10 @@ def _search(
     ]
     chosen, scores = best_of([*candidates, *filter(None, learned)])
     final = case_sets["report"].score_all(experiment, [first] if chosen is first else [first, chosen])
-    report, choosing = report_of(final), report_of(scores)
+    misjudged = mistakes_table(scores, source)
+    report, choosing = report_of(final, mistakes_table(final, source)), report_of(scores, misjudged)
     tables = [table.but(title=f"Held-out cases: {table.title}") for table in report.tables if table.title != "Cost"]
+    tables += [misjudged.but(title=f"Choosing: {misjudged.title}")] if misjudged.rows else []
     trials = [
         {"split": name, **row}
         for name, found in (("choose", choosing), ("report", report))

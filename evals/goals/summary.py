@@ -199,8 +199,8 @@ def report_goals(folders: Sequence[Path], out: Path | None = None) -> Experiment
     report = report_of(folders)
     out.mkdir(parents=True, exist_ok=True)
     with locked(out):
-        write_results(out, "Goals", report)
-    summary = Summary(tables=report.tables, warnings=report.warnings, folder=str(out.absolute()))
+        write_results(out, report)
+    summary = report.summary("Goals", out)
     return ExperimentResult(report.figures | summary.model_dump(), summary)
 
 

@@ -14,7 +14,7 @@ from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C, FINAL
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.ledger.activity import Activity, Configured, Notice, Spent, Started, StateChanged
-from nextleg.orchestrator.ledger.experiments import Designed, Summary, TrialOutcome
+from nextleg.orchestrator.ledger.experiments import Designed, Overruled, Summary, TrialOutcome
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.session.driving import CTRL_C, open_ledger, pausing_on_signals, sole_driver
@@ -99,8 +99,8 @@ class Experiment:
         if self.halt:
             way_on = "" if state in FINAL else " The same command goes on from here."
             report.warnings.insert(0, f"Not every trial has ended ({state}): {reason}.{way_on}")
-        write_results(self.folder, self.title, report)
-        summary = Summary(tables=report.tables, warnings=report.warnings, folder=str(self.folder.absolute()))
+        write_results(self.folder, report)
+        summary = report.summary(self.title, self.folder)
         self.meter.spend(None, summary, StateChanged(state=state, reason=reason))
         value = {
             **report.figures,
@@ -154,4 +154,6 @@ def _unfinished(fresh: Ledger, identity: str) -> Ledger | None:
     rows = fresh.tables.select({"kind": Designed.stored_as, "topic": identity}, newest_first=True, limit=1)
     ledger = Ledger(fresh.tables, rows[0].run, fresh.secrets) if rows else None
     latest = ledger and ledger.last(StateChanged)
-    return None if latest and latest.state in FINAL else ledger
+    # A label that was overruled on its page leaves the figures to be counted again.
+    is_over = ledger and latest and latest.state in FINAL and not ledger.all(Overruled, after=latest.seq)
+    return None if is_over else ledger

@@ -1,12 +1,15 @@
 """Giving a trial a repository of its own."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from nextleg.evals.data.cases import Files, Start
+from nextleg.evals.data.cases import CaseInput, Files, Start, Work
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.paths import matching
+from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.commands import GitError, git
 from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.git.store import Store
@@ -55,6 +58,47 @@ def with_files(store: Store, tree: str, files: Files) -> str:
         return "100755" if runs else "100644", store.save(text.encode(errors="replace"))
 
     return store.edit(tree, {name: None if text is None else entry(name, text) for name, text in files.items()})
+
+
+def with_work(store: Store, tree: str, work: Work) -> str:
+    """Return `tree` with the work done. Raises `GitError` for a patch that does not apply."""
+    if not isinstance(work, str):
+        return with_files(store, tree, work)
+    with TemporaryDirectory() as folder:
+        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        store.git("read-tree", tree, env=env)
+        patch = (work.removesuffix("\n") + "\n").encode(errors="replace")
+        store.git("apply", "--cached", "--whitespace=nowarn", stdin=patch, env=env)
+        return store.git("write-tree", env=env)
+
+
+def diff_of(case: CaseInput) -> str:
+    with _scratch_store(case) as (store, before):
+        return store.diff(before, with_work(store, before, case.change))
+
+
+def fault_in_patches(case: CaseInput) -> str | None:
+    """Say which of a case's patches does not apply, if one does not."""
+    patches = {key: work for key in ("patch", "reference") if isinstance(work := getattr(case, key), str)}
+    if patches:
+        with _scratch_store(case) as (store, before):
+            for key, patch in patches.items():
+                try:
+                    with_work(store, before, patch)
+                except GitError as error:
+                    return f"the {key} does not apply ({one_line(str(error))})"
+    return None
+
+
+@contextmanager
+def _scratch_store(start: Start) -> Iterator[tuple[Store, str]]:
+    """Yield a store with the tree that the work starts from. It copies nothing, unlike a trial's repository."""
+    with TemporaryDirectory() as folder:
+        git(Path(folder), "init", "-q", "--template=")
+        store = Store(Path(folder, "store"), Path(folder))
+        if start.repository:
+            store.borrow(objects_of(start))
+        yield store, with_files(store, store.work_of(start.commit), start.before)
 
 
 def write_files(folder: Path, files: Mapping[str, str | None]) -> None:

@@ -1,4 +1,4 @@
-"""What an experiment found, as a SQLite file, CSV files and a page."""
+"""What an experiment found, as a SQLite file and CSV files."""
 
 import csv
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.ledger.experiments import Table
+from nextleg.orchestrator.ledger.experiments import PlottedRates, Summary, Table
 
 from .stats import Estimate
 
@@ -23,6 +23,11 @@ class Plot:
     title: str
     rates: dict[str, Estimate | None]
 
+    @property
+    def stored(self) -> PlottedRates:
+        rates = {name: (rate.value, rate.low, rate.high) if rate else None for name, rate in self.rates.items()}
+        return PlottedRates(title=self.title, rates=rates)
+
 
 @dataclass
 class ExperimentReport:
@@ -34,6 +39,12 @@ class ExperimentReport:
     """For analysis: each becomes a SQLite table and a CSV file."""
     plots: list[Plot] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def summary(self, title: str, folder: Path) -> Summary:
+        plots = [plot.stored for plot in self.plots]
+        return Summary(
+            title=title, tables=self.tables, plots=plots, warnings=self.warnings, folder=str(folder.absolute())
+        )
 
 
 def columns_of(name: str, estimate: Estimate | None) -> dict[str, float | None]:
@@ -49,8 +60,7 @@ def check_folder(folder: Path | None) -> None:
             raise InputError(f"Cannot write into {folder}. Name a folder that you can write.")
 
 
-def write_results(folder: Path, title: str, report: ExperimentReport) -> None:
-    from jinja2 import Environment
+def write_results(folder: Path, report: ExperimentReport) -> None:
     from sqlite_utils import Database
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -64,9 +74,6 @@ def write_results(folder: Path, title: str, report: ExperimentReport) -> None:
             writer = csv.DictWriter(file, list(dict.fromkeys(column for row in rows for column in row)))
             writer.writeheader()
             writer.writerows({column: _as_text(cell) for column, cell in row.items()} for row in rows)
-    source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    page = Environment(autoescape=True, trim_blocks=True).from_string(source).render(title=title, report=report)
-    (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
 
 def _encodable(row: dict[str, Any]) -> dict[str, Any]:

@@ -2,17 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Literal
 
 from cyclopts import App
 
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.text import one_line, plural
 
-from . import eval_goals
+from . import eval_cases, eval_goals
 from .eval_flags import ExperimentFlags, show_result
 from .flags import RunId
-from .output import Json, note, show
+from .output import Json, show
 
 app = App(name="eval", help="Score and tune evaluators, and compare roles.")
 app.command(eval_goals.app)
@@ -36,13 +34,13 @@ def evaluator(
     Parameters
     ----------
     cases
-        builtin, a JSON Lines file of cases, or HumanEvalPack's file or folder.
+        builtin, a JSON or JSON Lines file of cases, or HumanEvalPack's file or folder.
     evaluator
         The agent. Give it several times to compare agents.
     prompt
         A template file, or current, default or neutral. Give it several times to compare prompts.
     limit
-        Take this many problems, each right and wrong. Of a file of cases, this many lines.
+        Take this many problems, each right and wrong. Of a file of cases, this many of them.
     repeats
         How often each case is judged.
     """
@@ -163,50 +161,8 @@ def roles(
     return show_result(result, as_json)
 
 
-@app.command
-def harvest(file: Path, *runs: str, as_json: Json = False) -> int:
-    """Add a case to a file for each round that an evaluator graded.
-
-    Parameters
-    ----------
-    file
-        The cases, as JSON Lines. Those that it has stay as they are.
-    runs
-        Default: every run of this repository.
-    """
-    from nextleg.evals.evaluator.harvest import harvest as gather
-
-    added, notices = gather(file, runs)
-    for notice in notices:
-        note(notice)
-    lines = [one_line(f"{case.id} {case.label}: {case.why or case.goal.outcome}", 110) for case in added]
-    lines.append(f"Added {plural(len(added), 'case')} to {file}, labelled as the evaluator judged them.")
-    lines.append(f"Confirm or change a label with: nextleg eval overrule {file} ID right|wrong [WHY]")
-    value = {"added": [case.model_dump(include={"id", "label", "why"}) for case in added], "left_out": notices}
-    show(value, "\n".join(lines), as_json)
-    return 0
-
-
-@app.command
-def overrule(file: Path, case: str, label: Literal["right", "wrong"], why: str = "", *, as_json: Json = False) -> int:
-    """Say whether the work in a case is really right or wrong.
-
-    Parameters
-    ----------
-    file
-        The cases.
-    case
-        A case's id. That of a harvested one is RUN/ROUND.
-    label
-        The truth.
-    why
-        What the evaluator missed. Tuning uses it in examples.
-    """
-    from nextleg.evals.evaluator.harvest import overrule as relabel
-
-    changed = relabel(file, case, label, why)
-    show(changed.model_dump(include={"id", "label", "kind", "why"}), f"{case} is now labelled {label}.", as_json)
-    return 0
+for command in (eval_cases.harvest, eval_cases.swebench, eval_cases.overrule):
+    app.command(command)
 
 
 @app.command

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from nextleg.evals.harness.experiment import ExperimentResult, ExperimentSettings
 
 _PIPED_WIDTH = 160
+_MOST_MISTAKES = 10
 
 
 @Parameter(name="*")
@@ -70,6 +71,10 @@ def _progress(record: Record) -> None:
 
 
 def show_result(result: "ExperimentResult", as_json: bool) -> int:
+    if result.summary.folder:
+        from nextleg.orchestrator.web.experiment_view import ResultsView
+
+        Path(result.summary.folder, "report.html").write_text(ResultsView(result.summary).html(), encoding="utf-8")
     show(result.value, "" if as_json else _as_text(result.summary), as_json)
     return result.exit_code
 
@@ -85,8 +90,10 @@ def _as_text(summary: Summary) -> str:
     for table in summary.tables:
         columns = [Column(plain(name), overflow="fold") for name in table.columns]
         drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for row in table.rows:
+        rows = table.rows[:_MOST_MISTAKES] if table.mistakes else table.rows
+        for row in rows:
             drawn.add_row(*map(plain, row))
-        console.print(plain(table.title), drawn, "")
+        part = f" ({len(rows)} of {len(table.rows)}; each opens in full in the report)" if table.mistakes else ""
+        console.print(plain(table.title + part), drawn, "")
     ending = [f"Brackets are 95% intervals. The report is {summary.folder}/report.html"] if summary.folder else []
     return "\n".join([*(line.rstrip() for line in page.getvalue().splitlines()), *summary.warnings, *ending])
