@@ -127,7 +127,7 @@ def _last_rejection(run: RunContext, attempt: Attempt, criteria: list[Criterion]
     earlier = [
         each
         for each in run.ledger.all(Evaluation, attempt.checkpoint, after=start, last=10)
-        if each.round < attempt.round and each.criteria[0] == criteria[0]
+        if each.round < attempt.round and each.criteria == criteria
     ]
     objecting = [each for each in earlier if each.round == earlier[-1].round and each.objections]
     if not (objecting and run.store.has(objecting[0].tree)):
