@@ -28,6 +28,7 @@ def question(run: RunId = None, /, *, as_json: Json = False) -> int:
         files = attachments_of(ledger, state_home(), asked)
         entries = [_entry(file, ledger.run) for file in files]
         lines = question_lines(asked.but(text=wording_of(ledger, asked)))
+        lines += [f"  Also about: {path}" for path in asked.paths if path not in asked.text]
         asker, own = origin_of(ledger, asked)
         if own.traits.is_about_work and asker.latest(Started).what == "goal":
             lines.append(f"  The work: nextleg diff {asker.run}{' --attempt' * bool(own.checkpoint)}")
@@ -56,9 +57,11 @@ def _entry(file: Attachment, run: str) -> dict[str, Any]:
 
 
 def _print(text: str, is_markdown: bool) -> None:
-    if is_markdown and sys.stdout.isatty():
+    tokens = MARKDOWN.parse(text) if is_markdown and sys.stdout.isatty() else []
+    # Drawing would cut a table's long cells, and leave out where a picture comes from.
+    if tokens and "![" not in text and not any(token.type == "table_open" for token in tokens):
         drawn = Markdown("", hyperlinks=False)  # So each link's address is shown.
-        drawn.parsed = MARKDOWN.parse(text)  # Its own parser would drop HTML unseen.
+        drawn.parsed = tokens  # Its own parser would drop HTML unseen.
         Console().print(drawn)
     else:
         print(text.rstrip("\n"))

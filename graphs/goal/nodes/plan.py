@@ -114,9 +114,8 @@ def holes(state: RunState, run: RunContext) -> Literal["none blocking", "sent ba
     if plan.author == "planner" and plan.revisions + 1 < MOST_REVIEWS:
         run.ledger.add(request.but(revisions=plan.revisions + 1))
         return "sent back"
-    text = (
-        f"The plan has {plural(len(review.blocking), 'blocking hole')}:\n{_listed(review.blocking)}{_beside_goal(run)}"
-    )
+    listed = "\n".join(f"- {finding.in_full}" for finding in review.blocking)
+    text = f"The plan has {plural(len(review.blocking), 'blocking hole')}:\n{listed}{_beside_goal(run)}"
     advice = "If they are real, amend the goal, or answer rereview with your decisions. If not, accept."
     answer = run.ask_person("holes", str(plan.version), text, advice)
     if answer.choice == "accept":
@@ -129,7 +128,7 @@ def approval(state: RunState, run: RunContext) -> Literal["approved", "sent back
     plan = run.ledger.latest(Plan)
     if not (run.options.approve_plan and "approval" in plan.gates):
         return "approved"
-    steps = "\n".join(f"- {checkpoint.id}: {one_line(checkpoint.goal)}" for checkpoint in plan.checkpoints)
+    steps = "\n".join(f"- {checkpoint.id}: {checkpoint.goal.strip()}" for checkpoint in plan.checkpoints)
     guesses = "".join(f"\n- {guess.line}" for guess in plan.guesses)
     guessed = f"\n\nGuessed where the request is silent:{guesses}" if guesses else ""
     text = f"Does this plan meet the goal?\n{steps}{guessed}{_beside_goal(run)}"
@@ -143,11 +142,9 @@ def approval(state: RunState, run: RunContext) -> Literal["approved", "sent back
     return "sent back"
 
 
-def _listed(findings: list[Finding]) -> str:
-    return "\n".join(f"- {one_line(finding.in_full, 900)}" for finding in findings[:10])
-
-
 def _beside_goal(run: RunContext) -> str:
     review = run.ledger.last(PlanReview)
-    understood = f"\n\nAs a stranger understood the plan: {clip(review.restatement, 2000)}" if review else ""
-    return f"\n\nThe goal: {clip(run.snapshot().goal.outcome, 1000)}{understood}"
+    understood = f"\n\nAs a stranger understood the plan: {review.restatement}" if review else ""
+    outcome = run.snapshot().goal.outcome
+    rest = f"\n`nextleg goal {run.ledger.run}` prints all of it." if len(outcome) > 1000 else ""
+    return f"\n\nThe goal: {clip(outcome, 1000)}{rest}{understood}"
