@@ -17,6 +17,7 @@ from nextleg.orchestrator.contract.errors import InputError
 
 from .context import RunContext
 from .nodes import (
+    acceptance,
     build,
     check,
     contract,
@@ -30,6 +31,7 @@ from .nodes import (
     rounds,
     schedule,
     stall,
+    tester,
     unlock,
     whole_request,
 )
@@ -47,6 +49,7 @@ NODES: dict[str, Node] = {
     "approval": plan.approval,
     "schedule": schedule.schedule,
     "final-checks": check.final_checks,
+    "acceptance": acceptance.acceptance,
     "final-evaluation": whole_request.final_evaluation,
     "queue": schedule.queue,
     "generator": build.generator,
@@ -105,8 +108,9 @@ def build_goal_graph(
         from_any_node=FROM_ANY_RUN_NODE,
         locate=locate,
         finish=finish.finish,
-        fan_out={"checkpoint": lambda state: [Send("checkpoint", {"worker": n}) for n in range(state["workers"])]},
+        fan_out={"checkpoint": _side_by_side},
     )
+    graph.add_node("tester", tester.tester)
     changed = sorted({*nodes, *routes})
     return graph.compile(checkpointer, name=f"{NAME} with {', '.join(changed)}" if changed else NAME)
 
@@ -116,6 +120,10 @@ def checkpoint_graph(nodes: Mapping[str, Node] = NODES, routes: Routes = ROUTES)
     graph = StateGraph(RunState, context_schema=RunContext)
     wire(graph, ["queue"], nodes, routes, from_any_node=FROM_ANY_ROUND_NODE, locate=locate)
     return graph.compile(name="checkpoint")
+
+
+def _side_by_side(state: RunState) -> list[Send]:
+    return [*(Send("checkpoint", {"worker": n}) for n in range(state["workers"])), Send("tester", {})]
 
 
 def _worker(subgraph: GoalGraph) -> Runnable[RunState, GraphState]:

@@ -38,6 +38,7 @@ class Keys(Strict):
     outage_minutes: Minutes | None = None
     jobs: Count | None = None
     approve_plan: bool | None = None
+    acceptance_suite: Literal["auto", "always", "never"] | None = None
     on_drift: Literal["owner", "ask", "record"] | None = None
     notify: Text | None = None
     sandbox: Literal["auto", "on", "off"] | None = None

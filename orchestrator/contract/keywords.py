@@ -77,6 +77,8 @@ class RunKeywords(AgentKeywords, total=False):
     """How many rounds in a row may make no progress before the run is blocked."""
     approve_plan: bool | None
     """Whether to ask before work starts on each new plan."""
+    acceptance_suite: Literal["auto", "always", "never"] | None
+    """When a tester writes tests from the request alone. "auto" is for a plan of several checkpoints."""
     on_drift: Literal["ask", "record"] | None
     """With "record", unlisted files within `may_change` are written into the plan and the run goes on."""
     notify: str | None
