@@ -5,16 +5,19 @@ have been killed, and whoever reads them need not know the run's secrets.
 """
 
 import json
-from collections.abc import Callable, Iterator
+from base64 import b64decode
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from nextleg.orchestrator.contract.text import each_text
+from nextleg.orchestrator.contract.text import digest, each_text
 
 FILE = "transcript.jsonl"
+_PICTURES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
+"""No SVG, which can hold a script."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,18 @@ class Transcript:
         named = arguments if isinstance(arguments, dict) else {"input": arguments} if arguments else {}
         self.write("assistant", "", tool_calls=[{"id": call_id, "name": tool, "arguments": named}])
 
-    def returned(self, call_id: str, output: str, *, failed: bool) -> None:
-        self.write("tool", output, tool_call_id=call_id, is_error=failed)
+    def returned(self, call_id: str, output: str, *, failed: bool, images: Sequence[tuple[str, str]] = ()) -> None:
+        self.write("tool", output, tool_call_id=call_id, is_error=failed, pictures=self.keep(images))
+
+    def keep(self, images: Sequence[tuple[str, str]]) -> list[str]:
+        """Store the pictures that a tool returned, each a media type and base64. Returns their file names."""
+        names = []
+        for kind, data in images:
+            with suppress(KeyError, ValueError):
+                name = f"picture-{digest(data)}.{_PICTURES[kind]}"
+                (self.folder / name).write_bytes(b64decode(data))
+                names.append(name)
+        return names
 
 
 def lines_in(folder: Path) -> Iterator[dict[str, Any]]:
@@ -57,6 +70,8 @@ class Step:
     tool: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)
     failed: bool = False
+    pictures: list[str] = field(default_factory=list)
+    """Files in the call's folder."""
 
     @property
     def subject(self) -> str:
@@ -70,7 +85,7 @@ def read_steps(folder: Path) -> list[Step]:
     for line in lines_in(folder):
         if line["role"] == "tool":
             if step := waiting.pop(line["tool_call_id"], None):
-                step.text, step.failed = line["content"], line["is_error"]
+                step.text, step.failed, step.pictures = line["content"], line["is_error"], line.get("pictures", [])
             continue
         if line["content"].strip():
             steps.append(Step(line["role"], line["content"]))

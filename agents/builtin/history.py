@@ -19,7 +19,10 @@ class History:
     def add(self, *messages: BaseMessage) -> None:
         self.messages += messages
         for message in messages:
-            self._transcript.write(ROLES[message.type], str(message.text), **_details(message))
+            details = _details(message)
+            if isinstance(message, ToolMessage) and (images := images_in(message)):
+                details["pictures"] = self._transcript.keep([(image.mime_type, image.base64) for image in images])
+            self._transcript.write(ROLES[message.type], str(message.text), **details)
 
     def restart(self, *messages: BaseMessage) -> None:
         self.messages = []

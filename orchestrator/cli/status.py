@@ -115,11 +115,13 @@ def _follow(ledger: Ledger, as_json: bool) -> None:
             note(line) if as_json else print(plain(line), flush=True)
 
     live, past = current_state(ledger).state in LIVE, ledger.since(0)
-    seq = past[-1].seq
+    seq, previous = past[-1].seq, list[str]()
     say([*(line for record in past for line in record_lines(record)), *running_lines(ledger)])
     while live and not stdout_fault():
         time.sleep(0.2)
         live = current_state(ledger).state in LIVE
         for record in ledger.since(seq):
             seq = record.seq
-            say([*call_lines(ledger, record), *record_lines(record)])
+            # A check runs several times in a row, on different trees.
+            if (lines := [*call_lines(ledger, record), *record_lines(record)]) and lines != previous:
+                say(previous := lines)

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from nextleg.orchestrator.api import amend as amending
+from nextleg.orchestrator.api import apply as applying
 from nextleg.orchestrator.api import control, pull_request
 from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.api.run import resume_in_background
@@ -84,6 +85,12 @@ def follow(run: str, form: Form, home: Path) -> str:
     return resume_in_background(started.run, home=home).run
 
 
+def apply(run: str, form: Form, home: Path) -> None:
+    with control.open_run(run, home=home) as ledger:
+        repository = ledger.latest(Started).folder
+    applying.apply(run, repository=repository, home=home)
+
+
 def pr(run: str, form: Form, home: Path) -> None:
     with control.open_run(run, home=home) as ledger:
         repository = ledger.latest(Started).folder
@@ -99,6 +106,6 @@ def cancel(run: str, form: Form, home: Path) -> None:
 
 
 ACTIONS: dict[str, Callable[[str, Form, Path], str | None]] = {
-    act.__name__: act for act in (answer, tell, amend, follow, resume, pr, pause, cancel)
+    act.__name__: act for act in (answer, tell, amend, follow, resume, apply, pr, pause, cancel)
 }
 """An action that starts another run returns its id, and the page goes there."""

@@ -25,7 +25,7 @@ from nextleg.orchestrator.ledger.loops import Delegated, Failed, StepFinished
 from nextleg.orchestrator.ledger.plans import Drift, PlanReview, Remedy
 from nextleg.orchestrator.ledger.receipt import ProvedCheck
 from nextleg.orchestrator.ledger.reviews import ReviewDraft
-from nextleg.orchestrator.ledger.rounds import Proved, Round
+from nextleg.orchestrator.ledger.rounds import Applied, Proved, Round
 from nextleg.orchestrator.ledger.runs import project_of
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import CheckpointStatus, larger_budget, status_of
@@ -34,16 +34,18 @@ from nextleg.orchestrator.review.result import Review, diff, review_of
 from nextleg.orchestrator.session.stores import open_store
 
 from . import charts
+from .calls import CallsView
 from .diffs import Diff, read_diff
 from .documents import annotate
 from .files import Files
 from .lists import label_of, queued_behind
+from .overview import Overview, overview_of
 from .templating import render
 
 ROUNDS_A_PAGE = 10
 ROUNDS_IN_FULL = 50
 """A report lists every round, and holds the diffs, output and pictures of this many."""
-PARTS = ("round", "check", "receipt", "plan", "work", "attempt", "review")
+PARTS = ("round", "check", "receipt", "plan", "work", "attempt", "review", "calls")
 """What the served page loads only when it is opened."""
 _RECENT = 10
 
@@ -63,6 +65,7 @@ class RunView:
         self.started, self.id, self.root = self.snapshot.started, ledger.run, root
         self.url = f"{root}/runs/{self.id}"
         self.files = Files(ledger, home, self.url if root else None)
+        self.calls = CallsView(self.ledger, run_folder(home, self.id) / "calls", ledger.secrets.mask, root and self.url)
         self.upto = self.status.rounds if upto is None else max(1, min(upto, self.status.rounds))
 
     def html(self) -> str:
@@ -98,6 +101,10 @@ class RunView:
         return self.status.state in LIVE and bool(self.ledger.all(StopRequest, after=since, first=1))
 
     @property
+    def is_applied(self) -> bool:
+        return self.ledger.last(Applied) is not None
+
+    @property
     def can_steer(self) -> bool:
         return self.root is not None and self.status.state not in FINAL
 
@@ -118,6 +125,10 @@ class RunView:
         """Return the run whose work a question is about, which for a cycle may be one of its goal runs."""
         ledger, own = origin_of(self._unmasked, question)
         return self if ledger.run == self.id else RunView(ledger, self._home, self.root), own
+
+    @cached_property
+    def overview(self) -> Overview:
+        return overview_of(self.snapshot, self.status.receipt)
 
     # The rounds.
 

@@ -62,6 +62,7 @@ class Site:
             Route(f"{run}/pictures/{{name}}", self._picture),
             Route(f"{run}/file/{{key:int}}", self._file),
             Route(f"{run}/download/{{key:int}}", self._download),
+            Route(f"{run}/call/{{name:path}}", self._call),
             Route(f"{run}/{{part}}/{{key:int}}", self._part),
             Route(f"{run}/{{action}}", self._act, methods=["POST"]),
         ]
@@ -88,7 +89,7 @@ class Site:
     def _part(self, request: Request) -> Response:
         name, key = request.path_params["part"], request.path_params["key"]
         with self._view(request) as view:
-            if name not in PARTS or view.started.what != "goal":
+            if name not in PARTS or (view.started.what != "goal" and name != "calls"):
                 raise HTTPException(404, "There is no such page.")
             return HTMLResponse(render("part.html", root=self.root, run=view, content=view.part(name, key)))
 
@@ -106,6 +107,16 @@ class Site:
             name = quote(Path(file.name).name, errors="replace")
             headers = {"content-disposition": f"attachment; filename*=utf-8''{name}"}
             return Response(file.read(), headers=headers, media_type=file.picture_type or "application/octet-stream")
+
+    def _call(self, request: Request) -> Response:
+        with self._view(request) as view:
+            if not (call := view.calls.by_name.get(request.path_params["name"])):
+                raise HTTPException(404, "There is no such call.")
+            if name := request.query_params.get("picture"):
+                if not (path := view.calls.pictures(call).get(name)):
+                    raise HTTPException(404, "There is no such picture.")
+                return FileResponse(path)
+            return HTMLResponse(render("call.html", root=self.root, run=view, call=call, skip=_number(request, "skip")))
 
     def _picture(self, request: Request) -> Response:
         with self._view(request) as view:

@@ -140,7 +140,20 @@ class _AcpClient:
                 self._monitor.count(Usage(usd=amount))
         if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress) and update.status in _ENDED:
             self._used_tool |= update.status == "completed" and update.kind != "think"
-            self._transcript.returned(update.tool_call_id, _output_of(update), failed=update.status == "failed")
+            self._tool_result(update)
+
+    def _tool_result(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
+        texts, images, raw = [], [], update.raw_output or ""
+        for part in update.content or []:
+            match part:
+                case schema.ContentToolCallContent(content=schema.TextContentBlock(text=text)):
+                    texts.append(text)
+                case schema.ContentToolCallContent(content=schema.ImageContentBlock() as image):
+                    images.append((image.mime_type, image.data))
+                case schema.FileEditToolCallContent():
+                    texts.append(f"{part.path} now has:\n{part.new_text}")
+        output = "\n".join(texts) or (raw if isinstance(raw, str) else json.dumps(raw, indent=1))
+        self._transcript.returned(update.tool_call_id, output, failed=update.status == "failed", images=images)
 
     async def request_permission(
         self, session_id: str, tool_call: Any, options: list[schema.PermissionOption], **_: Any
@@ -151,18 +164,6 @@ class _AcpClient:
             outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
             return schema.RequestPermissionResponse(outcome=outcome)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
-
-
-def _output_of(update: schema.ToolCallStart | schema.ToolCallProgress) -> str:
-    texts = []
-    for part in update.content or []:
-        match part:
-            case schema.ContentToolCallContent(content=schema.TextContentBlock(text=text)):
-                texts.append(text)
-            case schema.FileEditToolCallContent():
-                texts.append(f"{part.path} now has:\n{part.new_text}")
-    raw = update.raw_output or ""
-    return "\n".join(texts) or (raw if isinstance(raw, str) else json.dumps(raw, indent=1))
 
 
 def _text(text: str) -> schema.TextContentBlock:

@@ -106,9 +106,9 @@ class _ClaudeCall(ProgramCall):
             case {"type": "assistant", "message": dict(message)}:
                 self._message(message)
             case {"type": "user", "message": {"content": list(blocks)}}:
-                for block in (block for block in blocks if block.get("type") == "tool_result"):
-                    output, failed = _text_of(block.get("content", "")), bool(block.get("is_error"))
-                    self._transcript.returned(block["tool_use_id"], output, failed=failed)
+                for block in blocks:
+                    if block.get("type") == "tool_result":
+                        self._tool_result(block)
             case {"type": "system", "subtype": "api_retry"}:
                 self._retry(event)
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
@@ -139,6 +139,17 @@ class _ClaudeCall(ProgramCall):
                 self.host.progress(f"{block['name']} {next(filter(None, about), '')}")
                 self._monitor.check_budget()
 
+    def _tool_result(self, block: Event) -> None:
+        content = block.get("content") or []
+        parts: list[Event] = [{"text": content}] if isinstance(content, str) else content
+        sources = [part["source"] for part in parts if "data" in part.get("source", {})]
+        self._transcript.returned(
+            block.get("tool_use_id", ""),
+            "\n".join(part["text"] for part in parts if "text" in part),
+            failed=bool(block.get("is_error")),
+            images=[(source.get("media_type", ""), source["data"]) for source in sources],
+        )
+
     def _retry(self, event: Event) -> None:
         """Cut Claude Code's retries short: it would try a bad key for minutes, and sleep through a limit."""
         seconds = event.get("retry_delay_ms", 0) / 1000
@@ -168,12 +179,6 @@ class _ClaudeCall(ProgramCall):
             ahead = self._resets_at - time.time()
             raise RateLimited(f"claude: {text}", ahead if ahead > 0 else UNKNOWN_RESET_SECONDS)
         raise fault_of("claude", text or str(result.get("subtype")), LOG_IN, _address())
-
-
-def _text_of(content: str | list[dict[str, Any]]) -> str:
-    if isinstance(content, str):
-        return content
-    return "\n".join(block.get("text", f"[{block.get('type')}]") for block in content)
 
 
 def _address() -> str | None:

@@ -100,6 +100,12 @@ document.addEventListener("submit", async (event) => {
   form.ariaBusy = null;
   if (!form.isConnected) main.focus({ preventScroll: true });
 });
+// A link to a closed section opens it.
+document.addEventListener("click", (event) => {
+  const hash = event.target.closest("a[href^='#']")?.hash;
+  const section = hash && document.getElementById(hash.slice(1));
+  if (section?.matches("details")) section.open = true;
+});
 document.addEventListener("toggle", fill, true);
 document.addEventListener("visibilitychange", () => document.hidden || !Number(main.dataset.refresh) || refresh());
 document.addEventListener("pointerdown", () => say("refusal", ""));

@@ -151,7 +151,7 @@ def test_a_run_that_died_at_once_still_has_a_page(what, home, site):
     record(home, "run", Started(what=what, folder="/gone", title="Barely begun"))
     for address in ("", "runs/run", "runs/run?upto=x", "runs/run?upto=99", "?skip=-1"):
         assert "Interrupted" in visit(site.url + address).text
-    assert {visit(f"{site.url}runs/run/{part}/3").status for part in PARTS} == {200 if what == "goal" else 404}
+    assert {visit(f"{site.url}runs/run/{part}/3").status for part in PARTS} == {200, 200 if what == "goal" else 404}
     assert main(["report", "run", "--markdown"]) == 0
     assert "is no run" in visit(f"{site.url}runs/other").text
 
