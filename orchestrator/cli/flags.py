@@ -21,7 +21,7 @@ class AgentFlags:
     evaluator: str | None = None
     """The agent for the evaluator, or none."""
     reviewer: str | None = None
-    """The agent for the three reviewers, or none."""
+    """The agent for the readers and the triager, or none."""
     minutes: str | None = None
     """Total time. Waiting is not counted."""
     usd: str | None = None

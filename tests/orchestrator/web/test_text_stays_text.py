@@ -36,6 +36,7 @@ def runs(project, home):
 
     text, texts = f"{EVIL}\ud83d", [EVIL]
     found = Finding(severity="major", quote=text, text=text, reviewer=text, also=texts, document=EVIL, line=1)
+    found = found.but(consequence=text)
     findings, documents = [found, found.but(line=None)], {EVIL: text}
     question = Question(id=EVIL, kind="human", text=text, options=["approve", "reject"], recommendation=text)
     proved = receipt.ProvedCheck(checkpoint=text, commit="abc", check=text, outcome="passed")
@@ -65,6 +66,7 @@ def runs(project, home):
         reviews.ReviewDraft(round=1, documents={EVIL: "before"}),
         reviews.Revised(round=1, documents=documents, declined=declined, questions=texts),
         reviews.ReviewDraft(round=2, documents=documents),
+        reviews.Triaged(call="triager", findings=findings, refuted=declined, caveat=text),
         reviews.Reading(round=2, reports={}, findings=findings, restatement=text),
     )
     table = experiments.Table(title=text, columns=texts, rows=[texts])
