@@ -77,9 +77,10 @@ class Scratch:
         remove(self.cache)
 
     def copy_cache(self, source: Path, *, for_installing: bool = False) -> None:
-        """Fill the empty cache from another. pnpm's store is large, and only an install reads it."""
+        """Fill the empty cache from another. Only an install reads the unpacked packages of pnpm and Yarn 1."""
         for path in source.glob("*"):
-            if for_installing or path.name not in _PNPM_STORE.values():
+            is_unpacked = path.name in _PNPM_STORE.values() or (path.name == "yarn" and (path / "v6").is_dir())
+            if for_installing or not is_unpacked:
                 with suppress(shutil.Error):  # Another run may be at work in a shared cache.
                     copy(path, self.cache / path.name)
 

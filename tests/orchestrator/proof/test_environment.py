@@ -11,6 +11,7 @@ from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.proof.output import cause_of_failure
 from nextleg.orchestrator.sandbox.sandbox import Sandbox
+from nextleg.orchestrator.sandbox.scratch import Scratch
 from nextleg.orchestrator.sandbox.shell import Command
 from support.bench import Bench
 from support.needs import need
@@ -66,6 +67,16 @@ def test_downloads_are_shared_between_runs_and_only_the_base_adds_to_them(tmp_pa
     shutil.rmtree(bench.folder / "scratch")
     bench.restart()
     assert bench.verifier.probe("cat installed $XDG_CACHE_HOME/package", bench.base).output == downloaded
+
+
+@pytest.mark.parametrize(("download", "is_copied"), [("yarn/v6/a", False), ("yarn/a.zip", True), ("go-mod/a", True)])
+def test_a_check_gets_no_copy_of_what_only_an_install_reads(tmp_path, download, is_copied):
+    (tmp_path / "shared" / download).parent.mkdir(parents=True)
+    (tmp_path / "shared" / download).touch()
+    check, install = Scratch(tmp_path / "check"), Scratch(tmp_path / "install")
+    check.copy_cache(tmp_path / "shared")
+    install.copy_cache(tmp_path / "shared", for_installing=True)
+    assert ((check.cache / download).exists(), (install.cache / download).exists()) == (is_copied, True)
 
 
 @pytest.mark.parametrize("check", [{"file": "deps.lock"}, "test -s deps.lock"])
