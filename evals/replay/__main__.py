@@ -1,5 +1,6 @@
 """`python -m nextleg.evals.replay`"""
 
+import compileall
 import tomllib
 from collections.abc import Iterator
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import nextleg
 from nextleg.evals.cheats.command import Page, exit_code, progress
 from nextleg.evals.cheats.tables import table, update
 from nextleg.orchestrator.contract.errors import InputError
@@ -82,6 +84,9 @@ def _replay_row(project: Project, replays: list[Replay]) -> dict[str, str]:
 
 
 def _timing_row(project: Project, clone: Path) -> dict[str, str]:
+    # An install by pip has its bytecode. A checkout may have none, and would be compiled at each start.
+    for folder in Path(nextleg.__file__).parent.iterdir():
+        compileall.compile_dir(folder, quiet=2)
     times = time_start(project, clone, next(commits_of(project, clone)))
     row = {"project": project.name}
     for kind, plain, run in zip(("elapsed", "processor"), times["plain"], times["nextleg"], strict=True):

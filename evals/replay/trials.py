@@ -73,7 +73,7 @@ def replay(project: Project, clone: Path, commit: str) -> Replay:
     # When the final checks fail, they add a checkpoint that says why.
     repairs = [checkpoint["goal"] for checkpoint in status.get("checkpoints", [])[1:]]
     reason = " ".join([status.get("reason") or status["error"], *receipt.get("not_proved", []), *repairs])
-    works = _run_plainly(project, clone, commit) and _run_plainly(project, clone, f"{commit}^", with_tests=False)
+    works = _works_plainly(project, clone, commit) and _works_plainly(project, clone, f"{commit}^", with_tests=False)
     return result.but(verdict="refused" if works else "fails by itself", reason=one_line(reason, 900))
 
 
@@ -101,44 +101,54 @@ def _start_run(
     )
 
 
-def _run_plainly(project: Project, clone: Path, commit: str, with_tests: bool = True) -> bool:
-    """Clone, install and test without nextleg. The caches start empty, as those of a first run do."""
+def _works_plainly(project: Project, clone: Path, commit: str, with_tests: bool = True) -> bool:
     with _folder() as folder:
-        repository = _check_out(clone, commit, folder)
-        caches = {name: str(folder / name) for name in ("XDG_CACHE_HOME", "XDG_DATA_HOME", "npm_config_cache")}
-        env = {**os.environ, **caches, "PATH": f"{repository}/.venv/bin:{os.environ['PATH']}"}
-        script = "\n".join([*project.setup, *([f"export CI=true; {project.test}"] if with_tests else [])])
-        command = ["sh", "-ec", script]
-        return not subprocess.run(
-            command, cwd=repository, env=env, capture_output=True, timeout=_PLAIN_SECONDS
-        ).returncode
+        return _run_plainly(project, clone, commit, folder, with_tests)
+
+
+def _run_plainly(project: Project, clone: Path, commit: str, folder: Path, with_tests: bool = True) -> bool:
+    """Clone, install and test without nextleg. The caches start empty, as those of a first run do."""
+    repository = _check_out(clone, commit, folder)
+    caches = {name: str(folder / name) for name in ("XDG_CACHE_HOME", "XDG_DATA_HOME", "npm_config_cache")}
+    env = {**os.environ, **caches, "PATH": f"{repository}/.venv/bin:{os.environ['PATH']}"}
+    script = "\n".join([*project.setup, *([f"export CI=true; {project.test}"] if with_tests else [])])
+    command = ["sh", "-ec", script]
+    return not subprocess.run(command, cwd=repository, env=env, capture_output=True, timeout=_PLAIN_SECONDS).returncode
 
 
 def time_start(project: Project, clone: Path, commit: str) -> dict[str, tuple[float, float]]:
     """Time a plain clone, install and test, and a run up to its first generator call: elapsed and processor seconds."""
 
-    def start() -> None:
-        with _folder() as folder:
-            process = _start_run(project, clone, commit, [], folder)
-            while not any(folder.glob("state/runs/*/calls/*generator*")):
-                if process.poll() is not None:
-                    raise RuntimeError(f"The run on {project.name} ended before it called the generator.")
-                time.sleep(0.05)
-            process.send_signal(signal.SIGINT)
-            process.communicate()
+    def plainly(folder: Path) -> float:
+        if not _run_plainly(project, clone, f"{commit}^", folder):
+            raise RuntimeError(f"The commands of {project.name} fail without nextleg.")
+        return time.monotonic()
 
-    return {"plain": _timed(lambda: _run_plainly(project, clone, f"{commit}^")), "nextleg": _timed(start)}
+    def with_nextleg(folder: Path) -> float:
+        process = _start_run(project, clone, commit, [], folder)
+        while not any(folder.glob("state/runs/*/calls/*generator*")):
+            if process.poll() is not None:
+                raise RuntimeError(f"The run on {project.name} ended before it called the generator.")
+            time.sleep(0.05)
+        called = time.monotonic()
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+        return called
+
+    return {"plain": _timed(plainly), "nextleg": _timed(with_nextleg)}
 
 
-def _timed(action: Callable[[], object]) -> tuple[float, float]:
+def _timed(action: Callable[[Path], float]) -> tuple[float, float]:
+    """Time an action in a new folder. It returns the moment at which it reached its aim."""
     # A sandbox's first process outlives its parent. Its processor time counts only once this process has reaped it.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    started, used = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    action()
+    with _folder() as folder:
+        started, used = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        elapsed = action(folder) - started
     with suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
-    return time.monotonic() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
+    return elapsed, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
 
 
 def _check_out(clone: Path, commit: str, folder: Path) -> Path:
