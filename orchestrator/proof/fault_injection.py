@@ -67,7 +67,7 @@ class FaultInjection:
         expected = _planted_files(report, plants)
         for _ in range(_MOST_RUNS):
             files = {path: as_bytes(plant.text) for path, plant in plants.items()}
-            late = {path: files.pop(path) for path in expected & files.keys() if runner_of(path, report).plants_late}
+            late = {path: files.pop(path) for path in plants if _is_planted_late(path, report)}
             run = self._run(suite, RunVariant(files=files, late_files=dict(sorted(late.items()))))
             fault = _equals_anything(suite, run) or self._read_tests(suite, passed, run, plants)
             # In `pytest && npm test`, or in a workspace, the first failure keeps the other runners from starting.
@@ -181,6 +181,11 @@ def _test_files(suite: SuiteFiles, report: RunnerReport | None) -> list[str]:
     for path in dict.fromkeys(paths):
         by_runner[runner_of(path).name].append(path)
     return [path for runner, files in by_runner.items() if runner for path in files[:_MOST_FILES]]
+
+
+def _is_planted_late(path: str, report: RunnerReport | None) -> bool:
+    """Tell whether a runner's hook is sure to reach this file. A JUnit report may be that of a runner with none."""
+    return bool(report and "junit" not in report.runners and runner_of(path, report).plants_late)
 
 
 def _planted_files(report: RunnerReport | None, plants: dict[str, Planted]) -> set[str]:

@@ -1,6 +1,6 @@
 // A reporter for Jest that prints nothing, and records what became of each test.
 'use strict';
-const { Report, leaveChildrenAlone } = require('./report.cjs');
+const { Report, leaveChildrenAlone, plantLate } = require('./report.cjs');
 
 module.exports = class {
   constructor({ testNamePattern }) {
@@ -11,6 +11,10 @@ module.exports = class {
 
   onRunStart() {
     this.report.write(false);
+  }
+
+  onTestStart({ path }) {
+    plantLate(path);
   }
 
   onTestResult(_, { testFilePath, testResults, testExecError }) {

@@ -1,10 +1,11 @@
 // Given to Mocha by `--require`, to record what became of each test. Its own reporter stays as it is.
 'use strict';
-const { Report, leaveChildrenAlone } = require('./report.cjs');
+const { Report, leaveChildrenAlone, plantLate } = require('./report.cjs');
 
 const report = new Report('mocha');
 report.write(false);
 leaveChildrenAlone();
+plantLate();
 
 // Mocha calls a global fixture with its runner as `this`.
 exports.mochaGlobalSetup = function () {

@@ -117,6 +117,17 @@ function addJestReporter() {
   };
 }
 
+// A launcher may start `node --test` with a reporter of its own, which must take the place of the default one.
+function makeRoomForReporter({ args = [], envPairs = [] }) {
+  for (const option of ['--test-reporter', '--test-reporter-destination']) {
+    if (!args.some((word) => word.split('=')[0] === option)) continue;
+    const ours = new RegExp(` ${option}=(tap|spec|stdout)\\b`);
+    envPairs.forEach((pair, at) => {
+      if (/^(NODE_OPTIONS|NEXTLEG_NODE_HOOKS)=/.test(pair)) envPairs[at] = pair.replace(ours, '');
+    });
+  }
+}
+
 // A script such as `NODE_OPTIONS=--experimental-vm-modules jest` would otherwise lose this file.
 function keepHooksInScripts() {
   const spawn = ChildProcess.prototype.spawn;
@@ -125,6 +136,7 @@ function keepHooksInScripts() {
     if (at && !/\$\{?NODE_OPTIONS|NEXTLEG_NODE_HOOKS/.test(options.args[at])) {
       options.args[at] = options.args[at].replace(/(?<![^\s;(])NODE_OPTIONS=/g, '$&"$NEXTLEG_NODE_HOOKS "');
     }
+    makeRoomForReporter(options);
     return spawn.call(this, options);
   };
 }

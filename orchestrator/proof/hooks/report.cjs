@@ -12,8 +12,10 @@ function leaveChildrenAlone() {
 }
 
 // A check such as `prettier --check . && vitest run` would reject the planted files if they were there from its start.
-function plantLate(files) {
-  if (existsSync(files)) cpSync(files, root, { recursive: true });
+// Each runner takes only its own files, since in a workspace the next package's formatter is still to come.
+function plantLate(path = root) {
+  const planted = join(process.env.NEXTLEG_NOTES, 'late', relative(root, path));
+  if (existsSync(planted)) cpSync(planted, path, { recursive: true });
 }
 
 class Report {
@@ -22,7 +24,6 @@ class Report {
     this.path = folder && join(folder, `${Date.now()}000000-${process.pid}.json`);
     this.runner = runner;
     this.cases = [];
-    if (folder) plantLate(join(folder, 'late'));
   }
 
   // With no titles, the case stands for its whole file.
@@ -38,4 +39,4 @@ class Report {
   }
 }
 
-module.exports = { Report, leaveChildrenAlone };
+module.exports = { Report, leaveChildrenAlone, plantLate };

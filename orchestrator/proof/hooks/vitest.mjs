@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
-const { Report, leaveChildrenAlone } = createRequire(import.meta.url)('./report.cjs');
+const { Report, leaveChildrenAlone, plantLate } = createRequire(import.meta.url)('./report.cjs');
 
 // Naming a reporter on the command line switches off those in the project's settings, so they are started here.
 async function startConfiguredReporters(vitest) {
@@ -32,7 +32,15 @@ export default class {
     if (globalThis.nextlegReplacedReporters) await startConfiguredReporters(vitest);
   }
 
-  // Vitest 4 calls only this one, and those before 3 only the other.
+  // Of each pair, Vitest 4 calls only the first, and those before 3 only the second.
+  onTestRunStart(specifications) {
+    this.onPathsCollected(specifications.map(({ moduleId }) => moduleId));
+  }
+
+  onPathsCollected(paths = []) {
+    for (const path of paths) plantLate(path);
+  }
+
   onTestRunEnd() {
     this.onFinished();
   }

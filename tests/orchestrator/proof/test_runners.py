@@ -114,6 +114,26 @@ def test_code_cannot_silence_node(tmp_path, check):
 
 
 @pytest.mark.slow
+def test_tests_are_counted_where_a_launcher_picks_nodes_reporter(tmp_path):
+    need("node", "install Node.js")
+    launcher = "require('child_process').spawn('node', ['--test', '--test-reporter', 'dot'], {stdio: 'inherit'});"
+    bench = Bench(tmp_path, "node launch.js", {"slug.test.js": JS_TESTS, "slug.js": JS_WHOLE, "launch.js": launcher})
+    assert bench.baseline()[0].tests == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["vitest run --globals", "jest"])
+def test_the_plant_gets_past_the_style_check_of_each_package(tmp_path, runner):
+    need(runner.split()[0], "make test-all")
+    files = {"a/package.json": "{}", "b/package.json": "{}", "package.json": "{}"}
+    files["a/a.test.js"] = "test('a', () => { expect(1).toBe(1); });"
+    files["b/b.test.js"] = "for (const n of [1, 2]) test(`b ${n}`, () => { expect(n).toBe(n); });"
+    check = " && ".join(f"(cd {name} && awk 'length > 99 {{ exit 1 }}' *.js && {runner})" for name in "ab")
+    judgement = Bench(tmp_path, check, files).judge({"README.md": "new"}, final=True)
+    assert (judgement.problems, judgement.results[0].detects) == ([], ["a planted failure"])
+
+
+@pytest.mark.slow
 def test_old_failures_can_be_excused_and_new_ones_cannot(tmp_path):
     old = TESTS.replace("two-words", "never").replace("hello-world", "never")
     files = FILES | {"slug.py": HALF, "tests/test_old.py": old}
