@@ -63,6 +63,7 @@ def compare_goals(
         except Halt as halt:
             running.halt = halt
         running.run([trial.but(experiment=owner) for trial in trials if trial])
+        running.ledger.add(Notice(text="Running each task's probes on the work of all its trials."))
         report = report_of([folder])
         with locked(folder):
             return running.conclude(report)
