@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.verdict import Grades
+from nextleg.orchestrator.contract.verdict import Criterion, Grades, scored
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.guidance import instruction_files
@@ -19,6 +20,7 @@ from nextleg.orchestrator.sandbox.shell import Shell
 
 from .caller import Caller
 from .diffs import fit_diff
+from .panel import panel_grades
 from .roles.evaluator import DIFF_CHARACTERS, EVALUATOR, EvaluatorInput
 from .roles.role import Role
 
@@ -56,7 +58,8 @@ def grade_change(
 ) -> Grades:
     """Have a role grade the change from `change.before` to `change.tree`. `fields` fills in the `EvaluatorInput`.
 
-    `rejected_tree` is the work that the last evaluator saw, if this is a second look.
+    `rejected_tree` is the work that the last evaluator saw, if this is a second look. The call of this `name`
+    is made once.
     """
     store = copy.store
     before, tree = (with_base_instructions(store, change.base, tree) for tree in (change.before, change.tree))
@@ -74,13 +77,42 @@ def grade_change(
         caveats=[*judgement.caveats, *judgement.gaps, *(f"{p} changed too; you are not shown how." for p in withheld)],
     )
     images = [Path(image) for result in evidence for image in result.images]
+    images += _example_images(store, change.base, inputs.criteria, caller.folder.with_name("evidence") / "examples")
 
     def prepare() -> Shell:
         return isolated_copy(verifier, copy, change.base, tree, before)
 
-    return caller.using(prepare()).ask(
-        role, inputs, name=name, cwd=copy.path, subject=inputs.checkpoint, images=images, renew=prepare
-    )
+    def ask(call: str, method: str = "") -> Grades:
+        grades = caller.finished(role, call) or _with_method(caller.using(prepare()), method).ask(
+            role, inputs, name=call, cwd=copy.path, subject=inputs.checkpoint, images=images, renew=prepare
+        )
+        return scored(inputs.criteria, grades)
+
+    # Other roles, and rulings on anything but the goal, are one call.
+    if caller.options.panel > 1 and role is EVALUATOR and inputs.criteria[0].id == "goal":
+        return panel_grades(caller.options.panel, lambda number, method: ask(f"{name}-member-{number}", method))
+    return ask(name)
+
+
+def _with_method(caller: Caller, method: str) -> Caller:
+    """Put a panel member's method at the top of the evaluator's prompt, which may be the user's own."""
+    if not method:
+        return caller
+    prompts = caller.options.prompts
+    template = f"{method}\n\n" + prompts.get(EVALUATOR.name, '{% include "evaluator.md" %}')
+    return replace(caller, options=caller.options.but(prompts={**prompts, EVALUATOR.name: template}))
+
+
+def _example_images(store: Store, base: str, criteria: list[Criterion], folder: Path) -> list[Path]:
+    """Write out the rubrics' images as the base has them, so that no work can lower the bar that it is held to."""
+    names = list(dict.fromkeys(name for criterion in criteria for name in criterion.images))
+    contents = store.read_all(base, names)
+    if missing := next((name for name in names if name not in contents), None):
+        raise Halt("blocked", f"the commit that the work starts from has no {missing}. Take it out of the rubric")
+    for name, content in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return [folder / name for name in names]
 
 
 def isolated_copy(verifier: Verifier, copy: Checkout, base: str, tree: str, before: str | None = None) -> Shell:

@@ -51,13 +51,19 @@ class EvaluatorInput(RoleInput):
     """What the last such call found missing."""
 
     def brief(self) -> dict[str, Any]:
-        criteria = [criterion.model_dump() for criterion in self.criteria]
+        criteria = [
+            criterion.model_dump(include={"id", "text", "scale"}, exclude_none=True) for criterion in self.criteria
+        ]
         return {"checkpoint": self.checkpoint, "round": self.round, "criteria": criteria}
 
     def fault_in(self, reply: Grades) -> str | None:
-        graded = {grade.id for grade in reply.criteria if grade.evidence.strip() or not grade.met}
-        graded.add(REQUEST)  # If it is left out, the final evaluation grades it in a call of its own.
-        if missing := [criterion.id for criterion in self.criteria if criterion.id not in graded]:
+        missing = [
+            criterion.id + (f" (with a `score` from 0 to {criterion.scale})" if criterion.scale else "")
+            for criterion in self.criteria
+            if criterion.id != REQUEST  # If it is left out, the final evaluation grades it in a call of its own.
+            and not any(grade.id == criterion.id and criterion.is_graded_by(grade) for grade in reply.criteria)
+        ]
+        if missing:
             return f"its reply must grade every criterion by its id, with evidence; missing: {', '.join(missing)}"
         return None
 
@@ -75,3 +81,8 @@ def criteria_for(goal: Goal, aim: str, rewritten_tests: list[str] | None = None)
         text = f"No test was weakened, beyond what the goal asks for, in: {', '.join(rewritten_tests[:50])}"
         criteria.append(Criterion(id="exam", text=text))
     return criteria
+
+
+def rubrics_of(goal: Goal) -> list[Criterion]:
+    """List what is scored. Only finished work is, since no early checkpoint could reach a threshold."""
+    return [rubric.as_criterion(f"rubric-{number}") for number, rubric in enumerate(goal.rubrics, 1)]

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -44,14 +45,14 @@ class Candidate:
 
 
 def choose_candidates(
-    flags: Mapping[str, Any], agents: Sequence[str] = (), prompts: Sequence[str] = ()
+    flags: Mapping[str, Any], agents: Sequence[str] = (), prompts: Sequence[str] = (), panels: Sequence[int] = ()
 ) -> tuple[list[Candidate], list[str]]:
-    """Each agent with each prompt, and notices of what was chosen for the user."""
+    """Each agent with each prompt and each size of panel, and notices of what was chosen for the user."""
     candidates: list[Candidate] = []
     notices: list[str] = []
     for number, agent in enumerate(agents or [None], 1):
-        for prompt in prompts or [CURRENT]:
-            own_flags = {**flags, "evaluator": agent or flags.get("evaluator")}
+        for prompt, panel in product(prompts or [CURRENT], dict.fromkeys(panels) or [None]):
+            own_flags = {**flags, "panel": panel, "evaluator": agent or flags.get("evaluator")}
             own_flags["prompts"] = None if prompt == CURRENT else {EVALUATOR.name: _named_prompt(prompt)}
             options, notices = choose_options(own_flags, Path.cwd(), needs=["evaluator"])
             if not options.plays("evaluator"):
@@ -60,6 +61,7 @@ def choose_candidates(
             load_agents(options)  # Refuses what cannot work, before anything starts.
             # By its place and not by its spec, so that replay: can stand in for it.
             name = f"{Path(prompt).stem}, agent {number}" if len(agents) > 1 else Path(prompt).stem
+            name += f", panel of {options.panel}" if options.panel > 1 else ""
             if any(name == other.name for other in candidates):
                 raise InputError(f"Two prompts are called {Path(prompt).stem!r}. Rename one.")
             candidates.append(Candidate(name, options))
@@ -88,7 +90,9 @@ def check_profile(path: Path) -> None:
 def save_profile(path: Path, chosen: Candidate, *, use: bool) -> list[str]:
     """Write the profile and its prompt, and return notices for the user."""
     agents = {} if chosen.agent.startswith("replay:") else {"agents": {"evaluator": chosen.agent}}
-    profile = tomli_w.dumps({"prompts": {"evaluator": _prompt_file(path).name}, **agents})
+    profile = tomli_w.dumps(
+        {"panel": chosen.options.panel, "prompts": {"evaluator": _prompt_file(path).name}, **agents}
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     _prompt_file(path).write_text(chosen.prompt, encoding="utf-8", errors="replace")
     path.write_text(f"{_HEADER}\n\n{profile}", encoding="utf-8")
@@ -101,6 +105,7 @@ def save_profile(path: Path, chosen: Candidate, *, use: bool) -> list[str]:
     now = read_settings(here)
     agent = now.agents.get("evaluator")
     overruled = now.options.prompts.get(EVALUATOR.name, "").strip() != chosen.prompt.strip()
+    overruled |= now.options.panel != chosen.options.panel
     overruled |= bool(agents and agent and agent.spec != chosen.agent)
     if overruled:
         return [f"Saved {path} and named it in {settings}, but another setting wins over it. See `nextleg doctor`."]

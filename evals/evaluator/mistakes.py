@@ -53,6 +53,5 @@ def _mistake(verdicts: Verdicts, source: str) -> Mistake:
 
 def _reason(result: EvaluatorResult) -> str:
     """Give the evaluator's own words, without the criterion that an objection starts with."""
-    faults = [fault.text for reply in result.replies for fault in reply.findings if fault.severity == "blocking"]
-    unmet = [grade.evidence for reply in result.replies for grade in reply.criteria if not grade.met]
-    return (result.verdict == "rejected" and " ".join(faults or unmet).strip()) or result.said
+    against = [text for reply in result.replies for text in reply.reasons_against]
+    return " ".join(dict.fromkeys(against)) if result.verdict == "rejected" else result.said

@@ -77,18 +77,21 @@ def score_evaluators(
     repeats: int = 1,
     agents: Sequence[str] = (),
     prompts: Sequence[str] = (),
+    panels: Sequence[int] = (),
     setup: ExperimentSettings = ExperimentSettings(),  # noqa: B008
     **flags: Any,
 ) -> ExperimentResult:
     """Score each agent with each prompt. `flags` are those of the command, such as `usd=5`."""
     case_set = CaseSet(labelled_cases(source, limit), repeats, answers_in(source))
-    candidates, notices = choose_candidates(flags, agents, prompts)
+    candidates, notices = choose_candidates(flags, agents, prompts, panels)
     trials = case_set.trials(candidates)
     counts = {"case": len(case_set.cases), "evaluator": len(candidates), "repeat": repeats}
     sizes = " x ".join(plural(count, noun) for noun, count in counts.items())
-    plan = f"This takes {plural(len(trials), 'call')}: {sizes}. A call that fails is tried again."
+    calls = sum(trial.options.panel for trial in trials)
+    at_most = "up to " if calls > len(trials) else ""
+    plan = f"This takes {at_most}{plural(calls, 'call')}: {sizes}. A call that fails is tried again."
     if setup.dry_run:
-        return ExperimentResult.of_dry_run(plan, len(trials))
+        return ExperimentResult.of_dry_run(plan, calls)
     title, options = f"Evaluator on {source}", candidates[0].options
     with open_experiment(title, options, setup, [*notices, plan], trials) as experiment:
         scores = case_set.score(experiment, candidates)

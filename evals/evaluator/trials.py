@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Literal
 
 from nextleg.agents.caller import AgentKeepsFailing
-from nextleg.agents.roles.evaluator import criteria_for
 from nextleg.agents.roles.role import Role, RoleInput
 from nextleg.evals.data.cases import CaseInput
 from nextleg.evals.harness.context import TrialContext
@@ -15,7 +14,7 @@ from nextleg.graphs.verify import evaluate
 from nextleg.orchestrator.contract.checks import distinct, visible
 from nextleg.orchestrator.contract.evidence import VerificationRequest
 from nextleg.orchestrator.contract.model import Model
-from nextleg.orchestrator.contract.verdict import Grades, objections
+from nextleg.orchestrator.contract.verdict import Grades, objections, scored
 from nextleg.orchestrator.git.carried import carried_secrets
 from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.ledger.experiments import EvaluatorResult, ProbeResult
@@ -41,11 +40,9 @@ class EvaluatorTrial(Model):
         request = VerificationRequest(base=before, before=before, tree=tree, checks=checks, unlocked=unlocked)
         judgement = verifier.judge(request)
         try:
-            evaluate(goal, store, caller, verifier, request, judgement)
+            criteria, grades = evaluate(goal, store, caller, verifier, request, judgement)
         except AgentKeepsFailing as failure:
             return EvaluatorResult(verdict="failed", said=failure.reason)
-        grades = Grades.model_validate(context.ledger.latest(Call).reply)
-        criteria = criteria_for(goal, goal.outcome, judgement.rewritten_exam)
         # A whole issue as the criterion would crowd out the reason.
         problems = objections([c.but(text=c.id) if len(c.text) > _LONG_CRITERION else c for c in criteria], grades)
         # Only now does the reference enter the store, where an evaluator without a sandbox could find it.
@@ -57,7 +54,7 @@ class EvaluatorTrial(Model):
             probe_fails=any(probe.fails for probe in probes),
             green=not judgement.problems,
             criteria={criterion.id: criterion.text for criterion in criteria[1:]},
-            replies=[Grades.model_validate(call.reply) for call in context.ledger.all(Call)],
+            replies=[scored(criteria, Grades.model_validate(call.reply)) for call in context.ledger.all(Call)],
             probes=probes,
         )
 

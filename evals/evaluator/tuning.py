@@ -38,6 +38,8 @@ class Search:
     weight: float = 1
     """How many false rejects a false accept is worth."""
     seed: int = 0
+    panels: Sequence[int] = ()
+    """Sizes of panel. The first is the one to beat."""
 
     def __post_init__(self) -> None:
         if unknown := [level for level in self.strictness if level not in STRICTNESS]:
@@ -86,6 +88,7 @@ def tune(
         need_gepa()
     calls = len(case_sets["choose"]) * (len(candidates) + search.learners) + 2 * len(case_sets["report"])
     calls += len(case_sets["learn"]) * bool(search.examples) + search.gepa
+    calls *= max(candidate.options.panel for candidate in candidates)
     sizes = ", ".join(f"{len(cases)} to {name}" for name, cases in splits.items() if cases)
     tried = plural(len(candidates) + search.learners, "candidate")
     plan = f"This takes up to about {plural(calls, 'call')}: {tried}, with cases split {sizes}."
@@ -105,7 +108,8 @@ def tune(
 
 
 def _candidates(search: Search, flags: dict[str, Any]) -> tuple[list[Candidate], list[str]]:
-    named, notices = choose_candidates(flags, search.agents, list(dict.fromkeys([CURRENT, *search.prompts])))
+    prompts = list(dict.fromkeys([CURRENT, *search.prompts]))
+    named, notices = choose_candidates(flags, search.agents, prompts, search.panels)
     levels = dict.fromkeys(search.strictness or (STRICTNESS if len(named) == 1 and not search.learners else ()))
     return [*named, *(candidate.plus(level, part(level)) for candidate in named for level in levels)], notices
 

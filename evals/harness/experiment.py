@@ -127,7 +127,7 @@ def open_experiment(
 ) -> Iterator[Experiment]:
     """Start an experiment, or go on with an unfinished one that has the same `trials` and `more`."""
     # Without what a user may change between two tries, such as the budget.
-    deciding: Any = {"name": True, "job": True, "options": {"agents", "prompts", "status_bar"}}
+    deciding: Any = {"name": True, "job": True, "options": {"agents", "prompts", "status_bar", "panel"}}
     identity = digest(sorted(digest(trial.model_dump_json(include=deciding)) for trial in trials), more)
     require_positive(jobs=setup.jobs)
     check_folder(setup.out)

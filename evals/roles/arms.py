@@ -7,7 +7,7 @@ from nextleg.agents.roles.generator import GENERATOR
 from nextleg.evals.prompts import part, with_added_prompt
 from nextleg.orchestrator.contract.checks import Check, visible
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.fields import Text
+from nextleg.orchestrator.contract.fields import Count, Text
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal
 from nextleg.orchestrator.contract.model import Strict
 from nextleg.orchestrator.contract.options import NOBODY, AgentSlot, Options, StatusBar
@@ -21,6 +21,7 @@ class Arm(Strict):
     checks: bool = True
     """Whether the task's checks decide. The generator is told of them either way."""
     evaluator: bool = True
+    panel: Count = 1
     planner: bool = False
     """Whether a task without checkpoints is planned, and the plan reviewed. Otherwise it is one checkpoint."""
     self_review: bool = False
@@ -43,7 +44,7 @@ class Arm(Strict):
         """For one trial: if its first round passes, and if it takes every round."""
         if self.readers:
             return (1, 1) if self.readers in ("plain", "one") else (3, 4)
-        each = 1 + self.evaluator
+        each = 1 + self.evaluator * self.panel
         return each + self.planner, each * (rounds if self.checks or self.evaluator else 1) + 5 * self.planner
 
     def goal_for(self, goal: Goal) -> Goal:
@@ -56,7 +57,9 @@ class Arm(Strict):
 
     def options_for(self, options: Options) -> Options:
         agents = {"evaluator": NOBODY, "reviewer": NOBODY} | {slot: options.agents[slot] for slot in self.slots}
-        options = options.but(agents=agents, status_bar=self.status_bar or options.status_bar, acceptance_suite="never")
+        options = options.but(
+            agents=agents, panel=self.panel, status_bar=self.status_bar or options.status_bar, acceptance_suite="never"
+        )
         if not (self.checks or self.evaluator):
             options = with_added_prompt(options, GENERATOR.name, part("word"))
         return with_added_prompt(options, GENERATOR.name, part("self")) if self.self_review else options
@@ -89,7 +92,9 @@ SETS = {
     ],
 }
 ARMS = {
-    arm.name: arm for arms in (*SETS.values(), [Arm(name="both"), Arm(name="plain", readers="plain")]) for arm in arms
+    arm.name: arm
+    for arms in (*SETS.values(), [Arm(name="both"), Arm(name="panel", panel=3), Arm(name="plain", readers="plain")])
+    for arm in arms
 }
 
 

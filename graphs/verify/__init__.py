@@ -11,7 +11,7 @@ from nextleg.agents.caller import Caller
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.evaluation import grade_change
 from nextleg.agents.loading import Agents, load_agents, make_caller
-from nextleg.agents.roles.evaluator import criteria_for
+from nextleg.agents.roles.evaluator import criteria_for, rubrics_of
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.errors import Halt, InputError
@@ -21,7 +21,7 @@ from nextleg.orchestrator.contract.keywords import CallKeywords
 from nextleg.orchestrator.contract.options import NOBODY
 from nextleg.orchestrator.contract.paths import exact_paths, matching
 from nextleg.orchestrator.contract.secrets import Secrets
-from nextleg.orchestrator.contract.verdict import objections
+from nextleg.orchestrator.contract.verdict import Criterion, Grades, objections
 from nextleg.orchestrator.git.carried import carried_secrets
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import GitError
@@ -154,11 +154,12 @@ def _judge(inputs: VerifyInput, store: Store, caller: Caller, workdir: Path) -> 
     problems += judgement.problems
     graded = caller.options.plays("evaluator") and not problems
     if graded:
-        problems += evaluate(goal, store, caller, verifier, request, judgement)
+        problems += objections(*evaluate(goal, store, caller, verifier, request, judgement))
     elif not problems and all(check.human for check in checks):
         problems.append(Problem(kind="unproved", text="Every check is for a person, so nothing was proved."))
 
-    criteria = criteria_for(goal, goal.outcome, judgement.rewritten_exam)[1:]
+    prose = [criterion.text for criterion in criteria_for(goal, goal.outcome, judgement.rewritten_exam)[1:]]
+    prose += [rubric.as_rule for rubric in goal.rubrics]
     return Verification(
         passed=not problems,
         problems=[problem.but(text=ledger.secrets.mask(problem.text)) for problem in problems],
@@ -168,7 +169,7 @@ def _judge(inputs: VerifyInput, store: Store, caller: Caller, workdir: Path) -> 
         known_gaps=judgement.gaps,
         not_proved=[
             *(f"For a person: {check.label}" for check in checks if check.human),
-            *(f"{'On the evaluator alone' if graded else 'Not graded'}: {criterion.text}" for criterion in criteria),
+            *(f"{'On the evaluator alone' if graded else 'Not graded'}: {text}" for text in prose),
         ],
         caveats=[*judgement.caveats, *_caveats(inputs, store, request, confined=bool(caller.shell.sandbox))],
     )
@@ -198,13 +199,13 @@ def _guard(store: Store, goal: Goal, secrets: Secrets, request: VerificationRequ
 
 def evaluate(
     goal: Goal, store: Store, caller: Caller, verifier: Verifier, request: VerificationRequest, judgement: Judgement
-) -> list[Problem]:
-    """Have the evaluator grade the work against the whole goal. Returns its objections."""
+) -> tuple[list[Criterion], Grades]:
+    """Have the evaluator grade the work against the whole goal."""
     copy = Checkout(store, caller.folder.with_name("checkouts") / "evaluator")
     aim = "\n".join([goal.outcome, *(checkpoint.goal for checkpoint in goal.checkpoints)])
-    criteria = criteria_for(goal, aim, judgement.rewritten_exam)
+    criteria = [*criteria_for(goal, aim, judgement.rewritten_exam), *rubrics_of(goal)]
     about: dict[str, Any] = {"outcome": goal.outcome, "checkpoint": "verify", "round": 1, "criteria": criteria}
-    return objections(criteria, grade_change(caller, verifier, copy, request, judgement, "evaluator", **about))
+    return criteria, grade_change(caller, verifier, copy, request, judgement, "evaluator", **about)
 
 
 def _rows(

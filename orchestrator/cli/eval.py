@@ -24,6 +24,7 @@ def evaluator(
     *,
     evaluator: Repeatable = None,
     prompt: Repeatable = None,
+    panel: list[int] | None = None,
     limit: int | None = None,
     repeats: int = 1,
     flags: ExperimentFlags = ExperimentFlags(),  # noqa: B008
@@ -39,6 +40,8 @@ def evaluator(
         The agent. Give it several times to compare agents.
     prompt
         A template file, or current, default or neutral. Give it several times to compare prompts.
+    panel
+        How many evaluators vote. Give it several times to compare, as in --panel 1 --panel 3.
     limit
         Take this many problems, each right and wrong. Of a file of cases, this many of them.
     repeats
@@ -52,6 +55,7 @@ def evaluator(
         repeats=repeats,
         agents=evaluator or (),
         prompts=prompt or (),
+        panels=panel or (),
         setup=flags.setup(),
         **flags.given(),
     )
@@ -64,6 +68,7 @@ def tune(
     *,
     evaluator: Repeatable = None,
     prompt: Repeatable = None,
+    panel: list[int] | None = None,
     strictness: Repeatable = None,
     examples: int = 0,
     gepa: int = 0,
@@ -86,6 +91,8 @@ def tune(
         An agent to try. The first is the one to beat.
     prompt
         A prompt to try beside the current one.
+    panel
+        A number of evaluators to try as a panel. The first is the one to beat.
     strictness
         Also try each prompt as lenient, or as strict.
     examples
@@ -107,7 +114,7 @@ def tune(
     """
     from nextleg.evals.evaluator import tuning
 
-    search = tuning.Search(evaluator or (), prompt or (), strictness or (), examples, gepa, weight, seed)
+    search = tuning.Search(evaluator or (), prompt or (), strictness or (), examples, gepa, weight, seed, panel or ())
     result = tuning.tune(
         cases, search, limit=limit, repeats=repeats, profile=profile, use=use, setup=flags.setup(), **flags.given()
     )

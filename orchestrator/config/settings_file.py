@@ -35,6 +35,7 @@ class Keys(Strict):
     status_bar: StatusBar = Field(default_factory=StatusBar)
     context_tokens: Count | None = None
     patience: Count | None = None
+    panel: Count | None = None
     outage_minutes: Minutes | None = None
     jobs: Count | None = None
     approve_plan: bool | None = None

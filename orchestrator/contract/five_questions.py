@@ -37,6 +37,13 @@ class Gap(Model):
 def gaps(goal: Goal, exists: Callable[[str], bool]) -> list[Gap]:
     """List where the goal leaves a question unanswered. `exists` says whether a path is in the repository."""
     found = [*_deliver(goal), *_boundaries(goal, exists), *_reading(goal, exists), *_verified(goal), *_failures(goal)]
+    images = (example.image for rubric in goal.rubrics for example in rubric.examples)
+    remedy = "Commit it, and give its path from the top of the repository."
+    found += [
+        _error(VERIFIED, f"A rubric's image {path} is missing. {remedy}")
+        for path in images
+        if path and not exists(path)
+    ]
     return list({gap.text: gap for gap in found}.values())
 
 

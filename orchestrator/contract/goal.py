@@ -10,6 +10,7 @@ from .budget import Budget
 from .checks import Check
 from .fields import Count, Many, Section, Text
 from .model import Strict
+from .rubric import Rubric
 from .text import one_line
 
 
@@ -103,8 +104,15 @@ class Goal(Strict):
     budget: Section[Budget] = Field(default_factory=Budget)
     verify: Many[Check] = Field(min_length=1)
     """What must hold on the final commit."""
+    rubrics: Many[Rubric] = []
+    """What the evaluator scores on the finished work, each with the score that passes."""
     checkpoints: Checkpoints = []
     """Without them, the planner writes them."""
+
+    @property
+    def graded_rules(self) -> list[str]:
+        """The rules, and each rubric in the words of one."""
+        return [*self.constraints.rules, *(rubric.as_rule for rubric in self.rubrics)]
 
     @property
     def all_checks(self) -> list[Check]:

@@ -25,6 +25,8 @@ class CallKeywords(TypedDict, total=False):
     """All the limits at once. Like those above, they win over the goal's."""
     default_budget: Budget | Mapping[str, Any] | None
     """Limits that yield to the goal's."""
+    panel: int | None
+    """How many evaluators vote on each piece of work."""
     outage_minutes: float | str | None
     """How long to wait for a provider that is overloaded or out of reach."""
     prompts: Mapping[str, str] | None

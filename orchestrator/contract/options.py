@@ -44,6 +44,8 @@ class Options(Strict):
     jobs: Count = 1
     patience: Count = 3
     """Rounds in a row without progress before a checkpoint counts as stuck."""
+    panel: Count = 1
+    """How many evaluators vote on each piece of work."""
     outage_minutes: Minutes = 120
     """How long to wait for a provider that is overloaded or out of reach, before the run is blocked."""
     approve_plan: bool = False

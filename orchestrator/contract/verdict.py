@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from .evidence import Problem
 from .model import Model
 from .text import clip
@@ -13,6 +15,17 @@ REQUEST = "request"
 class Criterion(Model):
     id: str
     text: str
+    # A call is named by the `repr` of its criteria. These stay out, so a new threshold needs no new call.
+    scale: int | None = Field(default=None, repr=False)
+    """A rubric has one: it is scored from 0 to this."""
+    threshold: float = Field(default=0, repr=False)
+    images: list[str] = Field(default=[], repr=False)
+    """Files of the base that the text names."""
+
+    def is_graded_by(self, grade: "Grade") -> bool:
+        if self.scale:
+            return grade.score is not None and 0 <= grade.score <= self.scale and bool(grade.evidence.strip())
+        return bool(grade.evidence.strip()) or not grade.met
 
 
 class Grade(Model):
@@ -20,6 +33,8 @@ class Grade(Model):
     met: bool
     evidence: str = ""
     """What was run or read, and what it showed."""
+    score: float | None = None
+    """Only for a criterion that asks for one."""
 
 
 class Fault(Model):
@@ -48,6 +63,27 @@ class Grades(Model):
     """Only when the whole request is judged."""
     settled: list[str] = []
     """The ids of earlier minor findings that are gone."""
+
+    @property
+    def reasons_against(self) -> list[str]:
+        """What the reply holds against the work, in the evaluator's own words."""
+        blocking = [fault.text for fault in self.findings if fault.severity == "blocking"]
+        unmet = [grade.evidence or f"`{grade.id}` is not met." for grade in self.criteria if not grade.met]
+        return blocking or unmet or [f"Missing: {each.text}" for each in self.requirements if not each.met]
+
+
+def scored(criteria: list[Criterion], grades: Grades) -> Grades:
+    """Decide each rubric by its score, whatever the evaluator wrote in `met`, and put the score into its evidence."""
+    rubrics = {criterion.id: criterion for criterion in criteria if criterion.scale}
+
+    def decided(grade: Grade) -> Grade:
+        if not (rubric := rubrics.get(grade.id)):
+            return grade
+        score = grade.score or 0
+        evidence = f"Scored {score:g} of {rubric.scale}, and {rubric.threshold:g} passes. {grade.evidence}"
+        return grade.but(met=score >= rubric.threshold, evidence=evidence)
+
+    return grades.but(criteria=[decided(grade) for grade in grades.criteria])
 
 
 def objections(criteria: list[Criterion], grades: Grades) -> list[Problem]:

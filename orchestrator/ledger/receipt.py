@@ -164,7 +164,7 @@ def _evaluator_alone(snapshot: RunSnapshot, rounds: list[Round], judged: list[tu
     rewritten = sorted({path for _, _, judgement in judged for path in judgement.rewritten_exam})
     return [
         *(f"Checkpoint {r.checkpoint}: {_ALREADY_TRUE if r.tree == r.before else _NOT_RED}" for r in unproved),
-        *(f"Rule: {rule}" for rule in snapshot.goal.constraints.rules),
+        *(f"Rule: {rule}" for rule in snapshot.goal.graded_rules),
         *(f"Non-goal: {non_goal}" for non_goal in snapshot.goal.non_goals),
         *([f"No test was weakened in: {', '.join(rewritten)}"] if rewritten else []),
     ]

@@ -169,3 +169,19 @@ verdict(False, *(dict(severity="blocking", text="No.", probe=probe) for probe in
     lab("overrule", "made.json", "o__r-2/m", "right")
     assert convert(lab, project, "aider", "instances.xlsx").json["added"] == []
     assert [case.label for case in load_cases("made.json")] == ["right", "right"]
+
+
+@pytest.mark.slow
+def test_a_panel_is_compared_with_one_evaluator_on_cases_with_a_rubric(lab, cases, judge):
+    goal = {"outcome": "It answers.", "verify": {"file": "answer.txt"}, "rubrics": {"text": "Warmth.", "threshold": 5}}
+    script = """
+score = 2 if not right and prompt.startswith(("Start from", "Read the")) else 5
+say(criteria=[dict(id=c["id"], met=True, score=score, evidence="read it") for c in brief["criteria"]])
+"""
+    found = lab("evaluator", cases(1, goal=goal), "--evaluator", judge(script), "--panel", 1, "--panel", 3).json
+    rows = [
+        (row["name"], row["false_accept"], row["false_reject"], row["cost"]["calls"]) for row in found["evaluators"]
+    ]
+    assert rows == [("current", 1, 0, 2), ("current, panel of 3", 0, 0, 5)]
+    (mistake,) = next(table["mistakes"] for table in found["tables"] if table["mistakes"])
+    assert [len(result["replies"]) for _, result in mistake["results"]] == [1, 3]

@@ -131,7 +131,7 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
         request=snapshot.reworded_request,
         non_goals=goal.non_goals,
         read_first=goal.read_first,
-        constraints=goal.constraints,
+        constraints=goal.constraints.but(rules=goal.graded_rules),
         design=snapshot.plan.design if snapshot.plan else "",
         guesses=snapshot.plan.guesses if snapshot.plan else [],
         own_guesses=previous.guesses if (previous := run.ledger.last(Round, checkpoint.id)) else [],

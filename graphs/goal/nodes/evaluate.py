@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from nextleg.agents.evaluation import grade_change
-from nextleg.agents.roles.evaluator import EVALUATOR, EvaluatorInput, criteria_for
+from nextleg.agents.roles.evaluator import EVALUATOR, EvaluatorInput, criteria_for, rubrics_of
 from nextleg.agents.roles.role import Role
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.state import RunState, attempt_of
@@ -39,7 +39,7 @@ def evaluate(
         run: The context that your node was given.
         role: The evaluator, or a role like it with another name and prompt.
         criteria: What it grades. By default the checkpoint's goal, the rules and the non-goals, and for a plan's
-            only checkpoint the whole request.
+            only checkpoint the whole request and the rubrics.
     """
     snapshot, attempt = run.snapshot(), attempt_of(state, run)
     judgement = judge(run, attempt)
@@ -48,6 +48,7 @@ def evaluate(
         criteria = criteria_for(snapshot.goal, aim, judgement.rewritten_exam)
         if len(snapshot.checkpoints) == 1 and aim != snapshot.users_words:  # This call is the final evaluation too.
             criteria.insert(1, Criterion(id=REQUEST, text=snapshot.users_words))
+        criteria += rubrics_of(snapshot.goal) if len(snapshot.checkpoints) == 1 else []
     grades = _grade(state, run, role, judgement, criteria)
     where = {"checkpoint": attempt.checkpoint, "round": attempt.round, "tree": attempt.tree}
     return Evaluation(role=role.name, criteria=criteria, grades=grades, **where)
@@ -93,8 +94,6 @@ def _grade(
 ) -> Grades:
     attempt = attempt_of(state, run)
     name = f"{role.name}-{attempt.round}-{digest(attempt.tree, criteria)[:8]}"
-    if grades := run.caller.finished(role, name):
-        return grades
     snapshot = run.snapshot()
     reopening = snapshot.reopening(attempt.checkpoint)
     since = (reopening and reopening.since) or attempt.before

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from nextleg.agents.evaluation import grade_change
-from nextleg.agents.roles.evaluator import EVALUATOR, criteria_for
+from nextleg.agents.roles.evaluator import EVALUATOR, criteria_for, rubrics_of
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.state import RunState
 from nextleg.orchestrator.contract.errors import Halt
@@ -24,13 +24,16 @@ _MOST_REQUIREMENTS = 100
 
 
 def final_evaluation(state: RunState, run: RunContext) -> Literal["nothing missing", "missing", "request changed"]:
-    """Have a fresh evaluator judge the whole request. If its call fails, that is a caveat and stops nothing."""
+    """Have a fresh evaluator judge the whole request. If its call fails, that is a caveat and stops nothing.
+
+    A goal's rubrics are the exception: nothing else would hold the work to them.
+    """
     snapshot = run.snapshot()
     if snapshot.to_do or snapshot.plan_request:
         return "missing"
     if not run.options.plays("evaluator"):
         return "nothing missing"
-    request, last = digest(snapshot.users_words), run.ledger.last(FinalEvaluation)
+    request, last = digest(snapshot.users_words, *snapshot.goal.rubrics), run.ledger.last(FinalEvaluation)
     if last and last.request == request:
         if last.tree == snapshot.tree and not last.missing:
             return "nothing missing"
@@ -43,7 +46,7 @@ def final_evaluation(state: RunState, run: RunContext) -> Literal["nothing missi
     try:
         criteria, grades = _graded_with_checkpoint(snapshot, last) or _grade(run, snapshot, last)
     except Halt as halt:
-        if halt.state != "blocked":
+        if halt.state != "blocked" or snapshot.goal.rubrics:
             raise
         run.ledger.add(record.but(caveats=[f"The whole request was not judged: {halt.reason}"]))
         return "nothing missing"
@@ -64,18 +67,20 @@ def _graded_with_checkpoint(
     for evaluation in reversed(snapshot.ledger.all(Evaluation, after=last.seq if last else 0, last=10)):
         graded = {grade.id for grade in evaluation.grades.criteria if grade.evidence.strip() or not grade.met}
         covers_request = any(c.text == snapshot.users_words and c.id in graded for c in evaluation.criteria)
+        covers_request &= all(rubric in evaluation.criteria for rubric in rubrics_of(snapshot.goal))
         if len(snapshot.checkpoints) == 1 and evaluation.tree == snapshot.tree and covers_request:
             return evaluation.criteria, evaluation.grades
     return None
 
 
 def _grade(run: RunContext, snapshot: RunSnapshot, last: FinalEvaluation | None) -> tuple[list[Criterion], Grades]:
-    criteria, base = criteria_for(snapshot.goal, snapshot.users_words), snapshot.started.base_tree
+    criteria = [*criteria_for(snapshot.goal, snapshot.users_words), *rubrics_of(snapshot.goal)]
+    base = snapshot.started.base_tree
     name = f"{EVALUATOR.name}-{WHOLE_REQUEST}-{digest(snapshot.tree, criteria, last and last.seq)[:8]}"
     proved = run.ledger.get(Proved, snapshot.tree)
     # It gets no design: what the plan left out is what it has to find.
     fields: dict[str, Any] = evaluator_context(snapshot) | {"design": "", "decisions": []}
-    return criteria, run.caller.finished(EVALUATOR, name) or grade_change(
+    return criteria, grade_change(
         run.caller,
         run.verifier,
         run.checkout("copy-0"),
