@@ -18,6 +18,8 @@ from nextleg.orchestrator.ledger.activity import Configured, Started
 from nextleg.orchestrator.ledger.status import used_of
 from nextleg.orchestrator.sandbox.lending import lent_by
 
+from .experiment_view import overrule
+
 Form = Mapping[str, str]
 LIMIT_LABELS = {"rounds": "Total rounds", "minutes": "Total minutes", "usd": "Total dollars", "tokens": "Total tokens"}
 
@@ -106,6 +108,6 @@ def cancel(run: str, form: Form, home: Path) -> None:
 
 
 ACTIONS: dict[str, Callable[[str, Form, Path], str | None]] = {
-    act.__name__: act for act in (answer, tell, amend, follow, resume, apply, pr, pause, cancel)
+    act.__name__: act for act in (answer, tell, amend, follow, resume, apply, pr, pause, cancel, overrule)
 }
 """An action that starts another run returns its id, and the page goes there."""

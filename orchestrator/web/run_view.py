@@ -37,6 +37,7 @@ from . import charts
 from .calls import CallsView
 from .diffs import Diff, read_diff
 from .documents import annotate
+from .experiment_view import ResultsView
 from .files import Files
 from .lists import label_of, queued_behind
 from .overview import Overview, overview_of
@@ -45,8 +46,8 @@ from .templating import render
 ROUNDS_A_PAGE = 10
 ROUNDS_IN_FULL = 50
 """A report lists every round, and holds the diffs, output and pictures of this many."""
-PARTS = ("round", "check", "receipt", "plan", "work", "attempt", "review", "calls")
-"""What the served page loads only when it is opened."""
+PARTS = {"goal": ("round", "check", "receipt", "plan", "work", "attempt", "review"), "eval": ("mistake",)}
+"""What the served page loads only when it is opened, by the kind of run. Every kind also has `calls`."""
 _RECENT = 10
 
 
@@ -264,3 +265,7 @@ class RunView:
     @property
     def summary(self) -> Summary | None:
         return self.ledger.last(Summary)
+
+    @cached_property
+    def results(self) -> ResultsView | None:
+        return ResultsView.of(self.ledger, self.root, self.url, self.whole)

@@ -89,7 +89,7 @@ class Site:
     def _part(self, request: Request) -> Response:
         name, key = request.path_params["part"], request.path_params["key"]
         with self._view(request) as view:
-            if name not in PARTS or (view.started.what != "goal" and name != "calls"):
+            if name not in (*PARTS.get(view.started.what, ()), "calls"):
                 raise HTTPException(404, "There is no such page.")
             return HTMLResponse(render("part.html", root=self.root, run=view, content=view.part(name, key)))
 
