@@ -198,7 +198,7 @@ class EnvironmentBuilder:
 
     @cached_property
     def _clones(self) -> list[Path]:
-        return [self.repository, *other_clones(self.repository, self.shell.access.lent)]
+        return [self.repository, *other_clones(self.repository, self.shell)]
 
     @cached_property
     def _hook_variables(self) -> dict[str, str]:

@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from nextleg.orchestrator.git.commands import git
 from nextleg.orchestrator.sandbox.lending import untracked_virtualenvs
+from nextleg.orchestrator.sandbox.sandbox import Sandbox
+from nextleg.orchestrator.sandbox.shell import Shell
 from nextleg.orchestrator.sandbox.toolchains import Toolchains, importable_from
 
 from .conventions import in_test_folder
@@ -19,13 +21,13 @@ _NAME_IN_SETUP = re.compile(r"""(?:^\s*|setup\(\s*)name\s*=\s*["']?([\w.-]+)""",
 _MOST_PROJECTS = 100
 
 
-def other_clones(repository: Path, lent: Iterable[Path]) -> list[Path]:
+def other_clones(repository: Path, shell: Shell) -> list[Path]:
     """List the other worktrees and clones of this project that the user's Python environments import from."""
     tools = Toolchains()
-    tools.add_environment()
-    tools.add([*untracked_virtualenvs(repository), *lent])
+    tools.add([*untracked_virtualenvs(repository), *shell.access.lent])
+    sources = tools.sources | (shell.sandbox or Sandbox()).toolchains.sources
     clones = set()
-    for source in (path.resolve() for path in tools.sources if path.name != "site-packages"):
+    for source in (path.resolve() for path in sources if path.name != "site-packages"):
         clone = next((folder for folder in (source, *source.parents) if os.path.lexists(folder / ".git")), repository)
         if clone == repository:
             continue

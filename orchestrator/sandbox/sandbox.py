@@ -126,7 +126,7 @@ class Sandbox:
         tools = Toolchains()
         tools.add([*programs, *granted])
         closed = [*self.hidden, *filter(None, [self.clone])]
-        sources = {*self._toolchains.sources, *tools.sources}
+        sources = {*self.toolchains.sources, *tools.sources}
         # The project's own code comes from the checkout. Python drops an editable install whose folder is missing.
         relocated = {path for path in sources if is_inside(path, closed) and path.name != "site-packages"}
         code = [path for source in sources - relocated for path in importable_from(source)]
@@ -148,7 +148,8 @@ class Sandbox:
         return [path for path in paths if not is_inside(path, self.hidden)]
 
     @cached_property
-    def _toolchains(self) -> Toolchains:
+    def toolchains(self) -> Toolchains:
+        """What the user's environment leads to. Finding that takes a look at each program on PATH."""
         tools = Toolchains()
         tools.add_environment()
         tools.add(untracked_virtualenvs(self.clone) if self.clone else [])
@@ -157,7 +158,7 @@ class Sandbox:
     @cached_property
     def _base(self) -> View:
         """What every command can read."""
-        view, tools = View(), self._without_hidden(path for path in self._toolchains.paths if not is_system(path))
+        view, tools = View(), self._without_hidden(path for path in self.toolchains.paths if not is_system(path))
         view.set("read", [*system_folders(), *tools, *installed_in_cache(), Path("/etc/resolv.conf")])
         # A folder on PATH may be part of a project.
         _remove_secrets(view, [secret for folder in tools for secret in project_secrets(folder, most=20)])

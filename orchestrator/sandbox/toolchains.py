@@ -189,8 +189,9 @@ def importable_from(source: Path) -> Iterator[Path]:
 def _holds_one_application(folder: Path) -> bool:
     """Tell whether a folder holds a program among its libraries, as /opt/google/chrome does, and no project."""
     places = (Path("/opt"), Path.home().resolve() / ".local")
-    is_project = any(os.path.lexists(place / ".git") for place in (folder, *folder.parents) if not is_shared(place))
-    return any(place in folder.parents for place in places) and not is_shared(folder) and not is_project
+    if not any(map(folder.parent.is_relative_to, places)) or is_shared(folder):
+        return False
+    return not any(os.path.lexists(place / ".git") for place in (folder, *folder.parents) if not is_shared(place))
 
 
 def _absolute(names: Iterable[str]) -> list[Path]:
