@@ -3,7 +3,6 @@
 import time
 from contextlib import closing
 from itertools import islice
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -17,7 +16,7 @@ from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.queues import QueuedGoal, not_started
 from nextleg.orchestrator.ledger.rounds import Round
-from nextleg.orchestrator.ledger.runs import all_runs
+from nextleg.orchestrator.ledger.runs import all_runs, project_of
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 
@@ -44,7 +43,7 @@ def list_runs(
             rows.append({**current.model_dump(exclude={"receipt"}), "folder": started.folder, "started": started.at})
             passed = f"{sum(c.state == 'passed' for c in current.checkpoints)}/{len(current.checkpoints)}"
             when = time.strftime("%m-%d %H:%M", time.localtime(started.at))
-            about = one_line(f"{Path(started.folder).name}: {current.title}", 34)
+            about = one_line(f"{project_of(ledger)}: {current.title}", 34)
             lines.append(f"{current.run}  {when}  {current.state:16} {passed:>5}  {about}")
             lines += needs_lines(current) if started.what == "goal" else []
             lines += [f"  next: {current.next}"] if current.state == "done" and current.next else []

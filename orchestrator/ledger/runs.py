@@ -27,11 +27,15 @@ def runs_in(tables: Tables, folder: Path) -> Iterator[Ledger]:
     return (ledger for ledger, start in all_runs(tables) if start.what == "goal" and Path(start.folder) == repository)
 
 
+def workspace_owner(ledger: Ledger) -> Started | None:
+    """Return the start of the cycle whose private workspace, `runs/CYCLE/workspaces/N`, is this run's repository."""
+    around = Path(ledger.latest(Started).folder).parent
+    return Ledger(ledger.tables, around.parent.name).last(Started) if around.name == "workspaces" else None
+
+
 def project_of(ledger: Ledger) -> str:
     """Name the folder that a run is about. One in a cycle's private workspace is about its loop's folder."""
-    folder = Path(ledger.latest(Started).folder)
-    cycle = folder.parent.name == "workspaces" and Ledger(ledger.tables, folder.parent.parent.name).last(Started)
-    return Path(cycle.folder if cycle else folder).name
+    return Path((workspace_owner(ledger) or ledger.latest(Started)).folder).name
 
 
 def find_run(tables: Tables, prefix: str | None, folder: Path) -> Ledger:

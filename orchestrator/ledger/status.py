@@ -16,6 +16,7 @@ from .loops import CycleProgress
 from .outside import PullRequest, UntrustedRequest
 from .receipt import Receipt
 from .rounds import Applied, Commit, Round
+from .runs import workspace_owner
 from .snapshot import RunSnapshot
 from .tables import SharedTables
 
@@ -117,6 +118,8 @@ def status_of(ledger: Ledger) -> Status:
     if applied := ledger.last(Applied):
         how = f"as {applied.commit[:7]}" if applied.commit else "to your files, uncommitted"
         return status.but(reason=f"{reason}; applied {how}")
+    if status.state == "done" and workspace_owner(ledger):  # Its cycle takes the work.
+        return status
     if status.state == "done" and ledger.last(UntrustedRequest):  # What came from GitHub goes back there.
         return status.but(next=None if published else f"nextleg pr {ledger.run}")
     return status.but(next=next_command(status) if snapshot.started.what == "goal" else None)

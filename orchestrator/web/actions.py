@@ -49,7 +49,10 @@ def resume(run: str, form: Form, home: Path) -> None:
         name = str(error.errors()[0]["loc"][0])
         number = "a whole number" if name in ("rounds", "tokens") else "a number"
         raise InputError(f'{LIMIT_LABELS[name]} cannot be "{typed[name]}". Give {number} above 0.') from None
-    used = used_of(control.status(run, home=home))
+    status = control.status(run, home=home)
+    if form.get("state", status.state) != status.state:  # Resuming a cycle that has since blocked may repeat an action.
+        raise InputError("The run has moved on since this page was drawn. Look at it again.")
+    used = used_of(status)
     for name in (name for name, total in totals.items() if total <= used[name]):
         spent = f"{used[name]:,.2f}".removesuffix(".00")
         raise InputError(f"{LIMIT_LABELS[name]} must be above {spent}, which the run has used. The total includes it.")

@@ -26,7 +26,7 @@ from nextleg.orchestrator.ledger.plans import Drift, PlanReview, Remedy
 from nextleg.orchestrator.ledger.receipt import ProvedCheck
 from nextleg.orchestrator.ledger.reviews import ReviewDraft
 from nextleg.orchestrator.ledger.rounds import Applied, Proved, Round
-from nextleg.orchestrator.ledger.runs import project_of
+from nextleg.orchestrator.ledger.runs import project_of, workspace_owner
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import CheckpointStatus, larger_budget, status_of
 from nextleg.orchestrator.review.output import verdict
@@ -91,6 +91,10 @@ class RunView:
     @property
     def project(self) -> str:
         return project_of(self.ledger)
+
+    @property
+    def has_work_to_take(self) -> bool:
+        return self.status.state == "done" and self.started.what == "goal" and not workspace_owner(self.ledger)
 
     @property
     def queued(self) -> list[str]:

@@ -143,3 +143,4 @@ def test_a_cycle_from_its_question_to_its_end(project, site, page):
     expect(page.locator("#outputs .markdown h1")).to_have_text("Made")
     page.get_by_role("link", name="Its goal run").click()
     expect(page.locator("#heading span").first).to_have_text(project.root.name)
+    assert "apply" not in page.locator("#status").inner_text().lower()

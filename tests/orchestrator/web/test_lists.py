@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import nextleg
 from nextleg.orchestrator.contract.budget import Budget
+from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.contract.goal import Goal
@@ -18,6 +19,7 @@ from nextleg.orchestrator.ledger.meter import live_state
 from nextleg.orchestrator.ledger.plans import Contract, Plan
 from nextleg.orchestrator.ledger.queues import QueuedGoal
 from nextleg.orchestrator.ledger.rounds import Opened, Round
+from nextleg.orchestrator.web import actions
 from support.looping import Standing
 from support.pages import long_run, record
 from support.project import steps
@@ -86,6 +88,13 @@ def test_whatever_waits_stays_on_top_however_many_have_finished(home, site, page
     page.goto(f"{site.url}runs/first")
     expect(page.locator("#queue")).to_contain_text("The second goal")
     expect(page.get_by_role("button", name="Go on with the queue")).to_be_visible()
+
+
+def test_going_on_from_an_old_page_lifts_no_block(project, home):
+    loop = Standing(project).define({"id": "send", "action": "echo sent >> outbox; false", "ask": False})
+    with pytest.raises(InputError, match="moved on"):
+        actions.resume(loop.ticks_to("blocked", "send").run, {"state": "needs-input"}, home)
+    assert loop.lines() == ["sent"]
 
 
 def test_a_cancelled_cycle_no_longer_asks(project, site):
