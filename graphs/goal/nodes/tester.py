@@ -20,8 +20,12 @@ from nextleg.orchestrator.sandbox.view import is_inside
 
 def tester(state: RunState, runtime: Runtime[RunContext]) -> None:
     """Write the suite while the workers work. After a halt, which they meet too, `acceptance` asks for it again."""
-    with suppress(Halt):
-        suite_of(runtime.context)
+    try:
+        with suppress(Halt):
+            suite_of(runtime.context)
+    except BaseException:  # Such as a full disk. The workers must not go on until their last checkpoint.
+        runtime.context.meter.halt("interrupted", "another step failed")
+        raise
 
 
 def suite_of(run: RunContext) -> Suite | None:
