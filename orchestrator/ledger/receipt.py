@@ -10,6 +10,7 @@ from .activity import Configured
 from .decisions import OwnerDecision
 from .evaluations import FinalEvaluation, ProvedRequirement, open_findings
 from .ledger import Record
+from .reviews import Triaged
 from .rounds import Commit, LeftOut, Proved, Round
 from .snapshot import RunSnapshot
 
@@ -77,6 +78,7 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
         caveats.append("The whole request has not been judged.")
     suite_passed, ambiguities, suite_caveats = suite_results(snapshot)
     caveats += suite_caveats + _left_out(snapshot, rounds)
+    caveats += [triaged.caveat for triaged in snapshot.ledger.all(Triaged, last=1) if triaged.caveat]
     caveats += [f"The {slot} was switched off." for slot in options.switched_off]
     return Receipt(
         requirements=final.requirements if final else [],

@@ -19,3 +19,4 @@ def test_an_application_is_built_from_its_specification_with_no_stop(tmp_path):
     assert (status.rounds, status.spent.calls) == (3, 14)  # It asks a tester and a triager, which the recording lacks.
     proofs = [requirement.proof for requirement in status.receipt.requirements]
     assert (proofs.count("test"), proofs.count("probe"), len(proofs)) == (20, 2, 22)
+    assert any("findings were not merged" in caveat for caveat in status.receipt.caveats)
