@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from nextleg.orchestrator.contract.guesses import Guess
 from nextleg.orchestrator.contract.text import one_line, plural
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.evaluations import ProvedRequirement
 from nextleg.orchestrator.ledger.receipt import Receipt
 from nextleg.orchestrator.ledger.rounds import Proved, Round
@@ -42,13 +43,14 @@ class Overview:
 
 
 def overview_of(snapshot: RunSnapshot, receipt: Receipt | None) -> Overview:
-    """A live run has no receipt. Its plan's guesses are shown all the same, since a hint can still correct them."""
-    pointers = _pointers(snapshot, receipt) if receipt else []
     request = snapshot.request if snapshot.contract else snapshot.started.title
-    receipt = receipt or Receipt(guesses=snapshot.plan.guesses if snapshot.plan else [])
-    requirements = sorted(receipt.requirements, key=lambda each: each.proof != "missing")
     is_long = request.strip() != one_line(snapshot.started.title, 240)
-    return Overview(request, is_long, requirements, receipt.guesses, receipt.decisions, pointers)
+    if receipt:
+        asked = sorted(receipt.requirements, key=lambda each: each.proof != "missing")
+        return Overview(request, is_long, asked, receipt.guesses, receipt.decisions, _pointers(snapshot, receipt))
+    # A live run has no receipt, but a hint can still correct what has been decided so far.
+    decisions = [decision.text for decision in snapshot.ledger.all(OwnerDecision) if not decision.failed]
+    return Overview(request, is_long, [], snapshot.plan.guesses if snapshot.plan else [], decisions, [])
 
 
 def _pointers(snapshot: RunSnapshot, receipt: Receipt) -> list[Pointer]:
@@ -62,7 +64,8 @@ def _pointers(snapshot: RunSnapshot, receipt: Receipt) -> list[Pointer]:
         ("A risky guess", [guess.choice for guess in receipt.guesses if guess.risk == "high"], "decided"),
         ("Changed tests", _changed_tests(snapshot), "work-0"),
         ("Known gap", receipt.known_gaps, "receipt"),
-        ("No check proves", [each.text for each in asked if each.proof == "evaluator" or each.held_before], "asked"),
+        ("On the evaluator's word", [each.text for each in asked if each.proof == "evaluator"], "asked"),
+        ("Its proof passes without the work", [each.text for each in asked if each.held_before], "asked"),
         ("Decided for you", receipt.decisions, "decided"),
         ("Weaker proof", receipt.caveats, "receipt"),
         ("Open finding", receipt.open_findings, "receipt"),

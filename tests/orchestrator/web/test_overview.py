@@ -5,7 +5,10 @@ from playwright.sync_api import expect
 
 from nextleg.orchestrator.cli.app import main
 from nextleg.orchestrator.contract.guesses import Guess
+from nextleg.orchestrator.ledger.activity import StateChanged
+from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.evaluations import ProvedRequirement
+from nextleg.orchestrator.ledger.plans import Plan
 from nextleg.orchestrator.ledger.receipt import Receipt
 from support.driving import ended, go
 from support.pages import long_run, record
@@ -22,15 +25,15 @@ RECEIPT = Receipt(
         Guess(choice="Fast is <b>1 s</b>.", alternatives=["10 ms"], risk="high"),
         Guess(choice="UTC.", risk="low"),
     ],
-    decisions=["The planner split part 1."],
+    decisions=["The planner split part 1.", "A fallback took over."],
     open_findings=["A name is vague."],
 )
 FIRST = [
     "Missing: It is documented.",
     "A risky guess: Fast is <b>1 s</b>.",
-    "No check proves: It starts. and 1 more",
-    "Decided for you: The planner split part 1.",
-    "Open finding: A name is vague.",
+    "On the evaluator's word: It reads well.",
+    "Its proof passes without the work: It starts.",
+    "Decided for you: The planner split part 1. and 1 more",
 ]
 
 
@@ -55,6 +58,15 @@ def test_the_page_and_the_report_open_with_what_was_asked_decided_and_left_to_lo
             "Met on the evaluator's word alone",
         ]
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_live_run_shows_what_has_been_decided_so_far(home, capsys):
+    long_run(home, "run", 1, 1)
+    plan = Plan(version=2, author="planner", checkpoints=[], guesses=[Guess(choice="Times are UTC.")])
+    decision = OwnerDecision(name="drift-1", about="drift", text="The planner let it change README.md.")
+    record(home, "run", plan, decision, StateChanged(state="running"))
+    assert main(["report", "run", "--markdown"]) == 0
+    assert "- (medium risk) Times are UTC.\n- The planner let it change README.md.\n" in capsys.readouterr().out
 
 
 def test_markdown_opens_the_same_way_and_says_each_thing_under_one_heading(home, capsys):

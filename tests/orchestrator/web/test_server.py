@@ -84,7 +84,7 @@ def test_an_answer_reaches_only_the_question_that_was_shown(home, site):
 
 
 @pytest.mark.slow
-def test_no_view_shows_a_hidden_check_or_a_secret(project, site, monkeypatch, capsys):
+def test_no_view_shows_a_hidden_check_or_a_secret(project, home, site, monkeypatch, capsys):
     secret = "s3cret<&>0123456789"
     monkeypatch.setenv("DEPLOY_TOKEN", secret)
     project.commit({"slug.py": f"# {secret}\n"})
@@ -92,6 +92,7 @@ def test_no_view_shows_a_hidden_check_or_a_secret(project, site, monkeypatch, ca
     goal = project.goal(outcome=f"{'Long words. ' * 4}{secret}", verify=checks)
     run = ended(go(project, goal), "done").run
     addresses = ["", f"runs/{run}", *(f"runs/{run}/{part}/{key}" for part in PARTS for key in (0, 1))]
+    addresses += [f"runs/{run}/call/{folder.name}" for folder in (home / "runs" / run / "calls").iterdir()]
 
     replies = [visit(site.url + address) for address in addresses]
     assert main(["report", run, "-o", "-"]) == main(["report", run, "--markdown"]) == 0

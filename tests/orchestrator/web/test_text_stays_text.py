@@ -83,6 +83,7 @@ def runs(project, home):
 @pytest.mark.slow
 def test_in_every_view_and_report_at_phone_width(runs, home, site, page, tmp_path):
     addresses = [site.url, f"{site.url}loops", *(f"{site.url}runs/{run}" for run in runs)]
+    addresses += [f"{site.url}runs/{runs[0]}/call/{path.name}" for path in home.glob(f"runs/{runs[0]}/calls/*")]
     for run in runs:
         with open_run(run) as ledger:
             (tmp_path / f"{run}.html").write_text(RunView(ledger, home).html(), encoding="utf-8")
