@@ -81,13 +81,8 @@ def _running(ledger: Ledger, started: CallStarted) -> RunningCall:
     # The three readers share a subject.
     recent = ledger.all(Activity, started.subject, after=started.seq, last=10 * LATEST_STEPS)
     steps = [step for step in recent if step.role == started.role and step.detail]
-    return RunningCall(started, usage_of(ledger, started), steps[-LATEST_STEPS:])
-
-
-def usage_of(ledger: Ledger, started: CallStarted) -> Usage:
-    """Return what the newest try of a call has used."""
     spent = ledger.all(CallSpent, started.name, after=started.seq, last=1)
-    return spent[0].usage if spent else Usage()
+    return RunningCall(started, spent[0].usage if spent else Usage(), steps[-LATEST_STEPS:])
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,11 @@ def test_no_view_shows_a_hidden_check_or_a_secret(project, home, site, monkeypat
     checks = [f"{UNITTEST} # {secret}", {"run": "echo backstage 7; grep -q findall slug.py", "hidden": True}]
     goal = project.goal(outcome=f"{'Long words. ' * 4}{secret}", verify=checks)
     run = ended(go(project, goal), "done").run
-    addresses = ["", f"runs/{run}", *(f"runs/{run}/{part}/{key}" for part in PARTS for key in (0, 1))]
+    addresses = [
+        "",
+        f"runs/{run}",
+        *(f"runs/{run}/{part}/{key}" for part in (*PARTS["goal"], "calls") for key in (0, 1)),
+    ]
     addresses += [f"runs/{run}/call/{folder.name}" for folder in (home / "runs" / run / "calls").iterdir()]
 
     replies = [visit(site.url + address) for address in addresses]
@@ -152,7 +156,8 @@ def test_a_run_that_died_at_once_still_has_a_page(what, home, site):
     record(home, "run", Started(what=what, folder="/gone", title="Barely begun"))
     for address in ("", "runs/run", "runs/run?upto=x", "runs/run?upto=99", "?skip=-1"):
         assert "Interrupted" in visit(site.url + address).text
-    assert {visit(f"{site.url}runs/run/{part}/3").status for part in PARTS} == {200, 200 if what == "goal" else 404}
+    assert {visit(f"{site.url}runs/run/{part}/3").status for part in PARTS["goal"]} == {200 if what == "goal" else 404}
+    assert "There are none" in visit(f"{site.url}runs/run/calls/0").text
     assert main(["report", "run", "--markdown"]) == 0
     assert "is no run" in visit(f"{site.url}runs/other").text
 
