@@ -11,7 +11,7 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.git.folders import write_whole
 
 _MOST_BYTES = 2**30
-_COMMENT = r"(?:#|//)[^\n]*+|/\*(?s:.*?)\*/"
+_COMMENT = r"(?:#|//|```)[^\n]*+|/\*(?s:.*?)\*/"
 _STRING_OR_FILLER = re.compile(rf'("(?:[^"\\\n]++|\\.)*+")|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[\]}}])')
 _SEPARATOR = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(strict=False)
@@ -49,7 +49,7 @@ def save_records(path: Path, by_id: Mapping[str, Any]) -> None:
 
 
 def _without_comments(text: str) -> str:
-    """Blank out comments and trailing commas, so that everything else stays where it was."""
+    """Blank out comments, code fences and trailing commas, so that everything else stays where it was."""
     return _STRING_OR_FILLER.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
 
 

@@ -54,4 +54,4 @@ def _mistake(verdicts: Verdicts, source: str) -> Mistake:
 def _reason(result: EvaluatorResult) -> str:
     """Give the evaluator's own words, without the criterion that an objection starts with."""
     against = [text for reply in result.replies for text in reply.reasons_against]
-    return " ".join(dict.fromkeys(against)) if result.verdict == "rejected" else result.said
+    return " ".join(dict.fromkeys(against)) if against and result.verdict == "rejected" else result.said

@@ -19,6 +19,7 @@ LAYOUTS = {
     "array": lambda rows: json.dumps(rows, indent=2),
     "commented array": lambda rows: "// Mine.\n[" + "".join(f"{json.dumps(row)}, /* Mine. */\n" for row in rows) + "]",
     "commented lines": lambda rows: "".join(f"# Mine.\n{json.dumps(row)} // Mine.\n" for row in rows).strip(),
+    "pasted from a chat": lambda rows: f"```json\n{json.dumps(rows)}\n```\n",
     "indented objects": lambda rows: "\n".join(json.dumps(row, indent=1) for row in rows),
 }
 

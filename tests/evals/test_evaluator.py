@@ -43,7 +43,7 @@ verdict(True) if number < 2 else verdict(False, dict(severity="blocking", text="
     assert len(project.calls("evaluator")) == 16
     with open_run(found["run"]) as ledger:
         assert ledger.latest(Started).what == "eval"
-        assert [table.model_dump() for table in ledger.latest(Summary).tables] == found["tables"]
+        assert [table.model_dump(mode="json") for table in ledger.latest(Summary).tables] == found["tables"]
 
 
 @pytest.mark.slow

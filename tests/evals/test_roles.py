@@ -168,3 +168,15 @@ def test_an_exercise_shows_a_third_of_its_cases_and_its_oracle_has_the_rest(tmp_
     for code, accepted in [(right, True), ("def twice(given): return 2", False), ("import os; os._exit(0)", False)]:
         write_files(tmp_path / "work", task.before | {"solution.py": code})
         assert oracle.accepts(tmp_path / "work", Shell(tmp_path / "jobs"), tmp_path / "log") is accepted
+
+
+@pytest.mark.slow
+def test_the_panel_arm_asks_until_a_majority_agrees(lab, project):
+    goal = {"outcome": "It is made.", "verify": "test -s made"}
+    Path("tasks.json").write_text(json.dumps([{"id": "made", "goal": goal, "oracle": {"run": "test -s made"}}]))
+    generator, evaluator = (
+        project.agent("generator", "write('made', 'yes')"),
+        project.agent("evaluator", "verdict(True)"),
+    )
+    lab("roles", "tasks.json", "--arm", "both", "--arm", "panel", "--generator", generator, "--evaluator", evaluator)
+    assert (len(project.calls("generator")), len(project.calls("evaluator"))) == (2, 1 + 2)
