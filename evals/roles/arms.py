@@ -44,8 +44,8 @@ class Arm(Strict):
         """For one trial: if its first round passes, and if it takes every round."""
         if self.readers:
             return (1, 1) if self.readers in ("plain", "one") else (3, 4)
-        each = 1 + self.evaluator * self.panel
-        return each + self.planner, each * (rounds if self.checks or self.evaluator else 1) + 5 * self.planner
+        fewest, each = (1 + self.evaluator * votes for votes in (self.panel // 2 + 1, self.panel))
+        return fewest + self.planner, each * (rounds if self.checks or self.evaluator else 1) + 5 * self.planner
 
     def goal_for(self, goal: Goal) -> Goal:
         whole = Checkpoint(id="work", goal=goal.outcome, verify=goal.verify)

@@ -173,10 +173,10 @@ def test_an_exercise_shows_a_third_of_its_cases_and_its_oracle_has_the_rest(tmp_
 @pytest.mark.slow
 def test_the_panel_arm_asks_until_a_majority_agrees(lab, project):
     goal = {"outcome": "It is made.", "verify": "test -s made"}
-    Path("tasks.json").write_text(json.dumps([{"id": "made", "goal": goal, "oracle": {"run": "test -s made"}}]))
+    Path("tasks.jsonl").write_text(json.dumps([{"id": "made", "goal": goal, "oracle": {"run": "test -s made"}}]))
     generator, evaluator = (
         project.agent("generator", "write('made', 'yes')"),
         project.agent("evaluator", "verdict(True)"),
     )
-    lab("roles", "tasks.json", "--arm", "both", "--arm", "panel", "--generator", generator, "--evaluator", evaluator)
+    lab("roles", "tasks.jsonl", "--arm", "both", "--arm", "panel", "--generator", generator, "--evaluator", evaluator)
     assert (len(project.calls("generator")), len(project.calls("evaluator"))) == (2, 1 + 2)
