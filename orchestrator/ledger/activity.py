@@ -11,7 +11,7 @@ from nextleg.orchestrator.contract.states import State
 from .ledger import Ledger, Record
 
 
-class Started(Record, kind="started"):
+class Started(Record, kind="started", key="once"):
     verbatim = True
     what: Literal["goal", "review", "loop", "eval"] = "goal"
     folder: str
@@ -25,9 +25,6 @@ class Started(Record, kind="started"):
     """The run whose result is this one's base, in place of the user's HEAD. `apply` brings the commits of both."""
     uncommitted: str | None = None
     """The commit that holds the uncommitted work which `--dirty` took in. It is the base, or comes before it."""
-
-    def key(self) -> str:
-        return "once"
 
 
 class Configured(Record, kind="configured"):
@@ -78,12 +75,9 @@ class AmendmentRequest(Record, kind="amendment-request"):
     file: str | None = None
 
 
-class AmendmentTaken(Record, kind="amendment-taken"):
+class AmendmentTaken(Record, kind="amendment-taken", key="{request}"):
     request: int
     """The `seq` of the request that was carried out, or overtaken."""
-
-    def key(self) -> str:
-        return str(self.request)
 
 
 def pending_amendment(ledger: Ledger) -> AmendmentRequest | None:
@@ -95,7 +89,7 @@ class Spent(Record, Totals, kind="spent"):
     """Totals so far. Each replaces the one before."""
 
 
-class Call(Record, kind="call"):
+class Call(Record, kind="call", key="{name}", topic="{role}/{subject}"):
     """A finished call to an agent. It is never made again."""
 
     name: str
@@ -115,12 +109,6 @@ class Call(Record, kind="call"):
     tree: str | None = None
     """The trees before and after a generator's call."""
 
-    def key(self) -> str:
-        return self.name
-
-    def topic(self) -> str:
-        return f"{self.role}/{self.subject}"
-
 
 class FailedCall(Record, kind="failed-call"):
     name: str
@@ -130,7 +118,7 @@ class FailedCall(Record, kind="failed-call"):
     seconds: float
 
 
-class Availability(Record, kind="availability"):
+class Availability(Record, kind="availability", topic="{agent}"):
     """An agent's provider has answered or, with a `pause`, is being waited for."""
 
     agent: str
@@ -138,9 +126,6 @@ class Availability(Record, kind="availability"):
     waited: float = 0
     """Seconds that this outage has been waited for, before this pause."""
     pause: float = 0
-
-    def topic(self) -> str:
-        return self.agent
 
 
 class Activity(Record, kind="activity"):
@@ -156,20 +141,14 @@ class Notice(Record, kind="notice"):
     text: str
 
 
-class Asked(Record, kind="asked"):
+class Asked(Record, kind="asked", key="{question.id}"):
     question: Question
 
-    def key(self) -> str:
-        return self.question.id
 
-
-class Answered(Record, kind="answered"):
+class Answered(Record, kind="answered", key="{question}"):
     question: str
     choice: str
     text: str = ""
-
-    def key(self) -> str:
-        return self.question
 
     @property
     def words(self) -> str:

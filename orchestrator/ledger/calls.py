@@ -34,14 +34,11 @@ class CallStarted(Record, kind="call-started"):
         return self.role + place + (f", round {self.round}" if self.round else "")
 
 
-class CallSpent(Record, kind="call-spent"):
+class CallSpent(Record, kind="call-spent", topic="{name}"):
     """What a try has used so far."""
 
     name: str
     usage: Usage
-
-    def topic(self) -> str:
-        return self.name
 
 
 class CallEnded(Record, kind="call-ended"):

@@ -16,7 +16,7 @@ MOST_CALLS: dict[Subject, int] = {"tests": 3, "commands": 3, "drift": 5, "stall"
 """How often an owner is asked about each, until the next checkpoint passes."""
 
 
-class OwnerDecision(Record, kind="owner-decision"):
+class OwnerDecision(Record, kind="owner-decision", key="{name}", topic="{about}"):
     """An owner was asked in place of the user, or another agent took over."""
 
     name: str
@@ -31,14 +31,8 @@ class OwnerDecision(Record, kind="owner-decision"):
     paths: list[str] = []
     """Those of them that may change."""
 
-    def key(self) -> str:
-        return self.name
 
-    def topic(self) -> str:
-        return self.about
-
-
-class CannotRun(Record, kind="cannot-run"):
+class CannotRun(Record, kind="cannot-run", key="{name}"):
     """A command of the initializer's contract cannot run, and goes back to it."""
 
     name: str
@@ -50,20 +44,14 @@ class CannotRun(Record, kind="cannot-run"):
     round: int = 0
     """The round whose work it failed on. 0 for the base."""
 
-    def key(self) -> str:
-        return self.name
 
-
-class SetAside(Record, kind="set-aside"):
+class SetAside(Record, kind="set-aside", topic="{slot}"):
     """An agent is not called in this slot until `until`, or else until the run is resumed after a block."""
 
     slot: AgentSlot
     agent: str
     """A digest of its spec."""
     until: float | None = None
-
-    def topic(self) -> str:
-        return self.slot
 
 
 def initializer_owns_contract(snapshot: RunSnapshot) -> bool:

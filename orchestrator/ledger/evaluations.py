@@ -60,13 +60,10 @@ class MinorFinding(Record, kind="minor-finding"):
         return point_id(self.text)
 
 
-class Settled(Record, kind="settled"):
+class Settled(Record, kind="settled", key="{point}"):
     """An evaluator has closed a minor finding, or a generator a point of the plan's review."""
 
     point: str
-
-    def key(self) -> str:
-        return self.point
 
 
 def is_settled(ledger: Ledger, text: str) -> bool:

@@ -91,15 +91,12 @@ class Overruled(Record, kind="label-overruled"):
     why: str = ""
 
 
-class Designed(Record, kind="experiment-designed"):
+class Designed(Record, kind="experiment-designed", topic="{identity}"):
     identity: str
     """The same for the same trials with the same agents, so that the same command goes on where it stopped."""
 
-    def topic(self) -> str:
-        return self.identity
 
-
-class TrialOutcome(Record, kind="trial-outcome"):
+class TrialOutcome(Record, kind="trial-outcome", topic="{trial}"):
     """A trial's state. Each replaces the one before."""
 
     trial: str
@@ -110,6 +107,3 @@ class TrialOutcome(Record, kind="trial-outcome"):
     """Why it cannot go on for now."""
     calls: list[dict[str, Any]] = []
     """As lines of a recording."""
-
-    def topic(self) -> str:
-        return self.trial

@@ -23,27 +23,33 @@ _KINDS: dict[str, type["Record"]] = {}
 
 
 class Record(Model):
-    """One entry of the ledger. It is stored under its `kind`, so its class can be renamed."""
+    """One entry of the ledger. It is stored under its `kind`, so its class can be renamed.
+
+    A subclass gives its `key` and its `topic` as templates over its fields, or overrides the methods of those names.
+    """
 
     stored_as: ClassVar[str]
+    key_template: ClassVar[str] = ""
+    topic_template: ClassVar[str] = ""
     verbatim: ClassVar[bool] = False
     """Holds commands or paths that must work again, so masked secrets are put back on reading."""
 
     seq: int = Field(default=0, exclude=True)
     at: float = Field(default=0, exclude=True)
 
-    def __init_subclass__(cls, kind: str) -> None:
+    def __init_subclass__(cls, kind: str, key: str = "", topic: str = "") -> None:
         super().__init_subclass__()
         cls.stored_as = kind
+        cls.key_template, cls.topic_template = key or cls.key_template, topic or cls.topic_template
         _KINDS[kind] = cls
 
     def key(self) -> str | None:
         """Return a unique key, if any. A record with one is stored once, however often its step is repeated."""
-        return None
+        return self.key_template.format_map(vars(self)) if self.key_template else None
 
     def topic(self) -> str:
         """Return the value by which `Ledger.all` and `Ledger.last` can filter."""
-        return getattr(self, "checkpoint", "")
+        return self.topic_template.format_map(vars(self)) if self.topic_template else getattr(self, "checkpoint", "")
 
 
 R = TypeVar("R", bound=Record)

@@ -27,7 +27,7 @@ class LoopSetup(Record, kind="loop-setup"):
     flags: dict[str, Any] = {}
 
 
-class Signal(Record, kind="signal"):
+class Signal(Record, kind="signal", key="{id}", topic="{name}"):
     """A line of `signals.jsonl`. It is stored once, however often it is written or read."""
 
     id: str
@@ -36,12 +36,6 @@ class Signal(Record, kind="signal"):
     path: str = ""
     """The file that arrived or changed, from the loop file's folder."""
     time: float
-
-    def key(self) -> str:
-        return self.id
-
-    def topic(self) -> str:
-        return self.name
 
 
 class ReadTo(Record, kind="signals-read"):
@@ -55,42 +49,27 @@ class ReadTo(Record, kind="signals-read"):
     """How often the file was found empty, after which the same line at the same place is a new signal."""
 
 
-class Taken(Record, kind="signals-taken"):
+class Taken(Record, kind="signals-taken", key="{by}/{name}", topic="{name}"):
     """The signals of this name, up to this `seq`, have acted."""
 
     by: str
     name: str
     upto: int
 
-    def key(self) -> str:
-        return f"{self.by}/{self.name}"
 
-    def topic(self) -> str:
-        return self.name
-
-
-class CycleOpened(Record, kind="cycle"):
+class CycleOpened(Record, kind="cycle", key="{number}"):
     number: int
     run: str
     why: str
     time: float
 
-    def key(self) -> str:
-        return str(self.number)
 
-
-class Charged(Record, kind="charged"):
+class Charged(Record, kind="charged", key="{day}/{run}", topic="{day}"):
     """A goal run worked on this day. What it spends beyond `before` counts against the day's budget."""
 
     day: str
     run: str
     before: dict[str, float]
-
-    def key(self) -> str:
-        return f"{self.day}/{self.run}"
-
-    def topic(self) -> str:
-        return self.day
 
 
 class StepState(Model):
@@ -143,18 +122,12 @@ def all_loops(tables: Tables) -> list[LoopState]:
 # A cycle's ledger.
 
 
-class StepRecord(Record, kind="step"):
+class StepRecord(Record, kind="step", topic="{step}"):
     step: str
 
-    def topic(self) -> str:
-        return self.step
 
-
-class Began(StepRecord, kind="step-began"):
+class Began(StepRecord, kind="step-began", key="{step}"):
     time: float
-
-    def key(self) -> str:
-        return self.step
 
 
 class Delegated(StepRecord, kind="step-delegated"):
@@ -171,16 +144,13 @@ class ApprovalFile(Model):
     """Why it has none."""
 
 
-class Approval(Record, kind="approval"):
+class Approval(Record, kind="approval", key="{question}"):
     """The files that a question is about. They are copied, so a person reads what their answer holds for."""
 
     question: str
     asks: str
     """The question's text, without the files that it quotes."""
     files: list[ApprovalFile]
-
-    def key(self) -> str:
-        return self.question
 
 
 class Intent(StepRecord, kind="intent"):
@@ -212,11 +182,8 @@ class StepFinished(StepRecord, kind="step-finished"):
     run: str | None = None
 
 
-class Resumed(Record, kind="cycle-resumed"):
+class Resumed(Record, kind="cycle-resumed", topic="{lifts}"):
     lifts: Literal["blocked", "paused"]
-
-    def topic(self) -> str:
-        return self.lifts
 
 
 class CycleProgress(Record, kind="cycle-progress"):

@@ -58,7 +58,7 @@ class Briefing(Record, kind="briefing"):
     text: str
 
 
-class Plan(Record, kind="plan"):
+class Plan(Record, kind="plan", key="{version}"):
     verbatim = True
     version: int
     author: Literal["user", "initializer", "planner"]
@@ -73,9 +73,6 @@ class Plan(Record, kind="plan"):
     """How often it has been sent back in a row with no person involved."""
     clarifies: int | None = None
     """Set on a change in place: the last version that was written as a whole."""
-
-    def key(self) -> str:
-        return str(self.version)
 
     def clarified(self, why: str, **changes: object) -> "Plan":
         """Make the next version by a change in place, which needs no review or approval."""
@@ -98,31 +95,25 @@ class PlanRequest(Record, kind="plan-request"):
     """The name of the call in which the planner has already written the revision."""
 
 
-class PlanReview(Record, kind="plan-review"):
+class PlanReview(Record, kind="plan-review", key="{version}"):
     version: int
     documents: dict[str, str]
     restatement: str
     findings: list[Finding]
-
-    def key(self) -> str:
-        return str(self.version)
 
     @property
     def blocking(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "blocking"]
 
 
-class Baseline(Record, kind="baseline"):
+class Baseline(Record, kind="baseline", key="{name}"):
     """The results of checks before any work on them."""
 
     name: str
     results: list[CheckResult]
 
-    def key(self) -> str:
-        return self.name
 
-
-class Drift(Record, kind="drift"):
+class Drift(Record, kind="drift", key="{name}"):
     """The work and the plan disagree."""
 
     name: str
@@ -133,20 +124,11 @@ class Drift(Record, kind="drift"):
     recommendation: str = ""
     paths: list[str] = []
 
-    def key(self) -> str:
-        return self.name
 
-
-class Remedy(Record, kind="remedy"):
+class Remedy(Record, kind="remedy", key="{drift}", topic="{round}"):
     drift: str
     round: int
     how: RemedyKind
-
-    def key(self) -> str:
-        return self.drift
-
-    def topic(self) -> str:
-        return str(self.round)
 
 
 class Adoption(Record, kind="adoption"):

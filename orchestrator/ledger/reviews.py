@@ -28,17 +28,14 @@ class ReviewAsked(Record, kind="review-asked"):
         return digest(sorted(self.paths.items()), self.fix, *filter(None, [self.against, self.readers]))
 
 
-class ReviewDraft(Record, kind="review-draft"):
+class ReviewDraft(Record, kind="review-draft", key="{round}"):
     """The documents that a round's readers are given."""
 
     round: int
     documents: dict[str, str]
 
-    def key(self) -> str:
-        return str(self.round)
 
-
-class Triaged(Record, kind="review-triaged"):
+class Triaged(Record, kind="review-triaged", key="{call}"):
     """What became of the readers' findings on a draft, or on a version of a run's plan."""
 
     call: str
@@ -48,11 +45,8 @@ class Triaged(Record, kind="review-triaged"):
     caveat: str = ""
     """Set if the triager failed, so that every finding stands as its reader gave it."""
 
-    def key(self) -> str:
-        return self.call
 
-
-class Reading(Record, kind="review-reading"):
+class Reading(Record, kind="review-reading", topic="{round}"):
     """The readers' reports on a draft. If the review stopped half way, a fuller record may follow."""
 
     round: int
@@ -66,11 +60,8 @@ class Reading(Record, kind="review-reading"):
     def key(self) -> str:
         return f"{self.round}/{len(self.reports)}{'/partial' if self.partial else ''}"
 
-    def topic(self) -> str:
-        return str(self.round)
 
-
-class Revised(Record, kind="review-revised"):
+class Revised(Record, kind="review-revised", key="{round}"):
     """The reviser's answer to a round. It is recorded before any file is written."""
 
     round: int
@@ -79,9 +70,6 @@ class Revised(Record, kind="review-revised"):
     declined: list[Declined]
     questions: list[str]
     """The decisions that it leaves to the author."""
-
-    def key(self) -> str:
-        return str(self.round)
 
 
 def newest_review(tables: Tables, asked: ReviewAsked) -> str | None:

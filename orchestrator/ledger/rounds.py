@@ -14,14 +14,11 @@ from .ledger import Record
 Outcome = Literal["passed", "failed", "rejected", "asked", "gave-up", "replanned", "abandoned", "open"]
 
 
-class Opened(Record, kind="opened"):
+class Opened(Record, kind="opened", key="{round}"):
     """A round has begun, and counts against the budget."""
 
     round: int
     checkpoint: str
-
-    def key(self) -> str:
-        return str(self.round)
 
 
 class Attempt(Record, kind="attempt"):
@@ -40,7 +37,7 @@ class Attempt(Record, kind="attempt"):
     """Which checkout the generator works in."""
 
 
-class Round(Record, kind="round"):
+class Round(Record, kind="round", key="{number}"):
     """One generator call and the judging of its work. Never merged with another."""
 
     number: int
@@ -61,9 +58,6 @@ class Round(Record, kind="round"):
     stalls: int = 0
     """Rounds in a row without progress, this one included."""
 
-    def key(self) -> str:
-        return str(self.number)
-
     @property
     def problems(self) -> list[Problem]:
         return self.judgement.problems
@@ -79,16 +73,13 @@ class Round(Record, kind="round"):
         ]
 
 
-class LeftOut(Record, kind="left-out"):
+class LeftOut(Record, kind="left-out", key="{round}/{why}"):
     """Files that a generator wrote and that no commit can hold. Each is recorded once, in its first round."""
 
     checkpoint: str
     round: int
     why: Literal["ignored", "submodule"]
     paths: list[str]
-
-    def key(self) -> str:
-        return f"{self.round}/{self.why}"
 
     @property
     def text(self) -> str:
@@ -113,25 +104,19 @@ class Evaluation(Record, kind="evaluation"):
         return objections([criterion for criterion in self.criteria if criterion.id != REQUEST], self.grades)
 
 
-class Seen(Record, kind="seen"):
+class Seen(Record, kind="seen", key="{mark}"):
     """A tree or a way of failing that a checkpoint has had before."""
 
     mark: str
 
-    def key(self) -> str:
-        return self.mark
 
-
-class Lesson(Record, kind="lesson"):
+class Lesson(Record, kind="lesson", topic="{sort}"):
     sort: Literal["abandoned", "rule", "decision"]
     text: str
     round: int
 
     def key(self) -> str:
         return digest(self.sort, self.text.casefold())
-
-    def topic(self) -> str:
-        return self.sort
 
 
 class Probe(Record, kind="probe"):
@@ -159,17 +144,14 @@ class Milestone(Record, kind="milestone"):
     why: str = ""
 
 
-class Proved(Record, kind="proved"):
+class Proved(Record, kind="proved", key="{tree}"):
     """The final checks hold on this tree. Nothing else leads to `done`."""
 
     tree: str
     judgement: Judgement
 
-    def key(self) -> str:
-        return self.tree
 
-
-class Commit(Record, kind="commit"):
+class Commit(Record, kind="commit", topic="{work}"):
     name: str | None = None
     commit: str
     branch: str
@@ -179,9 +161,6 @@ class Commit(Record, kind="commit"):
 
     def key(self) -> str | None:
         return self.name
-
-    def topic(self) -> str:
-        return self.work
 
 
 class Applied(Record, kind="applied"):

@@ -19,7 +19,7 @@ class HookOutput(Model):
     notes: list[Note] = []
 
 
-class CheckRun(Record, kind="ran"):
+class CheckRun(Record, kind="ran", topic="{name}"):
     name: str = ""
     """Stands for the command, the tree and everything else that the outcome depends on."""
     driver: str = ""
@@ -46,9 +46,6 @@ class CheckRun(Record, kind="ran"):
     """An instrument of nextleg's was at work in its processes."""
     passes_only_bare: bool = False
     """It failed under the instruments, and passed without them."""
-
-    def topic(self) -> str:
-        return self.name
 
     @property
     def report(self) -> RunnerReport | None:
