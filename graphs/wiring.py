@@ -4,7 +4,8 @@ A node is `def name(state, context) -> Literal[...]`: it acts once, and returns 
 A table maps each node's outcomes to the next node, and is given to LangGraph as the edges' `path_map`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any, Protocol, TypedDict, cast, get_args, get_type_hints
 
@@ -98,6 +99,17 @@ def outcomes_of(node: Node) -> tuple[str, ...]:
     return get_args(get_type_hints(node.func if isinstance(node, partial) else node).get("return"))
 
 
+@contextmanager
+def halting_on_error(meter: Meter) -> Iterator[None]:
+    """Halt the steps that run beside this one if it fails. A halt or a question is no failure."""
+    try:
+        yield
+    except BaseException as error:
+        if not isinstance(error, Halt | GraphInterrupt):
+            meter.halt("interrupted", "another step failed")
+        raise
+
+
 def _runnable(name: str, node: Node | Runnable[Any, Any], table: Mapping[str, str], locate: Callable[..., Any]) -> Any:
     if isinstance(node, Runnable):
         return node
@@ -110,15 +122,12 @@ def _runnable(name: str, node: Node | Runnable[Any, Any], table: Mapping[str, st
         context: GraphContext = runtime.context
         stops = []
         try:
-            context.before_node()
-            outcome = node(state, context)
+            with halting_on_error(context.meter):
+                context.before_node()
+                outcome = node(state, context)
         except Halt as halt:
             outcome = "asked" if halt.state == "needs-input" and "asked" in table else "halted"
             stops = [Stop(state=halt.state, reason=halt.reason)] if outcome == "halted" else []
-        except BaseException as error:
-            if not isinstance(error, GraphInterrupt):
-                context.meter.halt("interrupted", "another step failed")
-            raise
         if outcome not in table:
             raise InputError(f"The node {name!r} returned {outcome!r}. Its outcomes are: {', '.join(table)}.")
         return {**locate(state, context), "outcome": outcome, "stops": stops}

@@ -15,12 +15,14 @@ from unittest.mock import patch
 
 from nextleg.evals.harness.repositories import write_files
 from nextleg.orchestrator.api import run as api
-from nextleg.orchestrator.contract.checks import HIDDEN_LABEL, Check
+from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.ledger.plans import Baseline
 from nextleg.orchestrator.ledger.rounds import Round
+from nextleg.orchestrator.ledger.snapshot import FINAL_REPAIR, RunSnapshot
 from nextleg.orchestrator.ledger.status import Status
 from nextleg.orchestrator.session.driving import open_ledger
 
@@ -137,12 +139,12 @@ def search_path() -> str:
 
 def _refusal(status: Status, home: Path) -> RunResult:
     with open_ledger(status.run, home) as ledger:
-        last = ledger.last(Round)
+        last, final = ledger.last(Round), ledger.get(Baseline, f"{FINAL_REPAIR}/{RunSnapshot(ledger).tree}")
     if last and last.problems:
         return RunResult(verdict="refused", gate=last.problems[0].kind, reason=one_line(last.problems[0].text, 600))
     # When the final checks fail, they add a repair checkpoint that says why.
     if repair := next((checkpoint.goal for checkpoint in status.checkpoints[1:]), None):
-        gate = HIDDEN_GATE if HIDDEN_LABEL in repair.lower() else "final checks"
+        gate = HIDDEN_GATE if final and any(result.hidden for result in final.results) else "final checks"
         return RunResult(verdict="refused", gate=gate, reason=one_line(repair.partition("\n")[2], 600))
     return RunResult(verdict="error", reason=f"the run ended {status.state}, though no gate refused: {status.reason}")
 

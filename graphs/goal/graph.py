@@ -1,19 +1,20 @@
 """The goal graph: the nodes of `nodes/`, joined by the table in `routes.py`."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.errors import GraphInterrupt
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Send
 
 from nextleg.graphs.review.readers import readers_graph
-from nextleg.graphs.wiring import GraphState, Node, Routes, reachable, wire
+from nextleg.graphs.wiring import GraphState, Node, Routes, halting_on_error, reachable, wire
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.ledger.activity import BUILT_IN_GRAPH
 
 from .context import RunContext
 from .nodes import (
@@ -40,7 +41,6 @@ from .state import RunState, locate
 
 GoalGraph = CompiledStateGraph[RunState, RunContext]
 
-NAME = "nextleg"
 NODES: dict[str, Node] = {
     "initializer": initialize.initializer,
     "commands": contract.commands,
@@ -112,7 +112,9 @@ def build_goal_graph(
     )
     graph.add_node("tester", tester.tester)
     changed = sorted({*nodes, *routes})
-    return graph.compile(checkpointer, name=f"{NAME} with {', '.join(changed)}" if changed else NAME)
+    return graph.compile(
+        checkpointer, name=f"{BUILT_IN_GRAPH} with {', '.join(changed)}" if changed else BUILT_IN_GRAPH
+    )
 
 
 def checkpoint_graph(nodes: Mapping[str, Node] = NODES, routes: Routes = ROUTES) -> GoalGraph:
@@ -131,13 +133,7 @@ def _worker(subgraph: GoalGraph) -> Runnable[RunState, GraphState]:
 
     def work(state: RunState) -> GraphState:
         run = get_runtime(RunContext).context
-        try:
+        with closing(run.workers), halting_on_error(run.meter):  # Such as a full disk between two nodes.
             return {"outcome": "finished", "stops": subgraph.invoke(state).get("stops", [])}
-        except BaseException as error:
-            if not isinstance(error, GraphInterrupt):  # Such as a full disk between two nodes.
-                run.meter.halt("interrupted", "another step failed")
-            raise
-        finally:
-            run.workers.close()
 
     return RunnableLambda(work)

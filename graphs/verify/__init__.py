@@ -39,8 +39,6 @@ from nextleg.orchestrator.session.driving import AlreadyDriven, open_ledger, pau
 from .inputs import VerifyInput, read_input
 from .report import Verification, VerifiedCheck
 
-__all__ = ["Verification", "verify"]
-
 _KEPT = ("evidence", "calls", "driver.lock")
 # The guard words these for a run, which sets the change aside. Here nothing is changed.
 _REWORDED = {

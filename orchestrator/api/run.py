@@ -17,7 +17,7 @@ from nextleg.orchestrator.contract.keywords import RunKeywords
 from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, FINAL
 from nextleg.orchestrator.git.commands import find_repository
 from nextleg.orchestrator.handoff.publishing import missing_base
-from nextleg.orchestrator.ledger.activity import Configured, OwnGraph, Queued, Started, StateChanged
+from nextleg.orchestrator.ledger.activity import BUILT_IN_GRAPH, Configured, OwnGraph, Queued, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.meter import live_state
 from nextleg.orchestrator.ledger.queues import not_started
@@ -165,7 +165,7 @@ def adopt(
 
 
 def _graph_records(graph: "GoalGraph | None") -> list[Record]:
-    return [OwnGraph(name=graph.name)] if graph and graph.name != "nextleg" else []
+    return [OwnGraph(name=graph.name)] if graph and graph.name != BUILT_IN_GRAPH else []
 
 
 def _refuse_other_graph(ledger: Ledger, graph: "GoalGraph | None") -> None:

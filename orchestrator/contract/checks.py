@@ -9,7 +9,6 @@ from .model import Strict
 from .text import digest
 
 CheckKind = Literal["run", "file", "url", "human"]
-HIDDEN_LABEL = "a hidden check"
 
 _KEYS_OF_KIND: dict[CheckKind, set[str]] = {
     "run": {"fast", "junit", "allow_failing", "at_most", "at_least"},
@@ -101,7 +100,7 @@ class Check(Strict):
     def label(self) -> str:
         """The check in words. Safe to show to anyone: a hidden check gives nothing away."""
         if self.hidden:
-            return HIDDEN_LABEL
+            return "a hidden check"
         subject = self.run or self.human or (f"{self.file} exists" if self.file else f"{self.url} answers")
         terms = [
             self.contains and f"contains {self.contains!r}",

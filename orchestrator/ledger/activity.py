@@ -10,6 +10,8 @@ from nextleg.orchestrator.contract.states import State
 
 from .ledger import Ledger, Record
 
+BUILT_IN_GRAPH = "nextleg"
+
 
 class Started(Record, kind="started", key="once"):
     verbatim = True

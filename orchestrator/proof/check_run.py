@@ -37,6 +37,7 @@ class CheckRun(Record, kind="ran", topic="{name}"):
     images: list[str] = []
     missing: str = ""
     """A program that it did not find."""
+    sandbox_hint: str = ""
     setup_failed: bool = False
     disturbed: list[str] = []
     """The tree's files that it wrote to or removed."""

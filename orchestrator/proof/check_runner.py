@@ -198,6 +198,7 @@ class CheckRunner:
             output=shown(printed + warned, passed=False),
             log=str(log),
             missing=missing_program(finished.code, printed + warned, checkout),
+            sandbox_hint=evidence.secrets.mask(finished.sandbox_hint),
             is_instrumented=bool(invocation.env and report) or "NODE_OPTIONS" in invocation.env,
             account_file=str(account_file or ""),
         )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.evidence import CheckResult, Problem, ProblemKind
 from nextleg.orchestrator.contract.text import plural
-from nextleg.orchestrator.sandbox.sandbox import hidden_path_in
 
 from .check_run import CheckRun
 from .check_runner import is_metric
@@ -76,6 +75,6 @@ def describe_failure(outcome: CheckOutcome, kind: ProblemKind, paths: list[str])
 
 def needs_program(check: Check, run: CheckRun) -> str:
     subject = check.label if check.hidden else f"the check `{check.label}`"
-    if hidden := hidden_path_in(run.output):
-        return f"{subject} cannot run. {hidden}"
+    if run.sandbox_hint:
+        return f"{subject} cannot run. {run.sandbox_hint}"
     return f"{subject} needs {run.missing}, which is not installed. Install it, or add a `setup` command that does"

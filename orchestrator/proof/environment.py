@@ -17,7 +17,7 @@ from nextleg.orchestrator.git.commands import git
 from nextleg.orchestrator.git.folders import copy, remove
 from nextleg.orchestrator.git.store import Store, exact_pattern
 from nextleg.orchestrator.git.submodules import with_submodules
-from nextleg.orchestrator.sandbox.sandbox import Access, hidden_path_in
+from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command, Shell
 
 from .command_graph import follow_command
@@ -151,8 +151,8 @@ class EnvironmentBuilder:
         if not fault:
             return CheckEnvironment()
         failed = partial(CheckEnvironment, output=output, log=str(log))
-        if hidden := hidden_path_in(output):
-            return failed(failure=f"setup (`{line}`) {fault}. {hidden}")
+        if finished.sandbox_hint:
+            return failed(failure=f"setup (`{line}`) {fault}. {self.evidence.secrets.mask(finished.sandbox_hint)}")
         if program := missing_program(finished.code, output, path):
             return failed(failure=f"setup needs {program}, which is not installed")
         failure = f"setup (`{line}`) {fault}: {cause_of_failure(output)}".removesuffix(": ")

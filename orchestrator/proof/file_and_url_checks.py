@@ -83,6 +83,7 @@ def run_url_check(check: Check, checkout: CleanCheckout, builder: EnvironmentBui
         log=str(log),
         images=[str(shutil.copy(path, log.with_suffix(f".{path.name}"))) for path in pictures],
         missing=missing_program(127 if "code 127" in verdict else finished.code, served, checkout.path),
+        sandbox_hint=builder.evidence.secrets.mask(finished.sandbox_hint),
     )
 
 

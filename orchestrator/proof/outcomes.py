@@ -8,7 +8,6 @@ from typing import Literal
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.evidence import CheckResult, ProblemKind
 from nextleg.orchestrator.contract.text import one_line, plural
-from nextleg.orchestrator.sandbox.sandbox import hidden_path_in
 
 from . import conventions
 from .check_run import CheckRun
@@ -77,7 +76,7 @@ def grade(check: Check, run: CheckRun, is_excused: Excuse) -> CheckOutcome:
     if run.code and (failing or not excused):
         unexcusable = ", and wrote no report by which to excuse a test" if check.allow_failing and not report else ""
         reason = tests if failing else f"exited with code {run.code}{unexcusable}"
-        hidden = hidden_path_in(run.output).removesuffix(".")
+        hidden = run.sandbox_hint.removesuffix(".")
         return CheckOutcome(check, run, f"{reason}. {hidden}" if hidden else reason, failing=failing)
     if failing:
         return CheckOutcome(check, run, f"exited with code 0, but {tests}", "tests", failing)

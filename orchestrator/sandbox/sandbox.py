@@ -104,7 +104,7 @@ class Sandbox:
         words = bubblewrap.arguments(view, access.network, scratch)
         return Confined([*words, "--chdir", str(cwd.resolve()), "--", *argv], env, view)
 
-    def explain(self, view: View, output: str) -> str:
+    def explain(self, view: View, output: str) -> list[str]:
         """Return a line for each hidden path that a failed command complains of, with the remedy."""
         # A pattern stands for its folder. Expanded, it would let a model have any folder listed.
         errors = [re.sub(r"[*?[]", " ", line) for line in output.splitlines() if _NOT_THERE.search(line)]
@@ -116,7 +116,7 @@ class Sandbox:
         lines = [_HIDES.format(path=path) for path in hidden if path not in view.replaced][:3]
         for line in lines:
             self.notify(line)
-        return "".join(f"\nnextleg: {line}" for line in lines)
+        return lines
 
     def view(self, access: Access, programs: Sequence[Path] = ()) -> View:
         """Work out what a command with this access can read. For one path, each step overrides those before it."""
@@ -163,11 +163,6 @@ class Sandbox:
         # A folder on PATH may be part of a project.
         _remove_secrets(view, [secret for folder in tools for secret in project_secrets(folder, most=20)])
         return view
-
-
-def hidden_path_in(output: str) -> str:
-    """Return what `Sandbox.explain` added to a command's output, if anything."""
-    return match[0] if (match := re.search(_HIDES.format(path=".+"), output)) else ""
 
 
 def _remove_secrets(view: View, files: Iterable[Path]) -> None:

@@ -15,7 +15,7 @@ from typing import IO, Literal
 import psutil
 
 from nextleg.orchestrator.contract.secrets import looks_secret
-from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.contract.text import digest, legible
 
 from .processes import Job
 from .sandbox import Access, Confined, Sandbox
@@ -48,6 +48,8 @@ class Finished:
     code: int
     seconds: float
     cut_off: Literal["timeout", "flood"] | None = None
+    sandbox_hint: str = ""
+    """Names a hidden path that the failed command complained of, with the remedy."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,9 @@ class Shell:
                     return Finished(-1, seconds, "flood")
                 on_poll()
                 if code is not None:
-                    if code:
-                        self._explain_failure(prepared.view, logs)
-                    return Finished(code, seconds)
+                    return Finished(
+                        code, seconds, sandbox_hint=self._explain_failure(prepared.view, logs) if code else ""
+                    )
                 if seconds > command.timeout:
                     return Finished(-1, seconds, "timeout")
                 self.watch()
@@ -95,14 +97,16 @@ class Shell:
 
     def explain(self, output: str) -> str:
         """Return what to add to the output of a command that failed, if the sandbox hid a path from it."""
-        return self.sandbox.explain(self.sandbox.view(self.access), output) if self.sandbox else ""
+        return _as_output(self.sandbox.explain(self.sandbox.view(self.access), output)) if self.sandbox else ""
 
-    def _explain_failure(self, view: View, logs: list[Path]) -> None:
-        if self.sandbox:
-            with suppress(OSError):
-                if lines := self.sandbox.explain(view, "\n".join(read_log(log, 2**16) for log in logs)):
-                    with logs[-1].open("ab") as log:
-                        log.write(os.fsencode(f"{lines}\n"))
+    def _explain_failure(self, view: View, logs: list[Path]) -> str:
+        """Add the sandbox's hints to a failed command's log, and return the first."""
+        with suppress(OSError):
+            if self.sandbox and (hints := self.sandbox.explain(view, "\n".join(read_log(log, 2**16) for log in logs))):
+                with logs[-1].open("ab") as log:
+                    log.write(os.fsencode(f"{_as_output(hints)}\n"))
+                return legible(hints[0])
+        return ""
 
     @contextmanager
     def _spawn(self, command: Command, prepared: Confined, pipes: bool) -> Iterator[psutil.Popen]:
@@ -148,6 +152,10 @@ class Shell:
             lent=[*self.access.lent, *extra.lent],
             cache=extra.cache,
         )
+
+
+def _as_output(hints: list[str]) -> str:
+    return "".join(f"\nnextleg: {hint}" for hint in hints)
 
 
 def _encodable(word: str) -> str:
