@@ -3,7 +3,7 @@
 import json
 import os
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -80,3 +80,12 @@ def read_recording(path: Path) -> list[RecordedCall]:
             fault = summarise(error) if isinstance(error, ValidationError) else error
             raise InputError(f"{path}:{number}: not a recorded call ({fault}). Mend it, or record again.") from None
     return calls
+
+
+def save_recording(path: str | None, calls: Iterable[RecordedCall], say: Callable[[str], object]) -> None:
+    """Write the file of `--record`, if there is one. A failure is only reported, since the calls have been paid for."""
+    try:
+        if path:
+            write_recording(Path(path), calls)
+    except OSError as error:
+        say(f"Cannot write the recording {path}: {error.strerror}.")

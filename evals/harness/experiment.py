@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from nextleg.agents.recording import RecordedCall, write_recording
+from nextleg.agents.recording import RecordedCall, save_recording
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import Halt, require_positive
 from nextleg.orchestrator.contract.options import Options
-from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C, FINAL
+from nextleg.orchestrator.contract.states import FINAL, exit_code_of
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.ledger.activity import Activity, Configured, Notice, Spent, Started, StateChanged
 from nextleg.orchestrator.ledger.experiments import Designed, Overruled, Summary, TrialOutcome
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.meter import Meter
-from nextleg.orchestrator.session.driving import CTRL_C, open_ledger, pausing_on_signals, sole_driver
+from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals, sole_driver
 
 from .results import ExperimentReport, check_folder, write_results
 from .trials import Json, Mapper, Trial, in_threads
@@ -110,15 +110,7 @@ class Experiment:
             "spent": (self.ledger.last(Spent) or Spent()).model_dump(),
             **summary.model_dump(),
         }
-        return ExperimentResult(value, summary, EXIT_CTRL_C if reason == CTRL_C else EXIT_CODES[state])
-
-    def write_recording(self) -> None:
-        if self.options.record:
-            lines = [line for name in sorted(self.outcomes) for line in self.outcomes[name].calls]
-            try:
-                write_recording(Path(self.options.record), map(RecordedCall.model_validate, lines))
-            except OSError as error:  # The calls have been paid for, so the result is still shown.
-                self.ledger.add(Notice(text=f"Cannot write the recording {self.options.record}: {error.strerror}."))
+        return ExperimentResult(value, summary, exit_code_of(state, reason))
 
 
 @contextmanager
@@ -147,7 +139,9 @@ def open_experiment(
                 try:
                     yield experiment
                 finally:
-                    experiment.write_recording()
+                    lines = (line for _, outcome in sorted(experiment.outcomes.items()) for line in outcome.calls)
+                    calls = map(RecordedCall.model_validate, lines)
+                    save_recording(options.record, calls, lambda text: ledger.add(Notice(text=text)))
 
 
 def _unfinished(fresh: Ledger, identity: str) -> Ledger | None:

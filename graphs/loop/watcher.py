@@ -1,8 +1,6 @@
 """`loop watch`: poll every few seconds, and leave the work to a child process, so that this one stays small."""
 
-import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -17,6 +15,7 @@ from nextleg.orchestrator.loops.due import is_due
 from nextleg.orchestrator.loops.files import stamp_of
 from nextleg.orchestrator.loops.loop import Loop, open_loop
 from nextleg.orchestrator.loops.polling import poll
+from nextleg.orchestrator.session.driving import as_options, start_nextleg
 
 from .api import publish
 
@@ -67,15 +66,7 @@ def _pass(loop: Loop, told: set[str], tell: Callable[[str], None]) -> bool:
 
 
 def _tick_in_child(loop: Loop, flags: Mapping[str, Any]) -> None:
-    options = [f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}" for name, value in flags.items()]
-    child = subprocess.Popen(
-        # -P keeps a module of the user's working directory from being imported in place of ours.
-        [sys.executable, "-P", "-m", "nextleg", "loop", "tick", str(loop.file), *options],
-        env={**os.environ, "NEXTLEG_HOME": str(loop.home)},
-        stdin=subprocess.DEVNULL,
-        stdout=sys.stderr,
-        start_new_session=True,  # Ctrl-C reaches it once, from here.
-    )
+    child = start_nextleg(["loop", "tick", str(loop.file), *as_options(flags)], loop.home, stdout=sys.stderr)
     try:
         code = child.wait()
     except BaseException:

@@ -9,7 +9,7 @@ from typing import Any
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.evaluation import with_dependencies
 from nextleg.agents.loading import load_agents, make_caller
-from nextleg.agents.recording import recorded, write_recording
+from nextleg.agents.recording import recorded, save_recording
 from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput, InitializerReply
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.budget import Budget
@@ -134,9 +134,5 @@ def _call_initializer(
             reply = caller.ask(INITIALIZER, role_input, name="initializer", cwd=copy.path)
         if (spent := ledger.last(Spent)) and spent.tokens:
             say(f"It used {spent.tokens:,} tokens" + (f" and {spent.cost}." if spent.usd else "."))
-        if options.record:
-            try:
-                write_recording(Path(options.record), map(recorded, ledger.all(Call)))
-            except OSError as error:
-                say(f"Cannot write the recording {options.record}: {error.strerror}.")
+        save_recording(options.record, map(recorded, ledger.all(Call)), say)
         return reply

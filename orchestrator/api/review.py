@@ -8,7 +8,7 @@ from typing import Unpack
 
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import Agents, load_agents, make_caller
-from nextleg.agents.recording import recorded, write_recording
+from nextleg.agents.recording import recorded, save_recording
 from nextleg.agents.roles.readers import CODE_READER, READERS, Reader, own_reader
 from nextleg.graphs.review import review_graph
 from nextleg.graphs.review.steps import ReviewContext
@@ -18,7 +18,7 @@ from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.keywords import AgentKeywords
-from nextleg.orchestrator.contract.options import AgentSlot, Options
+from nextleg.orchestrator.contract.options import AgentSlot
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.ledger.activity import Call, Configured, Notice, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
@@ -157,13 +157,6 @@ def _drive(context: ReviewContext, asked: ReviewAsked, on_record: OnRecord) -> R
         stream_graph(review_graph(context.readers), {"fix": asked.fix, "rounds": asked.rounds}, {}, context, on_record)
     result = review_of(context.ledger, context.folder)
     context.keep("review.md", as_markdown(result, Path.cwd(), everything=True) + "\n")
-    _write_recording(context.ledger, context.caller.options)
+    calls = map(recorded, context.ledger.all(Call))
+    save_recording(context.caller.options.record, calls, lambda text: context.ledger.add(Notice(text=text)))
     return result
-
-
-def _write_recording(ledger: Ledger, options: Options) -> None:
-    if options.record:
-        try:
-            write_recording(Path(options.record), map(recorded, ledger.all(Call)))
-        except OSError as error:  # The review has been paid for, so its result is still shown.
-            ledger.add(Notice(text=f"Cannot write the recording {options.record}: {error.strerror}."))

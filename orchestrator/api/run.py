@@ -1,8 +1,5 @@
 """Start, resume and adopt runs."""
 
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -24,7 +21,7 @@ from nextleg.orchestrator.ledger.queues import not_started
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 from nextleg.orchestrator.runtime.notify import notify
-from nextleg.orchestrator.session.driving import open_ledger, sole_driver
+from nextleg.orchestrator.session.driving import open_ledger, sole_driver, start_nextleg
 
 from .adopt import find_branch, record_adoption
 from .control import open_run
@@ -215,15 +212,7 @@ def resume_in_background(run: str | None, arguments: Sequence[str] = (), *, home
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
             written = output.tell()
-            process = subprocess.Popen(
-                # -P keeps a module of the user's working directory from being imported in place of ours.
-                [sys.executable, "-P", "-m", "nextleg", "resume", ledger.run, *arguments],
-                env={**os.environ, "NEXTLEG_HOME": str(home)},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+            process = start_nextleg(["resume", ledger.run, *arguments], home, stdout=output, stderr=output)
         while progress() == before and process.poll() is None:
             time.sleep(0.05)
         if process.poll() == EXIT_BAD_INPUT:

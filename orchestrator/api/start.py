@@ -160,15 +160,20 @@ def choose_agents(
     flags: Mapping[str, Any], folder: Path, goal: Goal | None, stored: Options | None = None
 ) -> tuple[Agents, list[Record]]:
     """Load the agents, and make the records that say how they were chosen."""
-    options, notices = choose_options(
-        flags, folder, needs=["generator", "evaluator"], wants=["planner", "reviewer"], stored=stored
-    )
+    options, records = choose_run_options(flags, folder, stored)
     if options.otel:
         open_provider().shutdown()  # A missing extra is refused before anything starts.
     # A backend must know of a money limit wherever the user set it, to refuse a model with no known price.
-    agents = load_agents(options.but(budget=options.budget_for(goal.budget if goal else Budget())), with_fallbacks=True)
+    budget = options.budget_for(goal.budget if goal else Budget())
+    return load_agents(options.but(budget=budget), with_fallbacks=True), records
+
+
+def choose_run_options(flags: Mapping[str, Any], folder: Path, stored: Options | None) -> tuple[Options, list[Record]]:
+    options, notices = choose_options(
+        flags, folder, needs=["generator", "evaluator"], wants=["planner", "reviewer"], stored=stored
+    )
     records: list[Record] = [] if options == stored else [Configured(options=options)]
-    return agents, records + [Notice(text=notice) for notice in notices]
+    return options, records + [Notice(text=notice) for notice in notices]
 
 
 def record_start(

@@ -1,13 +1,10 @@
 """`--detach`: go on in the background, but first stay for the questions that come before any work."""
 
-import time
-
 from nextleg.orchestrator.api.control import open_run, status
 from nextleg.orchestrator.api.run import resume_in_background
-from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.rounds import Opened
-from nextleg.orchestrator.ledger.status import Status, current_state
+from nextleg.orchestrator.ledger.status import Status, follow_records
 
 from .asking import answer_in_place, is_interactive
 from .output import note
@@ -35,11 +32,7 @@ def detach_when_planned(run: str) -> Status:
 def _follow_to_first_round(ledger: Ledger, seen: int) -> int:
     """Show the records after `seen` until work starts or the run stops. Return the last one's `seq`."""
     with watching() as listener:
-        while True:
-            is_settled = ledger.last(Opened) or current_state(ledger).state not in LIVE
-            for record in ledger.since(seen):
-                seen = record.seq
-                listener(ledger, record)
-            if is_settled:
-                return seen
-            time.sleep(0.2)
+        for record in follow_records(ledger, seen, until=lambda: ledger.last(Opened)):
+            seen = record.seq
+            listener(ledger, record)
+    return seen

@@ -5,12 +5,10 @@ from pathlib import Path
 
 from cyclopts import App
 
-from nextleg.orchestrator.contract.errors import InputError
-
 from . import eval_cases, eval_goals
 from .eval_flags import ExperimentFlags, show_result
-from .flags import RunId
-from .output import Json, show
+from .flags import RoleFlags, RunId
+from .output import Json, show, write_file
 
 app = App(name="eval", help="Score and tune evaluators, and compare roles.")
 app.command(eval_goals.app)
@@ -56,8 +54,7 @@ def evaluator(
         agents=evaluator or (),
         prompts=prompt or (),
         panels=panel or (),
-        setup=flags.setup(),
-        **flags.given(),
+        **flags.keywords(),
     )
     return show_result(result, as_json)
 
@@ -115,9 +112,7 @@ def tune(
     from nextleg.evals.evaluator import tuning
 
     search = tuning.Search(evaluator or (), prompt or (), strictness or (), examples, gepa, weight, seed, panel or ())
-    result = tuning.tune(
-        cases, search, limit=limit, repeats=repeats, profile=profile, use=use, setup=flags.setup(), **flags.given()
-    )
+    result = tuning.tune(cases, search, limit=limit, repeats=repeats, profile=profile, use=use, **flags.keywords())
     return show_result(result, as_json)
 
 
@@ -129,10 +124,7 @@ def roles(
     limit: int | None = None,
     repeats: int | None = None,
     rounds: int | None = None,
-    planner: str | None = None,
-    generator: str | None = None,
-    evaluator: str | None = None,
-    reviewer: str | None = None,
+    agents: RoleFlags | None = None,
     flags: ExperimentFlags = ExperimentFlags(),  # noqa: B008
     as_json: Json = False,
 ) -> int:
@@ -150,20 +142,11 @@ def roles(
         How often each arm does each task.
     rounds
         Rounds for each trial. Default: 4.
-    planner
-        The agent for the planner.
-    generator
-        The agent for the generator.
-    evaluator
-        The agent for the evaluator.
-    reviewer
-        The agent for the readers.
     """
     from nextleg.evals.roles.compare import compare_roles
 
-    given = {"planner": planner, "generator": generator, "evaluator": evaluator, "reviewer": reviewer, **flags.given()}
     result = compare_roles(
-        experiment, arms=arm or (), limit=limit, repeats=repeats, rounds=rounds, setup=flags.setup(), **given
+        experiment, arms=arm or (), limit=limit, repeats=repeats, rounds=rounds, **flags.keywords(agents)
     )
     return show_result(result, as_json)
 
@@ -188,9 +171,6 @@ def export(run: RunId = None, *, out: Path | None = None, as_json: Json = False)
     with open_run(run) as ledger:
         value = trajectory(ledger, state_home())
     if out:
-        try:
-            out.write_text(json.dumps(value, indent=1) + "\n")
-        except OSError as error:
-            raise InputError(f"Cannot write {out}: {error.strerror}. Name a file that can be written.") from None
+        write_file(out, json.dumps(value, indent=1) + "\n")
     show({"file": str(out)} if out else value, f"Wrote {out}.", as_json or not out)
     return 0

@@ -5,15 +5,15 @@ import shutil
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
-from nextleg.orchestrator.ledger.activity import Activity, Notice
 from nextleg.orchestrator.ledger.experiments import Summary
-from nextleg.orchestrator.ledger.ledger import Record
 
-from .output import note, plain, show
+from .flags import CallFlags, LimitFlags, RoleFlags, given
+from .lines import note_progress
+from .output import plain, show
 from .worker import need_cluster
 
 if TYPE_CHECKING:
@@ -25,49 +25,33 @@ _MOST_MISTAKES = 10
 
 @Parameter(name="*")
 @dataclass(frozen=True)
-class ExperimentFlags:
-    agent: str | None = None
-    """The agent for every role."""
+class ExperimentFlags(LimitFlags, CallFlags):
     jobs: int = 1
     """How many trials run side by side."""
     queue: str | None = None
     """Run the trials on the workers of this Temporal queue, --jobs at a time."""
-    minutes: str | None = None
-    """Total time."""
-    usd: str | None = None
-    """Total money."""
-    tokens: str | None = None
-    """Total tokens."""
-    sandbox: Literal["auto", "on", "off"] | None = None
-    """Whether commands are confined."""
-    record: Path | None = None
-    """Write every reply to this file, for replay:."""
     out: Path | None = None
     """A folder for results.db, the CSV files and report.html. Default: one in the state directory."""
     dry_run: bool = False
     """Say how many calls it takes, and make none."""
 
-    def given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("agent", "minutes", "usd", "tokens", "sandbox", "record")}
+    def keywords(self, roles: RoleFlags | None = None) -> dict[str, Any]:
+        """Return the keywords that every kind of experiment takes."""
+        options = {
+            name: value for name, value in given(self).items() if name not in ("jobs", "queue", "out", "dry_run")
+        }
+        return {**options, **given(roles), "setup": self._setup()}
 
-    def setup(self) -> "ExperimentSettings":
+    def _setup(self) -> "ExperimentSettings":
         from nextleg.evals.harness.experiment import ExperimentSettings
 
-        setup = ExperimentSettings(jobs=self.jobs, out=self.out, dry_run=self.dry_run, on_record=_progress)
+        setup = ExperimentSettings(jobs=self.jobs, out=self.out, dry_run=self.dry_run, on_record=note_progress)
         if self.queue is None or self.dry_run:
             return setup
         need_cluster("--queue")
         from nextleg.orchestrator.cluster.trials import OnQueue
 
         return replace(setup, mapper=OnQueue(self.queue))
-
-
-def _progress(record: Record) -> None:
-    match record:
-        case Notice():
-            note(record.text)
-        case Activity():
-            note(f"{record.role}: {record.detail}")
 
 
 def show_result(result: "ExperimentResult", as_json: bool) -> int:

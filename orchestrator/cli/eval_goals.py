@@ -7,6 +7,7 @@ from cyclopts import App
 from nextleg.orchestrator.contract.errors import InputError
 
 from .eval_flags import ExperimentFlags, show_result
+from .flags import RoleFlags
 from .output import Json
 
 app = App(name="goals", help="Run long goals in several arms, and score each by hidden tests.")
@@ -19,10 +20,7 @@ def goals(
     *more: Path,
     arm: list[str] | None = None,
     repeats: int = 1,
-    planner: str | None = None,
-    generator: str | None = None,
-    evaluator: str | None = None,
-    reviewer: str | None = None,
+    agents: RoleFlags | None = None,
     flags: ExperimentFlags = ExperimentFlags(),  # noqa: B008
     as_json: Json = False,
 ) -> int:
@@ -38,21 +36,12 @@ def goals(
         single, default, or your own, such as 'quick: {reviewer: none}'. Default: single and default.
     repeats
         How often each arm does each task.
-    planner
-        The agent for the planner.
-    generator
-        The agent for the generator, and for the single call.
-    evaluator
-        The agent for the evaluator.
-    reviewer
-        The agent for the readers.
     """
     from nextleg.evals.goals.compare import compare_goals
 
     if flags.queue:
         raise InputError("Long goals keep their tests and their work on this machine. Leave out --queue.")
-    given = {"planner": planner, "generator": generator, "evaluator": evaluator, "reviewer": reviewer, **flags.given()}
-    result = compare_goals([task, *more], arms=arm or (), repeats=repeats, setup=flags.setup(), **given)
+    result = compare_goals([task, *more], arms=arm or (), repeats=repeats, **flags.keywords(agents))
     return show_result(result, as_json)
 
 

@@ -11,17 +11,7 @@ RunId = Annotated[str | None, Parameter(help="A run's id, or a unique prefix. De
 
 @Parameter(name="*")
 @dataclass(frozen=True)
-class AgentFlags:
-    agent: str | None = None
-    """The agent for every role: anthropic:MODEL, openai:MODEL, claude, codex, acp:, cmd:, mailbox: or replay:."""
-    planner: str | None = None
-    """The agent for the planner, the initializer and the reviser."""
-    generator: str | None = None
-    """The agent for the generator."""
-    evaluator: str | None = None
-    """The agent for the evaluator, or none."""
-    reviewer: str | None = None
-    """The agent for the readers and the triager, or none."""
+class LimitFlags:
     minutes: str | None = None
     """Total time. Waiting is not counted."""
     usd: str | None = None
@@ -30,11 +20,33 @@ class AgentFlags:
     """Total tokens."""
     sandbox: Literal["auto", "on", "off"] | None = None
     """Whether commands are confined."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class RoleFlags:
+    planner: str | None = None
+    """The agent for the planner, the initializer and the reviser."""
+    generator: str | None = None
+    """The agent for the generator."""
+    evaluator: str | None = None
+    """The agent for the evaluator, or none."""
+    reviewer: str | None = None
+    """The agent for the readers and the triager, or none."""
+
+
+@dataclass(frozen=True)
+class CallFlags:
+    agent: str | None = None
+    """The agent for every role: anthropic:MODEL, openai:MODEL, claude, codex, acp:, cmd:, mailbox: or replay:."""
     record: Path | None = None
     """Write every reply and file change to this file, for replay:."""
 
-    def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class AgentFlags(LimitFlags, RoleFlags, CallFlags):
+    """The options of every command that calls agents in several roles."""
 
 
 @Parameter(name="*")
@@ -54,3 +66,8 @@ class RunFlags(AgentFlags):
     """A command to run at every stop, with the status on stdin."""
     otel: bool | None = None
     """Send OpenTelemetry spans to the collector that OTEL_EXPORTER_OTLP_ENDPOINT names."""
+
+
+def given(flags: LimitFlags | RoleFlags | None) -> dict[str, Any]:
+    """Return the options that the user gave, as keywords of the Python API."""
+    return {name: value for name, value in vars(flags or LimitFlags()).items() if value is not None}

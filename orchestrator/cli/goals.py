@@ -17,7 +17,7 @@ from nextleg.orchestrator.contract.states import EXIT_CTRL_C, EXIT_PROBLEMS
 from nextleg.orchestrator.contract.text import plural
 from nextleg.orchestrator.importers import importing
 
-from .flags import AgentFlags, RunId
+from .flags import AgentFlags, RunId, given
 from .output import Json, fail, note, show
 
 
@@ -71,7 +71,7 @@ def init(
     if not sentence and not as_json and sys.stdin.isatty() and sys.stderr.isatty():
         note("What should be true once the work is done?")
         sentence = sys.stdin.readline().strip()
-    agents = None if no_model else (flags or AgentFlags()).given()
+    agents = None if no_model else given(flags)
     try:
         draft = draft_goal(sentence, Path.cwd(), verify=verify or (), flags=agents, say=note)
     except Halt as halt:

@@ -15,7 +15,7 @@ from nextleg.orchestrator.ledger.receipt import ProvedCheck, Receipt
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.status import Status
 
-from .output import fitted
+from .output import fitted, note
 
 MARKS = {"passed": "✓", "active": "→", "pending": "·"}
 
@@ -128,3 +128,14 @@ def _receipt_lines(receipt: Receipt) -> list[str]:
 
 def _proved_line(check: ProvedCheck) -> str:
     return f"{(check.commit or '')[:7]}  {check.checkpoint}: {one_line(check.check)} ({check.summary})"
+
+
+def note_progress(record: Record) -> None:
+    """Follow work that has no plan and no rounds to show."""
+    match record:
+        case Notice():
+            note(record.text)
+        case Activity():
+            note(one_line(f"{record.role}: {record.detail}" if record.detail else record.role))
+        case FailedCall():
+            note(f"{record.role} failed: {one_line(record.error)}")

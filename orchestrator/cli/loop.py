@@ -10,11 +10,10 @@ from cyclopts import App, Parameter
 from nextleg.graphs.loop import api, watcher
 from nextleg.orchestrator.contract import units
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C
+from nextleg.orchestrator.contract.states import EXIT_CTRL_C, exit_code_of
 from nextleg.orchestrator.loops.state import state_markdown
-from nextleg.orchestrator.session.driving import CTRL_C
 
-from .flags import RunFlags
+from .flags import RunFlags, given
 from .lines import status_text
 from .output import Json, note, show
 from .watching import watching
@@ -37,12 +36,12 @@ def resume(loop: LoopFile, /, *, flags: RunFlags | None = None, as_json: Json = 
 
 def _tick(loop: Path, flags: RunFlags | None, as_json: bool, *, resume: bool) -> int:
     with watching() as listener:
-        status = api.tick(loop, resume=resume, on_record=listener, **(flags or RunFlags()).given())
+        status = api.tick(loop, resume=resume, on_record=listener, **given(flags))
     for warning in status.warnings:
         note(f"warning: {warning}")
     cycle = status_text(status.but(until=None)) if status.run else f"{status.state}: {status.reason}"
     show(status.model_dump(), f"{cycle}\n\nWakes: {status.next_trigger}\nState: {status.folder}/state.md", as_json)
-    return EXIT_CTRL_C if status.reason == CTRL_C else EXIT_CODES[status.state]
+    return exit_code_of(status.state, status.reason)
 
 
 @app.command(sort_key=1)
@@ -63,7 +62,7 @@ def watch(
         raise InputError(f"--interval cannot be {interval}. Give a time above 0 and of at most a day, such as 5s.")
     os_signals.signal(os_signals.SIGTERM, lambda *_: sys.exit())
     try:
-        watcher.watch(loop, (flags or RunFlags()).given(), seconds, note)
+        watcher.watch(loop, given(flags), seconds, note)
     except (KeyboardInterrupt, SystemExit) as stop:
         state = api.state(loop)
         show(state.model_dump(), f"Stopped watching. The loop is {state.phase}: {state.reason}", as_json)

@@ -8,9 +8,12 @@ import select
 import shutil
 import sys
 import textwrap
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
+
+from nextleg.orchestrator.contract.errors import InputError
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON value on stdout.")]
 
@@ -88,3 +91,12 @@ def fail(message: str, code: int, as_json: bool) -> int:
     if as_json:
         show({"error": message}, "", as_json)
     return code
+
+
+def write_file(path: Path, text: str, *, make_folder: bool = False) -> None:
+    try:
+        if make_folder:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name a file that can be written.") from None

@@ -2,17 +2,16 @@
 
 from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.config.home import expand_home, state_home
-from nextleg.orchestrator.contract.errors import InputError, missing_extra
+from nextleg.orchestrator.contract.errors import missing_extra
 
 from .flags import RunId
-from .output import Json, note, show
+from .output import Json, note, show, write_file
 
 
 def serve(
@@ -64,13 +63,6 @@ def report(
         show({**result, "text": text}, text.rstrip("\n"), as_json)
         return 0
     path = expand_home(output or f"nextleg-{view.id}.html")
-    _write(path, text)
+    write_file(path, text)
     show({**result, "path": str(path.absolute())}, f"Wrote {path}", as_json)
     return 0
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file with --output.") from None

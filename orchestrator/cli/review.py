@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.states import EXIT_CTRL_C
+from nextleg.orchestrator.contract.states import CTRL_C, EXIT_CTRL_C
 from nextleg.orchestrator.contract.text import one_line, plural
 from nextleg.orchestrator.ledger.activity import Activity, Call, FailedCall, Notice, StateChanged
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.ledger.reviews import ReviewDraft, Revised, Triaged
 
-from .flags import AgentFlags
+from .flags import AgentFlags, given
 from .output import Json, note, show
 
 
@@ -50,13 +50,11 @@ def review(
     """
     from nextleg.orchestrator.api.review import review as run_review
     from nextleg.orchestrator.review.output import as_annotations, as_markdown, as_text
-    from nextleg.orchestrator.session.driving import CTRL_C
 
     if as_json and format not in ("text", "json"):
         raise InputError(f"--json and --format {format} ask for different output. Give one of them.")
-    given = flags.given() if flags else {}
     result = run_review(
-        documents, fix=fix, rounds=rounds, against=against, readers=reader or (), on_record=_progress, **given
+        documents, fix=fix, rounds=rounds, against=against, readers=reader or (), on_record=_progress, **given(flags)
     )
     if format == "github":
         text = as_annotations(result, Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve())

@@ -12,16 +12,16 @@ from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.api.queue import resume_queue, run_queue
 from nextleg.orchestrator.api.run import resume_in_background
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.states import EXIT_CODES, EXIT_CTRL_C
+from nextleg.orchestrator.contract.states import EXIT_CTRL_C, exit_code_of
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Queued
 from nextleg.orchestrator.ledger.queues import not_started
 from nextleg.orchestrator.ledger.status import Status
-from nextleg.orchestrator.session.driving import CTRL_C
+from nextleg.orchestrator.session.driving import as_options
 
 from .asking import answer_in_place
 from .detaching import detach_when_planned
-from .flags import RunFlags, RunId
+from .flags import RunFlags, RunId, given
 from .lines import status_text
 from .output import Json, show
 from .status import needs_lines, queue_lines
@@ -49,7 +49,7 @@ def run(
     queue: Annotated[str | None, Parameter(help="Have the workers of this Temporal queue drive the run.")] = None,
     as_json: Json = False,
 ) -> int:
-    options = {"verify": verify, "from_run": from_run, "dirty": dirty, **(flags or RunFlags()).given()}
+    options = {"verify": verify, "from_run": from_run, "dirty": dirty, **given(flags)}
     if more:
         if missing := [name for name in (goal, *more) if not Path(name).exists()]:
             raise InputError(f"{missing[0]} is no file. Give several goal files, or one sentence in quotes.")
@@ -81,14 +81,9 @@ def resume(
         from . import loop
 
         return loop.resume(file, flags=flags, as_json=as_json)
-    options = (flags or RunFlags()).given()
+    options = given(flags)
     if detach:
-        words = [
-            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-            for name, given in options.items()
-            for value in (given if isinstance(given, list) else [given])
-        ]
-        return report(resume_in_background(run, words), as_json)
+        return report(resume_in_background(run, as_options(options)), as_json)
     with open_run(run) as ledger:
         has_queue = bool(not_started(ledger))
     if has_queue:
@@ -115,7 +110,7 @@ def adopt(
     flags: RunFlags | None = None,
     as_json: Json = False,
 ) -> int:
-    return drive(partial(api.adopt, branch, **(flags or RunFlags()).given()), as_json)
+    return drive(partial(api.adopt, branch, **given(flags)), as_json)
 
 
 def drive(start: Callable[..., Status], as_json: bool) -> int:
@@ -129,7 +124,7 @@ def drive(start: Callable[..., Status], as_json: bool) -> int:
 
 def report(status: Status, as_json: bool) -> int:
     show(status.model_dump(), f"\n{status_text(status)}", as_json)
-    return _exit_code(status)
+    return exit_code_of(status.state, status.reason)
 
 
 def _report_queue(statuses: list[Status], as_json: bool) -> int:
@@ -139,9 +134,5 @@ def _report_queue(statuses: list[Status], as_json: bool) -> int:
     done = [status.run for status in statuses if status.state == "done"]
     lines += ["", f"To take the work of all that are done: nextleg apply {done[-1]}"] if done else []
     show([status.model_dump() for status in statuses], "\n".join(["", *lines]), as_json)
-    codes = [_exit_code(status) for status in statuses]
+    codes = [exit_code_of(status.state, status.reason) for status in statuses]
     return EXIT_CTRL_C if EXIT_CTRL_C in codes else next(filter(None, codes), 0)
-
-
-def _exit_code(status: Status) -> int:
-    return EXIT_CTRL_C if status.reason == CTRL_C else EXIT_CODES[status.state]

@@ -18,7 +18,7 @@ from nextleg.orchestrator.ledger.queues import QueuedGoal, not_started
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.runs import all_runs, project_of
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
-from nextleg.orchestrator.ledger.status import Status, current_state, status_of
+from nextleg.orchestrator.ledger.status import Status, current_state, follow_records, status_of
 
 from .calls import call_lines, running_lines
 from .flags import RunId
@@ -113,14 +113,9 @@ def _follow(ledger: Ledger, as_json: bool) -> None:
         for line in lines:
             note(line) if as_json else print(plain(line), flush=True)
 
-    live, past = current_state(ledger).state in LIVE, ledger.since(0)
-    seq, previous = past[-1].seq, list[str]()
+    past, previous = ledger.since(0), list[str]()
     say([*(line for record in past for line in record_lines(record)), *running_lines(ledger)])
-    while live and not stdout_fault():
-        time.sleep(0.2)
-        live = current_state(ledger).state in LIVE
-        for record in ledger.since(seq):
-            seq = record.seq
-            # A check runs several times in a row, on different trees.
-            if (lines := [*call_lines(ledger, record), *record_lines(record)]) and lines != previous:
-                say(previous := lines)
+    for record in follow_records(ledger, past[-1].seq, until=stdout_fault):
+        # A check runs several times in a row, on different trees.
+        if (lines := [*call_lines(ledger, record), *record_lines(record)]) and lines != previous:
+            say(previous := lines)

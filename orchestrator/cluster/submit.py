@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from nextleg.agents.choosing import choose_options
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.api.run import Listener
-from nextleg.orchestrator.api.start import record_start, refuse_branch_clash, understand_goal
+from nextleg.orchestrator.api.start import choose_run_options, record_start, refuse_branch_clash, understand_goal
 from nextleg.orchestrator.api.starting_point import choose_start
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
@@ -18,9 +17,9 @@ from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.git.commands import find_repository, git
-from nextleg.orchestrator.ledger.activity import Configured, Notice, Queued, StateChanged
+from nextleg.orchestrator.ledger.activity import Configured, Queued, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
-from nextleg.orchestrator.ledger.status import Status, current_state, status_of
+from nextleg.orchestrator.ledger.status import Status, current_state, follow_records, status_of
 from nextleg.orchestrator.ledger.tables import SharedTables
 from nextleg.orchestrator.session.driving import open_ledger, sole_driver
 from nextleg.orchestrator.session.remote import push_base
@@ -84,15 +83,10 @@ def follow(run: str, on_record: Listener, *, from_the_start: bool) -> Status:
     with open_run(run) as ledger:
         wait_out_outages(ledger)
         after = 0 if from_the_start else ledger.latest(Queued).seq
-        while True:
-            is_live = current_state(ledger).state in LIVE
-            for record in ledger.since(after):
-                after = record.seq
-                on_record(ledger, record)
-            if not is_live:
-                _let_worker_leave(ledger)
-                return status_of(ledger)
-            time.sleep(_POLL_SECONDS)
+        for record in follow_records(ledger, after, seconds=_POLL_SECONDS):
+            on_record(ledger, record)
+        _let_worker_leave(ledger)
+        return status_of(ledger)
 
 
 def _queueing(queued: Queued) -> list[Record]:
@@ -101,13 +95,10 @@ def _queueing(queued: Queued) -> list[Record]:
 
 def _choose(flags: Mapping[str, Any], folder: Path, stored: Options | None = None) -> list[Record]:
     """The agents are only named here. A worker loads them, with its own keys."""
-    options, notices = choose_options(
-        flags, folder, needs=["generator", "evaluator"], wants=["planner", "reviewer"], stored=stored
-    )
+    options, records = choose_run_options(flags, folder, stored)
     if options.record:
         raise InputError("--record would write its file on a worker. Leave it out, or run without --queue.")
-    records: list[Record] = [] if options == stored else [Configured(options=options)]
-    return records + [Notice(text=notice) for notice in notices]
+    return records
 
 
 def _remote_of(repository: Path) -> str:

@@ -9,6 +9,8 @@ State = Literal[
 FINAL: tuple[State, ...] = ("done", "cancelled")
 LIVE: tuple[State, ...] = ("running", "waiting")
 
+CTRL_C = "paused by Ctrl-C"
+
 EXIT_PROBLEMS = 1
 EXIT_BAD_INPUT = 2
 EXIT_BUG = 70
@@ -24,3 +26,7 @@ EXIT_CODES: dict[State, int] = {
     "paused": 7,
     "interrupted": EXIT_BUG,
 }
+
+
+def exit_code_of(state: State, reason: str) -> int:
+    return EXIT_CTRL_C if reason == CTRL_C else EXIT_CODES[state]

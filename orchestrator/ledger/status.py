@@ -1,6 +1,8 @@
 """Make the status that `run`, `resume` and `status` print."""
 
 import math
+import time
+from collections.abc import Callable, Iterator
 from typing import Literal, TypeVar
 
 from nextleg.orchestrator.contract.budget import Budget, Limits
@@ -11,7 +13,7 @@ from nextleg.orchestrator.contract.states import FINAL, LIVE, State
 from nextleg.orchestrator.contract.text import each_text, legible, one_line
 
 from .activity import Activity, Asked, Configured, Queued, Spent, StateChanged
-from .ledger import Ledger
+from .ledger import Ledger, Record
 from .loops import CycleProgress
 from .outside import PullRequest, UntrustedRequest
 from .receipt import Receipt
@@ -187,3 +189,17 @@ def larger_budget(status: Status) -> dict[str, int]:
     counted = used | {"tokens": status.spent.limited_tokens(status.budget)}
     over = [name for name, limit in status.budget if counted[name] >= limit and status.state == "budget-exhausted"]
     return {name: math.ceil(2 * used[name]) or 1 for name in over}
+
+
+def follow_records(
+    ledger: Ledger, after: int, until: Callable[[], object] = lambda: False, seconds: float = 0.2
+) -> Iterator[Record]:
+    """Yield the records after this `seq` as they come, up to the moment when the run stops or `until` holds."""
+    while True:
+        is_over = until() or current_state(ledger).state not in LIVE
+        for record in ledger.since(after):
+            after = record.seq
+            yield record
+        if is_over:
+            return
+        time.sleep(seconds)

@@ -4,16 +4,19 @@ import fcntl
 import os
 import secrets
 import signal
+import subprocess
+import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.secrets import Secrets
-from nextleg.orchestrator.contract.states import LIVE
+from nextleg.orchestrator.contract.states import CTRL_C, LIVE
 from nextleg.orchestrator.ledger.activity import Started
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.meter import Meter
@@ -21,7 +24,6 @@ from nextleg.orchestrator.ledger.status import current_state
 from nextleg.orchestrator.ledger.tables import Fenced, Held, SharedTables
 from nextleg.orchestrator.sandbox.processes import end_leftovers
 
-CTRL_C = "paused by Ctrl-C"
 SIGNAL_REASONS = {
     signal.SIGINT: CTRL_C,
     signal.SIGTERM: "paused by SIGTERM",
@@ -104,3 +106,19 @@ def pausing_on_signals(meter: Meter) -> Iterator[None]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def as_options(flags: Mapping[str, Any]) -> list[str]:
+    """Spell keywords of the Python API as options of the command."""
+    return [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, given in flags.items()
+        for value in (given if isinstance(given, list) else [given])
+    ]
+
+
+def start_nextleg(words: list[str], home: Path, **streams: Any) -> subprocess.Popen[bytes]:
+    """Start a `nextleg` command in a session of its own, which Ctrl-C does not reach."""
+    # -P keeps a module of the user's working directory from being imported in place of ours.
+    command, env = [sys.executable, "-P", "-m", "nextleg", *words], {**os.environ, "NEXTLEG_HOME": str(home)}
+    return subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, start_new_session=True, **streams)
