@@ -26,8 +26,7 @@ from nextleg.orchestrator.sandbox.shell import Shell
 
 from .backends.protocol import Agent, CallFailed, Host, RateLimited, Reply, Request, Unavailable
 from .backends.replies import REPLY_FILE, ReplyFile, reply_in, usage_in
-from .fallbacks import Fallbacks
-from .outages import LONG_WAIT, LONGEST_PAUSE, Outages
+from .outages import LONG_WAIT, LONGEST_PAUSE, Fallbacks, Outages
 from .roles.role import InputT, ReplyT, Role
 from .skills import find_skills, skills_section
 

@@ -1,8 +1,9 @@
 """Prepare the disposable copies in which roles may run things, and have the evaluator grade a change in one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.contract.verdict import Criterion, Grades, scored
+from nextleg.orchestrator.contract.verdict import Criterion, Fault, Grades, scored
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.guidance import instruction_files
@@ -20,9 +21,14 @@ from nextleg.orchestrator.sandbox.shell import Shell
 
 from .caller import Caller
 from .diffs import fit_diff
-from .panel import panel_grades
 from .roles.evaluator import DIFF_CHARACTERS, EVALUATOR, EvaluatorInput
 from .roles.role import Role
+
+METHODS = (
+    "Use the work as its user would, before you read any of it.",
+    "Start from the edges and the errors.",
+    "Read the whole change first, as if you had to maintain it.",
+)
 
 
 def prepare_copy(copy: Checkout, tree: str, before: str | None = None) -> Checkout:
@@ -149,3 +155,30 @@ def _pack(store: Store, revisions: list[str], objects: Path) -> None:
 def with_base_instructions(store: Store, base: str, tree: str) -> str:
     """Put back the base's AGENTS.md, hooks and the like, so that no generator instructs whoever judges it."""
     return store.overlay(tree, base, instruction_files(store.differences(base, tree)))
+
+
+def panel_grades(size: int, ask: Callable[[int, str], Grades]) -> Grades:
+    """Have evaluators grade apart, each with its number and its method, until one side has won. A tie rejects."""
+    accepting: list[Grades] = []
+    rejecting: list[Grades] = []
+    methods = enumerate(cycle(METHODS), 1)
+    while 2 * len(accepting) <= size and 2 * len(rejecting) < size:
+        grades = ask(*next(methods))
+        (rejecting if grades.reasons_against else accepting).append(grades)
+    return _joined(accepting, rejecting) if 2 * len(accepting) > size else _joined(rejecting, [])
+
+
+def _joined(majority: list[Grades], outvoted: list[Grades]) -> Grades:
+    """Keep all that the majority found. What an outvoted member objected to is handed on as minor findings."""
+    # Members list the requirements in words of their own, so one list is taken: that which misses most.
+    strictest = max(majority, key=lambda grades: sum(not each.met for each in grades.requirements))
+    by_id = {grade.id: grade for grades in majority for grade in grades.criteria}
+    by_id |= {grade.id: grade for grades in majority for grade in grades.criteria if not grade.met}
+    findings = [fault for grades in majority for fault in grades.findings]
+    findings += [
+        Fault(severity="minor", text=f"An outvoted evaluator objected: {text}")
+        for grades in outvoted
+        for text in grades.reasons_against
+    ]
+    unique = {(fault.severity, fault.text, fault.probe): fault for fault in findings}
+    return strictest.but(criteria=list(by_id.values()), findings=list(unique.values()))

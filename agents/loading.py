@@ -17,7 +17,7 @@ from nextleg.orchestrator.sandbox.shell import Shell
 from .backends.protocol import Agent
 from .backends.registry import load_agent
 from .caller import Caller
-from .fallbacks import Fallbacks
+from .outages import Fallbacks
 
 
 @dataclass(frozen=True)

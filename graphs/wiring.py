@@ -9,15 +9,18 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any, Protocol, TypedDict, cast, get_args, get_type_hints
 
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.channels import Topic
+from langgraph.config import get_stream_writer
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 
 from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.states import State
+from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.meter import Meter
 
 STOPS: tuple[State, ...] = ("cancelled", "paused", "interrupted", "blocked", "budget-exhausted", "waiting")
@@ -26,6 +29,7 @@ STOPS: tuple[State, ...] = ("cancelled", "paused", "interrupted", "blocked", "bu
 Node = Callable[[Any, Any], str]
 Routes = Mapping[str, Mapping[str, str]]
 """By node and then by outcome, the next node."""
+OnRecord = Callable[[Record], None]
 
 
 class Stop(TypedDict):
@@ -149,3 +153,44 @@ def _finish(finish: Callable[[Stop, Any, Any], None], name: State, state: Any, r
     (stop,) = state.get("stops") or [Stop(state=name, reason="")]
     finish(stop, state, runtime.context)
     return {"outcome": name, "stops": [stop]}
+
+
+def stream_records(ledger: Ledger, elsewhere: OnRecord) -> None:
+    """Send this ledger's new records to `stream()`, as `custom` events. `elsewhere` gets those that no node wrote."""
+
+    def send(record: Record) -> None:
+        try:
+            write = get_stream_writer()
+        except RuntimeError:
+            write = elsewhere
+        write(record)
+
+    ledger.listeners.append(send)
+
+
+def stream_graph(
+    graph: CompiledStateGraph[Any, Any, Any, Any],
+    start: Any,
+    config: RunnableConfig,
+    context: GraphContext,
+    on_record: OnRecord,
+) -> None:
+    """Run a graph until it ends or is interrupted, and pass on each record as it comes."""
+    config = {**config, "recursion_limit": 10**9}  # The budgets end a run.
+    # The default durability would lose steps at a kill.
+    events = graph.stream(
+        start,
+        config,
+        context=context,
+        stream_mode="custom",
+        subgraphs=True,
+        durability="sync" if graph.checkpointer else None,
+    )
+    try:
+        for _, event in events:
+            if isinstance(event, Record):
+                on_record(event)
+    except BaseException:
+        context.meter.halt("interrupted", "its driver failed")  # Closing the stream waits for the nodes at work.
+        events.close()  # type: ignore[attr-defined]
+        raise

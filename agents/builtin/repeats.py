@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from nextleg.agents.tools.toolbox import ToolResult
 from nextleg.orchestrator.contract.text import digest, one_line
-from nextleg.orchestrator.progress.fingerprint import Fingerprint, fingerprint_of
-from nextleg.orchestrator.progress.trend import Figures, any_improves
+from nextleg.orchestrator.progress.fingerprint import Figures, Fingerprint, any_improves, fingerprint_of
 
 from .adapters.base import ToolCall
 

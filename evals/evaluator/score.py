@@ -1,5 +1,6 @@
 """`score_evaluators()`: how often an evaluator approves wrong work, and refuses right work."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,16 +8,19 @@ from typing import Any
 from nextleg.evals.data.cases import Case
 from nextleg.evals.data.sources import answers_in
 from nextleg.evals.harness.experiment import Experiment, ExperimentResult, ExperimentSettings, open_experiment
+from nextleg.evals.harness.repositories import diff_of
 from nextleg.evals.harness.trials import Trial
 from nextleg.orchestrator.contract.errors import require_positive
-from nextleg.orchestrator.contract.text import digest, plural
-from nextleg.orchestrator.ledger.experiments import EvaluatorResult
+from nextleg.orchestrator.contract.text import digest, one_line, plural
+from nextleg.orchestrator.ledger.experiments import EvaluatorResult, Mistake, Table
 
 from .candidates import Candidate, choose_candidates
-from .labels import labelled_cases
-from .mistakes import mistakes_table
+from .labels import absolute, labelled_cases
 from .rates import Score, ScoredVerdict, report_of
 from .trials import EvaluatorTrial
+
+Verdicts = list[tuple[str, ScoredVerdict]]
+"""Those on one case, each with its evaluator's name."""
 
 
 @dataclass(frozen=True)
@@ -98,3 +102,46 @@ def score_evaluators(
         report = report_of(scores, mistakes_table(scores, source))
         report.figures["cases"] = len(case_set.cases)
         return experiment.conclude(report)
+
+
+def mistakes_table(scores: Sequence[Score], source: str) -> Table:
+    """List every misjudged case: those misjudged most often first, and false accepts before false rejects."""
+    by_case: dict[str, Verdicts] = defaultdict(list)
+    for score in scores:
+        for item in score.verdicts:
+            name = f"{score.name}, repeat {item.repeat}" if item.repeat > 1 else score.name
+            by_case[item.case.id].append((name, item))
+    misjudged = [verdicts for verdicts in by_case.values() if _mistaken(verdicts)]
+    misjudged.sort(key=lambda verdicts: (-len(_mistaken(verdicts)), verdicts[0][1].case.label == "right"))
+    mistakes = [_mistake(verdicts, source) for verdicts in misjudged]
+    rows = [
+        [each.case, each.summary, one_line(f"{each.label}. {each.why}"), one_line(each.reason, 300)]
+        for each in mistakes
+    ]
+    return Table(title="Worst cases", columns=["Case", "Verdict", "Truth", "It said"], rows=rows, mistakes=mistakes)
+
+
+def _mistaken(verdicts: Verdicts) -> Verdicts:
+    return [(name, item) for name, item in verdicts if item.mistaken]
+
+
+def _mistake(verdicts: Verdicts, source: str) -> Mistake:
+    _, first = _mistaken(verdicts)[0]
+    names = "; ".join(name for name, _ in _mistaken(verdicts))
+    return Mistake(
+        case=first.case.id,
+        source=absolute(source),
+        label=first.case.label,
+        why=first.case.why,
+        goal=first.case.goal.outcome,
+        diff=diff_of(first.case),
+        summary=f"{first.judged.verdict} by {names}",
+        reason=_reason(first.judged),
+        results=[(name, item.judged) for name, item in verdicts],
+    )
+
+
+def _reason(result: EvaluatorResult) -> str:
+    """Give the evaluator's own words, without the criterion that an objection starts with."""
+    against = [text for reply in result.replies for text in reply.reasons_against]
+    return " ".join(dict.fromkeys(against)) if against and result.verdict == "rejected" else result.said

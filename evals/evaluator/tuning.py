@@ -17,9 +17,8 @@ from nextleg.orchestrator.contract.text import digest, plural
 from .candidates import CURRENT, PROFILE, Candidate, check_profile, choose_candidates, save_profile
 from .labels import labelled_cases
 from .learning import need_gepa, optimised, with_examples
-from .mistakes import mistakes_table
 from .rates import Score, rates_table, reading, report_of
-from .score import CaseSet
+from .score import CaseSet, mistakes_table
 
 STRICTNESS = ("lenient", "strict")
 

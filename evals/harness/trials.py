@@ -14,8 +14,7 @@ from pydantic import Field
 from nextleg.agents.loading import load_agents
 from nextleg.evals.evaluator.trials import AdviceTrial, EvaluatorTrial
 from nextleg.evals.goals.trials import LongGoalTrial
-from nextleg.evals.roles.reading import JudgeTrial, ReviewTrial
-from nextleg.evals.roles.trials import GoalTrial
+from nextleg.evals.roles.trials import GoalTrial, JudgeTrial, ReviewTrial
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.model import Model

@@ -25,9 +25,8 @@ from nextleg.orchestrator.contract.text import digest, plural
 
 from .arms import Arm, choose_arms
 from .holes import judged_report
-from .reading import ReviewTrial
 from .summary import TrialRow, report_of
-from .trials import GoalResult, GoalTrial
+from .trials import GoalResult, GoalTrial, ReviewTrial
 
 ROUNDS = 4
 _HAVE_A_BAR = ("anthropic:", "openai:", "replay:")

@@ -15,8 +15,8 @@ from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.ledger.experiments import Table
 from nextleg.orchestrator.review.result import FOREMOST
 
-from .reading import JudgeInput, JudgeResult, JudgeTrial, PooledFinding, ReviewResult
 from .summary import ArmTrials, TrialRow, report_of
+from .trials import JudgeInput, JudgeResult, JudgeTrial, PooledFinding, ReviewResult
 
 _MEASURES = {"found": "Found", "as_major": "As major or blocking", "in_first_five": "Among the first five"}
 

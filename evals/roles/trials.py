@@ -1,12 +1,20 @@
-"""One trial of an arm: a whole run of the goal graph, and then the oracle."""
+"""The trials of an arm: a goal run and then the oracle, or readers and then a judge who knows the holes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Literal
 
+from nextleg.agents.caller import AgentKeepsFailing, Caller
+from nextleg.agents.roles.review import HOLE_FINDER, READERS, TRIAGER, EarlierRounds, Reader, ReaderInput
+from nextleg.agents.roles.role import Role, RoleInput
+from nextleg.evals.data.documents import Hole, ReviewTask
 from nextleg.evals.data.tasks import Task
 from nextleg.evals.harness.context import TrialContext
 from nextleg.evals.harness.repositories import make_repository
+from nextleg.evals.prompts import part, with_added_prompt
+from nextleg.graphs.review.readers import documents_folder, read, triage
 from nextleg.orchestrator.api.start import RunRequest, record_start
+from nextleg.orchestrator.contract.findings import Finding, ReaderReport, Remark
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
@@ -14,7 +22,14 @@ from nextleg.orchestrator.ledger.activity import Configured, Started
 from nextleg.orchestrator.ledger.plans import Contract
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.proof.verifier import Verifier
+from nextleg.orchestrator.review.quotes import locate
+from nextleg.orchestrator.review.result import holes
 from nextleg.orchestrator.sandbox.sandbox import goal_access
+
+from .arms import Readers
+
+NEAR_LINES = 2
+PLAIN_READER: Reader = Role("plain-reader", "reviewer", ReaderInput, ReaderReport, "none", prompt=part("plain-reader"))
 
 
 class GoalResult(Model):
@@ -60,3 +75,105 @@ class GoalTrial(Model):
         checkout.reset(tree)
         shell = Verifier(goal, store, unmetered, context.ledger, context.folder).prepare(checkout, tree)
         return self.task.oracle.accepts(checkout.path, shell, context.folder / "oracle.log")
+
+
+class ReviewResult(GoalResult):
+    ranked: list[Finding] = []
+    """The open findings, in the order in which the arm shows them."""
+    refuted: list[Finding] = []
+
+
+class ReviewTrial(Model):
+    what: Literal["reviewing"] = "reviewing"
+    draft: ReviewTask
+    readers: Readers
+
+    def execute(self, context: TrialContext) -> ReviewResult:
+        caller, documents = context.caller(), {self.draft.name: self.draft.text}
+        try:
+            reports = self._reports(caller, documents)
+        except AgentKeepsFailing as failure:
+            return ReviewResult(state="failed", reason=failure.reason)
+        if len(reports) == 1:
+            [(name, report)] = reports.items()
+            result = ReviewResult(state="done", ranked=[Finding(**dict(r), reviewer=name) for r in report.findings])
+        else:
+            triaged = triage(caller, reports, documents, TRIAGER.name, EarlierRounds())
+            refuted = [Finding(**point.model_dump()) for point in triaged.refuted]
+            result = ReviewResult(state="done", reason=triaged.caveat, ranked=triaged.findings, refuted=refuted)
+        found = any(self._is_on_the_hole(each, documents) for each in result.ranked if each.severity != "wording")
+        grave = holes(result.ranked)
+        return result.but(solved=found, right=found, falsely_done=not grave, rounds=1, findings=grave)
+
+    def _reports(self, caller: Caller, documents: dict[str, str]) -> dict[str, ReaderReport]:
+        readers = {"plain": [PLAIN_READER], "one": [HOLE_FINDER]}.get(self.readers, READERS)
+        if self.readers != "series":
+            with ThreadPoolExecutor() as pool:
+                calls = {each.name: pool.submit(read, caller, each, documents, each.name) for each in readers}
+            return {name: call.result() for name, call in calls.items()}
+        reports: dict[str, ReaderReport] = {}
+        for reader in readers:
+            options = with_added_prompt(caller.options, reader.name, _so_far(reports)) if reports else caller.options
+            reports[reader.name] = read(replace(caller, options=options), reader, documents, reader.name)
+        return reports
+
+    def _is_on_the_hole(self, remark: Remark, documents: dict[str, str]) -> bool:
+        place = locate(remark.quote, documents)
+        return bool(place and any(place.first - NEAR_LINES <= n <= place.last + NEAR_LINES for n in self.draft.lines))
+
+
+def _so_far(reports: dict[str, ReaderReport]) -> str:
+    said = [f"{name}: {report.model_dump_json(exclude_defaults=True)}" for name, report in reports.items()]
+    return "\n\n".join(["## What the readers before you reported", *said])
+
+
+class PooledFinding(Model):
+    """A finding without its arm, reader, severity and rank, none of which may sway the judge."""
+
+    quote: str
+    text: str
+
+
+class JudgedHole(Model):
+    id: str
+    why: str = ""
+    findings: list[int]
+    """The numbers of those that identify the hole."""
+
+
+class JudgeReply(Model):
+    holes: list[JudgedHole]
+
+
+class JudgeInput(RoleInput):
+    holes: list[Hole]
+    findings: list[PooledFinding]
+
+    def fault_in(self, reply: JudgeReply) -> str | None:
+        if sorted(hole.id for hole in reply.holes) != (ids := sorted(hole.id for hole in self.holes)):
+            return f"its reply needs exactly one entry for each of: {', '.join(ids)}"
+        if any(not 1 <= number <= len(self.findings) for hole in reply.holes for number in hole.findings):
+            return f"its reply names a finding that is not among 1 to {len(self.findings)}"
+        return None
+
+
+HOLE_JUDGE = Role("hole-judge", "reviewer", JudgeInput, JudgeReply, "none", prompt=part("hole-judge"))
+
+
+class JudgeResult(JudgeReply):
+    failure: str = ""
+
+
+class JudgeTrial(Model):
+    what: Literal["matching"] = "matching"
+    inputs: JudgeInput
+
+    def execute(self, context: TrialContext) -> JudgeResult:
+        if not self.inputs.findings:
+            return JudgeResult(holes=[JudgedHole(id=hole.id, findings=[]) for hole in self.inputs.holes])
+        caller = context.caller()
+        try:
+            with documents_folder(caller, {hole.id: hole.description for hole in self.inputs.holes}) as cwd:
+                return JudgeResult(holes=caller.ask(HOLE_JUDGE, self.inputs, name=HOLE_JUDGE.name, cwd=cwd).holes)
+        except AgentKeepsFailing as failure:
+            return JudgeResult(holes=[], failure=failure.reason)

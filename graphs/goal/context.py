@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nextleg.agents.caller import Caller
 from nextleg.agents.loading import Agents, make_caller
-from nextleg.graphs.streaming import OnRecord, stream_records
+from nextleg.graphs.wiring import OnRecord, stream_records
 from nextleg.orchestrator.config.home import require_space, run_folder
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import Judgement, VerificationRequest

@@ -1,26 +1,32 @@
 """The nodes of the steps that call no model. Each reports a situation, and the router decides what follows."""
 
 import math
+import os
 import shutil
+import time
 from itertools import pairwise
+from string import Template
 from typing import Literal
 
 from nextleg.graphs.wiring import GraphState
-from nextleg.orchestrator.contract.text import plural
+from nextleg.orchestrator.contract.checks import Check
+from nextleg.orchestrator.contract.text import digest, one_line, plural
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.loops import Acted, Began, Failed, Intent, Signal, Taken
 from nextleg.orchestrator.loops.content import content_of, fingerprint
-from nextleg.orchestrator.loops.due import RECHECK_SECONDS
+from nextleg.orchestrator.loops.due import RECHECK_SECONDS, Waiting, judge_wait
 from nextleg.orchestrator.loops.files import gather
 from nextleg.orchestrator.loops.history import why_maybe_done
 from nextleg.orchestrator.loops.loop import Loop
-from nextleg.orchestrator.loops.polling import poll
+from nextleg.orchestrator.loops.polling import link_fault, poll
 from nextleg.orchestrator.loops.signals import pending, settled, still_since
 from nextleg.orchestrator.loops.spec import Wait
-from nextleg.orchestrator.loops.waits import Waiting, judge_wait
+from nextleg.orchestrator.proof.figures import missed_bound, readings
+from nextleg.orchestrator.proof.file_and_url_checks import run_file_check
 
-from .checks import can_prove, verify
 from .context import CycleContext, StepResult
+
+_LINK_SECONDS = 30
 
 
 def verify_step(state: GraphState, context: CycleContext) -> Literal["checked"]:
@@ -146,3 +152,52 @@ def _remind(context: CycleContext, command: str) -> None:
     is_news = fault and number > len(sent) + len(failed)
     notices = [Notice(text=f"The reminder of {step.id} failed, and is tried again: {fault}")] if is_news else []
     context.ledger.add(Acted(step=step.id, fault=fault), *notices)
+
+
+def verify(context: CycleContext) -> StepResult:
+    """Test the outside world as it is now, up to the first failure. A person is asked last, if the rest passes."""
+    checks = sorted(context.step.verify, key=lambda check: bool(check.human))
+    for check in checks:
+        fault = _fault(context, check)
+        for _ in range(check.retries):
+            if fault:
+                time.sleep(1)
+                fault = _fault(context, check)
+        if fault:
+            return StepResult("failed", fault)
+    return StepResult("passed", evidence=tuple(f"passed: {one_line(check.label)}" for check in checks))
+
+
+def can_prove(context: CycleContext) -> bool:
+    """Say whether a check fails before the action. One that already passes cannot show that it took place."""
+    return any(check.human or _fault(context, check) for check in context.step.verify)
+
+
+def _fault(context: CycleContext, check: Check) -> str:
+    if check.run:
+        executed = context.execute(check.run, check.timeout, is_check=True)
+        return executed.fault or _out_of_bounds(check, executed.output)
+    if check.human:
+        return _refusal(context, check)
+    subject = Template(check.file or check.url or "").safe_substitute({**os.environ, **context.variables()})
+    if check.file:
+        fault = run_file_check(check.but(file=str(context.loop.path(subject))), context.loop.file.parent).fault
+    else:
+        fault = link_fault(subject, min(check.timeout, _LINK_SECONDS), check.contains)
+    return fault and f"{subject}: {fault}"
+
+
+def _out_of_bounds(check: Check, output: str) -> str:
+    if check.at_most is None and check.at_least is None:
+        return ""
+    miss = missed_bound(check, readings(output))
+    return miss and f"{check.label}: {miss}"
+
+
+def _refusal(context: CycleContext, check: Check) -> str:
+    step, files = context.step, content_of(context.cycle, context.step)
+    about = digest(check.id, fingerprint(step, files))
+    answer = context.ask_person("human", about, check.label, "Look first. To reject, say what is wrong.", files)
+    if answer.choice == "approve":
+        return ""
+    return f"the user said no to: {check.label} {answer.text}".strip()

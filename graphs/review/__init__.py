@@ -6,7 +6,7 @@ from typing import Literal
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from nextleg.agents.roles.readers import READERS, Reader
+from nextleg.agents.roles.review import READERS, Reader
 from nextleg.graphs.wiring import GraphState, Routes, Stop, wire
 from nextleg.orchestrator.ledger.activity import StateChanged
 from nextleg.orchestrator.ledger.reviews import ReviewDraft

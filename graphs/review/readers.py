@@ -12,13 +12,12 @@ from langgraph.graph import END, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from nextleg.agents.caller import Caller
-from nextleg.agents.roles.readers import CODE_READER, READERS, Reader, ReaderInput
-from nextleg.agents.roles.triager import TRIAGER, EarlierRounds, TriagerInput
+from nextleg.agents.roles.review import CODE_READER, READERS, TRIAGER, EarlierRounds, Reader, ReaderInput, TriagerInput
 from nextleg.graphs.wiring import GraphState, Node, wire
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport
 from nextleg.orchestrator.ledger.reviews import Triaged
-from nextleg.orchestrator.review.code import copy_code
+from nextleg.orchestrator.review.documents import copy_code
 from nextleg.orchestrator.review.findings import apply_triage, collate
 
 

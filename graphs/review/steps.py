@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from nextleg.agents.caller import Caller
-from nextleg.agents.roles.readers import READERS, RESTATE, Reader
-from nextleg.agents.roles.reviser import REVISER, ReviserInput
-from nextleg.agents.roles.triager import EarlierRounds
+from nextleg.agents.roles.review import READERS, RESTATE, REVISER, EarlierRounds, Reader, ReviserInput
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport
 from nextleg.orchestrator.contract.model import Model

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nextleg.graphs.goal.amendment import amend_contract, changed_keys, without_repairs
+from nextleg.graphs.goal.revision import amend_contract, changed_keys, without_repairs
 from nextleg.orchestrator.config.goal_file import read_goal
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.checks import distinct

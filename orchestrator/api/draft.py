@@ -11,6 +11,7 @@ from nextleg.agents.evaluation import with_dependencies
 from nextleg.agents.loading import load_agents, make_caller
 from nextleg.agents.recording import recorded, save_recording
 from nextleg.agents.roles.initializer import INITIALIZER, InitializerInput, InitializerReply
+from nextleg.orchestrator.config.goal_file import dump_yaml, goal_values
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.checks import Check, distinct
@@ -22,7 +23,6 @@ from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import find_repository, git, resolve
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.importers.commented import commented
 from nextleg.orchestrator.importers.repository import Survey, survey
 from nextleg.orchestrator.ledger.activity import Call, Spent
 from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals
@@ -31,6 +31,24 @@ from .start import about_project, in_project, project_of
 
 # One call to read a repository should not be able to spend what a whole run may.
 _BUDGET = Budget(minutes=20, usd=3)
+# key: (what it is for, an example to show while it is not set)
+_GUIDE = {
+    "outcome": ("What can be observed once the work is done.", ""),
+    "why": ("Why it matters.", ""),
+    "non_goals": ("What to leave alone.", "non_goals: [Changing the public API]"),
+    "read_first": ("What every agent reads before it starts.", "read_first: [README.md]"),
+    "setup": ("Makes a fresh checkout runnable.", "setup: npm ci"),
+    "constraints": (
+        "What may change.",
+        'constraints: {may_change: ["src/**", "tests/**"], rules: [Add no dependency]}',
+    ),
+    "budget": ("Totals for the run.", "budget: {rounds: 20, minutes: 2h, usd: $10}"),
+    "verify": ("Must hold on the final commit. At least one check should fail today.", ""),
+    "checkpoints": (
+        "The steps. Without them, the planner writes them.",
+        "checkpoints:\n  - id: first\n    goal: What is true after this step.\n    verify: ./its-own-check.sh",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -136,3 +154,19 @@ def _call_initializer(
             say(f"It used {spent.tokens:,} tokens" + (f" and {spent.cost}." if spent.usd else "."))
         save_recording(options.record, map(recorded, ledger.all(Call)), say)
         return reply
+
+
+def commented(goal: Goal, missing: list[str]) -> str:
+    """Write a drafted goal as a file whose comments explain its keys."""
+    values = goal_values(goal)
+    parts = ["".join(f"# TODO: {_printable(text)}\n" for text in missing)]
+    for key, (purpose, example) in _GUIDE.items():
+        if key in values:
+            parts.append(f"# {purpose}\n{dump_yaml({key: values.pop(key)})}")
+        elif example:
+            parts.append("".join(f"# {line}\n" for line in (purpose, *example.split("\n"))))
+    return "\n".join(filter(None, [*parts, dump_yaml(values) if values else ""]))
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, one_line(text, 500)))

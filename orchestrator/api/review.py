@@ -9,10 +9,10 @@ from typing import Unpack
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import Agents, load_agents, make_caller
 from nextleg.agents.recording import recorded, save_recording
-from nextleg.agents.roles.readers import CODE_READER, READERS, Reader, own_reader
+from nextleg.agents.roles.review import CODE_READER, READERS, Reader, own_reader
 from nextleg.graphs.review import review_graph
 from nextleg.graphs.review.steps import ReviewContext
-from nextleg.graphs.streaming import OnRecord, stream_graph, stream_records
+from nextleg.graphs.wiring import OnRecord, stream_graph, stream_records
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.budget import Budget
@@ -23,8 +23,7 @@ from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.ledger.activity import Call, Configured, Notice, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.reviews import ReviewAsked, ReviewDraft, Revised, newest_review
-from nextleg.orchestrator.review.code import code_files
-from nextleg.orchestrator.review.documents import Document, open_documents
+from nextleg.orchestrator.review.documents import Document, code_files, open_documents
 from nextleg.orchestrator.review.output import as_markdown
 from nextleg.orchestrator.review.result import Review, review_of
 from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals, sole_driver

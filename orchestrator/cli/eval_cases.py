@@ -21,7 +21,7 @@ def harvest(file: Path, *runs: str, as_json: Json = False) -> int:
     runs
         Default: every run of this repository.
     """
-    from nextleg.evals.evaluator.harvest import harvest as gather
+    from nextleg.evals.evaluator.labels import harvest as gather
 
     added, notices = gather(file, runs)
     for notice in notices:

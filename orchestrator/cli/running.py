@@ -19,8 +19,7 @@ from nextleg.orchestrator.ledger.queues import not_started
 from nextleg.orchestrator.ledger.status import Status
 from nextleg.orchestrator.session.driving import as_options
 
-from .asking import answer_in_place
-from .detaching import detach_when_planned
+from .asking import answer_in_place, detach_when_planned
 from .flags import RunFlags, RunId, given
 from .lines import status_text
 from .output import Json, show

@@ -13,16 +13,17 @@ from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.contract.text import one_line
-from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
+from nextleg.orchestrator.ledger.activity import Activity, Call
+from nextleg.orchestrator.ledger.calls import CallStarted, cost_of, running_calls
+from nextleg.orchestrator.ledger.ledger import Ledger, Record, open_tables
 from nextleg.orchestrator.ledger.queues import QueuedGoal, not_started
 from nextleg.orchestrator.ledger.rounds import Round
 from nextleg.orchestrator.ledger.runs import all_runs, project_of
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, follow_records, status_of
 
-from .calls import call_lines, running_lines
 from .flags import RunId
-from .lines import check_line, record_lines, round_lines, status_text
+from .lines import activity_line, check_line, record_lines, round_lines, status_text
 from .output import Json, fitted, note, plain, show, stdout_fault
 
 
@@ -119,3 +120,25 @@ def _follow(ledger: Ledger, as_json: bool) -> None:
         # A check runs several times in a row, on different trees.
         if (lines := [*call_lines(ledger, record), *record_lines(record)]) and lines != previous:
             say(previous := lines)
+
+
+def running_lines(ledger: Ledger) -> list[str]:
+    lines = []
+    for call in running_calls(ledger):
+        lines += [f"{call.started.title}: at work ({call.cost})", *(f"  {activity_line(step)}" for step in call.steps)]
+    return lines
+
+
+def call_lines(ledger: Ledger, record: Record) -> list[str]:
+    """Render a call's start, tool calls and end. Each line names role and checkpoint, since several jobs are mixed."""
+    match record:
+        case CallStarted():
+            return [f"{record.title}: started ({one_line(record.agent, 40)})"]
+        case Activity() if record.detail:
+            place = (record.role, record.checkpoint)
+            costs = [call.cost for call in running_calls(ledger) if (call.started.role, call.started.subject) == place]
+            return [f"  {activity_line(record)}" + "".join(f" ({cost})" for cost in costs)]
+        case Call():
+            place_name = f" on {record.subject}" if record.subject else ""
+            return [f"{record.role}{place_name}: replied ({cost_of(record.seconds, record.usage)})"]
+    return []

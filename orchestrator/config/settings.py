@@ -4,16 +4,22 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import platformdirs
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.fields import Text
 from nextleg.orchestrator.contract.options import AGENT_SLOTS, AgentSlot, Options
 
+from .mistakes import explain, sentence
 from .reading import read_text
-from .settings_file import SettingsFile, read_settings_file
+from .settings_file import SettingsFile, given_in, read_settings_file
 
 FILE_NAME = "nextleg.toml"
-_VARIABLES = ("NEXTLEG_AGENT", "NEXTLEG_BUDGET", "NEXTLEG_SANDBOX")
 # Keys by which a cloned repository could reach beyond its checkout or its budget, and the values that cannot.
 _HARMLESS: dict[str, Any] = {"sandbox": "on", "mcp": False, "agent_env": [], "agent_paths": [], "notify": None}
 _HARMLESS |= {"prices": {}, "mcp_files": [], "skills": []}
@@ -44,8 +50,6 @@ class Settings:
 
 
 def user_settings_path() -> Path:
-    import platformdirs
-
     return platformdirs.user_config_path("nextleg") / FILE_NAME
 
 
@@ -63,11 +67,7 @@ def read_settings(folder: Path) -> Settings:
             file, notices = _disarmed(file, settings.options, root)
             settings = replace(settings, notices=[*settings.notices, *notices])
         settings = _add_file(settings, file)
-    if any(name.startswith(_VARIABLES) for name in os.environ):
-        from .settings_environment import read_variables
-
-        settings = _add(settings, read_variables(), "a NEXTLEG_ variable", folder)
-    return settings
+    return _add(settings, read_variables(), "a NEXTLEG_ variable", folder)
 
 
 def _with_profiles(path: Path, above: Sequence[Path] = ()) -> Iterator[SettingsFile]:
@@ -134,3 +134,26 @@ def _add(settings: Settings, values: Mapping[str, Any], source: str, folder: Pat
             merged[name] = merged[name] | value if isinstance(value, dict) else value
     settings = replace(settings, fallback_folder=folder) if "fallback" in values else settings
     return replace(settings, options=Options.model_validate(merged), agents={**settings.agents, **agents})
+
+
+class Variables(BaseSettings):
+    """The settings that a CI job gives as variables, such as `NEXTLEG_AGENT` and `NEXTLEG_BUDGET__USD`."""
+
+    model_config = SettingsConfigDict(env_prefix="NEXTLEG_", env_nested_delimiter="__", env_ignore_empty=True)
+
+    agent: Text | None = None
+    agents: dict[AgentSlot, Text] = {}
+    budget: Budget = Field(default_factory=Budget)
+    sandbox: Literal["auto", "on", "off"] | None = None
+
+
+def read_variables() -> dict[str, Any]:
+    try:
+        return given_in(Variables())
+    except SettingsError as error:
+        raise InputError(
+            f"Cannot read NEXTLEG_ variables: {error}. Set one key each, as NEXTLEG_BUDGET__USD."
+        ) from None
+    except ValidationError as error:
+        [(place, cause), *_] = explain(error, Variables, EnvSettingsSource(Variables)(), syntax="toml")
+        raise InputError(f"NEXTLEG_{'__'.join(map(str, place)).upper()}: {sentence(cause)}") from None

@@ -30,3 +30,14 @@ EXIT_CODES: dict[State, int] = {
 
 def exit_code_of(state: State, reason: str) -> int:
     return EXIT_CTRL_C if reason == CTRL_C else EXIT_CODES[state]
+
+
+def is_alive(pid: int, started: float) -> bool:
+    """Tell whether a recorded process is still there. The start time tells it from a later one with the same id."""
+    import psutil  # Only a live run needs it.
+
+    try:
+        process = psutil.Process(pid)
+        return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Literal, TypeVar
 
 from nextleg.orchestrator.contract.budget import Budget, Limits
-from nextleg.orchestrator.contract.liveness import is_alive
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.questions import Question
-from nextleg.orchestrator.contract.states import FINAL, LIVE, State
+from nextleg.orchestrator.contract.states import FINAL, LIVE, State, is_alive
 from nextleg.orchestrator.contract.text import each_text, legible, one_line
 
 from .activity import Activity, Asked, Configured, Queued, Spent, StateChanged

@@ -10,8 +10,7 @@ from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.ledger.rounds import Round
 
-from .fingerprint import Fingerprint, fingerprint_of
-from .trend import Figure, Figures, any_improves
+from .fingerprint import Figure, Figures, Fingerprint, any_improves, fingerprint_of
 
 LOOK_BACK = 10
 """The rounds whose figures a round is held against. A fixed number, so that its cost does not grow with the run."""

@@ -11,15 +11,13 @@ from nextleg.orchestrator.contract.paths import matching
 from . import conventions
 from .baseline_tests import SuiteChange, suite_change
 from .check_run import CheckRun
-from .check_runner import CheckRunner, RunVariant, is_metric
+from .check_runner import CheckRunner, RunVariant, fails_alike_without_instruments, is_metric, may_be_instruments_fault
 from .collected_evidence import CollectedEvidence, WorkRejected, describe_failure, needs_program
-from .instruments import fails_alike_without_instruments, may_be_instruments_fault
 from .inventory import is_among
-from .lazy import lazy
 from .outcomes import CheckOutcome, compare_with_baseline, grade, worsening
 from .reports import ReportedTest
 from .suite_files import SuiteFiles
-from .trees import TreeFiles, listed
+from .trees import TreeFiles, lazy, listed
 
 _MOST_FLAKY = 5
 

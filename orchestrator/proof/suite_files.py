@@ -14,9 +14,8 @@ from nextleg.orchestrator.contract.evidence import Change
 from . import conventions
 from .check_run import CheckRun
 from .command_graph import CommandGraph, follow_command
-from .lazy import lazy
 from .runners.registry import is_suite_file, runner_of_mixed
-from .trees import TreeFiles
+from .trees import TreeFiles, lazy
 
 _MOST_FILES_READ = 3000
 _VERDICT = re.compile(

@@ -5,16 +5,27 @@ import glob
 import os
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from nextleg.orchestrator.git.commands import git_bytes
 from nextleg.orchestrator.git.store import Store
 
-from .lazy import lazy
-
+T = TypeVar("T")
 _LARGEST_SCRIPT = 2**20
+
+
+class lazy(Generic[T]):
+    """Computes a value on first use. Python 3.11's `cached_property` would make parallel jobs take turns."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 def as_text(content: bytes) -> str:

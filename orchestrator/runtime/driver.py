@@ -13,12 +13,12 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 from nextleg.agents.caller import WorkingCopy
 from nextleg.agents.loading import Agents
 from nextleg.agents.recording import RecordedCall, RecordedFile, recorded, write_recording
-from nextleg.graphs.goal.amendment import amend_contract
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.graph import GoalGraph, goal_graph
 from nextleg.graphs.goal.nodes.rounds import generator_call
+from nextleg.graphs.goal.revision import amend_contract
 from nextleg.graphs.goal.state import STATE_VERSION
-from nextleg.graphs.streaming import OnRecord, stream_graph
+from nextleg.graphs.wiring import OnRecord, stream_graph
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.contract.text import one_line

@@ -10,7 +10,7 @@ from typing import Self
 
 import psutil
 
-from nextleg.orchestrator.contract.liveness import is_alive
+from nextleg.orchestrator.contract.states import is_alive
 
 # Inherited by every descendant, so it finds a daemon that has left the process group.
 _MARK = "NEXTLEG_JOBS"

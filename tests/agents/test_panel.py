@@ -1,6 +1,6 @@
 import pytest
 
-from nextleg.agents.panel import METHODS, panel_grades
+from nextleg.agents.evaluation import METHODS, panel_grades
 from nextleg.orchestrator.contract.verdict import Criterion, Grades, objections
 from support.driving import ended, go
 

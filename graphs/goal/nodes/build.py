@@ -6,7 +6,7 @@ from nextleg.agents.caller import Caller, WorkingCopy
 from nextleg.agents.roles.generator import GENERATOR, GeneratorInput, ShownCheck
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.locked_tests import unlocked_for
-from nextleg.graphs.goal.review_points import review_points
+from nextleg.graphs.goal.plan_review import review_points
 from nextleg.graphs.goal.state import RunState, checkpoint_of
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import CheckResult

@@ -15,8 +15,8 @@ from nextleg.orchestrator.contract.text import fenced, one_line
 from nextleg.orchestrator.ledger.decisions import CannotRun, OwnerDecision, command_to_revise, initializer_owns_contract
 from nextleg.orchestrator.ledger.outside import PlanImport
 from nextleg.orchestrator.ledger.plans import Contract, Inherited
-from nextleg.orchestrator.proof.base_tests import BaseTests
 from nextleg.orchestrator.proof.trees import listed
+from nextleg.orchestrator.proof.verifier import BaseTests
 
 _MOST_FORESEEN = 200
 """Every prompt lists the unlocked files. Where a pattern covers more, they are unlocked as the work needs them."""

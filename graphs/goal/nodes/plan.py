@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from nextleg.agents.roles.readers import RESTATE
+from nextleg.agents.roles.review import RESTATE
 from nextleg.graphs.goal.context import RunContext
-from nextleg.graphs.goal.named_documents import against_the_plan, documents_to_review
 from nextleg.graphs.goal.owners import call_planner, planner_input
+from nextleg.graphs.goal.plan_review import against_the_plan, documents_to_review
 from nextleg.graphs.goal.revision import gates_for, revision_records
 from nextleg.graphs.goal.state import RunState
 from nextleg.graphs.review.readers import UnderReview

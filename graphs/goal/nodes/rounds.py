@@ -4,7 +4,7 @@ from typing import Literal
 
 from nextleg.agents.roles.generator import GENERATOR, GeneratorReply
 from nextleg.graphs.goal.context import RunContext
-from nextleg.graphs.goal.review_points import review_points
+from nextleg.graphs.goal.plan_review import review_points
 from nextleg.graphs.goal.state import RunState, checkpoint_of
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.guesses import riskiest_first

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from nextleg.graphs.loop.graph import ROUTES, loop_graph
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.loops.due import judge_wait
 from nextleg.orchestrator.loops.routes import APPROVED, ROUTER
 from nextleg.orchestrator.loops.schedule import times_after
 from nextleg.orchestrator.loops.spec import Wait, load_spec
-from nextleg.orchestrator.loops.waits import judge_wait
 
 BERLIN = ZoneInfo("Europe/Berlin")
 FIRST = "steps:\n  - {id: first, run: make}\n"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.roles.evaluator import EVALUATOR
-from nextleg.agents.roles.readers import ReaderInput
+from nextleg.agents.roles.review import ReaderInput
 from nextleg.orchestrator.config.settings_file import Keys
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError

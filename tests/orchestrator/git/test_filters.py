@@ -12,11 +12,10 @@ import nextleg
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.secrets import Secrets
-from nextleg.orchestrator.git.attributes import fixed_attributes
 from nextleg.orchestrator.git.checkout import CONFLICT_MARK, Checkout
 from nextleg.orchestrator.git.commands import git
 from nextleg.orchestrator.git.filters import FilterError
-from nextleg.orchestrator.git.store import Store
+from nextleg.orchestrator.git.store import Store, fixed_attributes
 from nextleg.orchestrator.ledger.activity import Queued, Started
 from nextleg.orchestrator.proof import guard
 from nextleg.orchestrator.proof.trees import TreeFiles

@@ -7,9 +7,9 @@ from importlib.metadata import EntryPoint
 import pytest
 
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.proof.check_runner import instrument, read_report
 from nextleg.orchestrator.proof.command_graph import CommandGraph, follow_command
 from nextleg.orchestrator.proof.hooks import wrapper
-from nextleg.orchestrator.proof.instruments import instrument, read_report
 from nextleg.orchestrator.proof.runners import registry
 from nextleg.orchestrator.proof.runners.protocol import Invocation, Runner
 from nextleg.orchestrator.proof.trees import CheckoutFiles, stamp

@@ -1,4 +1,7 @@
-"""Gives the readers of a plan the user's own words and the documents that those name, which outrank the plan."""
+"""What the readers of a plan are given besides it, and which of their findings reach a generator.
+
+The user's own words and the documents that those name outrank the plan.
+"""
 
 import re
 from contextlib import suppress
@@ -6,11 +9,15 @@ from contextlib import suppress
 from nextleg.orchestrator.config.reading import decode
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.findings import Finding
+from nextleg.orchestrator.contract.goal import Checkpoint
 from nextleg.orchestrator.contract.paths import matching
 from nextleg.orchestrator.contract.text import clip
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.files import plan_documents
+from nextleg.orchestrator.ledger.evaluations import is_settled, point_id
+from nextleg.orchestrator.ledger.plans import PlanReview
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
+from nextleg.orchestrator.review.quotes import letters
 
 GIVEN = "given/"
 """The folder in which the readers find them."""
@@ -27,6 +34,7 @@ The documents under `{GIVEN}` are the user's own. They are fixed, they win where
 implementer reads them in full, so the plan repeats nothing of them and what they answer is settled. What they leave
 open is put off on purpose: the implementer decides it by their examples and conventions, and reports it to the user.
 """
+_MOST_POINTS = 20
 
 
 def documents_to_review(store: Store, snapshot: RunSnapshot) -> dict[str, str]:
@@ -71,3 +79,26 @@ def against_the_plan(findings: list[Finding]) -> list[Finding]:
         else finding
         for finding in findings
     ]
+
+
+def review_points(snapshot: RunSnapshot, checkpoint: str) -> dict[str, str]:
+    """Return, by id, the review's major findings that bear on this checkpoint and that nobody has settled.
+
+    A blocking one has been settled by the user or the planner, and wording is not the generator's business.
+    """
+    review, plan = snapshot.ledger.last(PlanReview), snapshot.plan
+    if not (review and plan) or (review.blocking and (plan.clarifies or plan.version) > review.version):
+        return {}  # The planner has answered all the findings of a review that sent its plan back.
+    texts = [
+        finding.text
+        for finding in review.findings
+        if finding.severity == "major" and _bears_on(finding, checkpoint, plan.checkpoints)
+    ]
+    return {point_id(text): text for text in [t for t in texts if not is_settled(snapshot.ledger, t)][:_MOST_POINTS]}
+
+
+def _bears_on(finding: Finding, name: str, checkpoints: list[Checkpoint]) -> bool:
+    """A finding that quotes a checkpoint is about that one, and any that it names. The others are about all."""
+    quote = letters(finding.quote)
+    quoted = [c.id for c in checkpoints if quote in letters(" ".join([c.goal, *c.files, *(v.label for v in c.verify)]))]
+    return not quoted or name in quoted or name in finding.text
