@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test test-all test-install crashes bench lint pins cheats cheats-old-pytest
+.PHONY: install demo test test-all test-install crashes bench lint docs pins cheats cheats-old-pytest
 
 install: $(INSTALLED)
 
@@ -62,6 +62,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate.py
 
 # Needs uv. Writes versions only: no index address, no hashes.
 pins:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
@@ -76,7 +76,15 @@ def build_app() -> App:
     return app
 
 
-def completion(shell: Literal["bash", "zsh", "fish"], /, *, as_json: Json = False) -> int:
+def completion(
+    shell: Annotated[
+        Literal["bash", "zsh", "fish"],
+        Parameter(help="Your shell. Load the script as in `source <(nextleg completion bash)`."),
+    ],
+    /,
+    *,
+    as_json: Json = False,
+) -> int:
     script = build_app().generate_completion(prog_name="nextleg", shell=shell)
     show({"shell": shell, "script": script}, script, as_json)
     return 0

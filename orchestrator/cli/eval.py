@@ -91,7 +91,7 @@ def tune(
     panel
         A number of evaluators to try as a panel. The first is the one to beat.
     strictness
-        Also try each prompt as lenient, or as strict.
+        Also try each prompt as lenient, or as strict. With nothing else to try, both are.
     examples
         Also try the best with this many of its own mistakes as examples.
     gepa

@@ -13,13 +13,13 @@ RunId = Annotated[str | None, Parameter(help="A run's id, or a unique prefix. De
 @dataclass(frozen=True)
 class LimitFlags:
     minutes: str | None = None
-    """Total time. Waiting is not counted."""
+    """Total time, such as 90 or 8h. Waiting is not counted."""
     usd: str | None = None
-    """Total money."""
+    """Total money, in US dollars."""
     tokens: str | None = None
-    """Total tokens."""
+    """Total tokens, such as 200k or 2M."""
     sandbox: Literal["auto", "on", "off"] | None = None
-    """Whether commands are confined."""
+    """Whether commands run in the sandbox."""
 
 
 @Parameter(name="*")
@@ -53,11 +53,11 @@ class AgentFlags(LimitFlags, RoleFlags, CallFlags):
 @dataclass(frozen=True)
 class RunFlags(AgentFlags):
     rounds: int | None = None
-    """Total rounds."""
+    """Total rounds. A round is one generator call and the judging of its work."""
     jobs: int | None = None
     """How many independent checkpoints run side by side."""
     approve_plan: bool | None = None
-    """Ask before work starts."""
+    """Ask before work starts on each new plan."""
     on_drift: Literal["owner", "ask", "record"] | None = None
     """Who settles drift: the plan's writer, or always you. record accepts unlisted files within may_change."""
     fallback: list[str] | None = None

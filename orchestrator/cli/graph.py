@@ -13,7 +13,7 @@ from .output import Json, show
 
 
 def graph(
-    which: Literal["goal", "checkpoint", "review", "loop"] = "goal",
+    which: Annotated[Literal["goal", "checkpoint", "review", "loop"], Parameter(help="The graph to draw.")] = "goal",
     /,
     *,
     mermaid: Annotated[bool, Parameter(help="Print a Mermaid diagram.")] = False,

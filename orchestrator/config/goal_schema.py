@@ -1,9 +1,5 @@
-"""The JSON Schema of a goal file, for editors. It is the models' own, widened by the short forms.
+"""The JSON Schema of a goal file, for editors. The models' own, widened by the short forms. `make docs` writes it."""
 
-To refresh the published copy: python -m nextleg.orchestrator.config.goal_schema > docs/goal.schema.json
-"""
-
-import json
 from typing import Any, get_args
 
 from nextleg.orchestrator.contract.checks import CheckKind
@@ -44,7 +40,3 @@ def _widened(schema: dict[str, Any]) -> dict[str, Any]:
         case None if "anyOf" in rest:
             rest["anyOf"] = [_widened(option) for option in rest["anyOf"]]
     return {**notes, **rest}
-
-
-if __name__ == "__main__":
-    print(json.dumps(goal_schema(), indent=1))

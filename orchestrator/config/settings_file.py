@@ -27,30 +27,55 @@ class Keys(Strict):
     """Only the keys that a file sets count, so that it hides no more of the file under it than it says."""
 
     agent: Text | None = None
+    """The agent for every role. Default: the first that a key or a program on `PATH` provides."""
     agents: dict[AgentSlot, Text] = {}
+    """The agent for `planner`, `generator`, `evaluator` or `reviewer`. The last two may be `"none"`."""
     fallback: Many[Text] = []
+    """Agents that take over, in order, from one that fails or makes no progress."""
     budget: Budget = Field(default_factory=Budget)
+    """Limits for goals that set none, with the keys of a goal's budget. Quote amounts with units, as in `"2h"`."""
     prompts: dict[str, Text] = {}
+    """By role, a file that replaces its prompt."""
     prices: dict[str, Price] = {}
+    """By model or by whole agent spec, a price. Default: those of genai-prices."""
     status_bar: StatusBar = Field(default_factory=StatusBar)
+    """What the built-in agent is told about its own situation."""
     context_tokens: Count | None = None
+    """How much the built-in agent's model can read at once. Default: by model."""
     patience: Count | None = None
+    """How many rounds in a row without progress make a stall."""
     panel: Count | None = None
+    """How many evaluators vote on each piece of work."""
     outage_minutes: Minutes | None = None
+    """How long to wait for a provider that is down, before the run is blocked."""
     jobs: Count | None = None
+    """How many independent checkpoints run side by side."""
     approve_plan: bool | None = None
+    """Whether to ask you before work starts on each new plan."""
     acceptance_suite: Literal["auto", "always", "never"] | None = None
+    """When a tester writes tests from the request alone: `always`, `never`, or `auto` for several checkpoints."""
     on_drift: Literal["owner", "ask", "record"] | None = None
+    """Who settles drift: the plan's `owner`, or you with `ask`. `record` accepts unlisted files in `may_change`."""
     notify: Text | None = None
+    """A command to run at every stop, with the status on stdin, for at most 30 seconds."""
     sandbox: Literal["auto", "on", "off"] | None = None
+    """Whether commands are confined: `auto`, `on` or `off`."""
     agent_env: Many[Text] = []
+    """Secret-looking variables that agent programs may see, beyond their own key."""
     agent_paths: Many[Text] = []
+    """Files and folders that agent programs may read and write, beyond their own login."""
     mcp: bool | None = None
+    """Whether agents may use the MCP servers in the project's `.mcp.json`."""
     mcp_files: Many[Text] = []
+    """Files that list your own MCP servers, such as `~/.claude.json` or `~/.codex/config.toml`."""
     skills: Many[Text] = []
+    """Folders with your own skills."""
     otel: bool | None = None
+    """Whether to send OpenTelemetry spans, to where the `OTEL_` variables say."""
     profile: Text | None = None
+    """Another file of these keys, laid under this one."""
     trusted: Many[Text] = []
+    """Folders whose repositories may set every key. Only in your own file."""
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,9 @@ class Check(Strict):
     allow_failing: Literal["base"] | Many[Text] = []
     """Tests that may fail: their ids, or `base` for those that already failed."""
     retries: int = Field(default=0, ge=0, le=10)
+    """Further tries after a failure, up to 10. A late pass is recorded as flaky."""
     timeout: Seconds = 600
+    """Seconds, or a time such as 5m."""
     known_gap: bool = False
     """May fail. Its figure is recorded, and may not get worse."""
     hidden: bool = False

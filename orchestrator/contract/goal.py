@@ -22,13 +22,14 @@ class Constraints(Strict):
     may_change_checks: Many[Text] = []
     """Existing tests that may be rewritten, moved or, if they pass, removed."""
     rules: Many[Text] = []
-    """Prose. The evaluator grades each."""
+    """Rules in plain words. The evaluator grades each."""
     max_diff_lines: Count | None = None
     """Lines added plus lines removed, for one checkpoint."""
 
 
 class Checkpoint(Strict):
     id: Text
+    """A name or a number."""
     goal: Text
     """What is true once this checkpoint has passed."""
     files: Many[Text] = []
@@ -36,6 +37,7 @@ class Checkpoint(Strict):
     after: Annotated[Many[Text] | None, BeforeValidator(lambda ids: None if ids == "" else ids)] = None
     """Ids that must pass first. Default: the checkpoint before it."""
     verify: Many[Check] = Field(min_length=1)
+    """Its own checks. They must keep passing afterwards."""
 
 
 def dependencies(checkpoints: Iterable[Checkpoint]) -> dict[str, list[str]]:
@@ -86,8 +88,11 @@ class Goal(Strict):
     outcome: Text
     """What can be observed once the goal is reached."""
     why: Text | None = None
+    """Background for the agents."""
     non_goals: Many[Text] = []
+    """What to leave alone. The evaluator grades each."""
     read_first: Many[Text] = []
+    """Paths that agents read before they start."""
     setup: Many[Text] = []
     """Commands that make a fresh checkout runnable. They run again when manifests change."""
     carry: Many[Text] = []
@@ -101,13 +106,15 @@ class Goal(Strict):
     network: bool = False
     """Whether checks and the built-in agent's commands may reach the network."""
     constraints: Section[Constraints] = Field(default_factory=Constraints)
+    """What the work may change, and the rules that it keeps."""
     budget: Section[Budget] = Field(default_factory=Budget)
+    """What the run may spend in all."""
     verify: Many[Check] = Field(min_length=1)
-    """What must hold on the final commit."""
+    """The checks that must hold on the final commit."""
     rubrics: Many[Rubric] = []
     """What the evaluator scores on the finished work, each with the score that passes."""
     checkpoints: Checkpoints = []
-    """Without them, the planner writes them."""
+    """The steps of the work. Without them, the planner writes them."""
 
     @property
     def graded_rules(self) -> list[str]:

@@ -17,18 +17,26 @@ class StatusBar(Strict):
     """What the built-in agent is told about its own situation. Each part can be switched off for experiments."""
 
     errors: bool = True
+    """Adds to a tool's error its type, the full arguments, the stack and a hint."""
     todo: bool = True
+    """Adds the `todo` tool, and its list with ids, states and times."""
     tool_counts: bool = True
+    """Adds how often each tool has been called."""
     timestamps: bool = True
+    """Adds the time to each user and tool message."""
     directory: bool = True
+    """Adds the shell's directory, after any `cd`."""
 
 
 class Price(Strict):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0)
+    """US dollars for a million input tokens."""
     output: float = Field(ge=0)
+    """The same for output tokens."""
     cached: float | None = Field(default=None, ge=0)
+    """The same for input that is read from the cache. Default: as `input`."""
 
 
 class Options(Strict):

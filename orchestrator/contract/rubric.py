@@ -11,6 +11,7 @@ from .verdict import Criterion
 
 class ScoredExample(Strict):
     score: Figure
+    """The score that you gave this work."""
     text: Text
     """What work of this score is like, and why it gets no more."""
     image: Text | None = None

@@ -52,6 +52,7 @@ class Watch(Strict):
     """Something outside that the watcher looks at. Its signals are named by its `id`."""
 
     id: Text
+    """The name of its signals."""
     files: Text | None = None
     """Signals each file that arrives, and those that are there at the first poll."""
     changed: Text | None = None
@@ -61,9 +62,9 @@ class Watch(Strict):
     command: Text | None = None
     """Signals when it exits 0 and its result is not that of the poll before."""
     every: Span = 300
-    """How often a link or a command is tried."""
+    """How often a link or a command is tried, in seconds or as a time such as 1h."""
     settle: Span = SETTLE_SECONDS
-    """How long a file must stay unchanged before its signal acts."""
+    """How long a file must stay unchanged before its signal acts, in seconds or as a time."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -75,19 +76,25 @@ class Watch(Strict):
 
 class Wait(Strict):
     files: Text | None = None
+    """Wait for files: a pattern or a folder."""
     signal: Text | None = None
+    """Wait for the signal of this name."""
     time: Span | None = None
+    """Wait for this long."""
     count: Count = 1
+    """How many must arrive. A file that is rewritten is still one."""
     settle: Span | None = None
-    """How long files must stay unchanged, or how much longer to wait for signals once `count` is reached."""
+    """How long each file must stay unchanged (default: 30s), or how long to wait on after the signals (0)."""
     fresh: bool = False
     """Count only what arrives after the step began."""
     deadline: Span | None = None
+    """How long after the step's start the wait is `overdue`."""
     remind: Text | None = None
-    """A command that is run at the deadline."""
+    """A command that runs at the deadline, without asking."""
     remind_every: Annotated[Span, Field(gt=0)] | None = None
+    """Also remind at this interval. Missed reminders collapse into one."""
     grace: Span = 86400
-    """How long people get after the reminder at the deadline."""
+    """How long after the deadline's reminder the wait is `overdue`, in seconds or as a time."""
 
     @model_validator(mode="after")
     def _can_end(self) -> Self:
@@ -106,21 +113,29 @@ class Wait(Strict):
 
 class Step(Strict):
     id: Text
+    """Its name, and that of its folder of outputs."""
     goal: Text | None = None
+    """A goal file, which is run as by `nextleg run`."""
     wait: Wait | None = None
+    """Files, signals or a time to wait for."""
     run: Text | None = None
     """A command that is safe to repeat."""
     action: Text | None = None
     """A command that changes the outside world. It is never repeated unasked."""
     verify: Many[Annotated[Check, AfterValidator(_works_outside)]] = []
+    """Checks that must pass afterwards."""
     ask: bool | None = None
+    """Whether an action asks first. Default: `true`."""
     content: Many[Text] = []
-    """More files that an approval is tied to."""
+    """Patterns of more files that an approval is tied to."""
     back_to: Text | None = None
-    """The earlier step from which a repair starts."""
+    """The earlier step that a repair starts from. Actions and waits in between are not repeated."""
     tries: Count = 3
+    """How many failures make the step `stuck`."""
     timeout: Annotated[Span, Field(gt=0)] = 600
+    """For its command or reminder, in seconds or as a time such as 5m."""
     routes: Section[Routes] = {}
+    """Routes for this step alone, by situation."""
 
     @field_validator("id")
     @classmethod
@@ -167,19 +182,27 @@ class LoopSpec(Strict):
     goal: Text | None = None
     """What the loop is for."""
     schedule: Annotated[Text, AfterValidator(valid_cron)] | None = None
+    """Cron's five fields, or `@hourly`, `@daily`, `@weekly`, `@monthly` or `@yearly`."""
     timezone: Annotated[Text, AfterValidator(valid_zone)] | None = None
+    """For the schedule and the day's budget. Default: the machine's."""
     watch: Many[Watch] = []
+    """Files, links and commands that give signals."""
     start_on: Many[Text] = []
     """Signals that start a cycle."""
     repository: Text | None = None
+    """Where goal steps work. Default: the repository around the file, else around the first tick."""
     workspace: Text | None = None
-    """A plain folder. Each goal step starts from a private copy of it."""
+    """A plain folder, in place of a repository. Each goal step starts from a private copy of it."""
     env: Many[Text] = []
     """Secret-looking variables that the loop's commands may see."""
     budget: Section[Budget] = Field(default_factory=Budget)
+    """Limits for all goal steps of one cycle. Default: a run's."""
     daily_budget: Section[Budget] = Field(default_factory=Budget)
+    """Limits for one day, which lift at midnight. Default: `usd: 100`."""
     routes: Section[Routes] = {}
+    """What to do in each situation, where it differs from the usual route."""
     steps: Annotated[Many[Step], AfterValidator(_in_order)] = Field(min_length=1)
+    """The steps, in order."""
 
     @model_validator(mode="before")
     @classmethod

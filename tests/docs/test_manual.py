@@ -1,6 +1,7 @@
 """The manual and the product cannot drift apart unnoticed."""
 
 import re
+import runpy
 from inspect import Parameter
 from pkgutil import resolve_name
 
@@ -14,24 +15,23 @@ PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs"
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
-def commands(app, words=("nextleg",)):
-    names = [name for name in app if not name.startswith("-")]
-    if not names:
-        yield " ".join(words), app
-    for name in names:
-        yield from commands(app[name], (*words, name))
+GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
+COMMANDS = dict(GENERATOR["commands"](build_app()))
 
 
-COMMANDS = dict(commands(build_app()))
+def test_the_generated_files_are_current():
+    for name, text in GENERATOR["generated_files"]().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run: make docs"
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_and_option_is_documented(command):
-    assert re.search(rf"{command}\b", MANUAL)
+    page = (ROOT / "docs/options.md").read_text()
+    assert f"### {command}\n" in page
     arguments = COMMANDS[command].assemble_argument_collection()
     options = [a.name for a in arguments if a.name[0] == "-" and a.field_info.kind == Parameter.KEYWORD_ONLY]
     assert "--json" in options
-    assert [option for option in options if not re.search(rf"{option}(?![\w-])", MANUAL)] == []
+    assert [option for option in options if not re.search(rf"`{option}[` ]", page)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)

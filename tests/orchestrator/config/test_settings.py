@@ -1,5 +1,4 @@
 import contextlib
-import re
 from dataclasses import replace
 
 import pytest
@@ -14,7 +13,6 @@ from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import AGENT_SLOTS, Options, Price
 from nextleg.orchestrator.prompts import render_prompt
-from support.project import ROOT
 
 RISKY = """\
 sandbox = "off"
@@ -161,10 +159,8 @@ def test_a_prompt_may_add_to_the_built_in_one(ours):
     assert mine.split() == [*built_in.split(), "Mind", "the", "units."]
 
 
-def test_every_option_is_a_key_and_every_key_is_documented():
+def test_every_option_is_a_key():
     assert set(Options.model_fields) - set(Keys.model_fields) == {"record", "default_budget"}
-    manual = (ROOT / "docs/settings.md").read_text()
-    assert [key for key in Keys.model_fields if not re.search(rf"^\| `\[?{key}\b", manual, re.M)] == []
 
 
 @pytest.mark.parametrize("variable", ["NEXTLEG_BUDGET__USD", "NEXTLEG_SANDBOX", "NEXTLEG_BUDGET"])

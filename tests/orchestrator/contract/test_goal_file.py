@@ -13,7 +13,7 @@ from nextleg.orchestrator.config.model_file import load_model
 from nextleg.orchestrator.contract.budget import Budget
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.goal import Checkpoint, Constraints, Goal
+from nextleg.orchestrator.contract.goal import Checkpoint, Goal
 from nextleg.orchestrator.contract.options import Options
 from support.project import ROOT
 
@@ -181,11 +181,6 @@ def test_any_damage_gives_a_goal_or_a_line(position, noise, name):
         assert re.match(rf"{name}:\d+: ", str(error))
 
 
-def test_the_published_schema_is_current():
-    published = json.loads((DOCS / "goal.schema.json").read_text())
-    assert published == goal_schema(), "run: python -m nextleg.orchestrator.config.goal_schema > docs/goal.schema.json"
-
-
 @pytest.mark.parametrize(
     ("text", "valid"),
     [(SHORT, True), (HEAD + "bugdet: {}", False), (HEAD + STEPS, False), ("outcome: x\nverify: {hidden: true}", False)],
@@ -195,9 +190,7 @@ def test_the_schema_agrees_with_the_reader(text, valid):
     assert jsonschema.Draft202012Validator(goal_schema()).is_valid(YAML(typ="safe").load(text)) == valid
 
 
-def test_the_manual_names_every_key_and_its_goals_load():
+def test_the_manuals_goals_load():
     manual = (DOCS / "goals.md").read_text()
-    keys = [key for model in (Goal, Constraints, Budget, Checkpoint, Check) for key in model.model_fields]
-    assert [key for key in keys if f"`{key}`" not in manual] == []
     examples = re.findall(r"```(yaml|markdown)\n(.*?)```", manual + (DOCS / "import.md").read_text(), re.S)
     assert len([parse(text, f"goal.{kind}") for kind, text in examples]) >= 3
