@@ -1,4 +1,4 @@
-"""A real job, replayed: a model wrote every reply and file of the recording. docs/decisions.md has the method."""
+"""A real job, replayed: a model wrote every reply and file of the recording. docs/planning.md has the method."""
 
 from pathlib import Path
 
