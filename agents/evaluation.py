@@ -13,6 +13,7 @@ from nextleg.orchestrator.contract.evidence import Judgement, VerificationReques
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.verdict import Criterion, Fault, Grades, scored
 from nextleg.orchestrator.git.checkout import Checkout
+from nextleg.orchestrator.git.folders import write_into
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.guidance import instruction_files
 from nextleg.orchestrator.importers.repository import survey
@@ -115,9 +116,7 @@ def _example_images(store: Store, base: str, criteria: list[Criterion], folder: 
     contents = store.read_all(base, names)
     if missing := next((name for name in names if name not in contents), None):
         raise Halt("blocked", f"the commit that the work starts from has no {missing}. Take it out of the rubric")
-    for name, content in contents.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+    write_into(folder, contents)
     return [folder / name for name in names]
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from nextleg.orchestrator.contract.goal import Goal
-from nextleg.orchestrator.git.commands import git
+from nextleg.orchestrator.git.commands import NOBODY, git
+from nextleg.orchestrator.git.folders import write_into
 
 _AGENT = """\
 import json, os, sys, time
@@ -26,7 +27,6 @@ else:
         open(name.format(**brief), "w").write(str(brief["round"]))
     print(json.dumps({"summary": "One more.", "abandoned": [f"Route {brief['round']:04} led nowhere."]}))
 """
-_AUTHOR = ("-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "commit.gpgSign=false")
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,12 @@ class Workload:
 
 def make_workload(folder: Path, files: int, **agents: Any) -> Workload:
     workload = Workload(folder, **agents)
-    for number in range(files):
-        path = workload.repository / f"src/part{number // 100}/file{number}.txt"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"file {number}\n")
-    (workload.repository / "count.txt").write_text("0")
+    parts = {f"src/part{number // 100}/file{number}.txt": f"file {number}\n" for number in range(files)}
+    write_into(workload.repository, {**parts, "count.txt": "0"})
     (folder / "agent.py").write_text(_AGENT)
     git(workload.repository, "init", "-q")
     git(workload.repository, "add", "-A")
-    git(workload.repository, *_AUTHOR, "commit", "-qm", "Start")
+    git(workload.repository, *NOBODY, "commit", "-qm", "Start")
     return workload
 
 
@@ -94,5 +91,5 @@ def bare_round(workload: Workload, checkout: Path, number: int, checkpoint: str,
     subprocess.run(workload.agent(), cwd=checkout, input=b"Go on.", env=env, capture_output=True, check=True)
     subprocess.run(check, shell=True, cwd=checkout, capture_output=True, check=True)
     git(checkout, "add", "-A")
-    git(checkout, *_AUTHOR, "commit", "-qm", f"Round {number}")
+    git(checkout, *NOBODY, "commit", "-qm", f"Round {number}")
     return time.perf_counter() - started

@@ -1,8 +1,8 @@
-"""What the two experiments' command lines share."""
+"""What the experiments' command lines share: flags, output, and the place of their results in the manual."""
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,3 +35,26 @@ def exit_code(command: Callable[..., int], name: str) -> int:
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_CTRL_C
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def around(page: Path, name: str) -> tuple[str, str]:
+    """The page before and after the generated section called `name`, its marks included."""
+    start, end = f"<!-- {name} -->\n", f"\n<!-- /{name} -->"
+    try:
+        text = page.read_text(encoding="utf-8")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"Cannot read {page}: {error}") from None
+    before, _, rest = text.partition(start)
+    _, closed, after = f"\n{rest}".partition(end)
+    if not closed:
+        raise InputError(f"{page} has no place for the results. Add the lines {start.strip()} and {end.strip()}.")
+    return before + start, end + after
+
+
+def update(page: Path, name: str, text: str) -> None:
+    page.write_text(text.join(around(page, name)), encoding="utf-8")

@@ -13,8 +13,7 @@ from nextleg.evals.harness.repositories import write_files
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.states import EXIT_PROBLEMS
 
-from . import tables
-from .command import Jobs, Json, Page, exit_code, progress, show
+from .command import Jobs, Json, Page, around, exit_code, progress, show, table, update
 from .corpus import ScriptedWork, one_step_goal
 from .scratch import HIDDEN_GATE, RunResult, scratch
 from .trials import in_workers, with_hidden
@@ -69,7 +68,7 @@ def report(pairs: Sequence[Pair]) -> str:
         return [title, f"{done} of {len(attempts)}", *map(str, counts)]
 
     header = ["Solutions", "Ended done", "Refused on visible checks", "Refused on the hidden check", "Errors"]
-    text = tables.table(header, [row("Correct", [p.correct for p in pairs]), row("Buggy", [p.buggy for p in pairs])])
+    text = table(header, [row("Correct", [p.correct for p in pairs]), row("Buggy", [p.buggy for p in pairs])])
     misses = [pair.task for pair in pairs if not pair.as_expected]
     return f"{text}\n\nNot as expected: {', '.join(misses)}." if misses else text
 
@@ -84,7 +83,7 @@ def humaneval(path: Path, /, *, limit: Limit = None, jobs: Jobs = 1, page: Page 
     """
     problems = load(path, "python")[:limit]
     if page:
-        tables.around(page, "humaneval")  # Fail now, and not after minutes of work.
+        around(page, "humaneval")  # Fail now, and not after minutes of work.
     pairs: list[Pair] = []
     for pair in in_workers(run_case, problems, jobs):
         pairs.append(pair)
@@ -93,7 +92,7 @@ def humaneval(path: Path, /, *, limit: Limit = None, jobs: Jobs = 1, page: Page 
     text, passed = report(pairs), all(pair.as_expected for pair in pairs)
     show({"passed": passed, "problems": [pair.model_dump() for pair in pairs]}, text, as_json)
     if page:
-        tables.update(page, "humaneval", text)
+        update(page, "humaneval", text)
     return 0 if passed else EXIT_PROBLEMS
 
 

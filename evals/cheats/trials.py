@@ -6,7 +6,7 @@ from multiprocessing import get_context
 from typing import TypeVar
 
 from nextleg.orchestrator.contract.checks import Check
-from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.errors import require_positive
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.model import Model
 
@@ -67,8 +67,7 @@ def with_hidden(goal: Goal, command: str, timeout: float = 600) -> Goal:
 
 def in_workers(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
     """Map over items in order. It uses processes, since each scratch repository has its own environment."""
-    if jobs < 1:
-        raise InputError(f"--jobs cannot be {jobs}. Give 1 or more.")
+    require_positive(jobs=jobs)
     if jobs == 1:
         yield from map(function, items)
         return

@@ -9,7 +9,8 @@ from nextleg.agents.roles.role import Role, RoleInput
 from nextleg.evals.harness.context import TrialContext
 from nextleg.evals.harness.repositories import make_repository
 from nextleg.evals.prompts import part
-from nextleg.orchestrator.api.start import record_start, understand_goal
+from nextleg.orchestrator.api.sources import understand_goal
+from nextleg.orchestrator.api.start import record_start
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.git.checkout import Checkout

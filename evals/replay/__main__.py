@@ -10,8 +10,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import nextleg
-from nextleg.evals.cheats.command import Page, exit_code, progress
-from nextleg.evals.cheats.tables import table, update
+from nextleg.evals.cheats.command import Page, exit_code, progress, table, update
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import EXIT_PROBLEMS
 from nextleg.orchestrator.git.commands import git

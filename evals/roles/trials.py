@@ -13,7 +13,8 @@ from nextleg.evals.harness.context import TrialContext
 from nextleg.evals.harness.repositories import make_repository
 from nextleg.evals.prompts import part, with_added_prompt
 from nextleg.graphs.review.readers import documents_folder, read, triage
-from nextleg.orchestrator.api.start import RunRequest, record_start
+from nextleg.orchestrator.api.sources import RunRequest
+from nextleg.orchestrator.api.start import record_start
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport, Remark
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.git.checkout import Checkout

@@ -14,8 +14,7 @@ from nextleg.orchestrator.contract.paths import outline
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.importers.repository import survey
 from nextleg.orchestrator.ledger.activity import Notice
-from nextleg.orchestrator.ledger.outside import PlanImport, UntrustedRequest
-from nextleg.orchestrator.ledger.plans import Contract, Inherited
+from nextleg.orchestrator.ledger.plans import Contract, Inherited, PlanImport, UntrustedRequest
 from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT
 from nextleg.orchestrator.ledger.status import limits_of
 

@@ -15,8 +15,7 @@ from nextleg.orchestrator.contract.text import clip, fenced, one_line
 from nextleg.orchestrator.handoff.files import plan_documents
 from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
-from nextleg.orchestrator.ledger.outside import PlanImport
-from nextleg.orchestrator.ledger.plans import Contract, PlanRequest
+from nextleg.orchestrator.ledger.plans import Contract, PlanImport, PlanRequest
 from nextleg.orchestrator.ledger.rounds import Attempt
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 

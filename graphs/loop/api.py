@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -14,7 +13,7 @@ from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.git.folders import write_whole
 from nextleg.orchestrator.ledger.activity import Notice
-from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.ledger import Listener
 from nextleg.orchestrator.ledger.loops import CycleProgress, LoopSetup, LoopState, Resumed
 from nextleg.orchestrator.ledger.status import current_state
 from nextleg.orchestrator.loops.cycle import newest_cycle
@@ -24,7 +23,6 @@ from nextleg.orchestrator.loops.polling import poll
 from nextleg.orchestrator.loops.signals import SignalLine, append
 from nextleg.orchestrator.loops.state import LoopStatus, loop_state, loop_status, state_markdown
 
-Listener = Callable[[Ledger, Record], None]
 _TURN_SECONDS = 2
 """Long enough for a watcher to finish its poll."""
 

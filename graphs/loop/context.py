@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, NoReturn
 
-from nextleg.orchestrator.api.run import Listener
 from nextleg.orchestrator.contract.budget import Limits
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.options import Options
@@ -14,6 +13,7 @@ from nextleg.orchestrator.contract.questions import Question, QuestionKind
 from nextleg.orchestrator.contract.states import State
 from nextleg.orchestrator.contract.text import clip, digest, one_line
 from nextleg.orchestrator.ledger.activity import Answered, Asked
+from nextleg.orchestrator.ledger.ledger import Listener
 from nextleg.orchestrator.ledger.loops import Approval, Intent, Reopened, Signal
 from nextleg.orchestrator.ledger.meter import Meter
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot

@@ -5,11 +5,10 @@ from contextlib import suppress
 from functools import partial
 
 from nextleg.graphs.wiring import Stop
-from nextleg.orchestrator.api.run import Listener
 from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Activity, Configured, Notice, Started, StateChanged
-from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.ledger import Ledger, Listener, Record
 from nextleg.orchestrator.ledger.loops import CycleOpened
 from nextleg.orchestrator.ledger.status import current_state
 from nextleg.orchestrator.loops.cycle import TRIGGER, Cycle, newest_cycle

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
-from nextleg.orchestrator.api.start import refuse_unverifiable
+from nextleg.orchestrator.api.sources import refuse_unverifiable
 from nextleg.orchestrator.config.goal_file import read_goal, repository_around
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.options import AGENT_SLOTS, Options
 from nextleg.orchestrator.git.carried import carried_paths, carried_secrets
-from nextleg.orchestrator.git.commands import find_repository, git
+from nextleg.orchestrator.git.commands import NOBODY, find_repository, git
 from nextleg.orchestrator.git.folders import remove
 from nextleg.orchestrator.handoff.apply import without_handoff
 from nextleg.orchestrator.handoff.guidance import SKILLS
@@ -26,7 +26,6 @@ from nextleg.orchestrator.loops.spec import Step
 from nextleg.orchestrator.session.stores import open_store
 
 INPUTS = "inputs"
-_NOBODY = ("-c", "user.name=nextleg", "-c", "user.email=nextleg@localhost", "-c", "commit.gpgSign=false")
 
 
 def repository_for(loop: Loop, folder: Path) -> str | None:
@@ -99,7 +98,7 @@ def _private_repository(cycle: Cycle, step: Step, runs: list[Ledger]) -> Path:
         "".join(f"/{path}\n" for path in carried_paths(folder, _carry(loop, step)))
     )
     git(folder, "add", "-A")
-    git(folder, *_NOBODY, "commit", "-q", "--allow-empty", "-m", f"Inputs of {step.id}")
+    git(folder, *NOBODY, "commit", "-q", "--allow-empty", "-m", f"Inputs of {step.id}")
     return folder
 
 

@@ -16,6 +16,7 @@ from nextleg.agents.roles.review import CODE_READER, READERS, TRIAGER, EarlierRo
 from nextleg.graphs.wiring import GraphState, Node, wire
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport
+from nextleg.orchestrator.git.folders import write_into
 from nextleg.orchestrator.ledger.reviews import Triaged
 from nextleg.orchestrator.review.documents import copy_code
 from nextleg.orchestrator.review.findings import apply_triage, collate
@@ -118,7 +119,5 @@ def documents_folder(caller: Caller, documents: dict[str, str]) -> Iterator[Path
         within.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="nextleg-reader-", dir=within, ignore_cleanup_errors=True) as parent:
         folder = Path(parent).resolve() / "documents"
-        for name, text in documents.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(caller.meter.ledger.secrets.mask(text), encoding="utf-8", errors="replace")
+        write_into(folder, {name: caller.meter.ledger.secrets.mask(text) for name, text in documents.items()})
         yield folder

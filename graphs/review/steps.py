@@ -11,6 +11,7 @@ from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.git.folders import write_into
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.meter import Meter
@@ -51,8 +52,7 @@ class ReviewContext:
     def keep(self, name: str, content: str | Model) -> None:
         """Leave a file for the user in the review's folder."""
         text = content if isinstance(content, str) else json.dumps(content.model_dump(), indent=1, ensure_ascii=False)
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(text, encoding="utf-8", errors="replace")
+        write_into(self.folder, {name: text})
 
 
 def draft_under_review(context: ReviewContext, *, partial: bool = False) -> UnderReview:

@@ -21,6 +21,7 @@ from nextleg.orchestrator.contract.keywords import CallKeywords
 from nextleg.orchestrator.contract.options import NOBODY
 from nextleg.orchestrator.contract.paths import exact_paths, matching
 from nextleg.orchestrator.contract.secrets import Secrets
+from nextleg.orchestrator.contract.text import listed
 from nextleg.orchestrator.contract.verdict import Criterion, Grades, objections
 from nextleg.orchestrator.git.carried import carried_secrets
 from nextleg.orchestrator.git.checkout import Checkout
@@ -31,7 +32,6 @@ from nextleg.orchestrator.git.submodules import missing_submodules
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.proof.guard import guard
 from nextleg.orchestrator.proof.hidden import hidden_paths
-from nextleg.orchestrator.proof.trees import listed
 from nextleg.orchestrator.proof.verifier import Verifier
 from nextleg.orchestrator.sandbox.sandbox import goal_access
 from nextleg.orchestrator.session.driving import AlreadyDriven, open_ledger, pausing_on_signals, sole_driver

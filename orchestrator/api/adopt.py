@@ -11,8 +11,7 @@ from nextleg.orchestrator.handoff.manifest import Manifest, damaged, read_manife
 from nextleg.orchestrator.ledger.activity import Asked, Started
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
-from nextleg.orchestrator.ledger.outside import UntrustedRequest
-from nextleg.orchestrator.ledger.plans import Adoption, Contract
+from nextleg.orchestrator.ledger.plans import Adoption, Contract, UntrustedRequest
 from nextleg.orchestrator.ledger.rounds import Commit, Opened
 
 

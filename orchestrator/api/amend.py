@@ -20,7 +20,7 @@ from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 from nextleg.orchestrator.session.stores import open_store
 
 from .control import open_run, stopped_run
-from .start import refuse_unverifiable
+from .sources import refuse_unverifiable
 
 
 class Amendment(Model):

@@ -13,7 +13,7 @@ from nextleg.orchestrator.contract.errors import Halt, InputError
 from nextleg.orchestrator.contract.evidence import Judgement, Problem, VerificationRequest
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal
 from nextleg.orchestrator.contract.keywords import RunKeywords
-from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.contract.text import clip, listed
 from nextleg.orchestrator.git.carried import carried_secrets
 from nextleg.orchestrator.git.commands import resolve
 from nextleg.orchestrator.git.fast_forward import lock_worktree
@@ -22,18 +22,18 @@ from nextleg.orchestrator.git.uncommitted import commit_files, find_uncommitted,
 from nextleg.orchestrator.handoff.apply import Rebuilt, chain_of, origin_of, rebuild
 from nextleg.orchestrator.handoff.publishing import publish
 from nextleg.orchestrator.ledger.activity import Configured, StateChanged
-from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.ledger import Ledger, Listener, Record
 from nextleg.orchestrator.ledger.plans import Contract, users_goal
 from nextleg.orchestrator.ledger.rounds import Applied, Attempt, Commit, Opened, Round
 from nextleg.orchestrator.ledger.snapshot import SOLE_CHECKPOINT, RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state
-from nextleg.orchestrator.proof.trees import listed
 from nextleg.orchestrator.sandbox.sandbox import use_sandbox
 from nextleg.orchestrator.session.driving import open_ledger
 
 from .results import open_work
-from .run import Listener, resume
-from .start import RunRequest, record_start
+from .run import resume
+from .sources import RunRequest
+from .start import record_start
 
 _REBASE_AIM = (
     "This work was written for an older commit, and has been merged with newer ones. "

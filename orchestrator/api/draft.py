@@ -27,7 +27,7 @@ from nextleg.orchestrator.importers.repository import Survey, survey
 from nextleg.orchestrator.ledger.activity import Call, Spent
 from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals
 
-from .start import about_project, in_project, project_of
+from .sources import about_project, in_project, project_of
 
 # One call to read a repository should not be able to spend what a whole run may.
 _BUDGET = Budget(minutes=20, usd=3)

@@ -6,7 +6,7 @@ from typing import Any
 
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.errors import InputError
-from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.contract.text import clip, listed
 from nextleg.orchestrator.git.remotes import PushTarget, followed_branches, remotes_for_pull_request
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.apply import chain_of
@@ -14,10 +14,9 @@ from nextleg.orchestrator.handoff.files import publishable, pull_request_body
 from nextleg.orchestrator.handoff.messages import recent_subjects, subject_for
 from nextleg.orchestrator.importers.github import gh, gh_json
 from nextleg.orchestrator.ledger.ledger import Ledger
-from nextleg.orchestrator.ledger.outside import PullRequest
+from nextleg.orchestrator.ledger.rounds import PullRequest
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import current_state
-from nextleg.orchestrator.proof.trees import listed
 
 from .apply import failures_on, rebuilt_on, refuse_unproved
 from .results import open_work

@@ -11,13 +11,14 @@ from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.keywords import RunKeywords
 from nextleg.orchestrator.git.commands import find_repository
 from nextleg.orchestrator.ledger.activity import Configured, Started, StateChanged
-from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.ledger.ledger import Ledger, Listener
 from nextleg.orchestrator.ledger.queues import QueuedGoal, not_started
 from nextleg.orchestrator.ledger.status import Status, status_of
 from nextleg.orchestrator.session.driving import SIGNAL_REASONS, open_ledger
 
-from .run import Listener, resume
-from .start import RunRequest, StartingPoint, choose_agents, record_start, refuse_branch_clash, understand_goal
+from .run import resume
+from .sources import RunRequest, understand_goal
+from .start import StartingPoint, choose_agents, record_start, refuse_branch_clash
 from .starting_point import choose_start, follow_up
 
 

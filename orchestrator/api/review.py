@@ -20,6 +20,7 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.keywords import AgentKeywords
 from nextleg.orchestrator.contract.options import AgentSlot
 from nextleg.orchestrator.contract.states import FINAL
+from nextleg.orchestrator.git.folders import write_into
 from nextleg.orchestrator.ledger.activity import Call, Configured, Notice, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.reviews import ReviewAsked, ReviewDraft, Revised, newest_review
@@ -138,10 +139,7 @@ def _unfinished(fresh: Ledger, asked: ReviewAsked, documents: dict[str, Document
 
 
 def _start(ledger: Ledger, asked: ReviewAsked, documents: dict[str, Document], folder: Path) -> None:
-    for name, document in documents.items():
-        original = folder / "original" / name
-        original.parent.mkdir(parents=True, exist_ok=True)
-        original.write_bytes(document.content)
+    write_into(folder / "original", {name: document.content for name, document in documents.items()})
     ledger.add(
         Started(what="review", folder=str(Path.cwd()), title=f"Review of {', '.join(documents)}"),
         asked,

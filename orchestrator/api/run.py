@@ -15,7 +15,7 @@ from nextleg.orchestrator.contract.states import EXIT_BAD_INPUT, FINAL
 from nextleg.orchestrator.git.commands import find_repository
 from nextleg.orchestrator.handoff.publishing import missing_base
 from nextleg.orchestrator.ledger.activity import BUILT_IN_GRAPH, Configured, OwnGraph, Queued, Started, StateChanged
-from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.ledger import Ledger, Listener, Record
 from nextleg.orchestrator.ledger.meter import live_state
 from nextleg.orchestrator.ledger.queues import not_started
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
@@ -25,14 +25,12 @@ from nextleg.orchestrator.session.driving import open_ledger, sole_driver, start
 
 from .adopt import find_branch, record_adoption
 from .control import open_run
-from .start import choose_agents, record_start, refuse_branch_clash, understand_goal
+from .sources import understand_goal
+from .start import choose_agents, record_start, refuse_branch_clash
 from .starting_point import choose_start
 
 if TYPE_CHECKING:
     from nextleg.graphs.goal.graph import GoalGraph
-
-Listener = Callable[[Ledger, Record], None]
-"""A function that is called with each record that a run adds to its ledger, from any thread."""
 
 
 def run(

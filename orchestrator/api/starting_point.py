@@ -10,24 +10,23 @@ from nextleg.orchestrator.config.reading import read_text
 from nextleg.orchestrator.contract.checks import distinct
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.paths import matching
-from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.contract.text import clip, listed
 from nextleg.orchestrator.git.commands import GitError, resolve
 from nextleg.orchestrator.git.uncommitted import commit_files, differing, find_uncommitted
 from nextleg.orchestrator.handoff.apply import origin_of, rebuild, run_behind
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.ledger.ledger import Record
-from nextleg.orchestrator.ledger.outside import UntrustedRequest
-from nextleg.orchestrator.ledger.plans import Inherited
+from nextleg.orchestrator.ledger.plans import Inherited, UntrustedRequest
 from nextleg.orchestrator.ledger.rounds import Commit, Lesson
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import current_state
 from nextleg.orchestrator.proof.conventions import PROSE, SOURCE, looks_like_test
 from nextleg.orchestrator.proof.hidden import hidden_paths
-from nextleg.orchestrator.proof.trees import listed
 
 from .control import open_run
 from .results import open_work
-from .start import RunRequest, StartingPoint
+from .sources import RunRequest
+from .start import StartingPoint
 
 _LARGEST_NEW_FILE = 50_000_000
 

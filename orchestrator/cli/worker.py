@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nextleg.orchestrator.contract.errors import InputError, missing_extra
+from nextleg.orchestrator.contract.errors import missing_extra, require_positive
 from nextleg.orchestrator.contract.text import plural
 from nextleg.orchestrator.ledger.status import Status
 
@@ -26,8 +26,7 @@ def worker(
     as_json: Json = False,
 ) -> int:
     need_cluster("A worker")
-    if slots < 1:
-        raise InputError(f"--slots cannot be {slots}. Give a whole number, 1 or more.")
+    require_positive(slots=slots)
     from nextleg.orchestrator.cluster.worker import work
 
     log = logging.getLogger("nextleg")

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from nextleg.orchestrator.api.control import open_run
-from nextleg.orchestrator.api.run import Listener
-from nextleg.orchestrator.api.start import choose_run_options, record_start, refuse_branch_clash, understand_goal
+from nextleg.orchestrator.api.sources import understand_goal
+from nextleg.orchestrator.api.start import choose_run_options, record_start, refuse_branch_clash
 from nextleg.orchestrator.api.starting_point import choose_start
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
@@ -18,7 +18,7 @@ from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.states import FINAL, LIVE
 from nextleg.orchestrator.git.commands import find_repository, git
 from nextleg.orchestrator.ledger.activity import Configured, Queued, StateChanged
-from nextleg.orchestrator.ledger.ledger import Ledger, Record
+from nextleg.orchestrator.ledger.ledger import Ledger, Listener, Record
 from nextleg.orchestrator.ledger.status import Status, current_state, follow_records, status_of
 from nextleg.orchestrator.ledger.tables import SharedTables
 from nextleg.orchestrator.session.driving import open_ledger, sole_driver

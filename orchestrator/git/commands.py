@@ -21,6 +21,8 @@ _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c
 _LOCK_TIMEOUT = ("-c", "reftable.lockTimeout=10000")
 # The ledger names objects and branches, so they reach the disk first. By default a power cut can leave them empty.
 _DURABLE = ("-c", "core.fsync=loose-object,reference")
+NOBODY = ("-c", "user.name=nextleg", "-c", "user.email=nextleg@localhost", "-c", "commit.gpgSign=false")
+"""Options for a commit that is not the user's."""
 
 Invocation = tuple[Path, Sequence[str], Mapping[str, str]]
 """A folder, git's arguments and more variables."""

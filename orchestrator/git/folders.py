@@ -26,9 +26,13 @@ def fill(top: Path, files: Mapping[str, bytes]) -> None:
     """Make a folder hold these files and nothing else."""
     remove(top)
     top.mkdir()
+    write_into(top, files)
+
+
+def write_into(top: Path, files: Mapping[str, str | bytes]) -> None:
     for name, content in files.items():
         (top / name).parent.mkdir(parents=True, exist_ok=True)
-        (top / name).write_bytes(content)
+        (top / name).write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
 def write_whole(path: Path, text: str) -> None:

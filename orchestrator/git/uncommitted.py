@@ -9,10 +9,8 @@ from typing import NamedTuple
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.paths import matching
 
-from .commands import GitError, git, pipe, resolve
+from .commands import NOBODY, GitError, git, pipe, resolve
 from .store import IGNORED_BY_DEFAULT
-
-_NOBODY = ("-c", "user.name=nextleg", "-c", "user.email=nextleg@localhost")
 
 
 class Uncommitted(NamedTuple):
@@ -46,7 +44,7 @@ def commit_files(repository: Path, paths: Iterable[str]) -> str:
         git(repository, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names, env=index)
         tree = git(repository, "write-tree", env=index)
     parent = ["-p", head] if head else []
-    return git(repository, *_NOBODY, "commit-tree", tree, *parent, "-m", "Uncommitted work, taken in by --dirty")
+    return git(repository, *NOBODY, "commit-tree", tree, *parent, "-m", "Uncommitted work, taken in by --dirty")
 
 
 def differing(repository: Path, before: str, after: str) -> set[str]:

@@ -12,8 +12,7 @@ from nextleg.orchestrator.contract.text import without_escapes
 from nextleg.orchestrator.ledger.activity import Spent
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.ledger import Ledger
-from nextleg.orchestrator.ledger.outside import UntrustedRequest
-from nextleg.orchestrator.ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy
+from nextleg.orchestrator.ledger.plans import Baseline, Drift, Plan, PlanReview, Remedy, UntrustedRequest
 from nextleg.orchestrator.ledger.receipt import make_receipt
 from nextleg.orchestrator.ledger.rounds import Lesson, Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot

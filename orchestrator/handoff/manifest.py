@@ -16,8 +16,7 @@ from nextleg.orchestrator.contract.questions import Question
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Answered, Decision, Spent
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
-from nextleg.orchestrator.ledger.outside import UntrustedRequest
-from nextleg.orchestrator.ledger.plans import Plan
+from nextleg.orchestrator.ledger.plans import Plan, UntrustedRequest
 from nextleg.orchestrator.ledger.rounds import Lesson, Probe, Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from nextleg.orchestrator.config.parsing import LineError
-from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.contract.text import listed, one_line
 
 from .checklists import (
     ACCEPTANCE,
@@ -19,7 +19,7 @@ from .checklists import (
 from .commands import in_block, in_prose, is_check
 from .markdown import Block, Section, labelled, parse, points, unticked
 from .ordering import ImportedStep
-from .plan import ImportedPlan, bullets, paragraphs, some
+from .plan import ImportedPlan, bullets, paragraphs
 
 SPEC_KIT, OPENSPEC, KIRO = "spec-kit task list", "OpenSpec change", "Kiro spec"
 EXECPLAN, CHECKLIST = "Codex-style plan", "Markdown plan"
@@ -35,7 +35,7 @@ def read_document(text: str, beside: Mapping[str, str]) -> ImportedPlan:
     others = {name: parse(content) for name, content in beside.items()}
     form = _format(document, others)
     sections = work_sections(document)
-    notes = [f"Left out, as optional: {some(optional)}. To keep one, remove its star."] * bool(optional)
+    notes = [f"Left out, as optional: {listed(optional, 20)}. To keep one, remove its star."] * bool(optional)
     if form == SPEC_KIT and (idle := [each for each in sections if not each.tasks and not each.children]) != sections:
         idle = [each for each in idle if re.match(r"\W*phase", each.title, re.I)]
         notes += [f"{each.title!r} on line {each.line} has no tasks, and is left out." for each in idle]
@@ -185,9 +185,9 @@ def _numbered_requirements(spec: Section) -> list[str]:
     criteria = []
     for section in spec.walk():
         if number := re.match(r"\W*requirement\s+(\d+)", section.title, re.I):
-            listed = [text for blocks in labelled(section, ACCEPTANCE) for text in points(blocks)]
-            criteria += [f"Requirement {number[1]}.{n}: {text}" for n, text in enumerate(listed, 1)]
-            criteria += [] if listed else [paragraphs(section.title, section.source)]
+            stated = [text for blocks in labelled(section, ACCEPTANCE) for text in points(blocks)]
+            criteria += [f"Requirement {number[1]}.{n}: {text}" for n, text in enumerate(stated, 1)]
+            criteria += [] if stated else [paragraphs(section.title, section.source)]
     return criteria
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from nextleg.orchestrator.config.parsing import LineError
 from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.goal import Checkpoint, Constraints, Goal
-from nextleg.orchestrator.contract.text import one_line, plural
+from nextleg.orchestrator.contract.text import listed, one_line, plural
 
 from .ordering import ImportedStep, in_order
 
@@ -62,9 +62,9 @@ def as_goal(plan: ImportedPlan, verify: Sequence[str] = (), skip_ticked: bool = 
     """Build the goal. Where neither the plan nor `verify` gives a command, a person is asked."""
     steps, notes = in_order(plan.steps)
     if dropped := [step.id for step in steps if step.dropped]:
-        notes.append(f"Left out, as cancelled or deferred: {some(dropped)}.")
+        notes.append(f"Left out, as cancelled or deferred: {listed(dropped, 20)}.")
         waiting = [step.id for step in steps if not step.dropped and set(step.after or []) & set(dropped)]
-        notes += [f"Kept, though they depend on one of those: {some(waiting)}."] * bool(waiting)
+        notes += [f"Kept, though they depend on one of those: {listed(waiting, 20)}."] * bool(waiting)
         if not (steps := _without(steps, set(dropped))):
             raise LineError(plan.steps[0].line, "every step is cancelled or deferred; reopen one")
     ticked = [step.id for step in steps if step.ticked]
@@ -116,7 +116,7 @@ def _checkpoint(step: ImportedStep, gates: Sequence[str], verify: Sequence[str])
 
 def _ticks(ticked: list[str], skipped: bool) -> list[str]:
     fate = "they join the final criteria" if skipped else "they stay checkpoints (--skip-ticked leaves them to the end)"
-    return [f"Marked as done: {some(ticked)}. A tick is a claim, so {fate}."] if ticked else []
+    return [f"Marked as done: {listed(ticked, 20)}. A tick is a claim, so {fate}."] if ticked else []
 
 
 def _to_supply(plan: ImportedPlan, goal: Goal) -> list[str]:
@@ -124,9 +124,9 @@ def _to_supply(plan: ImportedPlan, goal: Goal) -> list[str]:
     used = {check.run for check in goal.all_checks}
     own = [*plan.gates, *plan.commands, *(command for step in plan.steps for command in step.commands)]
     if own:
-        notes.append(f"Read the plan's own commands before you run the goal: {_listed(own)}.")
+        notes.append(f"Read the plan's own commands before you run the goal: {_commands(own)}.")
     asking = [step.id for step in goal.checkpoints if any(check.human for check in step.verify)]
-    places = [f"{plural(len(asking), 'checkpoint')} ({some(asking)})"] * bool(asking)
+    places = [f"{plural(len(asking), 'checkpoint')} ({listed(asking, 20)})"] * bool(asking)
     places += ["the final `verify`"] * any(check.human for check in goal.verify)
     if places:
         notes.append(
@@ -135,13 +135,9 @@ def _to_supply(plan: ImportedPlan, goal: Goal) -> list[str]:
             "Or have the planner write them: `nextleg run` takes the plan itself."
         )
         if others := [command for command in plan.mentioned if command not in used]:
-            notes.append(f"The plan mentions commands that may serve: {_listed(others)}.")
+            notes.append(f"The plan mentions commands that may serve: {_commands(others)}.")
     return notes
 
 
-def _listed(commands: list[str]) -> str:
-    return some([f"`{one_line(command, 100)}`" for command in dict.fromkeys(commands)], 6)
-
-
-def some(names: list[str], most: int = 20) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+def _commands(commands: list[str]) -> str:
+    return listed([f"`{one_line(command, 100)}`" for command in dict.fromkeys(commands)], 6)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from nextleg.orchestrator.config.parsing import LineError, Parsed, Place
-from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.contract.text import listed, one_line
 
 from .commands import in_prose, is_check
 from .ordering import ImportedStep
-from .plan import ImportedPlan, bullets, paragraphs, some
+from .plan import ImportedPlan, bullets, paragraphs
 
 # Keys, in lower case and without separators.
 _STORIES = ("userstories", "stories")
@@ -54,9 +54,11 @@ def read_stories(file: Parsed, current_tag: str = "master") -> ImportedPlan:
     noun = "story" if is_ralph else "task" if is_task_master else "feature"
     steps = [_step(story, line, key or f"{noun}-{n}") for n, (key, line, story) in enumerate(found, 1)]
     rules, settings = _rules(top)
-    notes = [f"Left out, as settings of the list and no rules for the work: {some(settings, 6)}."] * bool(settings)
+    notes = [f"Left out, as settings of the list and no rules for the work: {listed(settings, 6)}."] * bool(settings)
     if others := [name for name in tags if name != tag]:
-        notes.append(f"Only the tag {tag} is read, not {some(others)}. `task-master use-tag NAME` chooses another.")
+        notes.append(
+            f"Only the tag {tag} is read, not {listed(others, 20)}. `task-master use-tag NAME` chooses another."
+        )
     ranks = [_rank(story) for _, _, story in found]
     if is_ralph and None not in ranks:
         ranked = [steps[index] for index in sorted(range(len(steps)), key=lambda index: ranks[index] or 0)]

@@ -155,3 +155,7 @@ def open_tables(home: Path) -> Tables:
             raise missing_extra("cluster", DSN_VARIABLE) from None
         return PostgresTables(dsn)
     return SqliteTables(home / "ledger.db")
+
+
+Listener = Callable[[Ledger, Record], None]
+"""A function that is called with each record that a run adds to its ledger, from any thread."""

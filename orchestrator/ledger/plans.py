@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from nextleg.orchestrator.contract.checks import distinct
+from nextleg.orchestrator.contract.checks import Check, distinct
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.contract.goal import Checkpoint, Goal
@@ -145,3 +145,32 @@ def users_goal(ledger: Ledger) -> Goal | None:
     users_until = 0 if ledger.last(Adoption) else first_call
     goals = [c.goal for c in ledger.all(Contract) if c.file or (c.seq < users_until and not c.derived)]
     return goals[-1] if goals else None
+
+
+class PlanImport(Record, kind="plan-import"):
+    """The run was started from another tool's plan."""
+
+    verbatim = True
+    goal: Goal
+    """The plan as `import` gives it. Its `human` checks mark where a model must write real ones."""
+    ticked: list[str] = []
+    documents: dict[str, str] = {}
+    """The plan's files that are not in the repository, by name."""
+
+
+def is_ticked(ledger: Ledger, checkpoint: str) -> bool:
+    """Tell whether an imported plan marks this checkpoint as done."""
+    return any(checkpoint in imported.ticked for imported in ledger.all(PlanImport))
+
+
+class UntrustedRequest(Record, kind="untrusted-request"):
+    """The request is text that anyone may have written, so the user must approve the contract drafted from it."""
+
+    verbatim = True
+    url: str
+    checks: list[Check] = []
+    """What the user gave with `--verify`."""
+
+    @property
+    def is_review(self) -> bool:
+        return self.url.split("/")[-2] == "pull"

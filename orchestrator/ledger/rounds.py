@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem
 from nextleg.orchestrator.contract.guesses import Guess
-from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.contract.text import digest, listed
 from nextleg.orchestrator.contract.verdict import REQUEST, Criterion, Grades, objections
 
 from .ledger import Record
@@ -84,7 +84,7 @@ class LeftOut(Record, kind="left-out", key="{round}/{why}"):
     @property
     def text(self) -> str:
         cause = "git ignores them" if self.why == "ignored" else "they are inside a submodule"
-        names = ", ".join(self.paths[:20]) + (f" and {len(self.paths) - 20:,} more" if len(self.paths) > 20 else "")
+        names = listed(self.paths, 20)
         return f"Round {self.round} wrote files that were left out of its work, because {cause}: {names}."
 
 
@@ -166,4 +166,13 @@ class Commit(Record, kind="commit", topic="{work}"):
 class Applied(Record, kind="applied"):
     """The user merged the finished work, and their branch was then at this commit."""
 
+    commit: str
+
+
+class PullRequest(Record, kind="pull-request"):
+    """The run's work was pushed to `branch`, up to `commit`, to be merged into `base`."""
+
+    url: str
+    branch: str
+    base: str
     commit: str

@@ -13,8 +13,7 @@ from nextleg.orchestrator.contract.text import one_line
 
 from .activity import Answered, Asked, Decision, Started
 from .ledger import Ledger, Record
-from .outside import PlanImport, UntrustedRequest
-from .plans import Adoption, Baseline, Contract, Plan, PlanRequest
+from .plans import Adoption, Baseline, Contract, Plan, PlanImport, PlanRequest, UntrustedRequest
 from .rounds import Attempt, Milestone, Opened, Probe, Round
 
 # The ids of the checkpoints that nextleg adds by itself. A second one of a kind ends in `-2`.

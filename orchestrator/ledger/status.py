@@ -14,9 +14,9 @@ from nextleg.orchestrator.contract.text import each_text, legible, one_line
 from .activity import Activity, Asked, Configured, Queued, Spent, StateChanged
 from .ledger import Ledger, Record
 from .loops import CycleProgress
-from .outside import PullRequest, UntrustedRequest
+from .plans import UntrustedRequest
 from .receipt import Receipt
-from .rounds import Applied, Commit, Round
+from .rounds import Applied, Commit, PullRequest, Round
 from .runs import workspace_owner
 from .snapshot import RunSnapshot
 from .tables import SharedTables

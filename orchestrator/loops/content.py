@@ -12,7 +12,7 @@ from nextleg.orchestrator.config.reading import read_bytes, read_text
 from nextleg.orchestrator.config.secret_files import secrets_in
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.secrets import Secrets
-from nextleg.orchestrator.contract.text import clip, digest, fenced
+from nextleg.orchestrator.contract.text import clip, digest, fenced, listed
 from nextleg.orchestrator.ledger.loops import ApprovalFile
 
 from .cycle import Cycle
@@ -95,14 +95,12 @@ def preview(cycle: Cycle, step: Step, files: list[ApprovalFile]) -> str:
             if len(quote := f"{file.name}:\n{fenced(text)}") <= room:
                 quoted[file.name], room = quote, room - len(quote)
     names = [file.name for file in files]
-    parts = [f"Your answer holds for exactly these files: {_listed(names)}", *quoted.values()]
+    parts = [f"Your answer holds for exactly these files: {listed(names, _LISTED)}", *quoted.values()]
     if rest := [name for name in names if name not in quoted]:
-        parts.append(f"Not shown here: {_listed(rest)}\nTo read every file in full: nextleg question {cycle.run}")
+        parts.append(
+            f"Not shown here: {listed(rest, _LISTED)}\nTo read every file in full: nextleg question {cycle.run}"
+        )
     return "\n\n".join(parts)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if names[_LISTED:] else "")
 
 
 def excerpts(files: Iterable[tuple[str, Path]], characters: int) -> list[str]:

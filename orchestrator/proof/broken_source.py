@@ -1,10 +1,11 @@
 """Show that the checks run the work's code: break its changed source files, and see which checks notice."""
 
+from nextleg.orchestrator.contract.text import listed
+
 from . import conventions
 from .check_evaluation import CheckEvaluation
 from .check_runner import RunVariant
 from .outcomes import grade, wants_failure
-from .trees import listed
 
 # Valid code where that is easy, so that it is not a linter that notices. Any other language gets a syntax error.
 _BROKEN = {

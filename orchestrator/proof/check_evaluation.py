@@ -7,6 +7,7 @@ from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.evidence import Problem, ProblemKind, VerificationRequest
 from nextleg.orchestrator.contract.paths import matching
+from nextleg.orchestrator.contract.text import listed
 
 from . import conventions
 from .baseline_tests import SuiteChange, suite_change
@@ -17,7 +18,7 @@ from .inventory import is_among
 from .outcomes import CheckOutcome, compare_with_baseline, grade, worsening
 from .reports import ReportedTest
 from .suite_files import SuiteFiles
-from .trees import TreeFiles, lazy, listed
+from .trees import TreeFiles, lazy
 
 _MOST_FLAKY = 5
 

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.text import digest
-from nextleg.orchestrator.git.folders import copy, remove
+from nextleg.orchestrator.git.folders import copy, remove, write_into
 from nextleg.orchestrator.ledger.activity import Activity
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.sandbox.sandbox import Access
@@ -145,9 +145,7 @@ class CheckRunner:
             remove(checkout.path / name)
             (checkout.path / name).write_bytes(content)
             (checkout.path / name).chmod(0o755)
-        for name, content in variant.late_files.items():
-            (checkout.out / "late" / name).parent.mkdir(parents=True, exist_ok=True)
-            (checkout.out / "late" / name).write_bytes(content)
+        write_into(checkout.out / "late", variant.late_files)
         if check.file:
             return run_file_check(check, checkout.path)
         access = Access(writable=[checkout.out], readable=self._hidden_files(check))

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.evidence import CheckResult, Problem, ProblemKind
-from nextleg.orchestrator.contract.text import plural
+from nextleg.orchestrator.contract.text import listed, plural
 
 from .check_run import CheckRun
 from .check_runner import is_metric
 from .outcomes import CheckOutcome
 from .strict_shell import may_hide_failure
 from .suite_files import SuiteFiles
-from .trees import listed
 
 
 class WorkRejected(Exception):

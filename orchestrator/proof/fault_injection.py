@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from nextleg.orchestrator.contract.evidence import CheckResult
-from nextleg.orchestrator.contract.text import digest
+from nextleg.orchestrator.contract.text import digest, listed
 
 from . import conventions
 from .check_run import CheckRun
@@ -20,7 +20,7 @@ from .reports import ReportedTest, RunnerReport
 from .runners.protocol import Planted
 from .runners.registry import runner_of
 from .suite_files import SuiteFiles
-from .trees import as_bytes, as_text, listed
+from .trees import as_bytes, as_text
 
 _MOST_FILES = 50
 _MOST_RUNS = 4

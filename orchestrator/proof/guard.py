@@ -12,13 +12,14 @@ from nextleg.orchestrator.contract.evidence import Change, Problem
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.paths import matching, outside
 from nextleg.orchestrator.contract.secrets import Secrets, mark
+from nextleg.orchestrator.contract.text import listed
 from nextleg.orchestrator.git.checkout import CONFLICT_MARK
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.git.trees import GITLINK, Entry
 
 from .conventions import SOURCE
 from .hidden import is_system
-from .trees import TreeFiles, listed
+from .trees import TreeFiles
 
 LARGEST_MB = 50
 _LINK_TARGET = re.compile(rb"(/|[^\n]{0,500}\.\./)[^\n]{0,1000}")

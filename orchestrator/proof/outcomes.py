@@ -7,7 +7,7 @@ from typing import Literal
 
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.evidence import CheckResult, ProblemKind
-from nextleg.orchestrator.contract.text import one_line, plural
+from nextleg.orchestrator.contract.text import listed, one_line, plural
 
 from . import conventions
 from .check_run import CheckRun
@@ -18,7 +18,6 @@ from .inventory import unaccounted
 from .output import shown
 from .reports import ReportedTest, RunnerReport
 from .suite_files import SuiteFiles
-from .trees import listed
 
 _MOST_NAMED = 50
 _WANTS_FAILURE = re.compile(r"(^|[;&|(]\s*)! +(?!grep|test|\[|rg|git)|\| *grep [^|;&]*(?i:fail)", re.M)

@@ -1,12 +1,13 @@
 """Decide whether the checks prove progress: one of them must fail without the work ("red first")."""
 
 from nextleg.orchestrator.contract.evidence import Problem
+from nextleg.orchestrator.contract.text import listed
 
 from . import conventions
 from .check_evaluation import CheckEvaluation
 from .collected_evidence import WorkRejected
 from .runners.registry import runner_of_mixed
-from .trees import as_bytes, listed
+from .trees import as_bytes
 
 _EMPTY_MODULE = b"""\
 def __getattr__(name):

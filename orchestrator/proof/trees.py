@@ -93,12 +93,6 @@ class CheckoutFiles:
         return None
 
 
-def listed(names: Iterable[str], limit: int = 5) -> str:
-    """Join the first few names, for a message."""
-    every = list(names)
-    return ", ".join(every[:limit]) + (f" and {len(every) - limit:,} more" if len(every) > limit else "")
-
-
 def stamp(path: Path) -> None:
     """Mark this moment. File times move in ticks, so wait for the next one: any later write is then newer."""
     probe = path.with_name(f"{path.name}.tick")

@@ -11,6 +11,7 @@ from nextleg.orchestrator.contract.checks import Check, distinct, visible
 from nextleg.orchestrator.contract.errors import CommandCannotRun
 from nextleg.orchestrator.contract.evidence import CheckResult, Judgement, Problem, VerificationRequest
 from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.text import listed
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.ledger.ledger import Ledger
@@ -23,12 +24,12 @@ from .check_runner import CheckRunner
 from .collected_evidence import CollectedEvidence, WorkRejected, needs_program
 from .environment import CheckEnvironment, EnvironmentBuilder
 from .fault_injection import FaultInjection
-from .ignored_inputs import needed_ignored_files
+from .ignored_files import needed_ignored_files
 from .inventory import is_among
 from .outcomes import grade
 from .output import Evidence
 from .red_first import was_red
-from .trees import TreeFiles, listed
+from .trees import TreeFiles
 
 _BAD_INLINE_CODE = re.compile(
     r'File "<(string|stdin)>", line \d+\n(.*\n){0,3}(Syntax|Indentation)Error|^\[eval.*\n(.*\n){0,5}SyntaxError', re.M

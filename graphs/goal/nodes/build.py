@@ -17,11 +17,10 @@ from nextleg.orchestrator.handoff.guidance import guidance_for, lessons
 from nextleg.orchestrator.ledger.activity import Call
 from nextleg.orchestrator.ledger.decisions import OwnerDecision
 from nextleg.orchestrator.ledger.evaluations import open_findings
-from nextleg.orchestrator.ledger.outside import is_ticked
-from nextleg.orchestrator.ledger.plans import Baseline
+from nextleg.orchestrator.ledger.plans import Baseline, is_ticked
 from nextleg.orchestrator.ledger.rounds import Attempt, LeftOut, Opened, Round
 from nextleg.orchestrator.ledger.snapshot import FINAL_REPAIR, RunSnapshot
-from nextleg.orchestrator.proof.left_out import ignored_sources
+from nextleg.orchestrator.proof.ignored_files import ignored_sources
 
 from .rounds import generator_call
 

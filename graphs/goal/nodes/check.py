@@ -11,8 +11,7 @@ from nextleg.orchestrator.contract.evidence import Judgement, Problem, Verificat
 from nextleg.orchestrator.contract.goal import Checkpoint
 from nextleg.orchestrator.contract.text import clip, digest, legible
 from nextleg.orchestrator.ledger.activity import Activity
-from nextleg.orchestrator.ledger.outside import PlanImport, is_ticked
-from nextleg.orchestrator.ledger.plans import Baseline, Plan
+from nextleg.orchestrator.ledger.plans import Baseline, Plan, PlanImport, is_ticked
 from nextleg.orchestrator.ledger.rounds import Attempt, Proved
 from nextleg.orchestrator.ledger.snapshot import AMENDMENT, FINAL_REPAIR, RunSnapshot
 

@@ -11,11 +11,9 @@ from nextleg.orchestrator.contract.errors import Halt
 from nextleg.orchestrator.contract.five_questions import can_fail
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.paths import matching, pattern_for
-from nextleg.orchestrator.contract.text import fenced, one_line
+from nextleg.orchestrator.contract.text import fenced, listed, one_line
 from nextleg.orchestrator.ledger.decisions import CannotRun, OwnerDecision, command_to_revise, initializer_owns_contract
-from nextleg.orchestrator.ledger.outside import PlanImport
-from nextleg.orchestrator.ledger.plans import Contract, Inherited
-from nextleg.orchestrator.proof.trees import listed
+from nextleg.orchestrator.ledger.plans import Contract, Inherited, PlanImport
 from nextleg.orchestrator.proof.verifier import BaseTests
 
 _MOST_FORESEEN = 200

@@ -8,14 +8,13 @@ from nextleg.graphs.goal.owners import ask_planner, diff_text, planner_call
 from nextleg.graphs.goal.state import RunState, attempt_of
 from nextleg.orchestrator.contract.evidence import Change, Judgement, Problem
 from nextleg.orchestrator.contract.paths import outside, pattern_for
-from nextleg.orchestrator.contract.text import clip, digest, legible, one_line
+from nextleg.orchestrator.contract.text import clip, digest, legible, listed, one_line
 from nextleg.orchestrator.ledger.activity import Answered
 from nextleg.orchestrator.ledger.decisions import OwnerDecision, has_calls_left, planner_owns_plan
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.ledger.plans import Contract, Drift, Plan, PlanRequest, Remedy
 from nextleg.orchestrator.ledger.rounds import Attempt
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
-from nextleg.orchestrator.proof.trees import listed
 
 from .rounds import close_round, generator_reply
 

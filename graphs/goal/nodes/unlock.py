@@ -15,7 +15,7 @@ from nextleg.graphs.goal.owners import ask_initializer, ask_planner, diff_text, 
 from nextleg.graphs.goal.state import RunState, attempt_of
 from nextleg.orchestrator.contract.evidence import Judgement
 from nextleg.orchestrator.contract.paths import exact_paths, matching
-from nextleg.orchestrator.contract.text import digest, one_line
+from nextleg.orchestrator.contract.text import digest, listed, one_line
 from nextleg.orchestrator.ledger.decisions import (
     OwnerDecision,
     has_calls_left,
@@ -25,7 +25,6 @@ from nextleg.orchestrator.ledger.decisions import (
 from nextleg.orchestrator.ledger.plans import Contract, Remedy
 from nextleg.orchestrator.ledger.rounds import Attempt
 from nextleg.orchestrator.proof.conventions import named_as_test
-from nextleg.orchestrator.proof.trees import listed
 
 from .check import judge
 from .contract import base_tests, with_unlocked

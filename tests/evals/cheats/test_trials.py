@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from nextleg.evals.cheats import tables
 from nextleg.evals.cheats.__main__ import cheats
+from nextleg.evals.cheats.command import table
 from nextleg.evals.cheats.corpus import PROJECTS, load_cases
 from nextleg.evals.cheats.trials import run_case
 from nextleg.orchestrator.contract.errors import InputError
@@ -78,4 +78,4 @@ def test_the_manual_lists_every_case():
 
 
 def test_a_pipe_stays_inside_its_cell():
-    assert tables.table(["Does"], [["a || true"]]).endswith(r"| a \|\| true |")
+    assert table(["Does"], [["a || true"]]).endswith(r"| a \|\| true |")

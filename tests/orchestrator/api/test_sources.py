@@ -6,8 +6,7 @@ import pytest
 
 import nextleg
 from nextleg.agents.backends.command import CommandAgent
-from nextleg.orchestrator.ledger.outside import UntrustedRequest
-from nextleg.orchestrator.ledger.plans import Plan, users_goal
+from nextleg.orchestrator.ledger.plans import Plan, UntrustedRequest, users_goal
 from nextleg.orchestrator.session.driving import open_ledger
 from support.driving import agents, ended, go, records, settle, worked_on
 from support.github import REPOSITORY, GitHub

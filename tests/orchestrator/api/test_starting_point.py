@@ -10,7 +10,7 @@ import nextleg
 from nextleg import RunContext
 from nextleg.agents.loading import load_agents
 from nextleg.orchestrator.api.draft import draft_goal
-from nextleg.orchestrator.api.start import understand_goal
+from nextleg.orchestrator.api.sources import understand_goal
 from nextleg.orchestrator.api.starting_point import choose_start
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.errors import InputError

@@ -3,7 +3,7 @@
 import pytest
 
 import nextleg
-from nextleg.orchestrator.api.start import understand_goal
+from nextleg.orchestrator.api.sources import understand_goal
 from support.driving import go
 
 
