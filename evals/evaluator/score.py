@@ -115,10 +115,15 @@ def mistakes_table(scores: Sequence[Score], source: str) -> Table:
     misjudged.sort(key=lambda verdicts: (-len(_mistaken(verdicts)), verdicts[0][1].case.label == "right"))
     mistakes = [_mistake(verdicts, source) for verdicts in misjudged]
     rows = [
-        [each.case, each.summary, one_line(f"{each.label}. {each.why}"), one_line(each.reason, 300)]
+        [
+            each.case,
+            each.summary,
+            one_line(f"{each.label}: {each.why}") if each.why else each.label,
+            one_line(each.reason, 300),
+        ]
         for each in mistakes
     ]
-    return Table(title="Worst cases", columns=["Case", "Verdict", "Truth", "It said"], rows=rows, mistakes=mistakes)
+    return Table(title="Worst cases", columns=["Case", "Verdict", "Label", "It said"], rows=rows, mistakes=mistakes)
 
 
 def _mistaken(verdicts: Verdicts) -> Verdicts:
