@@ -1,5 +1,6 @@
 """`demo`: the production graph on a sample repository, with a recording in place of a model."""
 
+import json
 import os
 import shlex
 import shutil
@@ -7,16 +8,18 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
 from nextleg.agents.recording import RecordedCall, write_recording
 from nextleg.orchestrator.api import run as api
 from nextleg.orchestrator.config.goal_file import dump_goal
+from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.git.commands import git
 
-from .output import Json, note
+from .output import Json, note, show
 from .running import drive
 
 _OPENING = """\
@@ -29,10 +32,21 @@ Then, to give the same goal to a real model, set ANTHROPIC_API_KEY and run:
   {nextleg} run ../goal.yaml --agent anthropic:claude-sonnet-5-5"""
 
 
-def demo(*, as_json: Json = False) -> int:
+def demo(*, samples: Path | None = None, as_json: Json = False) -> int:
+    """Watch a whole run on a sample repository, with scripted agents.
+
+    Parameters
+    ----------
+    samples
+        Run nothing, and write the files for the manual's walk-throughs into this new folder.
+    """
+    if samples:
+        names = _write_samples(samples)
+        show({"folder": str(samples.absolute()), "files": names}, f"Wrote {samples}: {', '.join(names)}", as_json)
+        return 0
     note(_OPENING + "\n")
     folder = Path(tempfile.mkdtemp(prefix="nextleg-demo-")).resolve()
-    repository = write_sample(folder)
+    repository = _write_goal_sample(folder)
     # Spelled out, so that the user's settings cannot change the story.
     agent = f"replay:{folder / 'recording.jsonl'}"
     run = partial(api.run, agent=agent, approve_plan=False, jobs=1, prompts={}, acceptance_suite="never")
@@ -43,12 +57,30 @@ def demo(*, as_json: Json = False) -> int:
     return code
 
 
-def write_sample(folder: Path) -> Path:
-    """Write the sample's repository, goal and recording into `folder`. Returns the repository."""
-    text = Path(__file__).with_name("demo.yaml").read_text(encoding="utf-8")
+def _write_samples(folder: Path) -> list[str]:
+    """Make `folder`, with the demo's files and those of the other walk-throughs. Returns their names."""
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Name a new one.") from None
+    _write_goal_sample(folder.resolve())
+    for name, content in _load("samples.yaml").items():
+        text = content if isinstance(content, str) else "".join(f"{json.dumps(row)}\n" for row in content)
+        (folder / name).write_text(text)
+    (folder / "scripted.py").chmod(0o755)
+    return sorted(path.name for path in folder.iterdir())
+
+
+def _load(name: str) -> Any:
+    text = Path(__file__).with_name(name).read_text(encoding="utf-8")
     if not shutil.which("python3"):
         text = text.replace("python3", shlex.quote(sys.executable))
-    sample, repository = YAML(typ="safe").load(text), folder / "split"
+    return YAML(typ="safe").load(text)
+
+
+def _write_goal_sample(folder: Path) -> Path:
+    """Write the sample's repository, goal and recording into `folder`. Returns the repository."""
+    sample, repository = _load("demo.yaml"), folder / "split"
     for name, content in sample["project"].items():
         (repository / name).parent.mkdir(parents=True, exist_ok=True)
         (repository / name).write_text(content)

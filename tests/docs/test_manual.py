@@ -11,7 +11,7 @@ import nextleg
 from nextleg.orchestrator.cli.app import build_app
 from support.project import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
@@ -51,7 +51,7 @@ def test_every_link_to_a_section_finds_its_heading(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[2:] if str(page.relative_to(ROOT)) not in PAGES[0].read_text()] == []
 
 
 def test_every_public_name_can_be_imported():
