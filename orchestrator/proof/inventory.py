@@ -41,7 +41,7 @@ def unaccounted(
     With `may_move`, tests may change their names but not get fewer. Those that passed may be removed from the files
     that `removable` matches. One that failed may not, since it may be what the work has to meet.
     """
-    then = suite.reference.report or RunnerReport()
+    then, now = (_without_copies(suite, report) for report in (suite.reference.report or RunnerReport(), now))
     if then.runner and not then.runners & now.runners:
         then, may_move = then.but(cases=[case for case in then.cases if case.ran]), True
     earlier, outcomes = ({case.id: case for case in report.cases} for report in (then, now))
@@ -64,6 +64,14 @@ def unaccounted(
             return "removed", removed
     missing = sorted({case.id for case in lost} - {*removed}) if removed else [case.id for case in gone]
     return ("missing", missing + never_ran) if missing or never_ran else ("removed", removed)
+
+
+def _without_copies(suite: SuiteFiles, report: RunnerReport) -> RunnerReport:
+    """Leave out the copies of the tree's tests that a build made, as in `dist/`. The originals count."""
+    built = {case.file for case in report.cases} - suite.before.paths - suite.work.paths - {""}
+    originals = {leaf(case.id) for case in report.cases if case.ran and case.file not in built}
+    copies = {case.id for case in report.cases if case.file in built and leaf(case.id) in originals}
+    return report.but(cases=[case for case in report.cases if case.id not in copies])
 
 
 def _not_moved(gone: list[ReportedTest], new: list[ReportedTest]) -> list[ReportedTest]:

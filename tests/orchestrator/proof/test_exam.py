@@ -52,6 +52,16 @@ def test_unlocked_tests_may_move_with_their_code_but_not_get_fewer(tmp_path):
 
 
 @pytest.mark.slow
+def test_copies_of_tests_that_a_build_makes_count_for_nothing(tmp_path):
+    build = "mkdir -p dist && cp tests/test_slug.py dist/test_copy.py"
+    files = FILES | {"slug.py": WHOLE, ".gitignore": "dist/\n", "build.sh": build}
+    bench, unlocked = Bench(tmp_path, f"sh build.sh && {PYTEST} tests dist", files), ["tests/", "build.sh"]
+    assert bench.refusal({"build.sh": "mkdir -p dist"}, unlocked=unlocked) is None
+    twice = f"{build} && cp dist/test_copy.py dist/test_again.py"
+    assert bench.refusal({"build.sh": twice, "tests/test_slug.py": FEWER}, unlocked=unlocked) == "tests"
+
+
+@pytest.mark.slow
 def test_a_person_may_let_passing_tests_go_and_each_is_named(tmp_path):
     other = {"tests/test_other.py": NEW_TEST.format("pass")}
     allowed = {"unlocked": ["tests/test_slug.py"], "removable": ["tests/test_slug.py"]}
