@@ -112,6 +112,6 @@ def without_marks(text: str) -> str:
 
 def mask_file(host: Host, path: Path) -> None:
     with suppress(OSError):
-        text = path.read_bytes().decode(errors="surrogateescape")
-        if (masked := host.meter.ledger.secrets.mask(text)) != text:
-            path.write_bytes(masked.encode(errors="surrogateescape"))
+        content = path.read_bytes()
+        if (masked := host.meter.ledger.secrets.mask_bytes(content)) != content:
+            path.write_bytes(masked)

@@ -23,8 +23,8 @@ from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.plans import Briefing, Contract, Inherited, users_goal
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import limits_of
-from nextleg.orchestrator.proof.hidden import hidden_paths
 from nextleg.orchestrator.proof.verifier import Verifier
+from nextleg.orchestrator.sandbox.lending import hidden_paths
 from nextleg.orchestrator.sandbox.sandbox import goal_access
 from nextleg.orchestrator.session.stores import open_store
 

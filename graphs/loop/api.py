@@ -100,9 +100,9 @@ def state(file: Path | str, *, home: Path | None = None, clock: Clock = time.tim
         return loop_state(loop).but(warnings=published.warnings if published else [])
 
 
-def file_of(run: str, home: Path | None = None) -> Path | None:
+def file_of(run: str) -> Path | None:
     """Return the loop file, if this run is a cycle that has not ended."""
-    with open_run(run, home=home) as ledger:
+    with open_run(run) as ledger:
         progress = ledger.last(CycleProgress)
         return Path(progress.file) if progress and current_state(ledger).state not in FINAL else None
 

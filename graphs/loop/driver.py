@@ -18,8 +18,7 @@ from nextleg.orchestrator.loops.history import follow_renamed_steps
 from nextleg.orchestrator.loops.loop import Loop
 from nextleg.orchestrator.loops.signals import records_to_consume
 from nextleg.orchestrator.loops.state import loop_status
-from nextleg.orchestrator.runtime.notify import notify
-from nextleg.orchestrator.session.driving import open_ledger, pausing_on_signals, sole_driver
+from nextleg.orchestrator.session.driving import notify, open_ledger, pausing_on_signals, sole_driver
 
 from .context import CycleContext
 from .goals import cancel_goal_runs

@@ -31,8 +31,8 @@ from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.git.submodules import missing_submodules
 from nextleg.orchestrator.ledger.ledger import Record
 from nextleg.orchestrator.proof.guard import guard
-from nextleg.orchestrator.proof.hidden import hidden_paths
 from nextleg.orchestrator.proof.verifier import Verifier
+from nextleg.orchestrator.sandbox.lending import hidden_paths
 from nextleg.orchestrator.sandbox.sandbox import goal_access
 from nextleg.orchestrator.session.driving import AlreadyDriven, open_ledger, pausing_on_signals, sole_driver
 

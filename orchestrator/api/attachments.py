@@ -16,7 +16,7 @@ from nextleg.orchestrator.git.commands import GitError
 from nextleg.orchestrator.ledger.activity import Asked, Started
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.loops import Approval, ApprovalFile, Delegated
-from nextleg.orchestrator.loops.content import COPIES, LARGEST_SHOWN, masked
+from nextleg.orchestrator.loops.content import COPIES, LARGEST_SHOWN
 from nextleg.orchestrator.loops.files import files_in
 from nextleg.orchestrator.session.stores import learn_carried_secrets, open_store
 
@@ -77,7 +77,7 @@ def attachments_of(ledger: Ledger, home: Path, question: Question) -> list[Attac
         return []  # The diff beside them says why.
 
     def read(name: str) -> bytes:
-        return masked(store.read(after, name) or b"", ledger.secrets)
+        return ledger.secrets.mask_bytes(store.read(after, name) or b"")
 
     files = [Attachment(name, after, partial(read, name)) for name in names]
     return [file for file in files if file.is_markdown or file.picture_type]
@@ -103,7 +103,7 @@ def outputs_of(ledger: Ledger, home: Path) -> list[Attachment]:
                 learn_carried_secrets(run, home, Path(run.latest(Started).folder))
         if path.exists() and path.stat().st_size > LARGEST_SHOWN:
             raise InputError(f"It is too large to show. Open {path}")
-        return masked(read_bytes(path, LARGEST_SHOWN), ledger.secrets)
+        return ledger.secrets.mask_bytes(read_bytes(path, LARGEST_SHOWN))
 
     outputs = []
     for path in files_in(folder):

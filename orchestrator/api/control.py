@@ -25,7 +25,7 @@ from nextleg.orchestrator.ledger.plans import Contract
 from nextleg.orchestrator.ledger.runs import find_run
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
-from nextleg.orchestrator.session.driving import AlreadyDriven, sole_driver
+from nextleg.orchestrator.session.driving import AlreadyDriven, notify, sole_driver
 
 _CANCEL_SECONDS = 10
 
@@ -188,7 +188,6 @@ def cancel(run: str | None = None, *, repository: Path | str = ".", home: Path |
 def _cancel_undriven(ledger: Ledger, home: Path) -> None:
     from nextleg.orchestrator.handoff.branch import record_milestone, record_stop
     from nextleg.orchestrator.handoff.publishing import missing_base
-    from nextleg.orchestrator.runtime.notify import notify
     from nextleg.orchestrator.session.stores import open_store
 
     started, reason = ledger.latest(Started), "cancelled on request"

@@ -68,9 +68,9 @@ def trees_of(ledger: Ledger, *, round_: int | None = None, attempt: bool = False
     return snapshot.started.base_tree, snapshot.tree
 
 
-def collect_garbage(home: Path | None = None) -> list[str]:
+def collect_garbage() -> list[str]:
     """Remove the working files of runs that are done or cancelled. Returns their ids. Records and all work stay."""
-    home, cleared = home or state_home(), []
+    home, cleared = state_home(), []
     with closing(open_tables(home)) as tables:
         for ledger, _ in all_runs(tables):
             folder = run_folder(home, ledger.run)
@@ -108,10 +108,10 @@ def _is_over(ledger: Ledger) -> bool:
     return all(current_state(run).state in FINAL for run in runs)
 
 
-def clear_verifications(home: Path | None = None) -> int:
+def clear_verifications() -> int:
     """Remove the logs of each `verify` that has ended, and the checkouts of one that was killed. Returns how many."""
     cleared = 0
-    for folder in list((home or state_home()).glob("verify/runs/*")):
+    for folder in list(state_home().glob("verify/runs/*")):
         # One that holds nothing else may be about to take its lock.
         if any(path.name != "driver.lock" for path in folder.glob("*")):
             with suppress(AlreadyDriven), sole_driver(folder):

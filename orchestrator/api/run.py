@@ -20,8 +20,7 @@ from nextleg.orchestrator.ledger.meter import live_state
 from nextleg.orchestrator.ledger.queues import not_started
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
-from nextleg.orchestrator.runtime.notify import notify
-from nextleg.orchestrator.session.driving import open_ledger, sole_driver, start_nextleg
+from nextleg.orchestrator.session.driving import notify, open_ledger, sole_driver, start_nextleg
 
 from .adopt import find_branch, record_adoption
 from .control import open_run

@@ -21,7 +21,7 @@ from nextleg.orchestrator.ledger.rounds import Commit, Lesson
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import current_state
 from nextleg.orchestrator.proof.conventions import PROSE, SOURCE, looks_like_test
-from nextleg.orchestrator.proof.hidden import hidden_paths
+from nextleg.orchestrator.sandbox.lending import hidden_paths
 
 from .control import open_run
 from .results import open_work

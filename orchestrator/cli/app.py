@@ -33,7 +33,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "graph": ("graph:graph", "Draw the graph that runs."),
     },
     "Steer": {
-        "question": ("question:question", "Show the open question, with all its files in full."),
+        "question": ("steering:question", "Show the open question, with all its files in full."),
         "answer": ("steering:answer", "Answer the open question."),
         "tell": ("steering:tell", "Give a run a hint."),
         "pause": ("steering:pause", "Pause a run."),
@@ -48,8 +48,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "gc": ("results:gc", "Remove the checkouts of finished runs."),
     },
     "More": {
-        "verify": ("verify:verify", "Judge anyone's commits by the same gates, with no model."),
-        "review": ("review:review", "Have three isolated readers test a document."),
+        "verify": ("judging:verify", "Judge anyone's commits by the same gates, with no model."),
+        "review": ("judging:review", "Have three isolated readers test a document."),
         "loop": ("loop:app", "Run a standing loop."),
         "eval": ("eval:app", "Score and tune evaluators, and compare roles."),
         "completion": ("app:completion", "Print a completion script for your shell."),

@@ -19,8 +19,7 @@ from nextleg.orchestrator.ledger.rounds import Commit
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import status_of
 from nextleg.orchestrator.runtime.driver import drive, recover
-from nextleg.orchestrator.runtime.notify import notify
-from nextleg.orchestrator.session.driving import AlreadyDriven, open_ledger, sole_driver
+from nextleg.orchestrator.session.driving import AlreadyDriven, notify, open_ledger, sole_driver
 from nextleg.orchestrator.session.remote import Remote
 
 from .client import wait_out_outages

@@ -97,6 +97,9 @@ class Secrets:
             text = text.replace(value, mark(name))
         return text
 
+    def mask_bytes(self, content: bytes) -> bytes:
+        return self.mask(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
     def unmask(self, text: str) -> str:
         for name, value in self.values.items():
             text = text.replace(mark(name), value)

@@ -72,7 +72,7 @@ class Charged(Record, kind="charged", key="{day}/{run}", topic="{day}"):
     before: dict[str, float]
 
 
-class StepState(Model):
+class CheckpointStatus(Model):
     id: str
     state: Literal["pending", "active", "passed"]
     goal: str
@@ -92,7 +92,7 @@ class LoopState(Record, kind="loop-state"):
     run: str = ""
     """The newest cycle, for `status`, `answer` and `cancel`."""
     step: str | None = None
-    steps: list[StepState] = []
+    steps: list[CheckpointStatus] = []
     last_run: str = ""
     next_trigger: str = ""
     next: str | None = None
@@ -190,6 +190,6 @@ class CycleProgress(Record, kind="cycle-progress"):
     """What a cycle's status shows in place of a plan."""
 
     file: str
-    steps: list[StepState]
+    steps: list[CheckpointStatus]
     rounds: int = 0
     next: str | None = None

@@ -13,7 +13,7 @@ from nextleg.orchestrator.contract.text import each_text, legible, one_line
 
 from .activity import Activity, Asked, Configured, Queued, Spent, StateChanged
 from .ledger import Ledger, Record
-from .loops import CycleProgress
+from .loops import CheckpointStatus, CycleProgress
 from .plans import UntrustedRequest
 from .receipt import Receipt
 from .rounds import Applied, Commit, PullRequest, Round
@@ -22,12 +22,6 @@ from .snapshot import RunSnapshot
 from .tables import SharedTables
 
 M = TypeVar("M", bound=Model)
-
-
-class CheckpointStatus(Model):
-    id: str
-    state: Literal["pending", "active", "passed"]
-    goal: str
 
 
 class Status(Model):
@@ -112,7 +106,7 @@ def status_of(ledger: Ledger) -> Status:
         next=None,
     )
     if cycle := ledger.last(CycleProgress):
-        steps = [CheckpointStatus(**dict(step)) for step in cycle.steps]
+        steps = cycle.steps
         status = status.but(checkpoints=steps, rounds=cycle.rounds)
         status = status.but(reason=_after_answer(snapshot)) if asking and not question else status
         return status.but(next=next_command(status) if question else None if status.state in FINAL else cycle.next)

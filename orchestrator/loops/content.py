@@ -68,7 +68,7 @@ def keep_copies(cycle: Cycle, step: Step, files: dict[str, Path]) -> list[Approv
             secrets.add(secrets_in(Path(name), read_text(files[name])))
     for name, path in files.items():
         try:
-            content = masked(read_bytes(path, LARGEST_SHOWN), secrets)
+            content = secrets.mask_bytes(read_bytes(path, LARGEST_SHOWN))
         except InputError:
             kept.append(ApprovalFile(name=name, fault=f"It is too large to show, or cannot be read. Open {path}"))
             continue
@@ -76,10 +76,6 @@ def keep_copies(cycle: Cycle, step: Step, files: dict[str, Path]) -> list[Approv
         copy.write_bytes(content)
         kept.append(ApprovalFile(name=name, kept_as=copy.name))
     return kept
-
-
-def masked(content: bytes, secrets: Secrets) -> bytes:
-    return secrets.mask(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def preview(cycle: Cycle, step: Step, files: list[ApprovalFile]) -> str:

@@ -8,6 +8,7 @@ from nextleg.orchestrator.config.home import run_folder
 from nextleg.orchestrator.ledger.activity import StopRequest
 from nextleg.orchestrator.ledger.loops import (
     Acted,
+    CheckpointStatus,
     CycleOpened,
     Delegated,
     Failed,
@@ -16,7 +17,6 @@ from nextleg.orchestrator.ledger.loops import (
     Resumed,
     StepFinished,
     StepRecord,
-    StepState,
 )
 
 from .loop import Loop
@@ -85,10 +85,10 @@ class Cycle:
         return any(r.state == "paused" for r in self.ledger.all(StopRequest, after=resumed.seq if resumed else 0))
 
     @property
-    def steps(self) -> list[StepState]:
+    def steps(self) -> list[CheckpointStatus]:
         passed, active = {step.id for step, _ in self.finished}, self.step
         return [
-            StepState(
+            CheckpointStatus(
                 id=s.id, goal=s.label, state="passed" if s.id in passed else "active" if s is active else "pending"
             )
             for s in self.loop.spec.steps

@@ -6,7 +6,7 @@ from nextleg.orchestrator.contract.states import FINAL
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.handoff.markdown import code, inline
 from nextleg.orchestrator.ledger.activity import Notice, Spent, Started, StateChanged
-from nextleg.orchestrator.ledger.loops import Failed, LoopState, Signal, StepState
+from nextleg.orchestrator.ledger.loops import CheckpointStatus, Failed, LoopState, Signal
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 
 from .cycle import Cycle, newest_cycle
@@ -97,7 +97,9 @@ def loop_state(loop: Loop) -> LoopState:
         cycle=status.cycle,
         run=status.run,
         step=status.step,
-        steps=cycle.steps if cycle else [StepState(id=step.id, goal=step.label, state="pending") for step in steps],
+        steps=cycle.steps
+        if cycle
+        else [CheckpointStatus(id=step.id, goal=step.label, state="pending") for step in steps],
         last_run=_last_run(cycle),
         next_trigger=status.next_trigger,
         next=status.next,

@@ -17,6 +17,7 @@ from nextleg.orchestrator.contract.text import digest
 from nextleg.orchestrator.git.folders import copy, remove, write_into
 from nextleg.orchestrator.ledger.activity import Activity
 from nextleg.orchestrator.ledger.ledger import Ledger
+from nextleg.orchestrator.sandbox.lending import hidden_paths, named_paths
 from nextleg.orchestrator.sandbox.sandbox import Access
 from nextleg.orchestrator.sandbox.shell import Command
 
@@ -27,7 +28,6 @@ from .conventions import is_manifest
 from .environment import CHECK_VARIABLES, EnvironmentBuilder, with_hooks
 from .figures import readings
 from .file_and_url_checks import run_file_check, run_url_check
-from .hidden import hidden_paths, named_paths
 from .output import cut_off_reason, missing_program, shown
 from .reports import RunnerReport, clear_junit, combine, read_hook_reports, read_notes
 from .runners.javascript import REPORTER_CLASH

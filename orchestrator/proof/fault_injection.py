@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from nextleg.orchestrator.contract.evidence import CheckResult
 from nextleg.orchestrator.contract.text import digest, listed
+from nextleg.orchestrator.sandbox.lending import named_paths
 
 from . import conventions
 from .check_run import CheckRun
 from .check_runner import CheckRunner, RunVariant, is_metric
 from .command_graph import follow_command
 from .environment import with_hooks
-from .hidden import named_paths
 from .outcomes import CheckOutcome, wants_failure
 from .reports import ReportedTest, RunnerReport
 from .runners.protocol import Planted

@@ -16,9 +16,9 @@ from nextleg.orchestrator.contract.text import listed
 from nextleg.orchestrator.git.checkout import CONFLICT_MARK
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.git.trees import GITLINK, Entry
+from nextleg.orchestrator.sandbox.lending import is_needed_by_all
 
 from .conventions import SOURCE
-from .hidden import is_system
 from .trees import TreeFiles
 
 LARGEST_MB = 50
@@ -111,7 +111,7 @@ def _depending_outside(store: Store, tree: str, written: dict[str, bytes]) -> li
     """List links that lead out, and code that names other code which was written elsewhere during this run."""
     targets = {path: os.fsdecode(text) for path, text in written.items() if _LINK_TARGET.fullmatch(text)}
     ends = {path: posixpath.normpath(posixpath.join(posixpath.dirname(path), to)) for path, to in targets.items()}
-    leaving = [path for path, end in ends.items() if end.startswith(("/", "../")) and not is_system(Path(end))]
+    leaving = [path for path, end in ends.items() if end.startswith(("/", "../")) and not is_needed_by_all(Path(end))]
     modes = store.entries(tree) if leaving else {}
     began = (store.path / "ready").stat().st_mtime
     code = {path: {*_QUOTED_PATH.findall(text)} for path, text in written.items() if path.endswith(SOURCE)}
@@ -121,7 +121,7 @@ def _depending_outside(store: Store, tree: str, written: dict[str, bytes]) -> li
 
 def _is_new_code(place: Path, since: float) -> bool:
     try:
-        files = [] if is_system(place) else list(islice(place.iterdir(), 100)) if place.is_dir() else [place]
+        files = [] if is_needed_by_all(place) else list(islice(place.iterdir(), 100)) if place.is_dir() else [place]
         return any(file.name.endswith(SOURCE) and file.stat().st_mtime > since for file in files)
     except (OSError, ValueError):
         return False

@@ -1,8 +1,10 @@
-"""What a goal lends to the sandbox: the paths under `read`, and those that the user's own commands name."""
+"""What a goal lends to the sandbox, by `read` or in the user's own commands, and what its hidden checks keep back."""
 
 import os
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -75,3 +77,33 @@ def _existing(words: Iterable[str]) -> list[Path]:
 def _is_tracked(path: Path, repository: Path) -> bool:
     top = repository.resolve()
     return path.is_relative_to(top) and bool(git(top, "--literal-pathspecs", "ls-files", "--", str(path), ok=(0, 128)))
+
+
+def hidden_paths(goal: Goal, repository: Path) -> list[Path]:
+    """List the files and folders that hidden checks name, which no agent may read."""
+    shown = {path for check in goal.all_checks if not check.hidden for path in named_paths(check, repository)}
+    named = {path for check in goal.hidden_checks for path in named_paths(check, repository)}
+    return sorted(named - shown)
+
+
+def named_paths(check: Check, repository: Path) -> list[Path]:
+    """List what a check names by an absolute path, other than programs, system folders and the repository."""
+    return sorted({path.resolve() for path in paths_named_by(check) if _can_hide(path, repository.resolve())})
+
+
+def _can_hide(path: Path, repository: Path) -> bool:
+    real = path.resolve()
+    needed = (repository, Path.home().resolve(), Path(sys.prefix).resolve())
+    return not (_is_program(path) or is_needed_by_all(real) or any(place.is_relative_to(real) for place in needed))
+
+
+def is_needed_by_all(path: Path) -> bool:
+    """Tell whether every command needs this path, so that naming it does not make it part of a check."""
+    return is_system(path) or is_shared(path) or path.parts[1:2] in (("dev",), ("proc",))
+
+
+def _is_program(path: Path) -> bool:
+    """Tell whether this is an interpreter or a tool, as opposed to the check's own script."""
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        return False
+    return path.parent.name in ("bin", ".bin", "shims") or shutil.which(path.name) == str(path)

@@ -1,4 +1,4 @@
-"""Open a run's ledger, hold its lock, and turn signals into an orderly pause."""
+"""Open a run's ledger, hold its lock, turn signals into an orderly pause, and tell the user of a stop."""
 
 import fcntl
 import os
@@ -11,16 +11,18 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from nextleg.orchestrator.config.home import state_home
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.secrets import Secrets
 from nextleg.orchestrator.contract.states import CTRL_C, LIVE
-from nextleg.orchestrator.ledger.activity import Started
+from nextleg.orchestrator.contract.text import one_line
+from nextleg.orchestrator.ledger.activity import Configured, Notice, Started
 from nextleg.orchestrator.ledger.ledger import Ledger, open_tables
 from nextleg.orchestrator.ledger.meter import Meter
-from nextleg.orchestrator.ledger.status import current_state
+from nextleg.orchestrator.ledger.status import Status, current_state
 from nextleg.orchestrator.ledger.tables import Fenced, Held, SharedTables
 from nextleg.orchestrator.sandbox.processes import end_leftovers
 
@@ -31,6 +33,7 @@ SIGNAL_REASONS = {
 }
 # No vowels, so that an id spells no word and is never read as a command or a number.
 _ID_LETTERS = "bcdfghjkmnpqrstvwxz"
+_NOTIFY_SECONDS = 30
 
 
 class AlreadyDriven(InputError):
@@ -122,3 +125,27 @@ def start_nextleg(words: list[str], home: Path, **streams: Any) -> subprocess.Po
     # -P keeps a module of the user's working directory from being imported in place of ours.
     command, env = [sys.executable, "-P", "-m", "nextleg", *words], {**os.environ, "NEXTLEG_HOME": str(home)}
     return subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, start_new_session=True, **streams)
+
+
+def notify(ledger: Ledger, status: Status) -> None:
+    """Tell `--notify` of a stop, in the user's own environment. Its failure is reported, and changes nothing."""
+    if not (command := ledger.latest(Configured).options.notify):
+        return
+    with TemporaryFile() as stdin, TemporaryFile() as output:
+        stdin.write(status.model_dump_json().encode() + b"\n")
+        stdin.seek(0)
+        folder = ledger.latest(Started).folder
+        folder = folder if Path(folder).is_dir() else os.curdir  # A worker has no such folder.
+        process = subprocess.Popen(
+            command, shell=True, cwd=folder, stdin=stdin, stdout=output, stderr=output, start_new_session=True
+        )
+        try:
+            fault = f"exited with {code}" if (code := process.wait(_NOTIFY_SECONDS)) else None
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            fault = f"was ended after {_NOTIFY_SECONDS} seconds"
+        if fault:
+            output.seek(0)
+            printed = one_line(output.read(1000).decode(errors="replace"))
+            ledger.add(Notice(text=f"The notify command {fault}. {printed}".strip()))

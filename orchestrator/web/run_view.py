@@ -21,14 +21,14 @@ from nextleg.orchestrator.handoff.markdown import visible
 from nextleg.orchestrator.ledger.activity import Notice, StateChanged, StopRequest, pending_amendment
 from nextleg.orchestrator.ledger.experiments import Summary
 from nextleg.orchestrator.ledger.ledger import Ledger
-from nextleg.orchestrator.ledger.loops import Delegated, Failed, StepFinished
+from nextleg.orchestrator.ledger.loops import CheckpointStatus, Delegated, Failed, StepFinished
 from nextleg.orchestrator.ledger.plans import Drift, PlanReview, Remedy
 from nextleg.orchestrator.ledger.receipt import ProvedCheck
 from nextleg.orchestrator.ledger.reviews import ReviewDraft
 from nextleg.orchestrator.ledger.rounds import Applied, Proved, Round
 from nextleg.orchestrator.ledger.runs import project_of, workspace_owner
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
-from nextleg.orchestrator.ledger.status import CheckpointStatus, larger_budget, status_of
+from nextleg.orchestrator.ledger.status import larger_budget, status_of
 from nextleg.orchestrator.review.output import verdict
 from nextleg.orchestrator.review.result import Review, diff, review_of
 from nextleg.orchestrator.session.stores import open_store

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from nextleg.orchestrator.contract.checks import Check
 from nextleg.orchestrator.contract.errors import Halt
-from nextleg.orchestrator.proof.hidden import hidden_paths
 from nextleg.orchestrator.proof.shell_parser import parse_commands
+from nextleg.orchestrator.sandbox.lending import hidden_paths
 from nextleg.orchestrator.sandbox.sandbox import Sandbox, sandbox_fault
 from support.bench import Bench
 from support.needs import need

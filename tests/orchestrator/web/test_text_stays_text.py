@@ -71,7 +71,7 @@ def runs(project, home):
     )
     table = experiments.Table(title=text, columns=texts, rows=[texts])
     experiment = other("eval", experiments.Summary(tables=[table], warnings=texts, folder=text))
-    steps = [loops.StepState(id=text, state="active", goal=text)]
+    steps = [loops.CheckpointStatus(id=text, state="active", goal=text)]
     cycle = other("loop", loops.CycleProgress(file=text, steps=steps, next=text))
     words = dict.fromkeys(["name", "folder", "goal", "reason", "last_run", "next_trigger", "next"], text)
     words |= dict.fromkeys(["inputs", "outputs", "blockers", "qa", "automatic", "must_ask", "warnings"], texts)
