@@ -12,7 +12,7 @@ from nextleg.orchestrator.contract.keywords import RunKeywords
 from nextleg.orchestrator.git.commands import find_repository
 from nextleg.orchestrator.ledger.activity import Configured, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Listener
-from nextleg.orchestrator.ledger.queues import QueuedGoal, not_started
+from nextleg.orchestrator.ledger.runs import QueuedGoal, not_started
 from nextleg.orchestrator.ledger.status import Status, status_of
 from nextleg.orchestrator.session.driving import SIGNAL_REASONS, open_ledger
 

@@ -17,7 +17,7 @@ from nextleg.orchestrator.handoff.publishing import missing_base
 from nextleg.orchestrator.ledger.activity import BUILT_IN_GRAPH, Configured, OwnGraph, Queued, Started, StateChanged
 from nextleg.orchestrator.ledger.ledger import Ledger, Listener, Record
 from nextleg.orchestrator.ledger.meter import live_state
-from nextleg.orchestrator.ledger.queues import not_started
+from nextleg.orchestrator.ledger.runs import not_started
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 from nextleg.orchestrator.session.driving import notify, open_ledger, sole_driver, start_nextleg

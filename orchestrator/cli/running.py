@@ -15,7 +15,7 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.states import EXIT_CTRL_C, exit_code_of
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Queued
-from nextleg.orchestrator.ledger.queues import not_started
+from nextleg.orchestrator.ledger.runs import not_started
 from nextleg.orchestrator.ledger.status import Status
 from nextleg.orchestrator.session.driving import as_options
 

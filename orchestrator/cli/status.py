@@ -16,9 +16,8 @@ from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.ledger.activity import Activity, Call
 from nextleg.orchestrator.ledger.calls import CallStarted, cost_of, running_calls
 from nextleg.orchestrator.ledger.ledger import Ledger, Record, open_tables
-from nextleg.orchestrator.ledger.queues import QueuedGoal, not_started
 from nextleg.orchestrator.ledger.rounds import Round
-from nextleg.orchestrator.ledger.runs import all_runs, project_of
+from nextleg.orchestrator.ledger.runs import QueuedGoal, all_runs, not_started, project_of
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.ledger.status import Status, current_state, follow_records, status_of
 

@@ -1,15 +1,42 @@
-"""Find runs in the ledger."""
+"""Find runs in the ledger, and the goals that wait in a queue."""
 
 import os
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 from nextleg.orchestrator.contract.errors import InputError
+from nextleg.orchestrator.contract.goal import Goal
+from nextleg.orchestrator.contract.options import Options
 from nextleg.orchestrator.contract.secrets import Secrets
 
 from .activity import Started
-from .ledger import Ledger
+from .ledger import Ledger, Record
 from .tables import Tables
+
+
+class QueuedGoal(Record, kind="queued-goal"):
+    """Stored before the first goal starts, so that a killed queue can go on, under the id that its run will have.
+
+    The last four fields are as in `RunRequest`.
+    """
+
+    verbatim = True
+    runs: list[str]
+    """The ids of the whole queue, in order."""
+    options: Options
+    """Their limits are the queue's totals."""
+    title: str
+    goal: Goal | None = None
+    file: str | None = None
+    project: str = ""
+
+
+def not_started(ledger: Ledger) -> list[Ledger]:
+    """List the goals that wait behind this run, if it is the last of its queue to have started."""
+    runs = queued.runs if (queued := ledger.last(QueuedGoal)) else [ledger.run]
+    later = [Ledger(ledger.tables, run, ledger.secrets) for run in runs[runs.index(ledger.run) + 1 :]]
+    return [] if later and later[0].last(Started) else later
 
 
 def all_runs(tables: Tables) -> Iterator[tuple[Ledger, Started]]:
@@ -55,8 +82,6 @@ def find_run(tables: Tables, prefix: str | None, folder: Path) -> Ledger:
 
 def _suggestion(typed: str, known: list[str]) -> str:
     """Suggest a run for a mistyped id, prefix or branch."""
-    from difflib import get_close_matches
-
     typed = typed.lower().rpartition("/")[2]
     spellings = {spelling: name for name in known for spelling in (name[: len(typed)], name)}
     return "".join(f"Did you mean {spellings[match]}? " for match in get_close_matches(typed, spellings, n=1))

@@ -31,12 +31,20 @@ def _words(form: Form, required: bool = True) -> str:
     return words
 
 
+def _start_of(run: str, home: Path) -> Started:
+    with control.open_run(run, home=home) as ledger:
+        return ledger.latest(Started)
+
+
 def answer(run: str, form: Form, home: Path) -> None:
     words = _words(form, required=form.get("choice") == "answer")
     status = control.answer(run, form.get("choice", ""), words, question=form.get("question", ""), home=home)
-    with control.open_run(run, home=home) as ledger:
-        is_goal = ledger.latest(Started).what == "goal"
-    if "resume" in form and is_goal and status.state == "needs-input" and not status.question:
+    if (
+        "resume" in form
+        and _start_of(run, home).what == "goal"
+        and status.state == "needs-input"
+        and not status.question
+    ):
         resume_in_background(run, home=home)
 
 
@@ -71,8 +79,7 @@ def amend(run: str, form: Form, home: Path) -> None:
     remedy = f"Edit what `nextleg goal {run}` prints, and pass it to `nextleg amend`."
     if old.hidden_checks:
         raise InputError(f"This would drop the run's hidden checks. {remedy}")
-    with control.open_run(run, home=home) as ledger:
-        root = Path(ledger.latest(Started).folder)
+    root = Path(_start_of(run, home).folder)
     new_paths = set(lent_by(new, root, new)) - set(lent_by(old, root, old))
     added = [name for key in ("read", "env", "carry") for name in getattr(new, key) if name not in getattr(old, key)]
     # The ledger would put the secret itself in place of its mark.
@@ -91,15 +98,11 @@ def follow(run: str, form: Form, home: Path) -> str:
 
 
 def apply(run: str, form: Form, home: Path) -> None:
-    with control.open_run(run, home=home) as ledger:
-        repository = ledger.latest(Started).folder
-    applying.apply(run, repository=repository, home=home)
+    applying.apply(run, repository=_start_of(run, home).folder, home=home)
 
 
 def pr(run: str, form: Form, home: Path) -> None:
-    with control.open_run(run, home=home) as ledger:
-        repository = ledger.latest(Started).folder
-    pull_request.pr(run, draft="draft" in form, repository=repository, home=home)
+    pull_request.pr(run, draft="draft" in form, repository=_start_of(run, home).folder, home=home)
 
 
 def pause(run: str, form: Form, home: Path) -> None:

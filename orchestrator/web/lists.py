@@ -12,9 +12,8 @@ from nextleg.orchestrator.contract.text import each_text
 from nextleg.orchestrator.ledger.activity import Started
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.loops import LoopState, all_loops
-from nextleg.orchestrator.ledger.queues import QueuedGoal, not_started
 from nextleg.orchestrator.ledger.reviews import ReviewDraft
-from nextleg.orchestrator.ledger.runs import all_runs, project_of
+from nextleg.orchestrator.ledger.runs import QueuedGoal, all_runs, not_started, project_of
 from nextleg.orchestrator.ledger.status import Status, current_state, status_of
 from nextleg.orchestrator.ledger.tables import Tables
 from nextleg.orchestrator.loops.loop import open_loop

@@ -35,8 +35,7 @@ from nextleg.orchestrator.session.stores import open_store
 
 from . import charts
 from .calls import CallsView
-from .diffs import Diff, read_diff
-from .documents import annotate
+from .diffs import Diff, annotate, read_diff
 from .experiment_view import ResultsView
 from .files import Files
 from .lists import label_of, queued_behind

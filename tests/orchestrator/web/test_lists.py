@@ -17,8 +17,8 @@ from nextleg.orchestrator.ledger import reviews
 from nextleg.orchestrator.ledger.activity import Activity, Asked, Configured, Notice, Spent, Started, StateChanged
 from nextleg.orchestrator.ledger.meter import live_state
 from nextleg.orchestrator.ledger.plans import Contract, Plan
-from nextleg.orchestrator.ledger.queues import QueuedGoal
 from nextleg.orchestrator.ledger.rounds import Opened, Round
+from nextleg.orchestrator.ledger.runs import QueuedGoal
 from nextleg.orchestrator.web import actions
 from support.looping import Standing
 from support.pages import long_run, record

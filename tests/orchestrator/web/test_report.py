@@ -8,7 +8,7 @@ from nextleg.orchestrator.cli.app import main
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.ledger.activity import StateChanged
 from nextleg.orchestrator.web.charts import Chart
-from nextleg.orchestrator.web.documents import annotate
+from nextleg.orchestrator.web.diffs import annotate
 from support.driving import ended, go
 from support.pages import long_run, record
 
