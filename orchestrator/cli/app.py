@@ -33,7 +33,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "graph": ("graph:graph", "Draw the graph that runs."),
     },
     "Steer": {
-        "question": ("steering:question", "Show the open question, with all its files in full."),
+        "question": ("question:question", "Show the open question, with all its files in full."),
         "answer": ("steering:answer", "Answer the open question."),
         "tell": ("steering:tell", "Give a run a hint."),
         "pause": ("steering:pause", "Pause a run."),
