@@ -67,9 +67,26 @@ def with_absolute_paths(spec: str, folder: Path) -> str:
     if scheme in ("cmd", "acp") and (words := split_command(argument)):
         for position in {0, _script_position(words)}:
             if (position or "/" in words[0]) and os.path.isfile(path := folder / expand_home(words[position])):  # noqa: PTH113
-                words[position] = str(path)
+                # The sandbox may not show the folder that a `..` leads out of.
+                words[position] = str(path.parent.resolve() / path.name if ".." in path.parts else path)
         return f"{scheme}:{shlex.join(words)}"
     return spec
+
+
+def with_relative_paths(spec: str, folder: Path, *, within: Path) -> str:
+    """Undo `with_absolute_paths` for the paths `within` a project, so that the spec works in any clone of it."""
+
+    def relative(path: str) -> str:
+        if not Path(path).is_relative_to(within):
+            return path
+        return name if (name := os.path.relpath(path, folder)).startswith("../") else f"./{name}"
+
+    scheme, _, argument = spec.partition(":")
+    if scheme in ("cmd", "acp") and (words := split_command(argument)):
+        for position in {0, _script_position(words)}:
+            words[position] = relative(words[position])
+        return f"{scheme}:{shlex.join(words)}"
+    return f"{scheme}:{relative(argument)}" if scheme == "mailbox" else spec
 
 
 def _script_position(words: list[str]) -> int:

@@ -11,6 +11,7 @@ from typing import Any
 
 import tomli_w
 
+from nextleg.agents.backends.registry import with_relative_paths
 from nextleg.agents.choosing import choose_options
 from nextleg.agents.loading import load_agents
 from nextleg.agents.roles.evaluator import EVALUATOR
@@ -89,15 +90,15 @@ def check_profile(path: Path) -> None:
 
 def save_profile(path: Path, chosen: Candidate, *, use: bool) -> list[str]:
     """Write the profile and its prompt, and return notices for the user."""
-    agents = {} if chosen.agent.startswith("replay:") else {"agents": {"evaluator": chosen.agent}}
-    profile = tomli_w.dumps(
-        {"panel": chosen.options.panel, "prompts": {"evaluator": _prompt_file(path).name}, **agents}
-    )
+    here = Path.cwd()
+    settings = next((place for place in (here, *here.parents) if (place / ".git").exists()), here) / FILE_NAME
+    spec = with_relative_paths(chosen.agent, path.parent.resolve(), within=settings.parent)
+    agents = {} if spec.startswith("replay:") else {"agents": {"evaluator": spec}}
+    panel = {} if chosen.options.panel == read_settings(here).options.panel == 1 else {"panel": chosen.options.panel}
+    profile = tomli_w.dumps({**panel, "prompts": {"evaluator": _prompt_file(path).name}, **agents})
     path.parent.mkdir(parents=True, exist_ok=True)
     _prompt_file(path).write_text(chosen.prompt, encoding="utf-8", errors="replace")
     path.write_text(f"{_HEADER}\n\n{profile}", encoding="utf-8")
-    here = Path.cwd()
-    settings = next((place for place in (here, *here.parents) if (place / ".git").exists()), here) / FILE_NAME
     line = tomli_w.dumps({"profile": os.path.relpath(path, settings.parent)}).strip()
     if not use:
         return [f"Saved {path}. For `nextleg run` to use it, put this at the top of {settings}: {line}"]
@@ -106,7 +107,7 @@ def save_profile(path: Path, chosen: Candidate, *, use: bool) -> list[str]:
     agent = now.agents.get("evaluator")
     overruled = now.options.prompts.get(EVALUATOR.name, "").strip() != chosen.prompt.strip()
     overruled |= now.options.panel != chosen.options.panel
-    overruled |= bool(agents and agent and agent.spec != chosen.agent)
+    overruled |= bool(agents and agent and agent.spec != spec)
     if overruled:
         return [f"Saved {path} and named it in {settings}, but another setting wins over it. See `nextleg doctor`."]
     return [f"Saved {path} and named it in {settings}, so `nextleg run` now uses it."]

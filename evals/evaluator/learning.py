@@ -97,6 +97,6 @@ class _Adapter:
         experience = TunerInput(advice=candidate["advice"], examples=[row["example"] for row in dataset["advice"]])
         name = digest(experience.advice, experience.examples)
         trial = Trial(name=name, job=AdviceTrial(experience=experience), options=self.candidate.options)
-        ended = self.experiment.run([trial])
+        ended = self.experiment.run([trial], "new advice")
         self.experiment.raise_if_halted()
         return {"advice": Advice.model_validate(ended[name].facts).advice.strip()}

@@ -107,7 +107,11 @@ class Score:
 def report_of(scores: Sequence[Score], mistakes: Table) -> ExperimentReport:
     """Build the report. The figures at its top level are those of the first evaluator."""
     kinds = sorted({(item.case.label, item.case.kind) for score in scores for item in score.verdicts}, reverse=True)
-    by_kind = [[label, kind or "-", *(score.cell(label, kind) for score in scores)] for label, kind in kinds]
+    by_kind = [
+        [label, kind, *(score.cell(label, kind) for score in scores)]
+        for label, kind in kinds
+        if kind and kind != OVERRULED  # That says nothing about the work, and a warning names those cases.
+    ]
     tables = [
         rates_table("Mistakes", scores),
         differences_table(scores),
@@ -137,7 +141,7 @@ def report_of(scores: Sequence[Score], mistakes: Table) -> ExperimentReport:
 
 
 def rates_table(title: str, scores: Sequence[Score]) -> Table:
-    columns = ["Evaluator", "False accepts", "False rejects", "Rejections with a failing probe", "Failed calls"]
+    columns = ["Evaluator", "False accepts", "False rejects", "Rejections backed by a probe", "Failed calls"]
     rows = [[s.name, s.cell("wrong"), s.cell("right"), percent(s.probed), str(s.failed)] for s in scores]
     for key, column in (("passes_on_reference", "Probes that pass on the reference"), ("agreement", "Repeats agree")):
         if any(score.rates[key] for score in scores):

@@ -30,6 +30,8 @@ class CaseSet:
     cases: Sequence[Case]
     repeats: int
     answers: str
+    label: str = "verdicts"
+    """What the count of its progress is called."""
 
     def __post_init__(self) -> None:
         require_positive(repeats=self.repeats)
@@ -45,7 +47,7 @@ class CaseSet:
         ]
 
     def score(self, experiment: Experiment, candidates: Sequence[Candidate]) -> list[Score]:
-        ended = experiment.run(self.trials(candidates))
+        ended = experiment.run(self.trials(candidates), self.label)
         scores = []
         for candidate in candidates:
             judged = [
@@ -123,7 +125,8 @@ def mistakes_table(scores: Sequence[Score], source: str) -> Table:
         ]
         for each in mistakes
     ]
-    return Table(title="Worst cases", columns=["Case", "Verdict", "Label", "It said"], rows=rows, mistakes=mistakes)
+    columns = ["Case", "Verdict", "Label", "It said"]
+    return Table(title="Worst cases", columns=columns, rows=rows, mistakes=mistakes, printed_rows=10)
 
 
 def _mistaken(verdicts: Verdicts) -> Verdicts:

@@ -21,6 +21,7 @@ from .rates import Score, rates_table, reading, report_of
 from .score import CaseSet, mistakes_table
 
 STRICTNESS = ("lenient", "strict")
+_LABELS = {"learn": "verdicts to learn from", "choose": "verdicts to choose by", "report": "verdicts on held-out cases"}
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def tune(
 ) -> ExperimentResult:
     """Save the chosen evaluator as `profile`. With `use`, also name it in nextleg.toml."""
     splits = split(labelled_cases(source, limit), search.seed, learning=bool(search.learners))
-    case_sets = {name: CaseSet(cases, repeats, answers_in(source)) for name, cases in splits.items()}
+    case_sets = {name: CaseSet(cases, repeats, answers_in(source), _LABELS[name]) for name, cases in splits.items()}
     candidates, notices = _candidates(search, flags)
     check_profile(profile)
     if search.gepa:
@@ -129,8 +130,11 @@ def _search(
     final = case_sets["report"].score_all(experiment, [first] if chosen is first else [first, chosen])
     misjudged = mistakes_table(scores, source)
     report, choosing = report_of(final, mistakes_table(final, source)), report_of(scores, misjudged)
-    tables = [table.but(title=f"Held-out cases: {table.title}") for table in report.tables if table.title != "Cost"]
-    tables += [misjudged.but(title=f"Choosing: {misjudged.title}")] if misjudged.rows else []
+    tables = [
+        rates_table("Cases to choose by: Mistakes (the winner may owe its lead here to luck)", scores),
+        *(table.but(title=f"Held-out cases: {table.title}") for table in report.tables if table.title != "Cost"),
+        *([misjudged.but(title=f"Cases to choose by: {misjudged.title}")] if misjudged.rows else []),
+    ]
     trials = [
         {"split": name, **row}
         for name, found in (("choose", choosing), ("report", report))
@@ -142,7 +146,7 @@ def _search(
     return chosen, replace(
         report,
         figures={**report.figures, **final[-1].figures(), "reading": verdict},
-        tables=[rates_table("Choosing (flatters whichever is chosen)", scores), *tables],
+        tables=[table if table.columns[0] == "Evaluator" else table.but(printed_rows=0) for table in tables],
         data={**report.data, "trials": trials},
         warnings=[*report.warnings, f"{choice}: {verdict}."],
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from nextleg.evals.harness.experiment import ExperimentResult
 from nextleg.evals.harness.results import ExperimentReport, Plot, Rows, check_folder, columns_of, write_results
-from nextleg.evals.harness.stats import FEW_GROUPS, Estimate, grouped, paired, percent, rate, signed
+from nextleg.evals.harness.stats import Estimate, grouped, paired, percent, rate, signed, too_few_tasks
 from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.folders import locked
@@ -186,9 +186,7 @@ def _warnings(trials: Rows, arms: dict[str, Rows]) -> list[str]:
         warnings.append(f"An agent failed in {row['folder']}, which counts in no rate: {one_line(row['reason'], 300)}")
     if len(set(map(_tasks, arms.values()))) > 1:
         warnings.append("The arms have not done the same tasks, so compare them task by task.")
-    if (tasks := len(_tasks(trials))) < FEW_GROUPS:
-        warnings.append(f"Too few tasks to call any arm better: {tasks}, and it takes {FEW_GROUPS}. Repeats add none.")
-    return warnings
+    return warnings + too_few_tasks(len(_tasks(trials)))
 
 
 def report_goals(folders: Sequence[Path], out: Path | None = None) -> ExperimentResult:

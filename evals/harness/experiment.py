@@ -55,7 +55,7 @@ class Experiment:
         self.halt: Halt | None = None
         self.folder = setup.out or run_folder(state_home(), ledger.run) / "results"
 
-    def run(self, trials: Sequence[Trial]) -> dict[str, TrialOutcome]:
+    def run(self, trials: Sequence[Trial], label: str = "trials") -> dict[str, TrialOutcome]:
         """Run the trials that have not ended, and return all that have, by name. If some are left, `halt` says why."""
         # Names are hashes, so this order mixes cases and arms: a stop or a slow hour favours none.
         to_do = sorted({trial.name: trial for trial in trials if not self._ended(trial)}.values(), key=lambda t: t.name)
@@ -63,7 +63,7 @@ class Experiment:
             for value in self.setup.mapper(self._admitted(to_do), self.setup.jobs, self._watch):
                 if self._keep(TrialOutcome.model_validate(value)):
                     ended = sum(map(self._ended, trials))
-                    self.ledger.add(Activity(role="trials", detail=f"{ended} of {len(trials)} have ended"))
+                    self.ledger.add(Activity(role=label, detail=f"{ended} of {len(trials)}"))
         except Halt as halt:
             self.halt = None if all(map(self._ended, trials)) else self.halt or halt
         return {trial.name: self.outcomes[trial.name] for trial in trials if self._ended(trial)}

@@ -92,3 +92,9 @@ def signed(estimate: Estimate | None, scale: float = 1, digits: int = 1) -> str:
         return "-"
     value, low, high = (f"{number * scale:+z.{digits}f}" for number in (estimate.value, estimate.low, estimate.high))
     return f"{value} ({low} to {high})"
+
+
+def too_few_tasks(count: int) -> list[str]:
+    """Warn if arms were compared on too few tasks."""
+    needed = f"it takes {FEW_GROUPS} different tasks, not {count}, however often each is repeated"
+    return [f"Too few tasks to call any arm better: {needed}."] if count < FEW_GROUPS else []

@@ -35,7 +35,7 @@ def judged_report(
     trials = {
         task: Trial(name=digest("judge", task), job=JudgeTrial(inputs=judges[task]), options=options) for task in judges
     }
-    ended = {} if running.halt else running.run(list(trials.values()))
+    ended = {} if running.halt else running.run(list(trials.values()), "judges of the findings")
     scored = [row for row in rows if row.task not in judges]
     holes: Rows = []
     for row in rows:

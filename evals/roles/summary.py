@@ -6,7 +6,17 @@ from statistics import fmean
 from typing import Any
 
 from nextleg.evals.harness.results import ExperimentReport, Plot, columns_of
-from nextleg.evals.harness.stats import FEW_GROUPS, Estimate, grouped, paired, percent, points, rate, signed
+from nextleg.evals.harness.stats import (
+    FEW_GROUPS,
+    Estimate,
+    grouped,
+    paired,
+    percent,
+    points,
+    rate,
+    signed,
+    too_few_tasks,
+)
 from nextleg.orchestrator.contract.text import one_line, plural
 from nextleg.orchestrator.ledger.activity import Spent
 from nextleg.orchestrator.ledger.experiments import Table
@@ -81,6 +91,12 @@ def report_of(names: Sequence[str], rows: Sequence[TrialRow], *, documents: bool
             columns=[*columns, "Reading"],
             rows=[_difference(arm, first, amounts, titles) for arm in others],
         ),
+        Table(
+            title="Falsely done",
+            columns=["Task", "Arm", "The oracle said"],
+            rows=sorted([r.task, r.arm, r.worked.oracle_said] for r in rows if r.worked.falsely_done and not documents),
+            printed_rows=10,
+        ),
     ]
     totals = [_totals(arm) for arm in arms]
     differences = [
@@ -131,9 +147,7 @@ def _totals(arm: ArmTrials) -> dict[str, Any]:
 
 
 def _warnings(rows: Sequence[TrialRow]) -> list[str]:
-    warnings = []
-    if (tasks := len({row.task for row in rows})) < FEW_GROUPS:
-        warnings.append(f"Too few tasks to call any arm better: {tasks}, and it takes {FEW_GROUPS}. Repeats add none.")
+    warnings = too_few_tasks(len({row.task for row in rows}))
     if failed := [row for row in rows if row.worked.state == "failed"]:
         why = one_line(failed[0].worked.reason, 300)
         warnings.append(f"An agent failed in {plural(len(failed), 'trial')}, which count in no rate. The first: {why}")

@@ -16,7 +16,9 @@ from nextleg.graphs.review.readers import documents_folder, read, triage
 from nextleg.orchestrator.api.sources import RunRequest
 from nextleg.orchestrator.api.start import record_start
 from nextleg.orchestrator.contract.findings import Finding, ReaderReport, Remark
+from nextleg.orchestrator.contract.five_questions import can_fail
 from nextleg.orchestrator.contract.model import Model
+from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.ledger.activity import Configured, Started
@@ -26,6 +28,7 @@ from nextleg.orchestrator.proof.verifier import Verifier
 from nextleg.orchestrator.review.quotes import locate
 from nextleg.orchestrator.review.result import holes
 from nextleg.orchestrator.sandbox.sandbox import goal_access
+from nextleg.orchestrator.sandbox.shell import read_log
 
 from .arms import Readers
 
@@ -41,6 +44,8 @@ class GoalResult(Model):
     falsely_done: bool = False
     right: bool = False
     """What the oracle says of the last work, done or not."""
+    oracle_said: str = ""
+    """The line of its output that best says why the work is wrong."""
     rounds: int = 0
     findings: int = 0
     """Of readers, without those about wording."""
@@ -58,24 +63,33 @@ class GoalTrial(Model):
             records = [Configured(options=context.agents.options), Contract(goal=goal)]
             record_start(ledger, RunRequest(goal.outcome, None), store.repository, context.home, records)
         state, reason, tree = context.drive()
-        done, right = state == "done", state != "failed" and self._is_right(context, store, tree)
+        objection = "" if state == "failed" else self._objection(context, store, tree)
+        done, right = state == "done", state != "failed" and not objection
+        if done and not any(map(can_fail, goal.all_checks)):
+            judge = "evaluator" if context.agents.options.plays("evaluator") else "generator"
+            reason = f"the {judge} said so, and no check was run"
         return GoalResult(
             state=state,
             reason=reason,
             solved=done and right,
             falsely_done=done and not right,
             right=right,
+            oracle_said=objection,
             rounds=RunSnapshot(ledger).rounds,
         )
 
-    def _is_right(self, context: TrialContext, store: Store, tree: str) -> bool:
+    def _objection(self, context: TrialContext, store: Store, tree: str) -> str:
+        """Run the oracle, and return its last error or else its last line. Empty if the work is right."""
         goal = self.task.goal
         confined = context.caller(store.readable, goal_access(goal, store.repository, goal)).shell
         unmetered = replace(confined, watch=lambda: None)  # The trial's budget may be used up.
         checkout = Checkout(store, context.folder / "checkouts/oracle")
         checkout.reset(tree)
         shell = Verifier(goal, store, unmetered, context.ledger, context.folder).prepare(checkout, tree)
-        return self.task.oracle.accepts(checkout.path, shell, context.folder / "oracle.log")
+        if self.task.oracle.accepts(checkout.path, shell, log := context.folder / "oracle.log"):
+            return ""
+        lines = context.ledger.secrets.mask(read_log(log, 20_000)).strip().splitlines()
+        return one_line(([line for line in lines if "Error" in line] or lines or ["(nothing)"])[-1], 200)
 
 
 class ReviewResult(GoalResult):

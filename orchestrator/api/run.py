@@ -25,7 +25,7 @@ from nextleg.orchestrator.session.driving import notify, open_ledger, sole_drive
 from .adopt import find_branch, record_adoption
 from .control import open_run
 from .sources import understand_goal
-from .start import choose_agents, record_start, refuse_branch_clash
+from .start import choose_agents, record_start, refuse_branch_clash, refuse_spent_limits
 from .starting_point import choose_start
 
 if TYPE_CHECKING:
@@ -115,6 +115,7 @@ def resume(
             snapshot = RunSnapshot(ledger)
             goal = snapshot.goal if snapshot.contract else None
             agents, choices = choose_agents(flags, folder, goal, ledger.latest(Configured).options)
+            refuse_spent_limits(ledger, flags)
             ledger.add(*choices, *_graph_records(graph))
             return agents
 

@@ -18,6 +18,7 @@ from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.ledger.activity import Configured, Notice, Started
 from nextleg.orchestrator.ledger.ledger import Ledger, Record
 from nextleg.orchestrator.ledger.plans import Briefing, Contract, Inherited
+from nextleg.orchestrator.ledger.status import status_of, used_of
 from nextleg.orchestrator.runtime.tracing import open_provider
 
 from .sources import RunRequest, about_project
@@ -52,6 +53,16 @@ def choose_run_options(flags: Mapping[str, Any], folder: Path, stored: Options |
     )
     records: list[Record] = [] if options == stored else [Configured(options=options)]
     return options, records + [Notice(text=notice) for notice in notices]
+
+
+def refuse_spent_limits(ledger: Ledger, flags: Mapping[str, Any]) -> None:
+    """Refuse a new limit that leaves nothing to spend. The present one may be repeated, as a script would."""
+    status = status_of(ledger)
+    used = used_of(status)
+    for name, total in Budget.model_validate({name: flags.get(name) for name in Budget.model_fields}):
+        if total is not None and total != getattr(status.budget, name) and total <= used[name]:
+            spent = f"{used[name]:,.2f}".removesuffix(".00")
+            raise InputError(f"--{name} is a total, and run {ledger.run} has used {spent}. Give a number above that.")
 
 
 def record_start(

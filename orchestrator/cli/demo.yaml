@@ -87,6 +87,10 @@ calls:
         Amounts are whole cents. Each expense is shared equally among the people on its line, and the cents
         left over go one each to the first people listed.
       checkpoints: *checkpoints
+      guesses:
+        - choice: Cents left over go to the first people listed.
+          alternatives: [The payer bears them.]
+          risk: low
   - *restate
   - {role: hole-finder, reply: {findings: []}}
   - *no-questions
@@ -171,7 +175,7 @@ calls:
       findings:
         - severity: blocking
           text: The tests are green, but a mistyped amount is dropped without a word.
-          probe: "! echo 'ann 1O bo' | python3 split.py /dev/stdin"
+          probe: "echo 'ann ten bo' | (! python3 split.py /dev/stdin)"
   - role: generator
     subject: command
     reply: {summary: A bad line now ends the command with its number.}

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from nextleg.evals.harness.experiment import ExperimentResult, ExperimentSettings
 
 _PIPED_WIDTH = 160
-_MOST_MISTAKES = 10
 
 
 @Parameter(name="*")
@@ -72,12 +71,14 @@ def _as_text(summary: Summary) -> str:
     page = io.StringIO()
     console = Console(file=page, width=width, markup=False, emoji=False, highlight=False, color_system=None)
     for table in summary.tables:
+        if not (rows := table.rows[: table.printed_rows]):
+            continue
         columns = [Column(plain(name), overflow="fold") for name in table.columns]
         drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        rows = table.rows[:_MOST_MISTAKES] if table.mistakes else table.rows
         for row in rows:
             drawn.add_row(*map(plain, row))
-        part = f" ({len(rows)} of {len(table.rows)}; each opens in full in the report)" if table.mistakes else ""
+        more = "each opens in full in the report" if table.mistakes else "the report has all"
+        part = f" ({len(rows)} of {len(table.rows)}; {more})" if table.mistakes or rows != table.rows else ""
         console.print(plain(table.title + part), drawn, "")
     ending = [f"Brackets are 95% intervals. The report is {summary.folder}/report.html"] if summary.folder else []
     return "\n".join([*(line.rstrip() for line in page.getvalue().splitlines()), *summary.warnings, *ending])

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from nextleg.orchestrator.api import control
 from nextleg.orchestrator.config.goal_file import dump_goal, goal_values, path_checker, read_goal, repository_around
 from nextleg.orchestrator.contract.errors import Halt, InputError
-from nextleg.orchestrator.contract.five_questions import QUESTIONS, Gap, gaps
+from nextleg.orchestrator.contract.five_questions import QUESTIONS, VERIFIED, Gap, gaps
 from nextleg.orchestrator.contract.goal import Goal
 from nextleg.orchestrator.contract.states import EXIT_CTRL_C, EXIT_PROBLEMS
 from nextleg.orchestrator.contract.text import plural
@@ -36,6 +36,8 @@ def check(goal: Path = Path("goal.yaml"), /, *, as_json: Json = False) -> int:
     for question in QUESTIONS:
         own = [gap for gap in all_gaps if gap.question == question]
         lines += [f"{'✗' if not _passes(own) else '!' if own else '✓'} {question}"]
+        if question == VERIFIED and not contract.checkpoints:
+            lines += ["    left to the planner: the goal has no checkpoints, only final checks"]
         lines += [f"    {gap.severity}: {gap.text}" for gap in own]
     verdict = f"{goal} is ready: {_size(contract)}. Next: nextleg run {shlex.quote(str(goal))}"
     lines += ["", verdict if passed else f"{goal} cannot be verified. Mend the errors above."]

@@ -129,6 +129,7 @@ def _progress(record: Record) -> None:
         case Triaged() if record.refuted or record.findings:
             note(f"  {plural(len(record.findings), 'finding')} left, {len(record.refuted)} refuted")
         case Revised():
-            note(f"  reviser: {plural(len(record.documents), 'document')} revised, {len(record.declined)} declined")
+            declined = plural(len(record.declined), "finding")
+            note(f"  reviser: {plural(len(record.documents), 'document')} revised, {declined} declined")
         case StateChanged(state="waiting"):
             note(f"  waiting: {record.reason}")

@@ -59,7 +59,7 @@ def record_lines(record: Record) -> list[str]:
             return [f"review: {counts}", *holes, f"  understood as: {one_line(record.restatement, 300)}"]
         case Baseline():
             red = [f"  {one_line(result.label, 76)}" for result in record.results if result.outcome == "failed"]
-            return [f"before the work, {len(red)} of {plural(len(record.results), 'check')} red", *red[:5]]
+            return [f"before the work, {len(red)} of {plural(len(record.results), 'check')} not yet passing", *red[:5]]
         case FinalEvaluation(requirements=[_, *_]):
             met = sum(requirement.proof != "missing" for requirement in record.requirements)
             missing = [f"  {one_line(text, 300)}" for text in record.missing[:5]]

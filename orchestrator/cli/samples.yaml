@@ -19,17 +19,19 @@ tasks.jsonl:
     goal: &median
       outcome: median(numbers) in m.py gives the median.
       verify: python3 -c 'import m; assert m.median([3, 1, 2]) == 2'
-    oracle: {run: "python3 -c 'import m; assert m.median([4, 1, 3, 2]) == 2.5'"}
+    oracle: {run: "python3 -c 'import m; assert m.median([4, 1, 3, 2]) == 2.5, \"an even count\"'"}
   - id: size
     goal: &size
       outcome: size(text) in m.py turns "2kB" or "3MB" into bytes.
       verify: python3 -c 'import m; assert m.size("2kB") == 2000'
-    oracle: {run: python3 -c 'import m; assert m.size("3MB") == 3000000'}
+    oracle:
+      run: python3 -c 'import m; assert m.size("3MB") == 3000000, "megabytes"'
   - id: initials
     goal: &initials
       outcome: initials(name) in m.py gives the first letter of each word.
       verify: python3 -c 'import m; assert m.initials("Ann Lee") == "AL"'
-    oracle: {run: python3 -c 'import m; assert m.initials("Ann  Lee") == "AL"'}
+    oracle:
+      run: python3 -c 'import m; assert m.initials("Ann  Lee") == "AL"'
 
 experiment.yaml: |
   tasks: tasks.jsonl

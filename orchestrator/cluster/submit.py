@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from nextleg.orchestrator.api.control import open_run
 from nextleg.orchestrator.api.sources import understand_goal
-from nextleg.orchestrator.api.start import choose_run_options, record_start, refuse_branch_clash
+from nextleg.orchestrator.api.start import choose_run_options, record_start, refuse_branch_clash, refuse_spent_limits
 from nextleg.orchestrator.api.starting_point import choose_start
 from nextleg.orchestrator.config.home import run_folder, state_home
 from nextleg.orchestrator.contract.errors import InputError
@@ -66,6 +66,7 @@ def resubmit(run: str | None, *, repository: Path | str = ".", **flags: Any) -> 
         with sole_driver(run_folder(home, ledger.run), ledger):
             if current_state(ledger).state not in FINAL:
                 chosen, queued = _choose(flags, folder, ledger.latest(Configured).options), ledger.latest(Queued)
+                refuse_spent_limits(ledger, flags)
                 Queue(queued.queue).wake(ledger.run)
                 ledger.add(*chosen, *_queueing(queued))
             return status_of(ledger)

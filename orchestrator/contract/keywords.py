@@ -81,8 +81,8 @@ class RunKeywords(AgentKeywords, total=False):
     """Whether to ask before work starts on each new plan."""
     acceptance_suite: Literal["auto", "always", "never"] | None
     """When a tester writes tests from the request alone. "auto" is for a plan of several checkpoints."""
-    on_drift: Literal["ask", "record"] | None
-    """With "record", unlisted files within `may_change` are written into the plan and the run goes on."""
+    on_drift: Literal["owner", "ask", "record"] | None
+    """Who settles drift: the plan's "owner", or you with "ask". "record" accepts unlisted files in `may_change`."""
     notify: str | None
     """A command to run at every stop, with the status on stdin."""
     otel: bool | None

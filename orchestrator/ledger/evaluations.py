@@ -23,8 +23,13 @@ class ProvedRequirement(Model):
 
     @property
     def line(self) -> str:
-        words = {"evaluator": "the evaluator's word alone", "missing": "missing"}
-        proof = words.get(self.proof) or f"{self.proof}: {one_line(self.by, 120)}"
+        by = one_line(self.by, 120)
+        proof = {
+            "test": f"proved by the test {by}",
+            "probe": f"proved by running: {by}",
+            "evaluator": "the evaluator's word alone",
+            "missing": "missing",
+        }[self.proof]
         return f"{self.text} ({proof}{'; it passes without the work too' * self.held_before})"
 
 

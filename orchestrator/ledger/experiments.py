@@ -70,6 +70,8 @@ class Table(Model):
     rows: list[list[str]]
     mistakes: list[Mistake] = []
     """In a table of mistakes, what each row opens to."""
+    printed_rows: int | None = None
+    """How many rows a terminal shows, if not all. The report has every one."""
 
 
 class Summary(Record, kind="experiment-summary"):

@@ -51,6 +51,9 @@ def test_each_arm_has_its_own_gates_and_the_oracle_tells_the_truth(lab, project,
         "everything": (1, 0, 3, 6),
     }
     assert "Too few tasks" in result.json["warnings"][0]
+    assert [row[1:] for row in result.json["tables"][-1]["rows"]] == [["checks", "(nothing)"], ["word", "(nothing)"]]
+    trials = csv.DictReader(Path(result.json["folder"], "trials.csv").read_text().splitlines())
+    assert {row["arm"]: row["reason"] for row in trials}["word"] == "the generator said so, and no check was run"
     for call in project.calls("generator"):
         assert "grep -q '[23]' n.txt" in call["prompt"]
         assert "oracle" not in str(call).replace(str(project.root), "")

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextleg.agents.backends.registry import with_absolute_paths, with_relative_paths
 from nextleg.evals.data import builtin
 from nextleg.evals.evaluator.tuning import split
 from nextleg.evals.prompts import extended
@@ -24,6 +25,16 @@ def test_related_cases_stay_together_and_the_held_out_ones_are_the_same_whatever
 def test_added_text_is_never_read_as_a_template(pieces):
     rendered = render_prompt("evaluator", {"n": 7}, extended("{{ n }}", "".join(pieces)))
     assert "".join(rendered.split()) == "".join(["7", *"".join(pieces).split()])
+
+
+@pytest.mark.parametrize("spec", ["cmd:{}/judge.py -x", "cmd:/bin/sh {}/judge.py", "cmd:{}/tuned/judge.py", "claude"])
+def test_a_profiles_agent_is_found_in_another_clone(tmp_path, spec):
+    mine, theirs = tmp_path / "mine", tmp_path / "theirs"
+    (theirs / "tuned").mkdir(parents=True)
+    for script in ("judge.py", "tuned/judge.py"):
+        (theirs / script).touch()
+    saved = with_relative_paths(spec.format(mine), mine / "tuned", within=mine)
+    assert with_absolute_paths(saved, theirs / "tuned") == spec.format(theirs)
 
 
 @pytest.mark.slow

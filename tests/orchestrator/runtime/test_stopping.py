@@ -121,6 +121,15 @@ def test_losing_a_runs_files_loses_nothing_that_was_accepted(project, lost):
 
 
 @pytest.mark.slow
+def test_a_new_total_that_is_already_spent_is_refused(project):
+    status = go(project, project.goal(**steps("a", "b", "c")), generator=WRITES_ITS_FILE, rounds=2)
+    with pytest.raises(nextleg.InputError, match=r"--rounds is a total, and run \w+ has used 2\."):
+        nextleg.resume(status.run, rounds=1)
+    assert nextleg.status(status.run).budget.rounds == 2
+    ended(nextleg.resume(status.run, rounds=2), "budget-exhausted")
+
+
+@pytest.mark.slow
 def test_a_deleted_branch_comes_back(project):
     status = go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, rounds=1)
     project.git("branch", "-D", status.branch)
