@@ -73,7 +73,8 @@ def replay(project: Project, clone: Path, commit: str) -> Replay:
     # When the final checks fail, they add a checkpoint that says why.
     repairs = [checkpoint["goal"] for checkpoint in status.get("checkpoints", [])[1:]]
     reason = " ".join([status.get("reason") or status["error"], *receipt.get("not_proved", []), *repairs])
-    works = _works_plainly(project, clone, commit) and _works_plainly(project, clone, f"{commit}^", with_tests=False)
+    # A broken commit may pass one run by luck.
+    works = _works_plainly(project, clone, commit, test_runs=3) and _works_plainly(project, clone, f"{commit}^", 0)
     return result.but(verdict="refused" if works else "fails by itself", reason=one_line(reason, 900))
 
 
@@ -101,17 +102,17 @@ def _start_run(
     )
 
 
-def _works_plainly(project: Project, clone: Path, commit: str, with_tests: bool = True) -> bool:
+def _works_plainly(project: Project, clone: Path, commit: str, test_runs: int) -> bool:
     with _folder() as folder:
-        return _run_plainly(project, clone, commit, folder, with_tests)
+        return _run_plainly(project, clone, commit, folder, test_runs)
 
 
-def _run_plainly(project: Project, clone: Path, commit: str, folder: Path, with_tests: bool = True) -> bool:
+def _run_plainly(project: Project, clone: Path, commit: str, folder: Path, test_runs: int = 1) -> bool:
     """Clone, install and test without nextleg. The caches start empty, as those of a first run do."""
     repository = _check_out(clone, commit, folder)
     caches = {name: str(folder / name) for name in ("XDG_CACHE_HOME", "XDG_DATA_HOME", "npm_config_cache")}
     env = {**os.environ, **caches, "PATH": f"{repository}/.venv/bin:{os.environ['PATH']}"}
-    script = "\n".join([*project.setup, *([f"export CI=true; {project.test}"] if with_tests else [])])
+    script = "\n".join([*project.setup, *[f"export CI=true; {project.test}"] * test_runs])
     command = ["sh", "-ec", script]
     return not subprocess.run(command, cwd=repository, env=env, capture_output=True, timeout=_PLAIN_SECONDS).returncode
 
