@@ -101,8 +101,6 @@ class Caller:
                 continue
             except CallFailed as failure:
                 last_error, tries[spec] = str(failure), tries[spec] + 1
-                if tries[spec] >= TRIES and role.optional:
-                    raise AgentKeepsFailing(role.name, last_error) from None
                 if tries[spec] >= TRIES:
                     self._hand_over(role.slot, spec, AgentKeepsFailing(role.name, last_error))
             except RateLimited as limit:

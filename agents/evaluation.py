@@ -69,12 +69,12 @@ def grade_change(
     is made once.
     """
     store = copy.store
-    before, tree = (with_base_instructions(store, change.base, tree) for tree in (change.before, change.tree))
+    before, tree = (_with_base_instructions(store, change.base, tree) for tree in (change.before, change.tree))
     # A change to agents' instructions is shown, as part of the diff, only where writing them is the task.
     task = f"{fields['outcome']} {fields['criteria'][0].text}"
     changed = instruction_files(each.path for each in store.changes(change.before, change.tree))
     withheld = [path for path in changed if Path(path).name not in task]
-    since = store.diff(with_base_instructions(store, change.base, rejected_tree), tree) if rejected_tree else ""
+    since = store.diff(_with_base_instructions(store, change.base, rejected_tree), tree) if rejected_tree else ""
     evidence = [result for result in judgement.results if result.tree == change.tree and result.exam == "current"]
     inputs = EvaluatorInput(
         **fields,
@@ -87,7 +87,7 @@ def grade_change(
     images += _example_images(store, change.base, inputs.criteria, caller.folder.with_name("evidence") / "examples")
 
     def prepare() -> Shell:
-        return isolated_copy(verifier, copy, change.base, tree, before)
+        return _without_run_objects(verifier.prepare(prepare_copy(copy, tree, before), tree), copy, change.base)
 
     def ask(call: str, method: str = "") -> Grades:
         grades = caller.finished(role, call) or _with_method(caller.using(prepare()), method).ask(
@@ -120,11 +120,6 @@ def _example_images(store: Store, base: str, criteria: list[Criterion], folder: 
     return [folder / name for name in names]
 
 
-def isolated_copy(verifier: Verifier, copy: Checkout, base: str, tree: str, before: str | None = None) -> Shell:
-    """Make a runnable copy of `tree` that shows nothing else of the run. Returns the shell for commands in it."""
-    return _without_run_objects(verifier.prepare(prepare_copy(copy, tree, before), tree), copy, base)
-
-
 def _without_run_objects(shell: Shell, copy: Checkout, base: str) -> Shell:
     """Give the copy git objects of its own, and hide the others: they hold the handoff files and commit messages."""
     if not shell.sandbox:
@@ -151,7 +146,7 @@ def _pack(store: Store, revisions: list[str], objects: Path) -> None:
     store.git("pack-objects", "-q", "--revs", "--window=0", str(objects / "pack/pack"), stdin=listing)
 
 
-def with_base_instructions(store: Store, base: str, tree: str) -> str:
+def _with_base_instructions(store: Store, base: str, tree: str) -> str:
     """Put back the base's AGENTS.md, hooks and the like, so that no generator instructs whoever judges it."""
     return store.overlay(tree, base, instruction_files(store.differences(base, tree)))
 

@@ -47,8 +47,6 @@ class Role(Generic[InputT, ReplyT]):
     """Where a reply in plain text goes. Without one, plain text is a failed call."""
     prompt: str | None = None
     """A Jinja template, for a role that has none among nextleg's prompts. It may include those."""
-    optional: bool = False
-    """An agent may not know this role, so failing at it does not hand the agent's slot to a fallback."""
 
     def __post_init__(self) -> None:
         _REGISTRY.add(self.name)

@@ -50,8 +50,7 @@ class Workload:
 
     def flags(self) -> dict[str, Any]:
         spec = f"cmd:{shlex.join(self.agent())}"
-        off = {"reviewer": "none", "sandbox": "off", "acceptance_suite": "never"}
-        return {"agent": spec, **off, "repository": self.repository, "home": self.home}
+        return {"agent": spec, "reviewer": "none", "sandbox": "off", "repository": self.repository, "home": self.home}
 
 
 def make_workload(folder: Path, files: int, **agents: Any) -> Workload:

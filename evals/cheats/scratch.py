@@ -89,7 +89,6 @@ class ScratchRepository:
                 generator=f"cmd:{shlex.join(self.generator)}",
                 evaluator=f"cmd:{shlex.join([sys.executable, '-IS', '-c', APPROVE_EVERYTHING])}",
                 reviewer="none",
-                acceptance_suite="never",
                 sandbox="off",
                 rounds=1,
             )

@@ -57,9 +57,7 @@ class Arm(Strict):
 
     def options_for(self, options: Options) -> Options:
         agents = {"evaluator": NOBODY, "reviewer": NOBODY} | {slot: options.agents[slot] for slot in self.slots}
-        options = options.but(
-            agents=agents, panel=self.panel, status_bar=self.status_bar or options.status_bar, acceptance_suite="never"
-        )
+        options = options.but(agents=agents, panel=self.panel, status_bar=self.status_bar or options.status_bar)
         if not (self.checks or self.evaluator):
             options = with_added_prompt(options, GENERATOR.name, part("word"))
         return with_added_prompt(options, GENERATOR.name, part("self")) if self.self_review else options

@@ -18,7 +18,6 @@ from nextleg.orchestrator.ledger.activity import BUILT_IN_GRAPH
 
 from .context import RunContext
 from .nodes import (
-    acceptance,
     build,
     check,
     contract,
@@ -32,7 +31,6 @@ from .nodes import (
     rounds,
     schedule,
     stall,
-    tester,
     unlock,
     whole_request,
 )
@@ -49,7 +47,6 @@ NODES: dict[str, Node] = {
     "approval": plan.approval,
     "schedule": schedule.schedule,
     "final-checks": check.final_checks,
-    "acceptance": acceptance.acceptance,
     "final-evaluation": whole_request.final_evaluation,
     "queue": schedule.queue,
     "generator": build.generator,
@@ -108,9 +105,8 @@ def build_goal_graph(
         from_any_node=FROM_ANY_RUN_NODE,
         locate=locate,
         finish=finish.finish,
-        fan_out={"checkpoint": _side_by_side},
+        fan_out={"checkpoint": lambda state: [Send("checkpoint", {"worker": n}) for n in range(state["workers"])]},
     )
-    graph.add_node("tester", tester.tester)
     changed = sorted({*nodes, *routes})
     return graph.compile(
         checkpointer, name=f"{BUILT_IN_GRAPH} with {', '.join(changed)}" if changed else BUILT_IN_GRAPH
@@ -122,10 +118,6 @@ def checkpoint_graph(nodes: Mapping[str, Node] = NODES, routes: Routes = ROUTES)
     graph = StateGraph(RunState, context_schema=RunContext)
     wire(graph, ["queue"], nodes, routes, from_any_node=FROM_ANY_ROUND_NODE, locate=locate)
     return graph.compile(name="checkpoint")
-
-
-def _side_by_side(state: RunState) -> list[Send]:
-    return [*(Send("checkpoint", {"worker": n}) for n in range(state["workers"])), Send("tester", {})]
 
 
 def _worker(subgraph: GoalGraph) -> Runnable[RunState, GraphState]:

@@ -5,7 +5,7 @@ from langgraph.graph import END
 from nextleg.graphs.wiring import Routes
 
 ROUTES: Routes = {
-    # The run. `review` and `checkpoint` are subgraphs. The `tester` runs beside `checkpoint`, and decides nothing.
+    # The run. `review` and `checkpoint` are subgraphs.
     "initializer": {"ready": "planner", "cannot run": "commands"},
     "commands": {"settled": "initializer"},
     "planner": {"needs review": "review", "ready": "approval", "sent back": "planner"},
@@ -19,8 +19,7 @@ ROUTES: Routes = {
         "all passed": "final-checks",
     },
     "checkpoint": {"finished": "schedule"},  # The workers join there, and it passes on a halt of theirs.
-    "final-checks": {"proved": "acceptance", "failed": "schedule"},
-    "acceptance": {"passed": "final-evaluation", "failed": "schedule"},
+    "final-checks": {"proved": "final-evaluation", "failed": "schedule"},
     "final-evaluation": {"nothing missing": "done", "missing": "schedule", "request changed": "final-evaluation"},
     "needs-input": {"answered": "initializer"},  # Each node skips what the ledger already holds.
     # The rounds, which each worker goes through for one checkpoint after another.

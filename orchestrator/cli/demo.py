@@ -48,8 +48,7 @@ def demo(*, samples: Path | None = None, as_json: Json = False) -> int:
     folder = Path(tempfile.mkdtemp(prefix="nextleg-demo-")).resolve()
     repository = _write_goal_sample(folder)
     # Spelled out, so that the user's settings cannot change the story.
-    agent = f"replay:{folder / 'recording.jsonl'}"
-    run = partial(api.run, agent=agent, approve_plan=False, jobs=1, prompts={}, acceptance_suite="never")
+    run = partial(api.run, agent=f"replay:{folder / 'recording.jsonl'}", approve_plan=False, jobs=1, prompts={})
     code = drive(partial(run, folder / "goal.yaml", repository=repository), as_json)
     # Under `make demo`, the command is on the PATH of make and not of the user.
     command = shlex.quote(sys.argv[0]) if "MAKELEVEL" in os.environ else "nextleg"

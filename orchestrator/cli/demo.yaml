@@ -206,16 +206,3 @@ calls:
         - text: Balances are exact to the cent.
           met: true
           probe: echo 'ann 1.00 bo cy di' | python3 split.py /dev/stdin | grep 'bo -0.34'
-
-  - role: tester
-    reply: {command: python3 .nextleg/acceptance/run.py}
-    files:
-      .nextleg/acceptance/tests.json:
-        text: '[{"name": "odd-cent", "quote": "exact to the cent"}]'
-      .nextleg/acceptance/run.py:
-        text: |
-          import subprocess
-          import sys
-
-          given, wanted = {"odd-cent": ("ann 0.01 bo", "ann +0.01\nbo -0.01\n")}[sys.argv[1]]
-          assert subprocess.check_output([sys.executable, "split.py", "/dev/stdin"], input=given, text=True) == wanted

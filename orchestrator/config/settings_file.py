@@ -52,8 +52,6 @@ class Keys(Strict):
     """How many independent checkpoints run side by side."""
     approve_plan: bool | None = None
     """Whether to ask you before work starts on each new plan."""
-    acceptance_suite: Literal["auto", "always", "never"] | None = None
-    """When a tester writes tests from the request alone: `always`, `never`, or `auto` for several checkpoints."""
     on_drift: Literal["owner", "ask", "record"] | None = None
     """Who settles drift: the plan's `owner`, or you with `ask`. `record` accepts unlisted files in `may_change`."""
     notify: Text | None = None

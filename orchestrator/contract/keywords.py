@@ -79,8 +79,6 @@ class RunKeywords(AgentKeywords, total=False):
     """How many rounds in a row may make no progress before the run is blocked."""
     approve_plan: bool | None
     """Whether to ask before work starts on each new plan."""
-    acceptance_suite: Literal["auto", "always", "never"] | None
-    """When a tester writes tests from the request alone. "auto" is for a plan of several checkpoints."""
     on_drift: Literal["owner", "ask", "record"] | None
     """Who settles drift: the plan's "owner", or you with "ask". "record" accepts unlisted files in `may_change`."""
     notify: str | None

@@ -57,8 +57,6 @@ class Options(Strict):
     outage_minutes: Minutes = 120
     """How long to wait for a provider that is overloaded or out of reach, before the run is blocked."""
     approve_plan: bool = False
-    acceptance_suite: Literal["auto", "always", "never"] = "auto"
-    """When a tester writes tests from the request alone. `auto` is for a plan of several checkpoints."""
     on_drift: Literal["owner", "ask", "record"] = "ask"
     """New runs get `owner` from the settings. A stored run without the key was started with `ask`."""
     notify: str | None = None

@@ -5,7 +5,6 @@ from nextleg.orchestrator.contract.guesses import Guess, riskiest_first
 from nextleg.orchestrator.contract.model import Model
 from nextleg.orchestrator.contract.text import one_line, plural
 
-from .acceptance import suite_results
 from .activity import Configured
 from .decisions import OwnerDecision
 from .evaluations import FinalEvaluation, ProvedRequirement, open_findings
@@ -76,19 +75,17 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
         caveats += final.caveats
     elif options.plays("evaluator") and judged and judged[-1][0] == FINAL:
         caveats.append("The whole request has not been judged.")
-    suite_passed, ambiguities, suite_caveats = suite_results(snapshot)
-    caveats += suite_caveats + _left_out(snapshot, rounds)
+    caveats += _left_out(snapshot, rounds)
     caveats += [triaged.caveat for triaged in snapshot.ledger.all(Triaged, last=1) if triaged.caveat]
     caveats += [f"The {slot} was switched off." for slot in options.switched_off]
     return Receipt(
         requirements=final.requirements if final else [],
         decisions=[decision.text for decision in snapshot.ledger.all(OwnerDecision) if not decision.failed],
-        guesses=riskiest_first([*ambiguities, *_guesses(snapshot)]),
+        guesses=_guesses(snapshot),
         open_findings=list(open_findings(snapshot.ledger).values()),
         proved=[
             *(check for entry in current for check in _proved_checks(snapshot, *entry)),
             *_approvals(snapshot, judged),
-            *([_suite_proof(snapshot, suite_passed)] if suite_passed else []),
         ],
         known_gaps=list(dict.fromkeys(gap for _, _, judgement in current for gap in judgement.gaps)),
         evaluator_alone=_evaluator_alone(snapshot, rounds, judged) if options.plays("evaluator") else [],
@@ -100,7 +97,7 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
 def _guesses(snapshot: RunSnapshot) -> list[Guess]:
     """Gather the guesses of the plan, and those of the generators whose work was accepted."""
     sources = [snapshot.plan, *(snapshot.ledger.last(Round, checkpoint) for checkpoint in snapshot.passed)]
-    return [guess for source in sources if source for guess in source.guesses]
+    return riskiest_first(guess for source in sources if source for guess in source.guesses)
 
 
 def _left_out(snapshot: RunSnapshot, accepted: list[Round]) -> list[str]:
@@ -148,11 +145,6 @@ def _approvals(snapshot: RunSnapshot, judged: list[tuple[str, str, Judgement]]) 
         for check in (snapshot.final_checks if name == FINAL else snapshot.checkpoint(name).verify)
         if check.human
     ]
-
-
-def _suite_proof(snapshot: RunSnapshot, tests: int) -> ProvedCheck:
-    check, commit = "tests written from the request alone", _commit_of(snapshot, snapshot.tree)
-    return ProvedCheck(checkpoint="acceptance suite", commit=commit, check=check, outcome="passed", tests=tests)
 
 
 def _commit_of(snapshot: RunSnapshot, tree: str) -> str | None:

@@ -12,7 +12,7 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 
 from nextleg.agents.caller import WorkingCopy
 from nextleg.agents.loading import Agents
-from nextleg.agents.recording import RecordedCall, RecordedFile, recorded, write_recording
+from nextleg.agents.recording import recorded, write_recording
 from nextleg.graphs.goal.context import RunContext
 from nextleg.graphs.goal.graph import GoalGraph, goal_graph
 from nextleg.graphs.goal.nodes.rounds import generator_call
@@ -24,7 +24,6 @@ from nextleg.orchestrator.contract.states import LIVE
 from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.commands import GitError
 from nextleg.orchestrator.handoff.branch import commit_milestone, record_stop
-from nextleg.orchestrator.ledger.acceptance import Suite
 from nextleg.orchestrator.ledger.activity import Answered, Call, Configured, Notice, StateChanged, pending_amendment
 from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.plans import Contract
@@ -130,16 +129,9 @@ def _is_in_open_round(run: RunContext, worker: object) -> bool:
 def _write_recording(run: RunContext, path: Path) -> None:
     """Write the run's recording. A failure is only reported, since the run has already stopped."""
     try:
-        write_recording(path, (_recorded(run, call) for call in run.ledger.all(Call)))
+        write_recording(path, (recorded(call, run.store, run.ledger.secrets) for call in run.ledger.all(Call)))
     except (OSError, GitError) as error:
         run.ledger.add(Notice(text=f"The recording was not written to {path}: {error}"))
-
-
-def _recorded(run: RunContext, call: Call) -> RecordedCall:
-    line, mask = recorded(call, run.store, run.ledger.secrets), run.ledger.secrets.mask
-    if suite := run.ledger.get(Suite, call.name):  # The tester's files are in no tree.
-        return line.but(files={name: RecordedFile(text=mask(text)) for name, text in suite.files.items()})
-    return line
 
 
 def _open_checkpointer(run: RunContext) -> AbstractContextManager[BaseCheckpointSaver[Any]]:

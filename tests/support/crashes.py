@@ -87,8 +87,7 @@ def _start_or_resume(root, flags):
     try:
         nextleg.status(repository=root / "repo")
     except nextleg.InputError:
-        # A tester beside the rounds would put the boundaries in another order each time.
-        nextleg.run(root / "goal.yaml", repository=root / "repo", on_drift="record", acceptance_suite="never", **flags)
+        nextleg.run(root / "goal.yaml", repository=root / "repo", on_drift="record", **flags)
     else:
         nextleg.resume(repository=root / "repo")
 

@@ -99,9 +99,7 @@ class Project:
     def agent(self, name, script):
         """The spec of a command agent that runs `script`, with the names of `AGENT` in scope."""
         path = self.root / f"{name}.py"
-        # An evaluator's script is also called as the tester, and must not do there what it does as the evaluator.
-        script = "role == 'tester' and sys.exit('no tester')\n" * ("tester" not in script) + textwrap.dedent(script)
-        path.write_text(AGENT.format(root=str(self.root), half=HALF, whole=WHOLE) + script)
+        path.write_text(AGENT.format(root=str(self.root), half=HALF, whole=WHOLE) + textwrap.dedent(script))
         return f"cmd:{PYTHON} -S {shlex.quote(str(path))}"
 
     def cast(self, generator=SOLVES, evaluator=APPROVES, reviewer=FINDS_NOTHING, planner="sys.exit('no planner')"):

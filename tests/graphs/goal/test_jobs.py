@@ -157,9 +157,8 @@ def test_a_job_that_fails_between_two_steps_does_not_leave_the_others_waiting(pr
             raise sqlite3.OperationalError("database or disk is full")
         return put(self, config, checkpoint, *rest)
 
-    goal = project.goal(**steps("a", "b"))
     with monkeypatch.context() as full, pytest.raises(sqlite3.OperationalError):
         full.setattr(Checkpointer, "put", fill_up)
-        go(project, goal, generator=WRITES_ITS_FILE, jobs=2, minutes=1, acceptance_suite="never")
+        go(project, project.goal(**steps("a", "b")), generator=WRITES_ITS_FILE, jobs=2, minutes=1)
     # Waiting would have used the minute up.
     assert ended(nextleg.resume(repository=project.repo), "done").spent.calls == 5

@@ -40,7 +40,7 @@ def test_a_run_stored_by_an_earlier_version_resumes(stored, tmp_path):
     before = nextleg.status(repository=repository)
     assert (before.state, before.rounds, before.spent.calls) == ("interrupted", 3, 13)
     after = ended(nextleg.resume(repository=repository), "done")
-    assert (after.rounds, after.spent.calls) == (5, 20)
+    assert (after.rounds, after.spent.calls) == (5, 19)
     assert "The whole request was not judged" in str(after.receipt.caveats)  # Its recording has no such call.
 
 
