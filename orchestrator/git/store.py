@@ -121,7 +121,7 @@ class Store(Trees):
 
     def work_of(self, commit: str | None) -> str:
         """Return a commit's tree without the handoff folder. No commit gives the empty tree."""
-        return self.save_tree(self.top_level(commit) if commit else {}, without=HANDOFF)
+        return self.save_tree(self.listing(commit).top if commit else {}, without=HANDOFF)
 
     def with_handoff(self, tree: str, files: Mapping[str, str]) -> str:
         """Return `tree` with a handoff folder that holds these files."""
@@ -129,7 +129,7 @@ class Store(Trees):
             fill(Path(drafts), {name: text.encode() for name, text in files.items()})
             blobs = self.git("hash-object", "-w", "--no-filters", *(f"{drafts}/{name}" for name in files)).split()
         folder = self.save_tree({name: ("100644", blob) for name, blob in zip(files, blobs, strict=True)})
-        return self.save_tree({**self.top_level(tree), HANDOFF: (FOLDER, folder)})
+        return self.save_tree({**self.listing(tree).top, HANDOFF: (FOLDER, folder)})
 
     def save_tree(self, entries: Mapping[str, Entry], without: str = "") -> str:
         kinds = {FOLDER: "tree", GITLINK: "commit"}

@@ -27,6 +27,8 @@ class Listing(NamedTuple):
     folders: frozenset[str]
     pins: dict[str, str]
     """The commit of each submodule, by path."""
+    top: dict[str, Entry]
+    """The files and folders at the top, by name."""
 
 
 class Trees:
@@ -79,14 +81,7 @@ class Trees:
 
     def entries(self, tree: str) -> dict[str, Entry]:
         """Return every file and submodule, by path."""
-        return self._list(tree, "-r")
-
-    def top_level(self, tree: str) -> dict[str, Entry]:
-        """Return the files and folders at the top of a tree or commit, by name."""
-        return self._list(tree)
-
-    def _list(self, tree: str, *flags: str) -> dict[str, Entry]:
-        rows = (row.split("\t", 1) for row in self.git("ls-tree", "-z", *flags, tree).split("\0") if row)
+        rows = (row.split("\t", 1) for row in self.git("ls-tree", "-z", "-r", tree).split("\0") if row)
         return {path: (info[:6], info.rpartition(" ")[2]) for info, path in rows}
 
     def _listing(self, tree: str) -> Listing:
@@ -94,7 +89,8 @@ class Trees:
         paths = re.findall(r"\x001\d+ \w+ \w+\t([^\0]+)", rows)  # Every mode but a folder's starts with 1.
         folders = re.findall(rf"\x00{FOLDER} tree \w+\t([^\0]+)", rows)
         pins = {path: commit for commit, path in re.findall(rf"\x00{GITLINK} commit (\w+)\t([^\0]+)", rows)}
-        return Listing(frozenset(paths), frozenset(folders), pins)
+        top = re.findall(r"\x00(\d+) \w+ (\w+)\t([^\0/]+)(?=\0)", rows)
+        return Listing(frozenset(paths), frozenset(folders), pins, {name: (mode, id_) for mode, id_, name in top})
 
     def names_in(self, tree: str, folders: Iterable[str]) -> dict[str, set[str]]:
         """Return the names that `tree` has in each of these folders. The top folder is the empty path."""

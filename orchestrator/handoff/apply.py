@@ -100,8 +100,8 @@ def _fingerprints(run_git: Callable[..., str], revisions: Sequence[str]) -> dict
 
 
 def _with_handoff_of(store: Store, work: str, commit: str | None) -> str:
-    folder = store.top_level(commit).get(HANDOFF) if commit else None
-    return store.save_tree({**store.top_level(work), HANDOFF: folder}) if folder else work
+    folder = store.listing(commit).top.get(HANDOFF) if commit else None
+    return store.save_tree({**store.listing(work).top, HANDOFF: folder}) if folder else work
 
 
 def _copy_commit(store: Store, commit: str, tree: str, parent: str | None, *, redate: bool) -> str:

@@ -107,7 +107,7 @@ def _working_files(
             review=review,
             state=state,
             reason=reason,
-            rounds=[_render(snapshot, "round.md", round=round_) for round_ in rounds],
+            rounds=rounds,
             drifts=drifts,
             lessons=ledger.all(Lesson, last=_RECENT_LESSONS if recent else None),
             receipt=make_receipt(snapshot),

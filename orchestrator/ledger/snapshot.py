@@ -104,7 +104,7 @@ class RunSnapshot:
     def unchecked_adoption(self) -> Adoption | None:
         return None if self.milestones else self.ledger.last(Adoption)
 
-    @property
+    @cached_property
     def to_do(self) -> list[Checkpoint]:
         return [checkpoint for checkpoint in self.checkpoints if checkpoint.id not in self.passed]
 
