@@ -18,7 +18,7 @@ from nextleg.orchestrator.git.commands import git
 from .trials import Project, Replay, commits_of, replay, time_start
 
 Only = Annotated[tuple[str, ...], Parameter(negative="", help="A project's name, without its owner.")]
-_MOST_SKIPPED = 3
+_MOST_SKIPPED = 6
 
 
 def main(folder: Path, *, only: Only = (), commits: int = 5, timing: bool = False, page: Page = None) -> int:
