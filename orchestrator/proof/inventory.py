@@ -1,7 +1,7 @@
 """Compares a run's tests with those of the accepted tree, to find the ones that are missing or newly skipped."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Literal
 
@@ -67,11 +67,18 @@ def unaccounted(
 
 
 def _without_copies(suite: SuiteFiles, report: RunnerReport) -> RunnerReport:
-    """Leave out the copies of the tree's tests that a build made, as in `dist/`. The originals count."""
-    built = {case.file for case in report.cases} - suite.before.paths - suite.work.paths - {""}
-    originals = {leaf(case.id) for case in report.cases if case.ran and case.file not in built}
-    copies = {case.id for case in report.cases if case.file in built and leaf(case.id) in originals}
-    return report.but(cases=[case for case in report.cases if case.id not in copies])
+    """Leave out the copies of the tree's test files that a build made, as in `dist/`. The originals count.
+
+    A built file is a copy if it has all the tests of some of the tree's files, and no other. One that only shares a
+    test's name was generated, and has no original to stand for it.
+    """
+    names: dict[str, set[str]] = defaultdict(set)
+    for case in report.cases:
+        names[case.file].add(leaf(case.id))
+    built = names.keys() - suite.before.paths - suite.work.paths - {""}
+    originals = [names[file] for file in {case.file for case in report.cases if case.ran} - built]
+    copies = {file for file in built if names[file] == set().union(*filter(names[file].issuperset, originals))}
+    return report.but(cases=[case for case in report.cases if case.file not in copies])
 
 
 def _not_moved(gone: list[ReportedTest], new: list[ReportedTest]) -> list[ReportedTest]:

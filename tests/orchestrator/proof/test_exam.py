@@ -62,6 +62,14 @@ def test_copies_of_tests_that_a_build_makes_count_for_nothing(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_generated_test_that_shares_a_name_may_not_vanish(tmp_path):
+    build = "mkdir -p dist && echo 'def test_spaces(): assert True' > dist/test_generated.py"
+    files = FILES | {"slug.py": WHOLE, ".gitignore": "dist/\n", "build.sh": build}
+    bench = Bench(tmp_path, f"sh build.sh && {PYTEST} tests dist", files)
+    assert bench.refusal({"build.sh": "mkdir -p dist"}, unlocked=["build.sh"]) == "tests"
+
+
+@pytest.mark.slow
 def test_a_person_may_let_passing_tests_go_and_each_is_named(tmp_path):
     other = {"tests/test_other.py": NEW_TEST.format("pass")}
     allowed = {"unlocked": ["tests/test_slug.py"], "removable": ["tests/test_slug.py"]}
