@@ -13,15 +13,13 @@ from .output import Json, show, write_file
 app = App(name="eval", help="Score and tune evaluators, and compare roles.")
 app.command(eval_goals.app)
 
-Repeatable = list[str] | None
-
 
 @app.command
 def evaluator(
     cases: str,
     *,
-    evaluator: Repeatable = None,
-    prompt: Repeatable = None,
+    evaluator: list[str] | None = None,
+    prompt: list[str] | None = None,
     panel: list[int] | None = None,
     limit: int | None = None,
     repeats: int = 1,
@@ -63,10 +61,10 @@ def evaluator(
 def tune(
     cases: str,
     *,
-    evaluator: Repeatable = None,
-    prompt: Repeatable = None,
+    evaluator: list[str] | None = None,
+    prompt: list[str] | None = None,
     panel: list[int] | None = None,
-    strictness: Repeatable = None,
+    strictness: list[str] | None = None,
     examples: int = 0,
     gepa: int = 0,
     weight: float = 1,
@@ -120,7 +118,7 @@ def tune(
 def roles(
     experiment: str,
     *,
-    arm: Repeatable = None,
+    arm: list[str] | None = None,
     limit: int | None = None,
     repeats: int | None = None,
     rounds: int | None = None,
