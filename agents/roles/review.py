@@ -98,6 +98,8 @@ class ReviserInput(RoleInput):
     findings: list[Finding]
     declined: list[Declined]
     """In earlier rounds."""
+    has_code: bool = False
+    """The working directory is a copy of the code that the documents describe."""
 
     def fault_in(self, reply: ReviserReply) -> str | None:
         if not reply.model_fields_set:

@@ -80,9 +80,7 @@ def read(
     """Get one reader's report. The call's `name` is unique to this round and reader, so that it is made once."""
     if report := caller.finished(reader, name):
         return report
-    with documents_folder(caller, {} if code else documents) as cwd:
-        if code:
-            copy_code(code, cwd)
+    with documents_folder(caller, documents, code) as cwd:
         return caller.ask(reader, ReaderInput(documents=documents), name=name, cwd=cwd)
 
 
@@ -110,8 +108,8 @@ def triage(
 
 
 @contextmanager
-def documents_folder(caller: Caller, documents: dict[str, str]) -> Iterator[Path]:
-    """Write the documents to a temporary folder that is alone in its parent."""
+def documents_folder(caller: Caller, documents: dict[str, str], code: Path | None = None) -> Iterator[Path]:
+    """Write the documents, or else a copy of `code`, to a temporary folder that is alone in its parent."""
     # A sandbox hides the state directory, and so each reader's folder from the others. Without one, a reader in
     # there could easily find the other reports.
     within = caller.folder if caller.shell.sandbox else None
@@ -119,5 +117,8 @@ def documents_folder(caller: Caller, documents: dict[str, str]) -> Iterator[Path
         within.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="nextleg-reader-", dir=within, ignore_cleanup_errors=True) as parent:
         folder = Path(parent).resolve() / "documents"
-        write_into(folder, {name: caller.meter.ledger.secrets.mask(text) for name, text in documents.items()})
+        if code:
+            copy_code(code, folder)
+        else:
+            write_into(folder, {name: caller.meter.ledger.secrets.mask(text) for name, text in documents.items()})
         yield folder

@@ -1,7 +1,7 @@
 """Do the work of the review's nodes. Each step can be done again after a kill, and repeats no finished call."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -111,9 +111,10 @@ def revise(context: ReviewContext, round: int) -> RevisionOutcome:
 
 def _ask_reviser(context: ReviewContext, draft: ReviewDraft) -> Revised:
     findings, earlier = open_findings(context.ledger, draft.round), declined_so_far(context.ledger)
-    inputs = ReviserInput(documents=draft.documents, findings=findings, declined=earlier)
-    with documents_folder(context.caller, draft.documents) as cwd:
-        reply = context.caller.ask(REVISER, inputs, name=_call_name(draft.round, REVISER.name), cwd=cwd)
+    inputs = ReviserInput(documents=draft.documents, findings=findings, declined=earlier, has_code=bool(context.code))
+    role = replace(REVISER, tools="inspect") if context.code else REVISER
+    with documents_folder(context.caller, draft.documents, context.code) as cwd:
+        reply = context.caller.ask(role, inputs, name=_call_name(draft.round, REVISER.name), cwd=cwd)
     declined = [
         Declined(**finding.model_dump(), why=point.why)
         for point in reply.declined

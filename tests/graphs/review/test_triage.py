@@ -86,6 +86,15 @@ def test_only_the_code_reader_gets_the_code_as_a_copy_without_ignored_files(proj
     assert (result.findings[0].reviewer, project.calls("restate")[0]["files"]) == ("code-reader", ["plan.md"])
 
 
+def test_the_reviser_mends_from_a_copy_of_the_code(project, run):
+    project.commit({"days": "30 days"})
+    mended = f"{TEXT!r}.replace('a while', open('days').read())"
+    script = f"if role == 'reviser': text = {mended}; write('days', ''); say(documents={{'plan.md': text}})"
+    run(script + READS + TRIAGES, against=project.repo, fix=True, rounds=2)
+    assert Path("plan.md").read_text().endswith("after 30 days.\n") and (project.repo / "days").read_text() == "30 days"
+    assert "copy of the code" in project.calls("reviser")[0]["prompt"]
+
+
 def test_a_users_reader_gets_its_file_as_plain_text(project, run, capsys):
     Path("Privacy.md").write_text(job := 'Look for {{ names }}, "%}" and \\n in données 🙂.')
     agent = project.agent("agent", READS + TRIAGES.replace("[2, 3]", "[2]"))
