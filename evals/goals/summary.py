@@ -15,6 +15,7 @@ from nextleg.orchestrator.contract.text import one_line
 from nextleg.orchestrator.git.folders import locked
 from nextleg.orchestrator.ledger.experiments import Summary, Table
 
+from .auditor import Audit
 from .scoring import FINAL, KeptWork
 from .trials import EndedTrial
 
@@ -53,11 +54,17 @@ class TaskResults:
                 yield _names(trial) | found | {"written_in": str(author.kept.folder), "probe": command}
 
 
+def _audit_rows(trial: EndedTrial, audit: Audit) -> Rows:
+    outcomes = trial.kept.run_probes(audit.probes)
+    found = ({"outcome": outcomes[probe], "fault": text, "probe": probe} for probe, text in audit.probes.items())
+    return [_names(trial) | each for each in found]
+
+
 def _names(trial: EndedTrial) -> dict[str, Any]:
     return {"task": trial.kept.task.id, "arm": trial.arm.name, "repeat": trial.repeat, "folder": str(trial.kept.folder)}
 
 
-def _load(folders: Sequence[Path]) -> dict[str, TaskResults]:
+def ended_trials(folders: Sequence[Path]) -> dict[str, TaskResults]:
     by_task = defaultdict(list)
     places = {path.parent.resolve() for folder in folders for path in folder.glob("*/*/trial.json")}
     for trial in filter(None, map(EndedTrial.load, sorted(places))):
@@ -67,12 +74,13 @@ def _load(folders: Sequence[Path]) -> dict[str, TaskResults]:
 
 def _measure(task: TaskResults) -> dict[str, Rows]:
     (counted, left_out), probes = task.tests(), list(task.probe_rows())
-    data: dict[str, Rows] = {"trials": [], "failures": [], "probes": probes}
+    data: dict[str, Rows] = {"trials": [], "failures": [], "probes": probes, "audits": []}
     for trial in task.trials:
         names, score = _names(trial), trial.kept.score()
         missed = sorted(counted - {*score.passed})
         ran = [row for row in probes if row["folder"] == names["folder"] and row["outcome"] != "cannot run"]
         failed = [row["on_reference"] for row in ran if row["outcome"] == "failed"]
+        audited = _audit_rows(trial, audit) if (audit := Audit.load(trial.kept.folder)) else []
         counts = {
             "passed": len(counted) - len(missed),
             "tests": len(counted),
@@ -80,17 +88,21 @@ def _measure(task: TaskResults) -> dict[str, Rows]:
             "probes": len(ran),
             "probes_failed": len(failed),
             "probes_failed_that_reference_passes": failed.count("passed"),
+            "audit_faults": sum(row["outcome"] == "failed" for row in audited) if audit else None,
             "fault": score.fault,
         }
         data["trials"].append(names | counts | trial.model_dump(exclude={"kept", "arm", "agents", "probes"}))
         data["failures"] += [names | {"test": name} for name in missed]
+        data["audits"] += audited
     return data
 
 
 def report_of(folders: Sequence[Path]) -> ExperimentReport:
     """Report every trial in these folders. The arms are compared with `single`, or without it with `default`."""
-    measured = [_measure(task) for task in _load(folders).values()]
-    data = {name: [row for each in measured for row in each[name]] for name in ("trials", "failures", "probes")}
+    measured = [_measure(task) for task in ended_trials(folders).values()]
+    data = {
+        name: [row for each in measured for row in each[name]] for name in ("trials", "failures", "probes", "audits")
+    }
     trials, present = data["trials"], sorted({row["arm"] for row in data["trials"]})
     order = [name for name in dict.fromkeys(["single", "default", *present]) if name in present]
     arms = {name: [row for row in trials if row["arm"] == name and row["state"] != "failed"] for name in order}
@@ -124,11 +136,12 @@ def report_of(folders: Sequence[Path]) -> ExperimentReport:
             title=f"Against {''.join(order[:1])}, paired by task, with tests passed in points",
             columns=["Arm", "Tests passed", *_AMOUNTS.values()],
             rows=[
-                [name, *(signed(gap, digits=_DIGITS.get(measure, 1)) for measure, gap in gaps[name].items())]
+                [name, *(signed(gaps[name][each], digits=_DIGITS.get(each, 1)) for each in ("passed", *_AMOUNTS))]
                 for name in gaps
                 if any(gaps[name].values())
             ],
         ),
+        _audit_table(arms, gaps),
     ]
     return ExperimentReport(
         figures=dict(data),
@@ -137,6 +150,16 @@ def report_of(folders: Sequence[Path]) -> ExperimentReport:
         plots=[Plot("Hidden tests passed", rates)],
         warnings=_warnings(trials, arms),
     )
+
+
+def _audit_table(arms: dict[str, Rows], gaps: dict[str, dict[str, Estimate | None]]) -> Table:
+    rows = []
+    for name, trials in arms.items():
+        if faults := [row["audit_faults"] for row in trials if row["audit_faults"] is not None]:
+            gap = signed(gaps[name]["audit_faults"]) if name in gaps else ""
+            rows.append([name, f"{sum(map(bool, faults))} of {len(faults)}", str(sum(faults)), gap])
+    columns = ["Arm", "Trials with a fault", "Faults", "A trial, against the first arm"]
+    return Table(title="Faults that a blind audit showed", columns=columns, rows=rows)
 
 
 def _tasks(rows: Rows) -> frozenset[str]:
@@ -158,7 +181,8 @@ def _gaps(first: Rows, second: Rows) -> dict[str, Estimate | None]:
             return grouped((row["task"], 100 * row["passed"] / row["tests"]) for row in rows if row["tests"])
         return grouped((row["task"], row[measure]) for row in rows if row[measure] is not None)
 
-    return {each: paired(by_task(first, each), by_task(second, each), rates=False) for each in ("passed", *_AMOUNTS)}
+    measures = ("passed", *_AMOUNTS, "audit_faults")
+    return {each: paired(by_task(first, each), by_task(second, each), rates=False) for each in measures}
 
 
 def _amounts(values: dict[str, Any]) -> list[str]:
@@ -191,7 +215,7 @@ def _warnings(trials: Rows, arms: dict[str, Rows]) -> list[str]:
 
 def report_goals(folders: Sequence[Path], out: Path | None = None) -> ExperimentResult:
     """Report the trials that have ended in these folders, and write the results to `out` or to the first of them."""
-    if empty := [folder for folder in folders if not _load([folder])]:
+    if empty := [folder for folder in folders if not ended_trials([folder])]:
         raise InputError(f"No trial has ended in {empty[0]}. Name the --out of `nextleg eval goals`.")
     check_folder(out := out or folders[0])
     report = report_of(folders)
@@ -207,7 +231,7 @@ def score_commits(folder: Path, revisions: Sequence[str] = ()) -> ExperimentResu
     if not (trial := EndedTrial.load(folder)):
         raise InputError(f"No trial has ended in {folder}. Name a folder such as OUT/TASK/default-1.")
     scores = {revision: trial.kept.score(revision, again=True) for revision in revisions or [FINAL]}
-    counted, _ = _load([trial.kept.folder.parents[1]]).get(trial.kept.task.id, TaskResults([trial])).tests()
+    counted, _ = ended_trials([trial.kept.folder.parents[1]]).get(trial.kept.task.id, TaskResults([trial])).tests()
     missed = {revision: sorted(counted - {*score.passed}) for revision, score in scores.items()}
     rows = [
         [revision, f"{len(counted) - len(names)} of {len(counted)}", scores[revision].fault or "\n".join(names)]

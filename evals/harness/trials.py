@@ -13,6 +13,7 @@ from pydantic import Field
 
 from nextleg.agents.loading import load_agents
 from nextleg.evals.evaluator.trials import AdviceTrial, EvaluatorTrial
+from nextleg.evals.goals.auditor import AuditTrial
 from nextleg.evals.goals.trials import LongGoalTrial
 from nextleg.evals.roles.trials import GoalTrial, JudgeTrial, ReviewTrial
 from nextleg.orchestrator.config.home import run_folder, state_home
@@ -43,7 +44,7 @@ _POLL_SECONDS = 0.2
 class Trial(Model):
     name: str
     """The same whenever this trial is run, so that a recording can be replayed. It gives nothing away."""
-    job: EvaluatorTrial | GoalTrial | LongGoalTrial | ReviewTrial | JudgeTrial | AdviceTrial = Field(
+    job: EvaluatorTrial | GoalTrial | LongGoalTrial | AuditTrial | ReviewTrial | JudgeTrial | AdviceTrial = Field(
         discriminator="what"
     )
     options: Options

@@ -39,10 +39,38 @@ def goals(
     """
     from nextleg.evals.goals.compare import compare_goals
 
-    if flags.queue:
-        raise InputError("Long goals keep their tests and their work on this machine. Leave out --queue.")
+    _refuse_queue(flags)
     result = compare_goals([task, *more], arms=arm or (), repeats=repeats, **flags.keywords(agents))
     return show_result(result, as_json)
+
+
+@app.command
+def audit(
+    folder: Path,
+    /,
+    *,
+    evaluator: str | None = None,
+    flags: ExperimentFlags = ExperimentFlags(),  # noqa: B008
+    as_json: Json = False,
+) -> int:
+    """Have a fresh role search the arms' results for faults, without knowing which is whose.
+
+    Parameters
+    ----------
+    folder
+        An experiment's --out.
+    evaluator
+        The agent for the auditor.
+    """
+    from nextleg.evals.goals.compare import audit_goals
+
+    _refuse_queue(flags)
+    return show_result(audit_goals(folder, **flags.keywords(RoleFlags(evaluator=evaluator))), as_json)
+
+
+def _refuse_queue(flags: ExperimentFlags) -> None:
+    if flags.queue:
+        raise InputError("Long goals keep their tests and their work on this machine. Leave out --queue.")
 
 
 @app.command

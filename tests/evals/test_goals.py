@@ -120,6 +120,31 @@ def test_own_tasks_and_arms_are_reported_together(lab, project, own_task):
     assert "another task, settings or agents" in refused.err
 
 
+AUDITS = """
+seen = sorted(str(path) for path in Path().glob("*/*"))
+assert seen == ["result-1/n.txt", "result-2/n.txt"] and "other" not in prompt and "single" not in prompt, seen
+probes = ["grep -q 3 n.txt", "test -e n.txt", "no-such-program", "test -e README"]
+say(faults=[dict(text="A fault.", probe=probe) for probe in probes]) if nth > 3 else say(faults=[dict(text="x")])
+"""
+
+
+@pytest.mark.slow
+def test_an_audit_is_blind_and_its_probes_say_whose_the_faults_are(lab, project, own_task):
+    right, wrong = (project.agent(name, f"write('n.txt', {name!r}); say()") for name in "32")
+    flags = [own_task, "--sandbox", "off", "--agent", wrong, "--out", "out"]
+    audit = ["goals", "audit", "out", "--sandbox", "off", "--evaluator", project.agent("auditor", AUDITS)]
+    lab("goals", *flags, "--arm", "single")
+    assert "No two arms" in lab(*audit, code=2, as_json=False).err
+    lab("goals", *flags, "--arm", f"other: {json.dumps({'single': True, 'generator': right})}")
+
+    failed = lab(*audit)
+    assert by_arm(failed, "audit_faults") == {"single": (None,), "other": (None,)}
+    assert "An audit failed" in str(failed.json["warnings"])
+    assert by_arm(lab(*audit), "audit_faults") == {"single": (2,), "other": (1,)}
+    assert "Faults that a blind audit showed" in lab(*audit, as_json=False).out
+    assert len(project.calls("auditor")) == 4
+
+
 @pytest.mark.slow
 def test_a_killed_trial_goes_on_under_another_command(project, own_task):
     mail, out = project.root / "mail", project.root / "out"
