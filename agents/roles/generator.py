@@ -88,7 +88,8 @@ class GeneratorReply(Model):
     recommendation: str = ""
     abandoned: Many[str] = []
     rules: Many[str] = []
-    guesses: Many[Guess] = []
+    guesses: Many[Guess] | None = None
+    """None keeps the earlier ones, and a list replaces them."""
     decisions: Many[str] = []
     settled: Many[str] = []
     """The ids of the review's points that `decisions` settle."""

@@ -17,7 +17,8 @@ from .role import Role, RoleInput
 class PlannerReply(Model):
     design: str = ""
     checkpoints: Many[Checkpoint] = Field(min_length=1)
-    guesses: Many[Guess] = []
+    guesses: Many[Guess] | None = None
+    """None keeps the earlier ones, and a list replaces them."""
 
 
 class PlannerInput(RoleInput):

@@ -71,7 +71,7 @@ def _write_plan(run: RunContext, snapshot: RunSnapshot, request: PlanRequest) ->
         version=version,
         author="planner",
         design=reply.design,
-        guesses=riskiest_first(reply.guesses) or inputs.guesses,
+        guesses=inputs.guesses if reply.guesses is None else riskiest_first(reply.guesses),
         checkpoints=checkpoints,
         why=one_line(request.reason, 400),
         gates=["review", "approval"] if request.review else gates_for(checkpoints) if is_unread else ["approval"],

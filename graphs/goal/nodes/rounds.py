@@ -49,7 +49,7 @@ def close_round(
         abandoned=[one_line(text, 400) for text in reply.abandoned[:_MOST_LESSONS] if text.strip()],
         rules=[one_line(text, 400) for text in reply.rules[:_MOST_LESSONS] if text.strip()],
         next_step=one_line(reply.next_step, 400),
-        guesses=riskiest_first(reply.guesses) or (previous.guesses if previous else []),
+        guesses=previous.guesses if previous and reply.guesses is None else riskiest_first(reply.guesses or []),
         judgement=judgement,
         grades=grades,
     )

@@ -53,6 +53,22 @@ def test_the_planner_is_first_called_when_such_work_is_stuck(project):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("later", "standing"), [(None, [EMPTY, NAME]), ([], [])], ids=["not mentioned", "withdrawn"])
+def test_a_guess_stands_until_its_role_withdraws_it(project, later, standing):
+    planner = f"nth == 1 and say(checkpoints=[dict(id='a', goal='Slugs.', verify={UNITTEST!r})], guesses=[{NAME}]); "
+    planner += f"say(checkpoints=[dict(id='a', goal='Slugs.', verify={UNITTEST!r})], guesses={later})"
+    generator = f"nth == 1 and say(guesses=[{EMPTY}]); {SOLVES}; say(guesses={later})"
+    status = ended(
+        go(project, project.goal(checkpoints=None), planner=planner, generator=generator, approve_plan=True),
+        "needs-input",
+    )
+    status = ended(
+        settle(ended(settle(status, "reject", "The module is called slug."), "needs-input"), "approve"), "done"
+    )
+    assert (status.rounds, status.receipt.guesses) == (2, [Guess(**guess) for guess in standing])
+
+
+@pytest.mark.slow
 def test_the_approval_shows_the_guesses_and_an_amended_check_replaces_the_initializers(project):
     status = ended(go(project, "Implement slugify", planner=drafts("test -s never"), approve_plan=True), "needs-input")
     assert NAME["choice"] in status.question.text
