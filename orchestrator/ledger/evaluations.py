@@ -40,6 +40,8 @@ class FinalEvaluation(Record, kind="final-evaluation"):
     request: str
     """A digest of those words."""
     requirements: list[ProvedRequirement] = []
+    scores: list[str] = []
+    """A line for each rubric, with its score."""
     missing: list[str] = []
     probes: list[Fault] = []
     """The parts of that which have a probe that really fails."""

@@ -71,6 +71,7 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
     if changed_tests and not options.plays("evaluator"):
         caveats.append(f"No evaluator saw the changes to these tests: {', '.join(changed_tests)}")
     final = next((each for each in snapshot.ledger.all(FinalEvaluation, last=1) if each.tree == snapshot.tree), None)
+    graded = _evaluator_alone(snapshot, rounds, judged) if options.plays("evaluator") else []
     if final:
         caveats += final.caveats
     elif options.plays("evaluator") and judged and judged[-1][0] == FINAL:
@@ -88,7 +89,7 @@ def make_receipt(snapshot: RunSnapshot) -> Receipt:
             *_approvals(snapshot, judged),
         ],
         known_gaps=list(dict.fromkeys(gap for _, _, judgement in current for gap in judgement.gaps)),
-        evaluator_alone=_evaluator_alone(snapshot, rounds, judged) if options.plays("evaluator") else [],
+        evaluator_alone=graded + (final.scores if final else []),
         caveats=list(dict.fromkeys(caveats)),
         not_proved=[_not_proved(snapshot, checkpoint.id) for checkpoint in snapshot.to_do],
     )
@@ -158,7 +159,7 @@ def _evaluator_alone(snapshot: RunSnapshot, rounds: list[Round], judged: list[tu
     rewritten = sorted({path for _, _, judgement in judged for path in judgement.rewritten_exam})
     return [
         *(f"Checkpoint {r.checkpoint}: {_ALREADY_TRUE if r.tree == r.before else _NOT_RED}" for r in unproved),
-        *(f"Rule: {rule}" for rule in snapshot.goal.graded_rules),
+        *(f"Rule: {rule}" for rule in snapshot.goal.constraints.rules),
         *(f"Non-goal: {non_goal}" for non_goal in snapshot.goal.non_goals),
         *([f"No test was weakened in: {', '.join(rewritten)}"] if rewritten else []),
     ]

@@ -116,7 +116,10 @@ def _with_findings(
         if proved.proof == "evaluator" and (claimed.test or claimed.probe)
     ]
     failing = failing_probes(run, [*grades.findings, *faults], snapshot.tree)
-    return record.but(requirements=requirements, missing=missing, probes=failing, caveats=unconfirmed)
+    by_id = {grade.id: grade for grade in grades.criteria}
+    rubrics = zip(snapshot.goal.rubrics, rubrics_of(snapshot.goal), strict=True)
+    scores = [rubric.with_score(by_id[criterion.id].score or 0) for rubric, criterion in rubrics]
+    return record.but(requirements=requirements, scores=scores, missing=missing, probes=failing, caveats=unconfirmed)
 
 
 def _prove(run: RunContext, snapshot: RunSnapshot, requirement: Requirement) -> ProvedRequirement:

@@ -28,6 +28,7 @@ def test_code_holds_the_score_to_the_threshold_with_the_bases_examples(project):
     generator = "write('slug.py', WHOLE + '#' * nth); write('a/b.png', 'a worse one')"
     status = go(project, project.goal(rubrics=[RUBRIC]), generator=generator, evaluator=SCORES.format(scores=[7, 7.5]))
     assert ended(status, "done").rounds == 2
+    assert status.receipt.evaluator_alone == ["Scored 7.5 of 10, where 7.5 passes: It reads well."]
     first, second = (call["prompt"] for call in project.calls("generator"))
     assert "at least 7.5 of 10 for this: It reads well." in first
     assert "Scored 7 of 10, and 7.5 passes. read it" in second
