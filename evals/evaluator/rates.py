@@ -166,7 +166,12 @@ def reading(mistakes: Estimate | None) -> str:
 
 def _cost(score: Score) -> list[str]:
     spent = score.spent
-    return [score.name, f"{spent.calls:,}", f"{spent.tokens:,}", spent.cost.replace("$", "") or "-"]
+    return [
+        score.name,
+        f"{spent.calls:,}",
+        f"{spent.tokens:,}" if spent.tokens else "-",
+        spent.cost.replace("$", "") or "-",
+    ]
 
 
 def _row(score: Score, item: ScoredVerdict) -> dict[str, Any]:
