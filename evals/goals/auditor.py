@@ -14,6 +14,7 @@ from nextleg.orchestrator.git.folders import copy, remove, write_whole
 from nextleg.orchestrator.sandbox.sandbox import Access
 
 from .scoring import KeptWork
+from .tasks import GoalTask
 
 
 class AuditorInput(RoleInput):
@@ -52,11 +53,15 @@ class AuditTrial(Model):
     works: list[KeptWork]
 
     @property
+    def task(self) -> GoalTask:
+        return self.works[0].task
+
+    @property
     def compared(self) -> list[str]:
         return sorted(work.folder.name for work in self.works)
 
     def execute(self, context: TrialContext) -> Audit:
-        task, cwd = self.works[0].task, context.folder / "checkouts/results"
+        task, cwd = self.task, context.folder / "checkouts/results"
         # Shuffled anew for each task, so that no arm is always read first.
         shuffled = sorted(self.works, key=lambda work: digest(task.id, work.folder.name))
         by_name = {f"result-{number}": work for number, work in enumerate(shuffled, 1)}

@@ -1,8 +1,7 @@
-"""`compare_goals()` runs tasks by arms by repeats, in a folder that later commands add to, as `audit_goals()` does."""
+"""`compare_goals()`: tasks by arms by repeats, in a folder that later commands can add to."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,8 @@ from nextleg.orchestrator.git.folders import locked, write_whole
 from nextleg.orchestrator.ledger.activity import Notice
 from nextleg.orchestrator.sandbox.view import is_inside
 
-from .auditor import Audit, AuditTrial
 from .scoring import KeptWork
-from .summary import REFERENCE, ended_trials, report_of
+from .summary import REFERENCE, report_of
 from .tasks import GoalTask, load_goal_tasks
 from .trials import Arm, EndedTrial, LongGoalTrial
 
@@ -45,7 +43,7 @@ def compare_goals(
         raise InputError("Two arms have the same name. Remove or rename one.")
     options, notices = choose_options(flags, Path.cwd(), needs=["generator"])
     agents = {arm.name: _agents_for(arm, flags) for arm in chosen}
-    _refuse_exposure([*(task.folder for task in tasks), *filter(None, [setup.out])], list(agents.values()))
+    refuse_exposure([*(task.folder for task in tasks), *filter(None, [setup.out])], list(agents.values()))
     wanted = [(task, arm, repeat) for task in tasks for arm in chosen for repeat in range(1, repeats + 1)]
     fewest = sum(1 if arm.single else _FEWEST_CALLS for _, arm, _ in wanted)
     sizes = f"{plural(len(tasks), 'task')} x {plural(len(chosen), 'arm')} x {plural(repeats, 'repeat')}"
@@ -71,43 +69,6 @@ def compare_goals(
             return running.conclude(report)
 
 
-def audit_goals(
-    folder: Path,
-    *,
-    setup: ExperimentSettings = ExperimentSettings(),  # noqa: B008
-    **flags: Any,
-) -> ExperimentResult:
-    """Have an auditor compare the arms' results in `folder`, once for each task and repeat, and report all trials."""
-    options, notices = choose_options(flags, Path.cwd(), needs=["evaluator"])
-    if not options.plays("evaluator"):
-        raise InputError("The evaluator's agent plays the auditor, and it is none. Name one with --evaluator.")
-    audits = [audit for task in ended_trials([folder]).values() for audit in _audits_of(task.trials)]
-    if not audits:
-        raise InputError(f"No two arms have ended the same task in {folder}. Name the --out of `nextleg eval goals`.")
-    _refuse_exposure([folder, *(audit.works[0].task.folder for audit in audits)], [load_agents(options)])
-    trials = [
-        Trial(name=digest(audit), job=audit, options=options, answers=str(audit.works[0].task.folder))
-        for audit in audits
-        if not all((done := Audit.load(work.folder)) and done.compared == audit.compared for work in audit.works)
-    ]
-    plan = f"This takes {plural(len(trials), 'call')}."
-    if setup.dry_run:
-        return ExperimentResult.of_dry_run(plan, len(trials))
-    setup = replace(setup, out=setup.out or folder)
-    with open_experiment(f"Audit of {folder}", options, setup, [*notices, plan], trials) as running:
-        ended = [Audit.model_validate(outcome.facts) for outcome in running.run(trials, "audits").values()]
-        report = report_of([folder])
-        report.warnings.extend(f"An audit failed. Run the command again. {a.failure}" for a in ended if a.failure)
-        with locked(folder):
-            return running.conclude(report)
-
-
-def _audits_of(trials: list[EndedTrial]) -> list[AuditTrial]:
-    repeats = sorted({trial.repeat for trial in trials})
-    groups = ([each.kept for each in trials if each.repeat == repeat and each.state != "failed"] for repeat in repeats)
-    return [AuditTrial(works=works) for works in groups if len(works) > 1]
-
-
 def _read_arm(text: str) -> Arm:
     if text in _ARMS:
         return _ARMS[text]
@@ -130,7 +91,7 @@ def _agents_for(arm: Arm, flags: dict[str, Any]) -> Agents:
     return load_agents(options)
 
 
-def _refuse_exposure(private: list[Path], arms: list[Agents]) -> None:
+def refuse_exposure(private: list[Path], arms: list[Agents]) -> None:
     """Refuse a mailbox beside the tests or their output, since no sandbox confines whoever answers it."""
     specs = {spec for agents in arms for spec in agents.options.agents.values() if spec.startswith("mailbox:")}
     for mailbox in (Path(spec.partition(":")[2]) for spec in specs):

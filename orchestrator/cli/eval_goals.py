@@ -62,7 +62,7 @@ def audit(
     evaluator
         The agent for the auditor.
     """
-    from nextleg.evals.goals.compare import audit_goals
+    from nextleg.evals.goals.audit import audit_goals
 
     _refuse_queue(flags)
     return show_result(audit_goals(folder, **flags.keywords(RoleFlags(evaluator=evaluator))), as_json)
