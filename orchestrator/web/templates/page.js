@@ -2,7 +2,7 @@
 const main = document.querySelector("main");
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 const loaded = new WeakMap();
-let newest = 0, shown = "", acting = false;
+let newest = 0, shown = "";
 
 function say(id, text) {
   const line = document.getElementById(id);
@@ -16,7 +16,7 @@ function patch(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || name === "aria-busy" || value === old.getAttribute(name)) continue;
     value === null ? old.removeAttribute(name) : old.setAttribute(name, value);
   }
   if (old.matches("textarea, [data-src]")) return;
@@ -76,28 +76,29 @@ async function refresh() {
 async function watch() {
   while (Number(main.dataset.refresh)) {
     await new Promise((wake) => setTimeout(wake, 1000 * (document.hidden ? 15 : main.dataset.refresh)));
-    if (!acting) await refresh();
+    if (!main.querySelector("[aria-busy]")) await refresh();
   }
 }
 
 document.addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (acting) return;
   const form = event.target, body = new URLSearchParams(new FormData(form, event.submitter));
-  acting = true;
+  if (form.ariaBusy) return;
   form.ariaBusy = "true";
   say("refusal", "");
+  let refusal;
   try {
     const reply = await fetch(form.action, { method: "POST", body });
     const text = await reply.text();
-    if (!reply.ok) say("refusal", parse(text).querySelector("#fault")?.textContent ?? text);
+    if (!reply.ok) refusal = parse(text).querySelector("#fault")?.textContent ?? text;
     else if (form.id === "follow") location.assign(reply.url);
   } catch {
-    say("refusal", "That was not sent.");
+    refusal = "That was not sent.";
   }
   await refresh();
-  acting = false;
   form.ariaBusy = null;
+  // Only now, since whoever reads it will press again.
+  if (refusal) say("refusal", refusal);
   if (!form.isConnected) main.focus({ preventScroll: true });
 });
 // A link to a closed section opens it.

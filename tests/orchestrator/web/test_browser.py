@@ -90,6 +90,34 @@ def test_raise_the_budget_pause_and_cancel(project, site, page):
 
 
 @pytest.mark.slow
+def test_a_form_that_waits_ignores_only_its_own_button_and_is_free_once_it_is_refused(project, site, page):
+    stopped = ended(go(project, project.goal(), generator="write('slug.py', HALF)", rounds=1), "budget-exhausted")
+    page.goto(f"{site.url}runs/{stopped.run}")
+    page.get_by_label("Total rounds").fill("many")
+    held = []
+    page.route("**/resume", lambda route: held.append(route))
+    page.get_by_role("button", name="Resume").click()
+
+    page.get_by_text("Give a hint…").click()
+    page.get_by_label("The next call to an agent gets it").fill("Mind commas")
+    page.get_by_role("button", name="Send the hint").click()
+    expect(page.locator("#decisions")).to_contain_text("Mind commas")
+    page.get_by_role("button", name="Resume").click()
+    assert len(held) == 1
+
+    # No person is as quick: this presses again at the very moment that the refusal appears.
+    page.evaluate("""() => new MutationObserver((_, watcher) => {
+        watcher.disconnect();
+        document.querySelector("[name=rounds]").value = "few";
+        document.querySelector("[name=rounds]").form.requestSubmit();
+    }).observe(document.getElementById("refusal"), { childList: true })""")
+    page.route("**/resume", lambda route: route.continue_())
+    held[0].continue_()
+    expect(page.locator("#refusal")).to_contain_text('cannot be "few"')
+    assert len(held) == 1
+
+
+@pytest.mark.slow
 def test_drift_shows_the_work_and_can_be_answered_without_resuming(project, site, page):
     goal = project.goal(checkpoints=[step("slug", [UNITTEST], files=["slug.py"])])
     stopped = ended(go(project, goal, generator="write('slug.py', WHOLE); write('a b.py', 'x = 1')"), "needs-input")

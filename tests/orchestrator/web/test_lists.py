@@ -127,5 +127,4 @@ def test_a_new_budget_must_leave_something_and_errors_use_the_forms_words(home, 
         page.get_by_label("Total dollars").fill(typed)
         page.get_by_role("button", name="Resume").click()
         expect(page.locator("#refusal")).to_contain_text(f"Total dollars {cause}")
-        expect(page.locator("[aria-busy]")).to_have_count(0)
     assert nextleg.status("run").budget.usd == 0.5
