@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from .commands import NO_USER_CONFIG, git, git_bytes, pipe, resolve
 from .folders import fill
-from .trees import FOLDER, GITLINK, Entry, Trees
+from .trees import FOLDER, GITLINK, Entry, Trees, parse_ls_tree
 
 HANDOFF = ".nextleg"
 IGNORED_BY_DEFAULT = [f"/{HANDOFF}/", "__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"]
@@ -75,13 +75,13 @@ class Store(Trees):
         personal, of_clone = self._users_rules("core.attributesFile", "attributes", "attributes")
         files, submodules = [("", personal)], []
         # In the user's clone, since git on the store needs the attributes.
-        rows = git(self.repository, "ls-tree", "-rz", base).split("\0")[:-1] if base else []
-        for info, path in sorted((row.split("\t", 1) for row in rows), key=lambda row: row[1].count("/")):
+        entries = parse_ls_tree(git(self.repository, "ls-tree", "-rz", base)) if base else {}
+        for path, (mode, blob) in sorted(entries.items(), key=lambda entry: entry[0].count("/")):
             folder, _, name = path.rpartition("/")
-            if info.startswith(GITLINK):
+            if mode == GITLINK:
                 submodules.append(path)
-            elif name == ".gitattributes" and info.startswith("100"):
-                files.append((folder, git_bytes(self.repository, "cat-file", "blob", info.split()[2])))
+            elif name == ".gitattributes" and mode.startswith("100"):
+                files.append((folder, git_bytes(self.repository, "cat-file", "blob", blob)))
         texts = [(folder, os.fsdecode(content)) for folder, content in [*files, ("", of_clone)]]
         (self.path / "info/attributes").write_bytes(os.fsencode(fixed_attributes(texts, submodules)))
         if base:

@@ -4,7 +4,6 @@ A tree holds a filtered file in its stored form. Whatever is read or compared he
 """
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -29,6 +28,12 @@ class Listing(NamedTuple):
     """The commit of each submodule, by path."""
     top: dict[str, Entry]
     """The files and folders at the top, by name."""
+
+
+def parse_ls_tree(output: str) -> dict[str, Entry]:
+    """Return what `git ls-tree -z` listed, by path."""
+    rows = (row.split("\t", 1) for row in output.split("\0") if row)
+    return {path: (info[:6], info.rpartition(" ")[2]) for info, path in rows}
 
 
 class Trees:
@@ -81,16 +86,14 @@ class Trees:
 
     def entries(self, tree: str) -> dict[str, Entry]:
         """Return every file and submodule, by path."""
-        rows = (row.split("\t", 1) for row in self.git("ls-tree", "-z", "-r", tree).split("\0") if row)
-        return {path: (info[:6], info.rpartition(" ")[2]) for info, path in rows}
+        return parse_ls_tree(self.git("ls-tree", "-z", "-r", tree))
 
     def _listing(self, tree: str) -> Listing:
-        rows = "\0" + self.git("ls-tree", "-z", "-r", "-t", tree)
-        paths = re.findall(r"\x001\d+ \w+ \w+\t([^\0]+)", rows)  # Every mode but a folder's starts with 1.
-        folders = re.findall(rf"\x00{FOLDER} tree \w+\t([^\0]+)", rows)
-        pins = {path: commit for commit, path in re.findall(rf"\x00{GITLINK} commit (\w+)\t([^\0]+)", rows)}
-        top = re.findall(r"\x00(\d+) \w+ (\w+)\t([^\0/]+)(?=\0)", rows)
-        return Listing(frozenset(paths), frozenset(folders), pins, {name: (mode, id_) for mode, id_, name in top})
+        entries = parse_ls_tree(self.git("ls-tree", "-z", "-r", "-t", tree))
+        folders = frozenset(path for path, (mode, _) in entries.items() if mode == FOLDER)
+        pins = {path: commit for path, (mode, commit) in entries.items() if mode == GITLINK}
+        top = {path: entry for path, entry in entries.items() if "/" not in path}
+        return Listing(frozenset(entries) - folders, folders, pins, top)
 
     def names_in(self, tree: str, folders: Iterable[str]) -> dict[str, set[str]]:
         """Return the names that `tree` has in each of these folders. The top folder is the empty path."""
