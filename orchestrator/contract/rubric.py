@@ -45,9 +45,6 @@ class Rubric(Strict):
         rule = f"The finished work scores at least {self.threshold:g} of {self.scale} for this: {self.text}"
         return "\n".join([rule, *(example.line for example in self.examples)])
 
-    def with_score(self, score: float) -> str:
-        return f"Scored {score:g} of {self.scale}, where {self.threshold:g} passes: {self.text}"
-
     def as_criterion(self, name: str) -> Criterion:
         """Word the rubric for the evaluator. The text leaves the threshold out, or scores would gather around it."""
         lines = [

@@ -22,6 +22,9 @@ class Criterion(Model):
     images: list[str] = Field(default=[], repr=False)
     """Files of the base that the text names."""
 
+    def describe_score(self, grade: "Grade") -> str:
+        return f"Scored {grade.score or 0:g} of {self.scale}, where {self.threshold:g} passes"
+
     def is_graded_by(self, grade: "Grade") -> bool:
         if self.scale:
             return grade.score is not None and 0 <= grade.score <= self.scale and bool(grade.evidence.strip())
@@ -79,9 +82,8 @@ def scored(criteria: list[Criterion], grades: Grades) -> Grades:
     def decided(grade: Grade) -> Grade:
         if not (rubric := rubrics.get(grade.id)):
             return grade
-        score = grade.score or 0
-        evidence = f"Scored {score:g} of {rubric.scale}, and {rubric.threshold:g} passes. {grade.evidence}"
-        return grade.but(met=score >= rubric.threshold, evidence=evidence)
+        evidence = f"{rubric.describe_score(grade)}. {grade.evidence}"
+        return grade.but(met=(grade.score or 0) >= rubric.threshold, evidence=evidence)
 
     return grades.but(criteria=[decided(grade) for grade in grades.criteria])
 

@@ -118,7 +118,7 @@ def _with_findings(
     failing = failing_probes(run, [*grades.findings, *faults], snapshot.tree)
     by_id = {grade.id: grade for grade in grades.criteria}
     rubrics = zip(snapshot.goal.rubrics, rubrics_of(snapshot.goal), strict=True)
-    scores = [rubric.with_score(by_id[criterion.id].score or 0) for rubric, criterion in rubrics]
+    scores = [f"{criterion.describe_score(by_id[criterion.id])}: {rubric.text}" for rubric, criterion in rubrics]
     return record.but(requirements=requirements, scores=scores, missing=missing, probes=failing, caveats=unconfirmed)
 
 

@@ -31,7 +31,7 @@ def test_code_holds_the_score_to_the_threshold_with_the_bases_examples(project):
     assert status.receipt.evaluator_alone == ["Scored 7.5 of 10, where 7.5 passes: It reads well."]
     first, second = (call["prompt"] for call in project.calls("generator"))
     assert "at least 7.5 of 10 for this: It reads well." in first
-    assert "Scored 7 of 10, and 7.5 passes. read it" in second
+    assert "Scored 7 of 10, where 7.5 passes. read it" in second
     first, _ = project.calls("evaluator")
     assert "3: Terse. (the image a/b.png)" in first["prompt"] and "7.5" not in str(first)
     assert [path.read_text() for path in project.root.glob("state/runs/*/evidence/examples/a/b.png")] == ["the user's"]
