@@ -115,6 +115,12 @@ def test_a_recording_that_lacks_a_reply_blocks_and_gives_no_rate(lab, cases, pro
 
 
 @pytest.mark.slow
+def test_tokens_that_nobody_reported_are_not_shown_as_none_spent(lab, cases, judge):
+    shown = lab("evaluator", cases(1), "--evaluator", judge("verdict(True)"), as_json=False).out
+    assert [line.split()[-3:] for line in shown.partition("Tokens")[2].splitlines()].count(["2", "-", "-"]) == 1
+
+
+@pytest.mark.slow
 def test_results_open_anywhere_and_text_stays_text(lab, cases, judge, project):
     path = cases(1, kind="=1+1", why="<script>alert(1)</script> [bold]\x1b[2J")
     result = lab("evaluator", path, "--evaluator", judge("verdict(True)"), "--out", "out", as_json=False)

@@ -7,6 +7,7 @@ import pytest
 
 from nextleg.evals.goals.tasks import load_goal_tasks
 from nextleg.evals.harness.repositories import write_files
+from support.needs import need
 from support.project import Outcome, until
 
 RIGHT = "import sys\nprint(2 * int(sys.argv[1]))\n"
@@ -143,6 +144,20 @@ def test_an_audit_is_blind_and_its_probes_say_whose_the_faults_are(lab, project,
     assert by_arm(lab(*audit), "audit_faults") == {"single": (2,), "other": (1,)}
     assert "Faults that a blind audit showed" in lab(*audit, as_json=False).out
     assert len(project.calls("auditor")) == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("sandbox", "seen"), [("auto", "result-1"), ("off", "result-1 tests out")])
+def test_the_sandbox_keeps_the_hidden_tests_and_the_arms_from_an_auditor(lab, project, own_task, sandbox, seen):
+    need("bwrap", "apt-get install bubblewrap")
+    flags = [own_task, "--sandbox", "off", "--agent", project.agent("single", "say()"), "--out", "out"]
+    lab("goals", *flags, "--arm", "single", "--arm", "other: {single: true}")
+    (script := project.root / "auditor.sh").write_text(f"""
+        seen=$(for path in result-1 {own_task}/tests {project.root}/out; do [ "$(ls $path)" ] && basename $path; done)
+        echo '{{"faults": [{{"text": "'$seen'", "probe": "false"}}]}}'
+    """)
+    lab("goals", "audit", "out", "--sandbox", sandbox, "--evaluator", f"cmd:sh {script}")
+    assert json.loads((project.root / "out/count/single-1/audit.json").read_text())["probes"] == {"false": seen}
 
 
 @pytest.mark.slow
