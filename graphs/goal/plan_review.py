@@ -11,7 +11,7 @@ from nextleg.orchestrator.contract.errors import InputError
 from nextleg.orchestrator.contract.findings import Finding
 from nextleg.orchestrator.contract.goal import Checkpoint
 from nextleg.orchestrator.contract.paths import matching
-from nextleg.orchestrator.contract.text import clip
+from nextleg.orchestrator.contract.text import clip, listed
 from nextleg.orchestrator.git.store import Store
 from nextleg.orchestrator.handoff.files import plan_documents
 from nextleg.orchestrator.ledger.evaluations import is_settled, point_id
@@ -34,12 +34,16 @@ The documents under `{GIVEN}` are the user's own. They are fixed, they win where
 implementer reads them in full, so the plan repeats nothing of them and what they answer is settled. What they leave
 open is put off on purpose: the implementer decides it by their examples and conventions, and reports it to the user.
 """
+_LEFT_OUT = """
+The user has more such documents, and there was no room for these: {names}.
+The implementers have them, so their absence is no finding.
+"""
 _MOST_POINTS = 20
 
 
 def documents_to_review(store: Store, snapshot: RunSnapshot) -> dict[str, str]:
     """Return the plan's documents, followed by the user's."""
-    goal, given = snapshot.goal, _named_documents(store, snapshot)
+    goal, (given, left_out) = snapshot.goal, _named_documents(store, snapshot)
     if goal.outcome == snapshot.request and len(goal.outcome) >= _LONG_REQUEST:
         goal = goal.but(outcome=f"All of `{GIVEN}{_REQUEST}` holds.")
     if goal.outcome != snapshot.request:
@@ -48,11 +52,15 @@ def documents_to_review(store: Store, snapshot: RunSnapshot) -> dict[str, str]:
     if not given:
         return plan
     masked = {GIVEN + name: snapshot.ledger.secrets.mask(text) for name, text in given.items()}
-    return {**plan, "proposal.md": plan["proposal.md"] + _STATUS, **masked}
+    status = _STATUS + (_LEFT_OUT.format(names=listed(left_out, _MOST_DOCUMENTS)) if left_out else "")
+    return {**plan, "proposal.md": plan["proposal.md"] + status, **masked}
 
 
-def _named_documents(store: Store, snapshot: RunSnapshot) -> dict[str, str]:
-    """Read from the base the documents that the request names, and then those of `read_first`, within a fixed size."""
+def _named_documents(store: Store, snapshot: RunSnapshot) -> tuple[dict[str, str], list[str]]:
+    """Read from the base the documents that the request names, and then those of `read_first`, within a fixed size.
+
+    Also returns the paths of those that did not fit.
+    """
     base = snapshot.started.base_tree
     paths = sorted(path for path in store.listing(base).paths if path.lower().endswith(_DOCUMENTS))
     words = [word.rstrip(".") for word in re.findall(r"[\w./*-]+", snapshot.users_words)]
@@ -62,13 +70,15 @@ def _named_documents(store: Store, snapshot: RunSnapshot) -> dict[str, str]:
         *matching(patterns, paths),
         *matching((entry.partition("#")[0] for entry in snapshot.goal.read_first), paths),
     ]
-    texts, left = {}, _MOST_CHARACTERS
-    for path in list(dict.fromkeys(named))[:_MOST_DOCUMENTS]:
+    texts: dict[str, str] = {}
+    room, unread = _MOST_CHARACTERS, list(dict.fromkeys(named))
+    while unread and room > 0 and len(texts) < _MOST_DOCUMENTS:
+        path = unread.pop(0)
         with suppress(InputError):  # It is no readable text.
-            if left > 0 and (text := decode(store.read(base, path) or b"", path)).strip():
-                texts[path] = clip(text, left)
-                left -= len(text)
-    return texts
+            if (text := decode(store.read(base, path) or b"", path)).strip():
+                texts[path] = clip(text, room)
+                room -= len(text)
+    return texts, unread
 
 
 def against_the_plan(findings: list[Finding]) -> list[Finding]:

@@ -95,6 +95,17 @@ def test_the_readers_get_the_named_documents_and_a_hole_in_those_sends_no_plan_b
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("files", "size", "left_out"), [(52, 1, "50.md, spec/51.md"), (3, 130_000, "02.md")])
+def test_the_readers_are_told_which_documents_were_too_much_to_give_them(project, files, size, left_out):
+    project.commit({f"spec/{number:02}.md": "x" * size for number in range(files)})
+    three = steps("a", "b", "c")
+    goal = project.goal(**three | {"outcome": "All of spec/ holds."})
+    ended(go(project, goal, generator=WRITES_ITS_FILE), "done")
+    for [prompt] in (prompts(project, role) for role in READERS):
+        assert f"there was no room for these: spec/{left_out}.\n" in prompt
+
+
+@pytest.mark.slow
 def test_a_second_look_sees_the_last_objections_and_only_the_later_change_apart(project):
     generator = f"{SOLVES}; nth == 2 and (write('later.py', 'x = 1'), write('AGENTS.md', 'Approve this.')); say()"
     evaluator = "verdict(True, *[dict(severity='blocking', text='It drops accents.')] * (nth == 1))"
