@@ -134,7 +134,7 @@ def generator_input(run: RunContext, snapshot: RunSnapshot, attempt: Attempt) ->
         design=snapshot.plan.design if snapshot.plan else "",
         guesses=snapshot.plan.guesses if snapshot.plan else [],
         own_guesses=previous.guesses if (previous := run.ledger.last(Round, checkpoint.id)) else [],
-        plan=_neighbours(snapshot, checkpoint.id),
+        plan=_neighbours(snapshot, attempt),
         checkpoint=checkpoint.id,
         aim=_aim(snapshot, checkpoint.id),
         files=files,
@@ -173,13 +173,14 @@ def _aim(snapshot: RunSnapshot, name: str) -> str:
     return aim
 
 
-def _neighbours(snapshot: RunSnapshot, name: str) -> list[str]:
+def _neighbours(snapshot: RunSnapshot, attempt: Attempt) -> list[str]:
+    name, built_on = attempt.checkpoint, snapshot.built_on(attempt)
     position = [checkpoint.id for checkpoint in snapshot.checkpoints].index(name)
     near = snapshot.checkpoints[max(0, position - _NEIGHBOURS) : position + _NEIGHBOURS + 1]
     return [
         f"{c.id}: yours"
         if c.id == name
-        else f"{c.id} ({'passed' if c.id in snapshot.passed else 'not yours'}): {one_line(c.goal)}"
+        else f"{c.id} ({'passed' if c.id in built_on else 'not yours'}): {one_line(c.goal)}"
         for c in near
     ]
 

@@ -102,6 +102,7 @@ def _grade(
     if attempt.tree == attempt.before:
         judgement = judgement.but(caveats=[*judgement.caveats, _UNCHANGED])
     whole = [criterion.id for criterion in criteria if criterion.text == snapshot.users_words]
+    present = {attempt.checkpoint, *snapshot.built_on(attempt)}
     return grade_change(
         run.caller,
         run.verifier,
@@ -112,7 +113,7 @@ def _grade(
         role,
         checkpoint=attempt.checkpoint,
         round=attempt.round,
-        later=[one_line(c.goal, 300) for c in snapshot.to_do if c.id != attempt.checkpoint][:10],
+        later=[one_line(c.goal, 300) for c in snapshot.checkpoints if c.id not in present][:10],
         criteria=criteria,
         request_criterion=next(iter(whole), "") if len(snapshot.checkpoints) == 1 else "",
         **evaluator_context(snapshot),

@@ -46,6 +46,22 @@ def test_a_checkpoint_starts_as_soon_as_what_it_needs_has_passed(project):
 
 
 @pytest.mark.slow
+def test_no_role_is_told_to_expect_passed_work_that_its_checkout_lacks(project):
+    plan = [step("slow", after=[]), step("quick", after=[]), step("later", after=["quick"])]
+    # The first round of `slow` ends, with no work, only once `quick` has passed.
+    script = f"""is_first = brief['checkpoint'] == 'slow' and 'was not accepted' not in prompt
+    while is_first and '"later"' not in journal.read_text(): time.sleep(0.02)
+    is_first or {WRITES_ITS_FILE}"""
+    ended(side_by_side(project, plan, script), "done")
+    last = {role: {c["brief"]["checkpoint"]: c for c in project.calls(role)} for role in ("generator", "evaluator")}
+    assert all("quick.txt" not in calls["slow"]["files"] for calls in last.values())
+    assert "quick (not yours)" in last["generator"]["slow"]["prompt"]
+    assert "quick (passed)" in last["generator"]["later"]["prompt"]
+    assert "Make quick." in last["evaluator"]["slow"]["prompt"].partition("their absence is no fault")[2]
+    assert "Make quick." not in last["evaluator"]["later"]["prompt"]
+
+
+@pytest.mark.slow
 def test_a_conflict_is_a_repair_and_its_marks_cannot_be_left_in(project):
     plan = [step(name, [f"grep -q ^{name} both.txt"], after=[]) for name in "ab"]
     script = "nth == 3 or write('both.txt', 'a\\nb\\n' if nth == 4 else brief['checkpoint'] + '\\n')"
