@@ -1,5 +1,6 @@
 """One trial of a long goal: one plain call or a whole run, and then the hidden tests."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +18,8 @@ from nextleg.orchestrator.git.checkout import Checkout
 from nextleg.orchestrator.git.commands import git
 from nextleg.orchestrator.git.folders import write_whole
 from nextleg.orchestrator.git.store import Store
-from nextleg.orchestrator.ledger.activity import Answered, Call, Configured, Spent, Started
+from nextleg.orchestrator.ledger.activity import Answered, Call, Configured, Spent, Started, StopRequest
+from nextleg.orchestrator.ledger.ledger import Ledger
 from nextleg.orchestrator.ledger.rounds import Probe, Round
 from nextleg.orchestrator.ledger.snapshot import RunSnapshot
 from nextleg.orchestrator.sandbox.sandbox import Access
@@ -76,6 +78,17 @@ class EndedTrial(Model):
         return trial.but(kept=trial.kept.but(folder=folder.resolve()))  # It may have been moved.
 
 
+def _stop_on_request(ledger: Ledger) -> Callable[[], None]:
+    """Return a watch that heeds no budget: a run that has used its own up is still scored."""
+    earlier = ledger.last(StopRequest)
+
+    def watch() -> None:
+        if (request := ledger.last(StopRequest)) and request.seq > (earlier.seq if earlier else 0):
+            raise Halt(request.state, f"{request.state} on request")
+
+    return watch
+
+
 class LongGoalTrial(Model):
     what: Literal["long goal"] = "long goal"
     kept: KeptWork
@@ -105,8 +118,10 @@ class LongGoalTrial(Model):
             minutes=round(spent.seconds / 60, 2),
             probes={command: probe.text for command, probe in probes.items() if not probe.retired},
         )
+        score = self.kept.score(watch=_stop_on_request(ledger))
+        # Last, since a report would score a trial that has this file, also after a stop.
         write_whole(self.kept.folder / "trial.json", ended.model_dump_json(indent=1))
-        return self.kept.score()
+        return score
 
     def _call(self, context: TrialContext, store: Store, base: str) -> tuple[str, str, str]:
         checkout = Checkout(store, context.folder / "checkouts/work")

@@ -180,6 +180,20 @@ def test_a_killed_trial_goes_on_under_another_command(project, own_task):
     assert [(row["task"], row["passed"], row["tokens"]) for row in trials] == [("count", 2, None), ("more", 1, None)]
 
 
+@pytest.mark.slow
+def test_a_signal_stops_the_hidden_tests_and_the_same_command_scores_without_a_new_call(project, own_task):
+    began, check = project.root / "began", OWN_TASK["tests/check.sh"]
+    write_files(own_task, {"tests/check.sh": f"[ -e {began} ] || {{ touch {began}; sleep 40; }}\n{check}"})
+    agent = project.agent("single", "write('n.txt', '3'); say()")
+    command = ["eval", "goals", own_task, "--agent", agent, "--arm", "single", "--sandbox", "off"]
+    first = project.spawn(*command)
+    until(began.exists)
+    first.send_signal(signal.SIGTERM)
+    assert Outcome(first).is_("paused")["trials"] == []
+    assert [row["passed"] for row in Outcome(project.spawn(*command)).is_("done")["trials"]] == [2]
+    assert len(project.calls("single")) == 1
+
+
 def test_a_reference_that_passes_nothing_stops_the_experiment_before_any_call(lab, project, own_task):
     write_files(own_task, {"solution/n.txt": "3", "tests/check.sh": "exit 1"})
     assert "passes no test" in lab("goals", own_task, *project.cast(), code=2, as_json=False).err
